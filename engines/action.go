@@ -1,0 +1,163 @@
+package engines
+
+import (
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/onerow/onerow/internal/strictjson"
+)
+
+// Action says which table to deduplicate, and how. docs/action.md describes each field.
+type Action struct {
+	Table              string     `json:"table"`
+	Name               string     `json:"name,omitempty"`
+	Keys               Names      `json:"keys,omitempty"`
+	Except             Names      `json:"except,omitempty"`
+	Survivor           Survivor   `json:"survivor,omitzero"`
+	Backup             bool       `json:"backup,omitempty"`
+	KeepRemoved        *bool      `json:"keep_removed,omitempty"`
+	NullKeys           NullKeys   `json:"null_keys,omitempty"`
+	MaxRemovedFraction *float64   `json:"max_removed_fraction,omitempty"`
+	Where              string     `json:"where,omitempty"`
+	References         References `json:"references,omitempty"`
+}
+
+// Survivor says which of a key's rows stays.
+type Survivor struct {
+	Mode    Mode  `json:"mode,omitempty"`
+	OrderBy Names `json:"order_by,omitempty"`
+}
+
+// Mode is the way in which a survivor is chosen. The empty mode is Any.
+type Mode string
+
+// The survivor modes.
+const (
+	Any      Mode = "any"
+	Latest   Mode = "latest"
+	Earliest Mode = "earliest"
+)
+
+// NullKeys says whether NULL matches NULL in a key. Left empty, a run for which it matters is refused.
+type NullKeys string
+
+// The ways to treat NULL in a key.
+const (
+	NullsEqual    NullKeys = "equal"
+	NullsDistinct NullKeys = "distinct"
+)
+
+// References says what to do about rows that point at a loser. The empty choice is RefuseReferences.
+type References string
+
+// The ways to treat references to a loser.
+const (
+	RefuseReferences  References = "refuse"
+	RepointReferences References = "repoint"
+)
+
+// WholeRow is the key that compares every column.
+const WholeRow = "*"
+
+// Names is a list of columns. In JSON a single name may stand without brackets.
+type Names []string
+
+// UnmarshalJSON reads one name or a list of them.
+func (n *Names) UnmarshalJSON(data []byte) error {
+	var one string
+	if data[0] == '"' && json.Unmarshal(data, &one) == nil {
+		*n = Names{one}
+		return nil
+	}
+	return json.Unmarshal(data, (*[]string)(n))
+}
+
+// UnmarshalJSON refuses unknown fields, since a misspelt "backup" must not run without one.
+func (a *Action) UnmarshalJSON(data []byte) error {
+	type plain Action
+	return strictjson.Unmarshal(data, (*plain)(a))
+}
+
+// Title is the action's name, or the default one.
+func (a Action) Title() string {
+	if a.Name != "" {
+		return a.Name
+	}
+	return "Deduplicate - " + a.Table[strings.LastIndex(a.Table, "/")+1:]
+}
+
+// Validate finds the mistakes that show without a look at the table.
+func (a Action) Validate() error {
+	if a.Table == "" {
+		return Invalid.Errorf(`The action names no table. Add "table": "connection/namespace/table".`)
+	}
+	if _, err := ParseTableName(a.Table); err != nil {
+		return err
+	}
+	_, whereErr := parseWhere(a.Where)
+	for _, err := range []error{
+		a.validateKeys(),
+		a.Survivor.validate(),
+		oneOf("null_keys", a.NullKeys, NullsEqual, NullsDistinct),
+		oneOf("references", a.References, RefuseReferences, RepointReferences),
+		a.validateGuards(),
+		whereErr,
+	} {
+		if err != nil {
+			return Invalid.Errorf("%s: %v.", a.Table, err)
+		}
+	}
+	return nil
+}
+
+func (a Action) validateKeys() error {
+	wholeRow := slices.Contains(a.Keys, WholeRow)
+	switch {
+	case slices.Contains(a.Keys, ""):
+		return errors.New("keys holds an empty name")
+	case wholeRow && len(a.Keys) > 1:
+		return errors.New(`the key "*" is the whole row, and stands alone. Use except to leave columns out`)
+	case !wholeRow && len(a.Except) > 0:
+		return errors.New(`except leaves columns out of the key "*", and goes with no other key`)
+	case wholeRow && a.NullKeys == NullsDistinct:
+		return errors.New(`with the key "*" NULL always equals NULL. Leave out null_keys, or name the key's columns`)
+	}
+	return nil
+}
+
+func (a Action) validateGuards() error {
+	if limit := a.MaxRemovedFraction; limit != nil && !(*limit >= 0 && *limit <= 1) {
+		return errors.New("max_removed_fraction must be from 0 to 1, such as 0.1 for a tenth of the rows")
+	}
+	if a.Backup && a.KeepRemoved != nil && !*a.KeepRemoved {
+		return errors.New("keep_removed is always on with backup, since rows can arrive after the copy. Leave one of them out")
+	}
+	return nil
+}
+
+func (s Survivor) validate() error {
+	if err := oneOf("survivor.mode", s.Mode, Any, Latest, Earliest); err != nil {
+		return err
+	}
+	ordered := s.Mode == Latest || s.Mode == Earliest
+	switch {
+	case ordered && (len(s.OrderBy) == 0 || slices.Contains(s.OrderBy, "")):
+		return errors.New(`survivor.mode "` + string(s.Mode) + `" needs survivor.order_by: a date, timestamp or numeric column`)
+	case !ordered && len(s.OrderBy) > 0:
+		return errors.New(`survivor.order_by has no effect with mode "any". Set survivor.mode to "latest" or "earliest"`)
+	}
+	return nil
+}
+
+func oneOf[T ~string](field string, value T, allowed ...T) error {
+	if value == "" || slices.Contains(allowed, value) {
+		return nil
+	}
+	choices := make([]string, len(allowed))
+	for i, choice := range allowed {
+		choices[i] = string(choice)
+	}
+	return Invalid.Errorf("%s is %q, and must be one of: %s", field, value, strings.Join(choices, ", "))
+}

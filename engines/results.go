@@ -1,0 +1,153 @@
+package engines
+
+import (
+	"math/bits"
+	"slices"
+	"time"
+)
+
+// Stats counts the duplicates among the rows that the filter admits.
+type Stats struct {
+	Rows          int64 `json:"rows"`
+	RowsToRemove  int64 `json:"rows_to_remove"`
+	DuplicateKeys int64 `json:"duplicate_keys"`
+	// MaxCopies is the most rows that one key has: 1 without duplicates, 0 without rows.
+	MaxCopies   int64 `json:"max_copies"`
+	NullKeyRows int64 `json:"null_key_rows"`
+	// NullKeyRowsToRemove is the part of RowsToRemove that null_keys "distinct" would keep.
+	NullKeyRowsToRemove int64 `json:"null_key_rows_to_remove"`
+	// Ties is the number of keys whose survivor shares its order values with another row.
+	Ties   int64     `json:"ties"`
+	Copies Histogram `json:"copies,omitempty"`
+}
+
+// Add folds in the figures for another set of keys.
+func (s *Stats) Add(other Stats) {
+	s.Rows += other.Rows
+	s.RowsToRemove += other.RowsToRemove
+	s.DuplicateKeys += other.DuplicateKeys
+	s.MaxCopies = max(s.MaxCopies, other.MaxCopies)
+	s.NullKeyRows += other.NullKeyRows
+	s.NullKeyRowsToRemove += other.NullKeyRowsToRemove
+	s.Ties += other.Ties
+	for _, bar := range other.Copies {
+		s.Copies.Add(bar.From, bar.Keys)
+	}
+}
+
+// MoreThanHalf reports whether most rows would go, which usually means a wrong key.
+func (s Stats) MoreThanHalf() bool { return s.RowsToRemove*2 > s.Rows }
+
+// Histogram counts the keys that have 2, 3, 4, 5-8, 9-16 and so on copies. Empty bars are left out.
+type Histogram []Bar
+
+// Bar is the number of keys that have from From to To copies.
+type Bar struct {
+	From int64 `json:"from"`
+	To   int64 `json:"to"`
+	Keys int64 `json:"keys"`
+}
+
+// Add counts keys that each have the given number of copies.
+func (h *Histogram) Add(copies, keys int64) {
+	bar := Bar{From: copies, To: copies}
+	if copies > 4 {
+		bar.To = 1 << bits.Len64(uint64(copies-1))
+		bar.From = bar.To/2 + 1
+	}
+	at := 0
+	for at < len(*h) && (*h)[at].From < bar.From {
+		at++
+	}
+	if at == len(*h) || (*h)[at].From != bar.From {
+		*h = slices.Insert(*h, at, bar)
+	}
+	(*h)[at].Keys += keys
+}
+
+// Findings is what a scan learned.
+type Findings struct {
+	Stats
+
+	// Keys and OrderBy are spelt as the table spells them.
+	Keys    []string `json:"keys"`
+	OrderBy []string `json:"order_by,omitempty"`
+	// Snapshot is the state of a lakehouse table that was ranked.
+	Snapshot   string `json:"snapshot,omitempty"`
+	Reversible bool   `json:"reversible"`
+	// KeptFor is how long the previous state of a lakehouse table will be kept.
+	KeptFor  time.Duration `json:"kept_for,omitempty"`
+	Warnings []Warning     `json:"warnings"`
+	Samples  []Sample      `json:"samples,omitempty"`
+	Split    *Split        `json:"split,omitempty"`
+}
+
+// The limits on samples, which keep a scan's result small.
+const (
+	MaxSamples      = 50
+	MaxSampleRows   = 6
+	MaxSampleLength = 120
+)
+
+// Sample shows up to MaxSampleRows rows of one key, the survivor first.
+type Sample struct {
+	Copies  int64          `json:"copies"`
+	Columns []SampleColumn `json:"columns"`
+}
+
+// SampleColumn is one column of a Sample's rows.
+type SampleColumn struct {
+	Name string `json:"name"`
+	// Values holds one entry for each row, nil for NULL.
+	Values  []*string `json:"values"`
+	Differs bool      `json:"differs"`
+}
+
+// NewSampleColumn marks whether the values differ, and then cuts them to MaxSampleLength.
+func NewSampleColumn(name string, values []*string) SampleColumn {
+	column := SampleColumn{Name: name, Values: slices.Clone(values)}
+	for i, value := range values {
+		first := values[0]
+		column.Differs = column.Differs || (value == nil) != (first == nil) || value != nil && *value != *first
+		if value != nil && len(*value) > MaxSampleLength {
+			if letters := []rune(*value); len(letters) > MaxSampleLength {
+				column.Values[i] = new(string(letters[:MaxSampleLength-1]) + "…")
+			}
+		}
+	}
+	return column
+}
+
+// Backup is a full copy of a table.
+type Backup struct {
+	Table TableName `json:"table"`
+	// Rows is how many rows the original had in the state that was copied.
+	Rows int64 `json:"rows"`
+}
+
+// Removal is what a run committed. On PostgreSQL its figures can differ from the scan's,
+// and RowsToRemove is zero if the duplicates had gone in the meantime.
+type Removal struct {
+	Stats
+
+	// PreviousSnapshot is the parent of Snapshot, the run's commit.
+	PreviousSnapshot string        `json:"previous_snapshot,omitempty"`
+	Snapshot         string        `json:"snapshot,omitempty"`
+	Reversible       bool          `json:"reversible"`
+	KeptFor          time.Duration `json:"kept_for,omitempty"`
+	// RemovedTable is the full name of the PostgreSQL table that holds the removed rows.
+	RemovedTable string `json:"removed_table,omitempty"`
+	// UniqueIndex is the statement that would keep duplicates out of a PostgreSQL table.
+	UniqueIndex string `json:"unique_index,omitempty"`
+	// RowsRepointed counts the referencing rows that were moved to a survivor.
+	RowsRepointed int64     `json:"rows_repointed,omitempty"`
+	Warnings      []Warning `json:"warnings,omitempty"`
+}
+
+// Restoration is what an undo did.
+type Restoration struct {
+	RowsRestored int64 `json:"rows_restored"`
+	// AlreadyUndone means that an earlier undo had put the rows back, and this one did nothing.
+	AlreadyUndone bool   `json:"already_undone,omitempty"`
+	Snapshot      string `json:"snapshot,omitempty"`
+}

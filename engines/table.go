@@ -1,0 +1,133 @@
+package engines
+
+import (
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/onerow/onerow/internal/nearest"
+)
+
+// TableName is connection/namespace/table. In its text form a "/" inside a name is written %2F.
+type TableName struct {
+	Connection string   `json:"connection"`
+	Namespace  []string `json:"namespace"`
+	Name       string   `json:"name"`
+}
+
+// Only these two escapes are read, so that a name such as "100%" can be typed as it is.
+var (
+	escapeSegment   = strings.NewReplacer("/", url.PathEscape("/"), "%2F", "%252F", "%25", "%2525")
+	unescapeSegment = strings.NewReplacer("%2F", "/", "%25", "%")
+)
+
+// ParseTableName reads a name such as dwh/sales/orders. Whether a table may be without a
+// namespace is for its engine to say.
+func ParseTableName(text string) (TableName, error) {
+	segments := strings.Split(text, "/")
+	if len(segments) < 2 || slices.Contains(segments, "") {
+		return TableName{}, Invalid.Errorf(
+			"%q is not a table name. Write connection/namespace/table, such as dwh/sales/orders.", text)
+	}
+	for i, segment := range segments {
+		segments[i] = unescapeSegment.Replace(segment)
+	}
+	last := len(segments) - 1
+	return TableName{Connection: segments[0], Namespace: segments[1:last:last], Name: segments[last]}, nil
+}
+
+func (t TableName) String() string { return escapeSegment.Replace(t.Connection) + "/" + t.Path() }
+
+// Path is the name without its connection.
+func (t TableName) Path() string {
+	segments := slices.Concat(t.Namespace, []string{t.Name})
+	for i, segment := range segments {
+		segments[i] = escapeSegment.Replace(segment)
+	}
+	return strings.Join(segments, "/")
+}
+
+// Sibling names another table in the same namespace.
+func (t TableName) Sibling(name string) TableName {
+	t.Name = name
+	return t
+}
+
+// NotFound is the error for a table that does not exist, given some that do.
+func (t TableName) NotFound(existing []TableName) error {
+	names := make([]string, len(existing))
+	for i, table := range existing {
+		names[i] = table.String()
+	}
+	return Invalid.Errorf("%s: no such table. Tables in %s: %s.", t, t.Connection, nearest.List(t.String(), names))
+}
+
+// Page returns the tables that Engine.ListTables should, out of all that there are.
+func Page(tables []TableName, after string, limit int) []TableName {
+	tables = slices.DeleteFunc(tables, func(t TableName) bool { return t.Path() <= after })
+	slices.SortFunc(tables, func(a, b TableName) int { return strings.Compare(a.Path(), b.Path()) })
+	return tables[:min(limit, len(tables))]
+}
+
+// Description is a table's definition.
+type Description struct {
+	Table string `json:"table"`
+	// Engine is "iceberg", "delta" or "postgres".
+	Engine string `json:"engine"`
+	// ID is what the table physically is, whatever its name: a UUID, or a cluster and an OID.
+	ID      string   `json:"id"`
+	Columns []Column `json:"columns"`
+	// Identifier holds the fields that the table declares as its key, nested ones as a.b.
+	Identifier []string `json:"identifier,omitempty"`
+}
+
+// Is refuses a table other than the one that a run began with.
+func (d Description) Is(id string) error {
+	if d.ID == id {
+		return nil
+	}
+	return Refused.Errorf("%s is not the table that this run began with (it was %s, and is now %s): "+
+		"it was replaced, or the connection leads elsewhere. Use the config that the run had, or start a new run.",
+		d.Table, id, d.ID)
+}
+
+// Column is a column, or a field of a struct.
+type Column struct {
+	Name string `json:"name"`
+	// Type is the engine's own name for the type.
+	Type string `json:"type"`
+	Kind Kind   `json:"kind"`
+	// NoEquality marks a type that cannot be named as a key, such as a map or PostgreSQL's json.
+	NoEquality bool `json:"no_equality,omitempty"`
+	// MayHoldJSON marks text whose fields can be named, on an engine that has no JSON type.
+	MayHoldJSON bool     `json:"may_hold_json,omitempty"`
+	Fields      []Column `json:"fields,omitempty"`
+}
+
+func (c Column) String() string { return fmt.Sprintf("%q (%s)", c.Name, c.Type) }
+
+// Kind is a family of column types that a rule treats alike.
+type Kind string
+
+// The kinds of column. KindOther is everything that can only be a key or be tested for NULL.
+const (
+	KindBoolean     Kind = "boolean"
+	KindInteger     Kind = "integer"
+	KindFloat       Kind = "float"
+	KindDecimal     Kind = "decimal"
+	KindDate        Kind = "date"
+	KindTimestamp   Kind = "timestamp"
+	KindTimestampTZ Kind = "timestamptz"
+	KindText        Kind = "text"
+	KindUUID        Kind = "uuid"
+	KindJSON        Kind = "json"
+	KindStruct      Kind = "struct"
+	KindOther       Kind = "other"
+)
+
+// IsNumber reports whether values of this kind are numbers.
+func (k Kind) IsNumber() bool { return k == KindInteger || k == KindFloat || k == KindDecimal }
+
+// IsTime reports whether values of this kind are dates or timestamps.
+func (k Kind) IsTime() bool { return k == KindDate || k == KindTimestamp || k == KindTimestampTZ }

@@ -1,0 +1,52 @@
+// Package nearest finds the name that a mistyped one was meant to be.
+package nearest
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+const (
+	mostListed = 20
+	// Edit distance is quadratic, and no real name is longer than this.
+	longestCompared = 256
+)
+
+// Name returns the known name closest to the typed one, or "" if there are none.
+func Name(typed string, known []string) string {
+	if len(known) == 0 {
+		return ""
+	}
+	return byDistance(typed, known)[0]
+}
+
+// List quotes the known names for a message, closest first, leaving out the tail of a long list.
+func List(typed string, known []string) string {
+	if len(known) == 0 {
+		return "none"
+	}
+	names := byDistance(typed, known)[:min(len(known), mostListed)]
+	for i, name := range names {
+		names[i] = fmt.Sprintf("%q", name)
+	}
+	list := strings.Join(names, ", ")
+	if more := len(known) - len(names); more > 0 {
+		list += fmt.Sprintf(" and %d more", more)
+	}
+	return list
+}
+
+func byDistance(typed string, known []string) []string {
+	typed = strings.ToLower(typed[:min(len(typed), longestCompared)])
+	distance := make(map[string]int, len(known))
+	for _, name := range known {
+		distance[name] = levenshtein.ComputeDistance(typed, strings.ToLower(name))
+	}
+	return slices.SortedStableFunc(slices.Values(known), func(a, b string) int {
+		return cmp.Compare(distance[a], distance[b])
+	})
+}
