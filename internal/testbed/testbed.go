@@ -1,0 +1,57 @@
+// Package testbed finds the programs and data that tests run against.
+package testbed
+
+import (
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// Tool returns the path of a program in one of the environments that "make tools" installs
+// under ONEROW_TOOLS, or else on PATH.
+func Tool(t testing.TB, environment, program string) string {
+	t.Helper()
+	root := os.Getenv("ONEROW_TOOLS")
+	if root == "" {
+		cache, err := os.UserCacheDir()
+		require.NoError(t, err)
+		root = filepath.Join(cache, "onerow", "tools")
+	}
+	if path, err := exec.LookPath(filepath.Join(root, environment, "bin", program)); err == nil {
+		return path
+	}
+	path, err := exec.LookPath(program)
+	require.NoError(t, err, `run "make test", which installs what the tests need`)
+	return path
+}
+
+// Root is the top folder of the checkout.
+func Root() string {
+	_, thisFile, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(thisFile), "..", "..")
+}
+
+// SharedData returns a path under ../shared/data, which holds public data that is not ours to
+// ship. Without it the test is skipped. The data may be read-only, so tests change a copy.
+func SharedData(t testing.TB, path string) string {
+	t.Helper()
+	full := filepath.Join(Root(), "..", "shared", "data", path)
+	if _, err := os.Stat(full); err != nil {
+		t.Skipf("%s is not beside the checkout", filepath.Join("shared", "data", path))
+	}
+	return full
+}
+
+// FreePort returns a loopback port that nothing listens on.
+func FreePort(t testing.TB) int {
+	t.Helper()
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer func() { require.NoError(t, listener.Close()) }()
+	return listener.Addr().(*net.TCPAddr).Port
+}
