@@ -1,0 +1,84 @@
+version: "2"
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errorlint
+    - gocognit
+    - gocritic
+    - intrange
+    - makezero
+    - misspell
+    - nolintlint
+    - reassign
+    - revive
+    - unconvert
+    - usestdlibvars
+    - wastedassign
+  settings:
+    gocognit:
+      min-complexity: 30
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    staticcheck:
+      # Errors for users are whole sentences.
+      checks: [all, -ST1005, -QF1001, -QF1008]
+    revive:
+      rules:
+        - name: context-as-argument
+          arguments: [{allowTypesBefore: "*testing.T,testing.TB"}]
+        - name: error-return
+        - name: exported
+        - name: indent-error-flow
+        - name: package-comments
+        - name: receiver-naming
+        - name: unused-parameter
+        - name: var-naming
+        - name: file-length-limit
+          arguments: [{max: 450}]
+    depguard:
+      rules:
+        engines-know-no-temporal:
+          files: ["**/engines/**"]
+          deny:
+            - {pkg: go.temporal.io, desc: engines run without Temporal}
+            - {pkg: github.com/onerow/onerow/activities, desc: imports run towards engines}
+            - {pkg: github.com/onerow/onerow/workflows, desc: imports run towards engines}
+            - {pkg: github.com/onerow/onerow/client, desc: imports run towards engines}
+            - {pkg: github.com/onerow/onerow/worker, desc: imports run towards engines}
+        only-the-worker-links-engines:
+          files: ["**/client/**", "**/workflows/**", "**/activities/**", "!$test"]
+          deny:
+            - {pkg: github.com/onerow/onerow/engines/postgres, desc: only worker imports a concrete engine}
+            - {pkg: github.com/onerow/onerow/engines/iceberg, desc: only worker imports a concrete engine}
+            - {pkg: github.com/onerow/onerow/engines/delta, desc: only worker imports a concrete engine}
+            - {pkg: github.com/onerow/onerow/engines/kafka, desc: only worker imports a concrete engine}
+            - {pkg: github.com/onerow/onerow/worker, desc: a client links no worker}
+            - {pkg: github.com/apache, desc: a client links no Arrow or Iceberg}
+            - {pkg: github.com/jackc, desc: a client links no database driver}
+        workflows-know-no-client:
+          files: ["**/workflows/**", "**/activities/**", "!$test"]
+          deny:
+            - {pkg: github.com/onerow/onerow/client, desc: imports run towards engines}
+        activities-know-no-workflows:
+          files: ["**/activities/**", "!$test"]
+          deny:
+            - {pkg: github.com/onerow/onerow/workflows, desc: imports run towards engines}
+        only-the-command-links-the-server:
+          files: ["$all", "!**/cmd/onerow/**", "!**/worker/embedded/**"]
+          deny:
+            - {pkg: go.temporal.io/server, desc: only cmd/onerow links the Temporal server}
+            - {pkg: github.com/onerow/onerow/worker/embedded, desc: only cmd/onerow links the Temporal server}
+  exclusions:
+    presets: [std-error-handling]
+
+formatters:
+  enable: [gofmt, goimports]
+
+run:
+  allow-serial-runners: true
