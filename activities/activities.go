@@ -1,0 +1,235 @@
+// Package activities holds one thin method for each step of a workflow: it finds the engine,
+// keeps Temporal told of the progress, and translates the error.
+package activities
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"go.temporal.io/sdk/activity"
+
+	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/internal/faults"
+)
+
+// Activities are the steps that a worker can run. Their names are in stored histories.
+type Activities struct {
+	Connections Connections
+}
+
+// Connections are the data stores that a worker can reach.
+type Connections interface {
+	List() []Connection
+	Engine(ctx context.Context, name string) (engines.Engine, error)
+}
+
+// Connection is what may be told about a data store: never its address or its credentials.
+type Connection struct {
+	Name   string `json:"name"`
+	Engine string `json:"engine"`
+}
+
+// Step is a run, as far as it has come.
+type Step struct {
+	Job   engines.Job      `json:"job"`
+	Found engines.Findings `json:"found,omitzero"`
+	// Checkpoint is what the run's last attempt to commit saved.
+	Checkpoint string `json:"checkpoint,omitempty"`
+}
+
+// Prepare checks the action against the table's columns, and returns what the table physically is.
+func (a *Activities) Prepare(ctx context.Context, job engines.Job) (string, error) {
+	table, err := a.DescribeTable(ctx, job.Table)
+	if err != nil {
+		return "", err
+	}
+	job.TableID = table.ID
+	_, err = job.Bind(table)
+	return table.ID, Failure(err)
+}
+
+// Scan counts the duplicates, or plans how to spread that over the workers.
+func (a *Activities) Scan(ctx context.Context, job engines.Job) (engines.Findings, error) {
+	return onEngine(ctx, a, job.Table, "", func(ctx context.Context, engine engines.Engine, try *attempt) (engines.Findings, error) {
+		return engine.Scan(ctx, job, try)
+	})
+}
+
+// RunPart does one worker's share of a step that was spread.
+func (a *Activities) RunPart(ctx context.Context, job engines.Job, part engines.Part) error {
+	_, err := onEngine(ctx, a, job.Table, "", func(ctx context.Context, engine engines.Engine, try *attempt) (struct{}, error) {
+		splitter, err := asSplitter(engine, job.Table)
+		if err != nil {
+			return struct{}{}, err
+		}
+		return struct{}{}, splitter.RunPart(ctx, job, part, try)
+	})
+	return err
+}
+
+// Gather adds up what the parts of a scan found.
+func (a *Activities) Gather(ctx context.Context, job engines.Job, split engines.Split) (engines.Findings, error) {
+	return onEngine(ctx, a, job.Table, "", func(ctx context.Context, engine engines.Engine, try *attempt) (engines.Findings, error) {
+		splitter, err := asSplitter(engine, job.Table)
+		if err != nil {
+			return engines.Findings{}, err
+		}
+		return splitter.Gather(ctx, job, split, try)
+	})
+}
+
+func asSplitter(engine engines.Engine, table engines.TableName) (engines.Splitter, error) {
+	if splitter, ok := engine.(engines.Splitter); ok {
+		return splitter, nil
+	}
+	return nil, engines.Refused.Errorf("%s: the connection has another engine on this worker. "+
+		"Give every worker on a task queue the same config.", table)
+}
+
+// Backup copies the table.
+func (a *Activities) Backup(ctx context.Context, step Step) (engines.Backup, error) {
+	return onEngine(ctx, a, step.Job.Table, "", func(ctx context.Context, engine engines.Engine, try *attempt) (engines.Backup, error) {
+		return engine.Backup(ctx, step.Job, step.Found, try)
+	})
+}
+
+// VerifyBackup reads the copy back, and fails unless it has as many rows as the original had.
+func (a *Activities) VerifyBackup(ctx context.Context, backup engines.Backup) (int64, error) {
+	return onEngine(ctx, a, backup.Table, "", func(ctx context.Context, engine engines.Engine, _ *attempt) (int64, error) {
+		if err := faults.At(ctx, faults.VerifyingBackup); err != nil {
+			return 0, err
+		}
+		rows, err := engine.CountBackup(ctx, backup)
+		if err == nil && rows != backup.Rows {
+			err = engines.Failed.Errorf("%s: the backup has %d rows, and should have %d. "+
+				"Check that nothing else writes to it, and run again.", backup.Table, rows, backup.Rows)
+		}
+		return rows, err
+	})
+}
+
+// Delete removes the duplicates in one commit.
+func (a *Activities) Delete(ctx context.Context, step Step) (engines.Removal, error) {
+	return onEngine(ctx, a, step.Job.Table, step.Checkpoint,
+		func(ctx context.Context, engine engines.Engine, try *attempt) (engines.Removal, error) {
+			return engine.Delete(ctx, step.Job, step.Found, try)
+		})
+}
+
+// Settlement is what a run that was cut short leaves behind.
+type Settlement struct {
+	// Removal is nil unless the run committed.
+	Removal *engines.Removal `json:"removal,omitempty"`
+	// Backup is the run's backup, if one exists.
+	Backup *engines.TableName `json:"backup,omitempty"`
+}
+
+// Settle tidies up after a run that was cut short, and finds out what it changed.
+func (a *Activities) Settle(ctx context.Context, step Step) (Settlement, error) {
+	return onEngine(ctx, a, step.Job.Table, step.Checkpoint,
+		func(ctx context.Context, engine engines.Engine, try *attempt) (Settlement, error) {
+			removal, err := engine.Settle(ctx, step.Job, try)
+			if removal == nil && err != nil {
+				return Settlement{}, err
+			}
+			if !step.Job.Action.Backup {
+				return Settlement{Removal: removal}, nil
+			}
+			return Settlement{Removal: removal, Backup: findBackup(ctx, engine, step.Job)}, nil
+		})
+}
+
+// findBackup finds a copy that became visible although its step never reported back. It goes by
+// the run id, since an engine may have shortened the rest of the name.
+func findBackup(ctx context.Context, engine engines.Engine, job engines.Job) *engines.TableName {
+	namespace := job.Table.Sibling("").Path()
+	for after := namespace; strings.HasPrefix(after, namespace); {
+		tables, err := engine.ListTables(ctx, after, MaxPage)
+		if err != nil || len(tables) == 0 {
+			return nil
+		}
+		for _, table := range tables {
+			if strings.HasSuffix(table.Name, "_backup_"+job.RunID) {
+				return &table
+			}
+		}
+		after = tables[len(tables)-1].Path()
+	}
+	return nil
+}
+
+// Summarize logs the summary of a run that has done its work, and removes its scratch files.
+func (a *Activities) Summarize(ctx context.Context, step Step, summary string) error {
+	_, err := onEngine(ctx, a, step.Job.Table, step.Checkpoint,
+		func(ctx context.Context, engine engines.Engine, try *attempt) (*engines.Removal, error) {
+			if err := faults.At(ctx, faults.Summarizing); err != nil {
+				return nil, err
+			}
+			activity.GetLogger(ctx).Info("Run finished", "run_id", step.Job.RunID, "summary", summary)
+			return engine.Settle(ctx, step.Job, try)
+		})
+	return err
+}
+
+// Undo puts back the rows that a run removed, in one commit.
+func (a *Activities) Undo(ctx context.Context, job engines.UndoJob, checkpoint string) (engines.Restoration, error) {
+	return onEngine(ctx, a, job.Table, checkpoint,
+		func(ctx context.Context, engine engines.Engine, try *attempt) (engines.Restoration, error) {
+			return engine.Undo(ctx, job, try)
+		})
+}
+
+// ListConnections names the worker's connections.
+func (a *Activities) ListConnections(context.Context) ([]Connection, error) {
+	return a.Connections.List(), nil
+}
+
+// MaxPage is the most tables that one call lists, which keeps its result small.
+const MaxPage = 1000
+
+// ListTables returns up to limit of a connection's tables, from after the given path.
+func (a *Activities) ListTables(ctx context.Context, connection, after string, limit int) ([]engines.TableName, error) {
+	return promptly(ctx, a, connection, time.Minute, func(ctx context.Context, engine engines.Engine) ([]engines.TableName, error) {
+		return engine.ListTables(ctx, after, limit)
+	})
+}
+
+// DescribeTable reads a table's definition.
+func (a *Activities) DescribeTable(ctx context.Context, table engines.TableName) (engines.Description, error) {
+	return promptly(ctx, a, table.Connection, 15*time.Second, func(ctx context.Context, engine engines.Engine) (engines.Description, error) {
+		return engine.Describe(ctx, table)
+	})
+}
+
+func onEngine[T any](ctx context.Context, a *Activities, table engines.TableName, checkpoint string,
+	step func(context.Context, engines.Engine, *attempt) (T, error),
+) (T, error) {
+	return attempted(ctx, checkpoint, func(ctx context.Context, try *attempt) (result T, err error) {
+		engine, err := a.Connections.Engine(ctx, table.Connection)
+		if err != nil {
+			return result, err
+		}
+		return step(ctx, engine, try)
+	})
+}
+
+// promptly runs a look-up that someone is waiting for, so a store that stays silent fails it.
+func promptly[T any](ctx context.Context, a *Activities, connection string, limit time.Duration,
+	lookUp func(context.Context, engines.Engine) (T, error),
+) (T, error) {
+	return attempted(ctx, "", func(ctx context.Context, _ *attempt) (result T, err error) {
+		ctx, cancel := context.WithTimeout(ctx, limit)
+		defer cancel()
+		engine, err := a.Connections.Engine(ctx, connection)
+		if err == nil {
+			result, err = lookUp(ctx, engine)
+		}
+		if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			err = engines.Failed.Errorf("%s: no answer within %s. Check the connection's address, and that the worker can reach it.",
+				connection, engines.FormatDuration(limit))
+		}
+		return result, err
+	})
+}

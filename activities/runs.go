@@ -1,0 +1,169 @@
+package activities
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"iter"
+	"time"
+
+	commonpb "go.temporal.io/api/common/v1"
+	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
+	workflowpb "go.temporal.io/api/workflow/v1"
+	"go.temporal.io/api/workflowservice/v1"
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/converter"
+
+	"github.com/onerow/onerow/engines"
+)
+
+// RunID returns the 8 hex digits that name the run with this Temporal run id. Being derived, it
+// is known before any worker has seen the run, and needs no search attribute on the cluster.
+func RunID(temporalRunID string) string {
+	sum := sha256.Sum256([]byte(temporalRunID))
+	return hex.EncodeToString(sum[:4])
+}
+
+// Note is what a run says about itself in its memo, which can be read without a worker.
+type Note struct {
+	Format  int    `json:"format"`
+	Table   string `json:"table,omitempty"`
+	TableID string `json:"table_id,omitempty"`
+	// Ask is set by a starter who wants to be asked before more than half of the rows go.
+	Ask bool `json:"ask,omitempty"`
+	// Question is what the run is waiting to have answered.
+	Question string `json:"question,omitempty"`
+	// Retrying is why the last attempt to commit failed.
+	Retrying string `json:"retrying,omitempty"`
+	// Stage is the stage that is spread over the workers at present.
+	Stage engines.Stage `json:"stage,omitzero"`
+}
+
+const (
+	noteKey    = "onerow"
+	noteFormat = 1
+)
+
+// Memo returns the note in the form that Temporal takes.
+func (n Note) Memo() map[string]any {
+	n.Format = noteFormat
+	return map[string]any{noteKey: n}
+}
+
+// ReadNote returns the note in a memo, or an empty one.
+func ReadNote(memo *commonpb.Memo) (Note, error) {
+	var note Note
+	err := converter.GetDefaultDataConverter().FromPayload(memo.GetFields()[noteKey], &note)
+	if note.Format > noteFormat {
+		return Note{}, engines.Failed.Errorf("The run was recorded by a newer onerow. Upgrade this one.")
+	}
+	return note, err
+}
+
+// Runs yields the workflows that change tables and meet the condition, which may be empty:
+// unfinished ones first, then the latest to end. All but their identity may be out of date.
+func Runs(ctx context.Context, temporal client.Client, condition string) iter.Seq2[*workflowpb.WorkflowExecutionInfo, error] {
+	request := &workflowservice.ListWorkflowExecutionsRequest{Query: "WorkflowType IN ('Deduplicate', 'Undo')", PageSize: 500}
+	if condition != "" {
+		request.Query += " AND " + condition
+	}
+	return func(yield func(*workflowpb.WorkflowExecutionInfo, error) bool) {
+		for more := true; more; more = len(request.NextPageToken) > 0 {
+			page, err := temporal.ListWorkflow(ctx, request)
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			for _, run := range page.GetExecutions() {
+				if !yield(run, nil) {
+					return
+				}
+			}
+			request.NextPageToken = page.GetNextPageToken()
+		}
+	}
+}
+
+// listingLag is how long a cluster may take to list a workflow that has started.
+const listingLag = 1500 * time.Millisecond
+
+// FindExecution returns the present state of the run with this id, or nil if there is none.
+func FindExecution(ctx context.Context, temporal client.Client, runID string) (*workflowpb.WorkflowExecutionInfo, error) {
+	for _, pause := range []time.Duration{0, listingLag} {
+		time.Sleep(pause)
+		for run, err := range Runs(ctx, temporal, "") {
+			if err != nil {
+				return nil, err
+			}
+			if execution := run.GetExecution(); RunID(execution.GetRunId()) == runID {
+				state, err := temporal.DescribeWorkflowExecution(ctx, execution.GetWorkflowId(), execution.GetRunId())
+				return state.GetWorkflowExecutionInfo(), ignoreNotFound(err)
+			}
+		}
+	}
+	return nil, nil
+}
+
+// FindRun returns the note of the Deduplicate run with this id, or nil once its history is gone.
+func (a *Activities) FindRun(ctx context.Context, runID string) (*Note, error) {
+	return attempted(ctx, "", func(ctx context.Context, _ *attempt) (*Note, error) {
+		run, err := FindExecution(ctx, activity.GetClient(ctx), runID)
+		if err != nil || run == nil {
+			return nil, err
+		}
+		if run.GetType().GetName() != "Deduplicate" {
+			return nil, engines.Invalid.Errorf("Run %s is itself an undo. To remove the duplicates again, run onerow dedup.", runID)
+		}
+		note, err := ReadNote(run.GetMemo())
+		return &note, err
+	})
+}
+
+// Holder is the run whose turn it is to change a table.
+type Holder struct {
+	RunID     string `json:"run_id"`
+	TaskQueue string `json:"task_queue"`
+}
+
+// AwaitTurn returns when the workflow that stands for a table's turn has ended.
+func (a *Activities) AwaitTurn(ctx context.Context, turnID string) error {
+	_, err := attempted(ctx, "", func(ctx context.Context, try *attempt) (struct{}, error) {
+		go func() {
+			select {
+			case <-activity.GetWorkerStopChannel(ctx): // A worker that drains need not sit this out.
+				try.giveUp(errors.New("the worker is stopping"))
+			case <-ctx.Done():
+			}
+		}()
+		return struct{}{}, ignoreNotFound(awaitTurn(ctx, turnID, try))
+	})
+	return err
+}
+
+func awaitTurn(ctx context.Context, turnID string, try *attempt) error {
+	temporal := activity.GetClient(ctx)
+	state, err := temporal.DescribeWorkflowExecution(ctx, turnID, "")
+	if err != nil {
+		return err
+	}
+	turn := state.GetWorkflowExecutionInfo()
+	holder := Holder{RunID: RunID(turn.GetParentExecution().GetRunId()), TaskQueue: turn.GetTaskQueue()}
+	try.behind.Store(&holder)
+	try.Report(engines.Progress{Doing: "waiting for run " + holder.RunID + ", which is changing this table"})
+
+	end := temporal.GetWorkflowHistory(ctx, turnID, turn.GetExecution().GetRunId(), true, enumspb.HISTORY_EVENT_FILTER_TYPE_CLOSE_EVENT)
+	if end.HasNext() {
+		_, err = end.Next()
+	}
+	return err
+}
+
+func ignoreNotFound(err error) error {
+	if _, gone := errors.AsType[*serviceerror.NotFound](err); gone {
+		return nil
+	}
+	return err
+}

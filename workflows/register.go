@@ -1,0 +1,59 @@
+// Package workflows holds the order of onerow's steps. Each workflow takes one JSON argument and
+// returns one JSON result, so any Temporal SDK or CLI can start it by its name.
+//
+// Runs that an earlier release began must replay on this code: guard any change to the steps
+// that a workflow takes with workflow.GetVersion.
+package workflows
+
+import (
+	"encoding/json"
+	"time"
+
+	"go.temporal.io/sdk/worker"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/onerow/onerow/activities"
+	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/internal/strictjson"
+)
+
+// TaskQueue is where workers look for runs, unless they are told otherwise.
+const TaskQueue = "onerow"
+
+// PartsQueue is where the parts of a spread step go. It is a queue of its own so that a worker
+// can take few of them, and still answer everything else.
+func PartsQueue(taskQueue string) string { return taskQueue + "-parts" }
+
+// DefaultHeartbeatTimeout is how long a worker may be silent before its step is given to another.
+const DefaultHeartbeatTimeout = 10 * time.Second
+
+type heartbeatTimeoutKey struct{}
+
+// Register adds every workflow to a worker or a replayer.
+func Register(registry worker.WorkflowRegistry, heartbeatTimeout time.Duration) {
+	register(registry, heartbeatTimeout, "Deduplicate", Deduplicate)
+	register(registry, heartbeatTimeout, "Scan", Scan)
+	register(registry, heartbeatTimeout, "Undo", Undo)
+	register(registry, heartbeatTimeout, "ListConnections", ListConnections)
+	register(registry, heartbeatTimeout, "ListTables", ListTables)
+	register(registry, heartbeatTimeout, "DescribeTable", DescribeTable)
+	register(registry, heartbeatTimeout, turnWorkflow, holdTurn)
+	register(registry, heartbeatTimeout, stageWorkflow, runStage)
+}
+
+// register decodes the argument itself, so that a mistake in it fails like any other.
+func register[In, Out any](registry worker.WorkflowRegistry, heartbeatTimeout time.Duration, name string,
+	run func(workflow.Context, In) (Out, error),
+) {
+	registry.RegisterWorkflowWithOptions(func(ctx workflow.Context, argument json.RawMessage) (result Out, err error) {
+		var input In
+		if len(argument) > 0 {
+			//workflowcheck:ignore Decoding has one result, whatever caches it uses.
+			err = strictjson.Unmarshal(argument, &input)
+		}
+		if err != nil {
+			return result, activities.Failure(engines.Invalid.Errorf("The input of %s: %v", name, err))
+		}
+		return run(workflow.WithValue(ctx, heartbeatTimeoutKey{}, heartbeatTimeout), input)
+	}, workflow.RegisterOptions{Name: name})
+}

@@ -1,0 +1,139 @@
+package workflows
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/onerow/onerow/engines"
+)
+
+// Outcome says whether a run changed its table.
+type Outcome string
+
+// The outcomes of Deduplicate and of Undo.
+const (
+	Removed         Outcome = "removed"
+	NothingToRemove Outcome = "nothing_to_remove"
+	Restored        Outcome = "restored"
+	AlreadyUndone   Outcome = "already_undone"
+)
+
+// The codes of the warnings that a workflow adds to its engine's.
+const (
+	WarnCancelledTooLate = "cancelled_too_late"
+	WarnNotTidied        = "not_tidied"
+)
+
+// Result is what Deduplicate did. Its counts are of the rows that the action's filter admits.
+type Result struct {
+	RunID         string   `json:"run_id"`
+	Name          string   `json:"name"`
+	Table         string   `json:"table"`
+	Keys          []string `json:"keys"`
+	Outcome       Outcome  `json:"outcome"`
+	RowsBefore    int64    `json:"rows_before"`
+	RowsAfter     int64    `json:"rows_after"`
+	RowsRemoved   int64    `json:"rows_removed"`
+	DuplicateKeys int64    `json:"duplicate_keys"`
+	MaxCopies     int64    `json:"max_copies"`
+	RowsRepointed int64    `json:"rows_repointed,omitempty"`
+	// PreviousSnapshot is the parent of Snapshot, the run's commit to a lakehouse table.
+	PreviousSnapshot string `json:"previous_snapshot"`
+	Snapshot         string `json:"snapshot,omitempty"`
+	Reversible       bool   `json:"reversible"`
+	BackupTable      string `json:"backup_table"`
+	RemovedTable     string `json:"removed_table,omitempty"`
+	// UniqueIndex is the statement that would keep duplicates out of a PostgreSQL table.
+	UniqueIndex string            `json:"unique_index,omitempty"`
+	Warnings    []engines.Warning `json:"warnings"`
+	Summary     string            `json:"summary"`
+}
+
+// warn adds a warning, in place of any with the same code.
+func (r *Result) warn(code, message string) {
+	r.Warnings = slices.DeleteFunc(r.Warnings, func(w engines.Warning) bool { return w.Code == code })
+	r.Warnings = append(r.Warnings, engines.Warning{Code: code, Message: message})
+}
+
+func (r *deduplication) result() Result {
+	removal := engines.Removal{Stats: r.found.Stats, Warnings: r.found.Warnings}
+	if r.removal != nil {
+		removal = *r.removal
+	}
+	if removal.Warnings == nil {
+		removal.Warnings = r.found.Warnings
+	}
+	result := Result{
+		RunID:            r.id,
+		Name:             r.job.Action.Title(),
+		Table:            r.job.Table.String(),
+		Keys:             r.found.Keys,
+		Outcome:          NothingToRemove,
+		RowsBefore:       removal.Rows,
+		RowsAfter:        removal.Rows - removal.RowsToRemove,
+		RowsRemoved:      removal.RowsToRemove,
+		DuplicateKeys:    removal.DuplicateKeys,
+		MaxCopies:        removal.MaxCopies,
+		RowsRepointed:    removal.RowsRepointed,
+		PreviousSnapshot: removal.PreviousSnapshot,
+		Snapshot:         removal.Snapshot,
+		Reversible:       removal.Reversible,
+		RemovedTable:     removal.RemovedTable,
+		UniqueIndex:      removal.UniqueIndex,
+		Warnings:         append([]engines.Warning{}, removal.Warnings...),
+		Summary:          r.summary(removal),
+	}
+	if removal.RowsToRemove > 0 {
+		result.Outcome = Removed
+	}
+	if r.backup != nil {
+		result.BackupTable = r.backup.String()
+	}
+	return result
+}
+
+func (r *deduplication) summary(removal engines.Removal) string {
+	var lines []string
+	say := func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) }
+	table, key := r.job.Table.Name, strings.Join(r.found.Keys, ", ")
+
+	if removal.RowsToRemove == 0 {
+		say("Nothing to remove from '%s' (%s), key: (%s).", table, count(removal.Rows, "row"), key)
+	} else {
+		say("Removed %s across %s from '%s' (%d rows before, %d after), key: (%s).", count(removal.RowsToRemove, "duplicate row"),
+			count(removal.DuplicateKeys, "key"), table, removal.Rows, removal.Rows-removal.RowsToRemove, key)
+		say("%s", wayBack(r.id, removal))
+	}
+	if r.backup != nil {
+		say("Backup kept: %s.", r.backup.Name)
+	}
+	if r.job.Action.Where != "" {
+		say("Only rows where %s were compared and counted.", r.job.Action.Where)
+	}
+	if removal.RowsRepointed > 0 {
+		say("Moved %s to the rows that stay.", count(removal.RowsRepointed, "referencing row"))
+	}
+	if removal.UniqueIndex != "" {
+		say("To keep duplicates out: %s", removal.UniqueIndex)
+	}
+	return strings.Join(lines, "\n")
+}
+
+func wayBack(runID string, removal engines.Removal) string {
+	switch {
+	case !removal.Reversible:
+		return "This run cannot be undone. With --keep-removed or --backup, a run can."
+	case removal.RemovedTable != "":
+		return fmt.Sprintf("Removed rows kept: %s. Undo: onerow undo %s.", removal.RemovedTable, runID)
+	}
+	return fmt.Sprintf("Previous state: snapshot %s, kept for %s. Undo: onerow undo %s.",
+		removal.PreviousSnapshot, engines.FormatDuration(removal.KeptFor), runID)
+}
+
+func count(n int64, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

@@ -1,0 +1,69 @@
+package workflows
+
+import (
+	"cmp"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/internal/strictjson"
+)
+
+// ScanRequest is an action, and how much to show of what it would remove.
+type ScanRequest struct {
+	engines.Action
+
+	// Samples is how many of the worst keys to return rows for. Those rows go into history.
+	Samples int `json:"samples,omitempty"`
+}
+
+// UnmarshalJSON takes the place of the action's own, which knows nothing of samples.
+func (s *ScanRequest) UnmarshalJSON(data []byte) error {
+	type action engines.Action
+	var flat struct {
+		action
+
+		Samples int `json:"samples"`
+	}
+	err := strictjson.Unmarshal(data, &flat)
+	*s = ScanRequest{Action: engines.Action(flat.action), Samples: flat.Samples}
+	return err
+}
+
+// Validate finds the mistakes that show without a look at the table.
+func (s ScanRequest) Validate() error {
+	if s.Samples < 0 || s.Samples > engines.MaxSamples {
+		return engines.Invalid.Errorf("samples is %d, and must be from 0 to %d.", s.Samples, engines.MaxSamples)
+	}
+	return s.Action.Validate()
+}
+
+// ScanResult is what Deduplicate would do with the same action.
+type ScanResult struct {
+	Table string `json:"table"`
+	engines.Findings
+
+	Survivor engines.Survivor `json:"survivor"`
+	Where    string           `json:"where,omitempty"`
+}
+
+// Scan previews an action. It writes nothing, takes no turn, and reports guards as warnings.
+func Scan(ctx workflow.Context, request ScanRequest) (ScanResult, error) {
+	if err := request.Validate(); err != nil {
+		return ScanResult{}, readFailure(ctx, err)
+	}
+	r, err := prepare(ctx, request.Action)
+	if err == nil {
+		r.job.Preview, r.job.Samples = true, request.Samples
+		err = r.scan(ctx)
+	}
+	if err != nil {
+		return ScanResult{}, readFailure(ctx, err)
+	}
+	return ScanResult{
+		Table:    r.job.Table.String(),
+		Findings: r.found,
+		Survivor: engines.Survivor{Mode: cmp.Or(request.Survivor.Mode, engines.Any), OrderBy: r.found.OrderBy},
+		Where:    request.Where,
+	}, nil
+}

@@ -1,0 +1,138 @@
+package workflows
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/onerow/onerow/activities"
+	"github.com/onerow/onerow/engines"
+)
+
+// steps names the activities. It is never called through.
+var steps *activities.Activities
+
+// attempts is how often a step is tried.
+type attempts int32
+
+const (
+	once attempts = 1
+	// briefly is for a step that someone waits on, or that the run can do without.
+	briefly attempts = 3
+	// patiently makes about three minutes of pauses, which outlasts a database's restart.
+	patiently attempts = 18
+	forever   attempts = 0
+
+	firstPause   = 200 * time.Millisecond
+	longestPause = 15 * time.Second
+	// Heartbeats tell a slow step from a dead one, so this is only the limit that Temporal demands.
+	longestStep = 30 * engines.Day
+)
+
+func (a attempts) options(ctx workflow.Context) workflow.ActivityOptions {
+	heartbeatTimeout, _ := ctx.Value(heartbeatTimeoutKey{}).(time.Duration)
+	return workflow.ActivityOptions{
+		StartToCloseTimeout: longestStep,
+		HeartbeatTimeout:    cmp.Or(heartbeatTimeout, DefaultHeartbeatTimeout),
+		// A cancelled step may still commit, and its files cannot be removed while it writes them.
+		WaitForCancellation: true,
+		RetryPolicy:         &temporal.RetryPolicy{InitialInterval: firstPause, MaximumInterval: longestPause, MaximumAttempts: int32(a)},
+	}
+}
+
+// call runs a step, and returns its error as the engine gave it.
+func call[T any](ctx workflow.Context, tries attempts, step any, args ...any) (T, error) {
+	var result T
+	if ctx.Err() != nil {
+		return result, ctx.Err()
+	}
+	err := workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, tries.options(ctx)), step, args...).Get(ctx, &result)
+	return result, activities.Cause(err)
+}
+
+// run is what every workflow on a table keeps track of.
+type run struct {
+	id   string
+	note activities.Note
+	// checkpoint is what the last attempt to commit saved. While it is empty, no commit was sent.
+	checkpoint string
+}
+
+func newRun(ctx workflow.Context) (run, error) {
+	info := workflow.GetInfo(ctx)
+	//workflowcheck:ignore Decoding has one result, whatever caches it uses.
+	started, err := activities.ReadNote(info.Memo)
+	// The original id stays the same when a workflow is reset, and differs for each firing of a cron.
+	return run{id: activities.RunID(info.OriginalRunID), note: activities.Note{Ask: started.Ask}}, err
+}
+
+// publish lets watchers see the note as it is now.
+func (r *run) publish(ctx workflow.Context) {
+	if err := workflow.UpsertMemo(ctx, r.note.Memo()); err != nil {
+		workflow.GetLogger(ctx).Warn("The run's memo was not updated", "error", err)
+	}
+}
+
+// commit tries a step that commits, handing each attempt's checkpoint to the next. Temporal's
+// own retries would do that too, but they lose it when a cancel comes between two attempts.
+func commit[T any](ctx workflow.Context, r *run, start func(workflow.Context) workflow.Future) (result T, err error) {
+	ctx = workflow.WithActivityOptions(ctx, once.options(ctx))
+	pause := firstPause
+	for tried := once; ctx.Err() == nil; tried++ {
+		err = start(ctx).Get(ctx, &result)
+		r.checkpoint = cmp.Or(activities.Checkpoint(err), r.checkpoint)
+		err = activities.Cause(err)
+		if err == nil || activities.IsFinal(err) || tried == patiently || ctx.Err() != nil {
+			return result, err
+		}
+		r.note.Retrying = err.Error()
+		r.publish(ctx)
+		_ = workflow.Sleep(ctx, pause) // It fails only by a cancel, which ends the loop.
+		pause = min(2*pause, longestPause)
+	}
+	return result, ctx.Err()
+}
+
+const unchanged = "Nothing was changed."
+
+// stopped is the error of a run that is known to have left its table as it was.
+func stopped(ctx workflow.Context, cause error, more ...string) error {
+	if ctx.Err() != nil {
+		return temporal.NewCanceledError(strings.Join(append([]string{unchanged}, more...), "\n"))
+	}
+	lines := []string{sentence(cause)}
+	if !strings.Contains(lines[0], unchanged) {
+		lines = append(lines, unchanged)
+	}
+	return ended(engines.KindOf(cause), append(lines, more...)...)
+}
+
+// ended is the error with which a workflow fails. It keeps only the kinds that are for users.
+func ended(kind engines.ErrorKind, lines ...string) error {
+	if kind == "" || kind == engines.Outdated {
+		kind = engines.Failed
+	}
+	return activities.Failure(kind.Errorf("%s", strings.Join(lines, "\n")))
+}
+
+// readFailure is the error with which a workflow that only reads fails, or nil.
+func readFailure(ctx workflow.Context, cause error) error {
+	switch {
+	case cause == nil:
+		return nil
+	case ctx.Err() != nil:
+		return ctx.Err()
+	}
+	return ended(engines.KindOf(cause), sentence(cause))
+}
+
+func sentence(err error) string {
+	text := strings.TrimSpace(err.Error())
+	if strings.HasSuffix(text, ".") || strings.HasSuffix(text, "?") || strings.HasSuffix(text, ";") {
+		return text
+	}
+	return text + "."
+}

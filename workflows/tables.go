@@ -1,0 +1,56 @@
+package workflows
+
+import (
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/onerow/onerow/activities"
+	"github.com/onerow/onerow/engines"
+)
+
+// ListConnections names the workers' connections, so that a front end needs no config.
+func ListConnections(ctx workflow.Context, _ struct{}) ([]activities.Connection, error) {
+	connections, err := call[[]activities.Connection](ctx, briefly, steps.ListConnections)
+	return connections, readFailure(ctx, err)
+}
+
+// TablesRequest asks for one page of a connection's tables.
+type TablesRequest struct {
+	Connection string `json:"connection"`
+	// After is the Next of the page before.
+	After string `json:"after,omitempty"`
+}
+
+// TablesPage is a run of tables, in name order.
+type TablesPage struct {
+	Tables []string `json:"tables"`
+	// Next is empty on the last page.
+	Next string `json:"next,omitempty"`
+}
+
+// ListTables returns one page of a connection's tables.
+func ListTables(ctx workflow.Context, request TablesRequest) (TablesPage, error) {
+	tables, err := call[[]engines.TableName](ctx, briefly, steps.ListTables, request.Connection, request.After, activities.MaxPage)
+	page := TablesPage{Tables: make([]string, len(tables))}
+	for i, table := range tables {
+		page.Tables[i] = table.String()
+	}
+	if len(tables) == activities.MaxPage {
+		page.Next = tables[len(tables)-1].Path()
+	}
+	return page, readFailure(ctx, err)
+}
+
+// TableRequest names a table.
+type TableRequest struct {
+	Table string `json:"table"`
+}
+
+// DescribeTable returns a table's columns and identifier fields.
+func DescribeTable(ctx workflow.Context, request TableRequest) (engines.Description, error) {
+	name, err := engines.ParseTableName(request.Table)
+	if err != nil {
+		return engines.Description{}, readFailure(ctx, err)
+	}
+	table, err := call[engines.Description](ctx, briefly, steps.DescribeTable, name)
+	return table, readFailure(ctx, err)
+}
