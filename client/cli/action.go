@@ -1,0 +1,121 @@
+package cli
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/onerow/onerow/engines"
+)
+
+// urlConnection is the name that a table gets when --url stands in for a config.
+const urlConnection = "postgres"
+
+// actionFlags are the flags that spell an action, or change the one in a file.
+type actionFlags struct {
+	flags *pflag.FlagSet
+	file  string
+
+	name, where, nullKeys, references string
+	keys, except, latest, earliest    []string
+	backup, keepRemoved               bool
+	maxRemovedFraction                float64
+}
+
+func addActionFlags(command *cobra.Command) *actionFlags {
+	flags := command.Flags()
+	flags.SortFlags = false
+	f := &actionFlags{flags: flags}
+	flags.StringVarP(&f.file, "file", "f", "", "read the action from this JSON `file` (- for stdin); flags override it")
+	flags.StringArrayVar(&f.keys, "keys", nil, "`columns` that make the key, or '*' for the whole row (default: the identifier fields)")
+	flags.StringArrayVar(&f.except, "except", nil, "`columns` that '*' leaves out")
+	flags.StringArrayVar(&f.latest, "latest", nil, "keep the row with the highest values in these `columns`")
+	flags.StringArrayVar(&f.earliest, "earliest", nil, "keep the row with the lowest values in these `columns`")
+	flags.StringVar(&f.where, "where", "", "compare and touch only the rows that meet this `condition`")
+	flags.StringVar(&f.nullKeys, "null-keys", "", "`choice` for NULL in a key: equal (NULL matches NULL) or distinct (such rows stay)")
+	flags.BoolVar(&f.backup, "backup", false, "first copy the table to <table>_backup_<run id>")
+	flags.BoolVar(&f.keepRemoved, "keep-removed", false, "PostgreSQL: save the removed rows for undo (default: if more than half go)")
+	flags.Float64Var(&f.maxRemovedFraction, "max-removed-fraction", 1, "refuse to remove more than this `fraction` of the rows")
+	flags.StringVar(&f.references, "references", "", "PostgreSQL: `choice` for rows that point at a removed one: refuse or repoint")
+	flags.StringVar(&f.name, "name", "", "`text` that names the action in results")
+	command.MarkFlagsMutuallyExclusive("latest", "earliest")
+	return f
+}
+
+// action puts together the file or the table argument, and the flags.
+func (a *app) action(f *actionFlags, args []string) (action engines.Action, err error) {
+	switch {
+	case len(args) == 0 && f.file == "":
+		return action, engines.Invalid.Errorf("Name a table, such as dwh/sales/orders, or an action file with -f. onerow tables lists the tables.")
+	case len(args) > 0 && f.file != "":
+		return action, engines.Invalid.Errorf("Both a table and -f are given, and the action file names its own table. Leave one out.")
+	case f.file != "":
+		if action, err = readActionFile(f.file, a.in); err != nil {
+			return action, err
+		}
+	default:
+		action.Table = args[0]
+	}
+	action.Table = a.tableName(action.Table)
+	f.apply(&action)
+	return action, action.Validate()
+}
+
+func (f *actionFlags) apply(action *engines.Action) {
+	f.flags.Visit(func(flag *pflag.Flag) {
+		switch flag.Name {
+		case "name":
+			action.Name = f.name
+		case "keys":
+			action.Keys = splitNames(f.keys)
+		case "except":
+			action.Except = splitNames(f.except)
+		case "latest":
+			action.Survivor = engines.Survivor{Mode: engines.Latest, OrderBy: splitNames(f.latest)}
+		case "earliest":
+			action.Survivor = engines.Survivor{Mode: engines.Earliest, OrderBy: splitNames(f.earliest)}
+		case "where":
+			action.Where = f.where
+		case "null-keys":
+			action.NullKeys = engines.NullKeys(strings.ToLower(f.nullKeys))
+		case "backup":
+			action.Backup = f.backup
+		case "keep-removed":
+			action.KeepRemoved = &f.keepRemoved
+		case "max-removed-fraction":
+			action.MaxRemovedFraction = &f.maxRemovedFraction
+		case "references":
+			action.References = engines.References(strings.ToLower(f.references))
+		}
+	})
+}
+
+// splitNames splits at commas, but for those written \, and leaves quotes alone: names have them.
+func splitNames(lists []string) (names engines.Names) {
+	const kept = "\x00" // No argument can hold it.
+	for _, list := range lists {
+		for name := range strings.SplitSeq(strings.ReplaceAll(list, `\,`, kept), ",") {
+			names = append(names, strings.ReplaceAll(name, kept, ","))
+		}
+	}
+	return names
+}
+
+// tableName lets a table be named as in SQL when --url has already said where it is.
+func (a *app) tableName(typed string) string {
+	if a.settings.URL == "" || typed == "" {
+		return typed
+	}
+	switch strings.Count(typed, "/") {
+	case 0:
+		schema, table, qualified := strings.Cut(typed, ".")
+		if !qualified {
+			schema, table = "public", typed
+		}
+		return engines.TableName{Connection: urlConnection, Namespace: []string{schema}, Name: table}.String()
+	case 1:
+		return urlConnection + "/" + typed
+	}
+	return typed
+}

@@ -1,0 +1,153 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/workflows"
+)
+
+const cardIndent = "  "
+
+// printCard shows a scan's result.
+func printCard(s *screen, scan workflows.ScanResult) {
+	s.printf("%s\n\n", s.styled(bold, oneLine(scan.Table)))
+	s.printTable(cardIndent, cardFacts(scan))
+	if len(scan.Copies) > 0 {
+		s.printf("\n")
+		s.printTable(cardIndent, copiesChart(scan.Copies))
+	}
+	if len(scan.Warnings) > 0 {
+		s.printf("\n")
+		printWarnings(s, cardIndent, scan.Warnings)
+	}
+	for i, sample := range scan.Samples {
+		s.printf("\n%s%s\n", cardIndent, s.styled(bold, fmt.Sprintf("Sample %d: a key with %s copies", i+1, humanize.Comma(sample.Copies))))
+		s.printTable(cardIndent, sampleTable(sample, s.columns()))
+	}
+}
+
+func cardFacts(scan workflows.ScanResult) (facts [][]cell) {
+	add := func(name, value string, style style) { facts = append(facts, []cell{{name, faint}, {value, style}}) }
+	add("Key", strings.Join(scan.Keys, ", "), "")
+	add("Row to keep", survivorRule(scan), "")
+	if scan.Where != "" {
+		add("Where", scan.Where, "")
+	}
+	add("Rows", humanize.Comma(scan.Rows), "")
+	if scan.NullKeyRows > 0 {
+		add("With NULL in the key", humanize.Comma(scan.NullKeyRows), "")
+	}
+	if scan.RowsToRemove == 0 {
+		add("Rows to remove", "0: nothing to remove", green)
+		return facts
+	}
+	add("Rows to remove", fmt.Sprintf("%s (%s)", humanize.Comma(scan.RowsToRemove), percent(scan.RowsToRemove, scan.Rows)), bold)
+	add("Keys with duplicates", humanize.Comma(scan.DuplicateKeys), "")
+	add("Most copies of a key", humanize.Comma(scan.MaxCopies), "")
+	switch {
+	case !scan.Reversible:
+		add("Can be undone", "no: add --keep-removed or --backup", yellow)
+	case scan.KeptFor > 0:
+		add("Can be undone", "yes, for "+engines.FormatDuration(scan.KeptFor), "")
+	default:
+		add("Can be undone", "yes: the removed rows are kept in a table", "")
+	}
+	return facts
+}
+
+func survivorRule(scan workflows.ScanResult) string {
+	switch {
+	case scan.Survivor.Mode != engines.Any:
+		return fmt.Sprintf("the %s by %s", scan.Survivor.Mode, strings.Join(scan.Survivor.OrderBy, ", "))
+	case scan.Snapshot != "":
+		return "any (the one written last)"
+	}
+	return "any"
+}
+
+// percent never rounds some to none, or most to all.
+func percent(part, whole int64) string {
+	switch share := 100 * float64(part) / float64(whole); {
+	case share < 0.1:
+		return "under 0.1%"
+	case share > 99.9:
+		return "over 99.9%"
+	default:
+		return fmt.Sprintf("%.1f%%", share)
+	}
+}
+
+func copiesChart(copies engines.Histogram) [][]cell {
+	const chartWidth = 30
+	var most int64
+	for _, bar := range copies {
+		most = max(most, bar.Keys)
+	}
+	chart := [][]cell{heading("Copies", "Keys")}
+	for _, bar := range copies {
+		label := humanize.Comma(bar.From)
+		if bar.To > bar.From {
+			label += "-" + humanize.Comma(bar.To)
+		}
+		length := max(1, int(bar.Keys*chartWidth/max(most, 1)))
+		chart = append(chart, []cell{{text: label}, {text: humanize.Comma(bar.Keys)}, {strings.Repeat("■", length), faint}})
+	}
+	return chart
+}
+
+// sampleTable puts a key's rows side by side, one line for each of the table's columns. On a
+// terminal it leaves out the last rows if that keeps the values of the others readable.
+func sampleTable(sample engines.Sample, columns int) [][]cell {
+	const readable = 27 // A timestamp with microseconds and a zone letter.
+	if len(sample.Columns) == 0 {
+		return nil
+	}
+	nameWidth, valueWidth := 0, 0
+	for _, column := range sample.Columns {
+		nameWidth = max(nameWidth, displayWidth(oneLine(column.Name)))
+		for _, value := range column.Values {
+			valueWidth = max(valueWidth, displayWidth(sampleValue(value)))
+		}
+	}
+	rows := len(sample.Columns[0].Values)
+	if room := columns - nameWidth - len("  * "); columns > 0 {
+		rows = min(rows, max(2, room/(min(valueWidth, readable)+2)))
+		valueWidth = max(room/max(rows, 1)-2, 8)
+	}
+
+	titles := heading("")
+	for row := range rows {
+		if row == 0 {
+			titles = append(titles, cell{"stays", green})
+		} else {
+			titles = append(titles, cell{"goes", red})
+		}
+	}
+	table := [][]cell{titles}
+	for _, column := range sample.Columns {
+		line := []cell{{"  " + column.Name, faint}}
+		if column.Differs {
+			line[0] = cell{"≠ " + column.Name, yellow}
+		}
+		for _, value := range column.Values[:rows] {
+			line = append(line, cell{text: cut(sampleValue(value), valueWidth)})
+		}
+		table = append(table, line)
+	}
+	return table
+}
+
+// sampleValue quotes the values that would otherwise look like another.
+func sampleValue(value *string) string {
+	switch {
+	case value == nil:
+		return "NULL"
+	case *value == "" || *value == "NULL" || *value != strings.TrimSpace(*value):
+		return `"` + oneLine(*value) + `"`
+	}
+	return oneLine(*value)
+}

@@ -1,0 +1,181 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/onerow/onerow/client"
+	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/workflows"
+)
+
+func (a *app) runsCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "runs [RUN_ID]",
+		Short: "List the runs that change tables, or show one",
+		Example: `  onerow runs
+  onerow runs a1b2c3d4 --json
+  onerow runs resume a1b2c3d4`,
+		Args: cobra.MaximumNArgs(1),
+	}
+	limit := command.Flags().Int("limit", 20, "list at most `N` runs")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		if *limit < 1 {
+			return engines.Invalid.Errorf("--limit must be at least 1.")
+		}
+		return a.connected(command.Context(), func(c *client.Client) error {
+			if len(args) == 1 {
+				return a.showRun(command.Context(), c, args[0])
+			}
+			return a.listRuns(command.Context(), c, *limit)
+		})
+	}
+	command.AddCommand(&cobra.Command{
+		Use:   "resume RUN_ID",
+		Short: "Finish a run that was interrupted, or wait for one that is going on",
+		Args:  oneRunID,
+		RunE: func(command *cobra.Command, args []string) error {
+			return a.finishRun(command.Context(), args[0], (*client.Client).Resume)
+		},
+	}, &cobra.Command{
+		Use:   "cancel RUN_ID",
+		Short: "Stop a run, and say whether it had changed its table",
+		Args:  oneRunID,
+		RunE: func(command *cobra.Command, args []string) error {
+			err := a.finishRun(command.Context(), args[0], (*client.Client).Cancel)
+			if errors.Is(err, client.ErrCancelled) {
+				printResult(a, cancelled{Status: client.Cancelled, Summary: err.Error()}, err.Error(), nil)
+				return nil
+			}
+			return err
+		},
+	})
+	return command
+}
+
+type cancelled struct {
+	Status  client.Status `json:"status"`
+	Summary string        `json:"summary"`
+}
+
+func oneRunID(_ *cobra.Command, args []string) error {
+	if len(args) != 1 {
+		return errors.New("Name one run by its id, such as a1b2c3d4. onerow runs lists them.")
+	}
+	return nil
+}
+
+// outline is what the CLI shows of the result of any workflow that changes a table.
+type outline struct {
+	Outcome      workflows.Outcome `json:"outcome"`
+	RowsRemoved  int64             `json:"rows_removed"`
+	RowsRestored int64             `json:"rows_restored"`
+	Warnings     []engines.Warning `json:"warnings"`
+	Summary      string            `json:"summary"`
+}
+
+func outlineOf(result json.RawMessage) (o outline) {
+	_ = json.Unmarshal(result, &o) // A run that has not completed has none.
+	return o
+}
+
+func (a *app) finishRun(ctx context.Context, runID string,
+	takeUp func(*client.Client, context.Context, string) (*client.Run[json.RawMessage], error),
+) error {
+	return a.connected(ctx, func(c *client.Client) error {
+		result, err := follow(ctx, a, a.interactive(), func(ctx context.Context) (*client.Run[json.RawMessage], error) {
+			run, err := takeUp(c, ctx, runID)
+			if err == nil && !run.Resumed {
+				a.err.printf("Run %s had already ended.\n", run.ID)
+			}
+			return run, err
+		})
+		if err == nil {
+			printResult(a, result, outlineOf(result).Summary, outlineOf(result).Warnings)
+		}
+		return err
+	})
+}
+
+func (a *app) listRuns(ctx context.Context, c *client.Client, limit int) error {
+	runs, err := c.Runs(ctx, limit)
+	switch {
+	case err != nil:
+		return err
+	case a.settings.JSON:
+		printJSON(a.out, runs)
+	case len(runs) == 0:
+		a.err.printf("There are no runs yet. Try: onerow demo\n")
+	default:
+		rows := [][]cell{heading("RUN", "STARTED", "STATUS", "TABLE", "RESULT")}
+		for _, run := range runs {
+			rows = append(rows, []cell{{text: run.RunID}, {text: run.StartedAt.Local().Format("2006-01-02 15:04")},
+				statusCell(run.Status), {text: run.Table}, {text: gist(run)}})
+		}
+		a.out.printTable("", rows)
+	}
+	return nil
+}
+
+func statusCell(status client.Status) cell {
+	styles := map[client.Status]style{client.Completed: green, client.Failed: red, client.Refused: yellow, client.Interrupted: yellow}
+	return cell{string(status), styles[status]}
+}
+
+func gist(run client.RunInfo) string {
+	switch result := outlineOf(run.Result); {
+	case result.Outcome == workflows.Removed:
+		return humanize.Comma(result.RowsRemoved) + " removed"
+	case result.Outcome == workflows.Restored:
+		return humanize.Comma(result.RowsRestored) + " put back"
+	case run.Status == client.Interrupted:
+		return "resume or cancel it"
+	case run.Status == client.Running:
+		return strings.ToLower(stepNames[run.Progress.Step])
+	default:
+		return strings.ReplaceAll(string(result.Outcome), "_", " ")
+	}
+}
+
+func (a *app) showRun(ctx context.Context, c *client.Client, runID string) error {
+	run, err := c.Run(ctx, runID)
+	if err != nil {
+		return err
+	}
+	if a.settings.JSON {
+		printJSON(a.out, run)
+		return nil
+	}
+	facts := [][]cell{
+		{{"Run", faint}, {text: run.RunID + " (" + run.Workflow + ")"}},
+		{{"Table", faint}, {text: run.Table}},
+		{{"Status", faint}, statusCell(run.Status)},
+		{{"Started", faint}, {text: run.StartedAt.Local().Format("2006-01-02 15:04:05 MST")}},
+	}
+	if !run.EndedAt.IsZero() {
+		facts = append(facts, []cell{{"Took", faint}, {text: run.EndedAt.Sub(run.StartedAt).Round(time.Millisecond).String()}})
+	}
+	a.out.printTable("", facts)
+
+	result := outlineOf(run.Result)
+	a.out.printf("\n")
+	printWarnings(a.out, "", result.Warnings)
+	story := result.Summary + run.Error
+	switch {
+	case run.Status == client.Interrupted:
+		story = fmt.Sprintf("Finish it with \"onerow runs resume %[1]s\", or end it with \"onerow runs cancel %[1]s\".", run.RunID)
+	case run.Status == client.Running && run.Progress.Notice != "":
+		story = asSentence(run.Progress.Notice)
+	case run.Status == client.Running:
+		story = progressLine(*run.Progress, time.Since(run.StartedAt))
+	}
+	a.out.printf("%s\n", printable(story))
+	return nil
+}

@@ -1,0 +1,58 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/onerow/onerow/client"
+	"github.com/onerow/onerow/workflows"
+)
+
+func (a *app) scanCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "scan TABLE | -f action.json",
+		Short: "Show what dedup would remove, and change nothing",
+		Long: `Count a table's duplicates, and show what dedup would do with the same flags.
+What dedup would refuse is reported as a warning.`,
+		Example: `  onerow scan dwh/sales/orders --keys order_id
+  onerow scan dwh/crm/customers --keys customer_id --latest updated_at --samples 3
+  onerow scan -f action.json --check --json`,
+		Args: cobra.MaximumNArgs(1),
+	}
+	flags := addActionFlags(command)
+	check := command.Flags().Bool("check", false, "exit with code 4 if there are duplicates")
+	samples := command.Flags().Int("samples", 0, "show the rows of the `N` worst keys; they are stored in Temporal's history")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		action, err := a.action(flags, args)
+		request := workflows.ScanRequest{Action: action, Samples: *samples}
+		if err == nil {
+			err = request.Validate()
+		}
+		if err != nil {
+			return err
+		}
+		return a.connected(command.Context(), func(c *client.Client) error {
+			result, err := a.scan(command.Context(), c, request)
+			if err != nil {
+				return err
+			}
+			if a.settings.JSON {
+				printJSON(a.out, result)
+			} else {
+				printCard(a.out, result)
+			}
+			if *check && result.RowsToRemove > 0 {
+				return errDuplicates
+			}
+			return nil
+		})
+	}
+	return command
+}
+
+func (a *app) scan(ctx context.Context, c *client.Client, request workflows.ScanRequest) (workflows.ScanResult, error) {
+	return follow(ctx, a, false, func(ctx context.Context) (*client.Run[workflows.ScanResult], error) {
+		return c.StartScan(ctx, request)
+	})
+}

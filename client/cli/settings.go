@@ -1,0 +1,65 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/pflag"
+
+	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/workflows"
+)
+
+func (a *app) addSettingsFlags(flags *pflag.FlagSet) {
+	s := &a.settings
+	s.HeartbeatTimeout = workflows.DefaultHeartbeatTimeout
+	flags.BoolVar(&s.JSON, "json", false, "print the result, and any logs, as JSON")
+	flags.StringVar(&s.Config, "config", "", "`file` with the connections (default $ONEROW_CONFIG, else ./onerow.yaml)")
+	flags.StringVar(&s.URL, "url", "", "PostgreSQL `URL` to use instead of a config")
+	flags.StringVar(&s.TaskQueue, "task-queue", cmp.Or(os.Getenv("ONEROW_TASK_QUEUE"), workflows.TaskQueue), "`name` of the cluster's task queue")
+	flags.Var((*sizeFlag)(&s.MemoryLimit), "memory-limit", "memory to use before spilling to disk, such as 2GB (default half of it)")
+	flags.Var(&durationFlag{&s.HeartbeatTimeout, 500 * time.Millisecond}, "heartbeat-timeout", "silence after which a step is taken for dead")
+	flags.StringVar(&s.LogLevel, "log-level", "", "`level` of logs: debug, info, warn, error or off (default off; worker: info)")
+}
+
+type sizeFlag int64
+
+func (s *sizeFlag) Type() string { return "size" }
+
+func (s *sizeFlag) String() string {
+	if *s == 0 {
+		return ""
+	}
+	return humanize.Bytes(uint64(*s))
+}
+
+// Set wants a unit on a small number, which is far likelier to mean megabytes than bytes.
+func (s *sizeFlag) Set(text string) error {
+	size, err := humanize.ParseBytes(text)
+	if err != nil || size == 0 || size > 1<<60 || size < 1<<20 && !strings.ContainsFunc(text, unicode.IsLetter) {
+		return errors.New("write a number and a unit, such as 512MB or 2GB")
+	}
+	*s = sizeFlag(size)
+	return nil
+}
+
+type durationFlag struct {
+	value *time.Duration
+	least time.Duration
+}
+
+func (d *durationFlag) Type() string { return "duration" }
+
+func (d *durationFlag) String() string { return d.value.String() }
+
+func (d *durationFlag) Set(text string) (err error) {
+	if *d.value, err = engines.ParseDuration(text); err == nil && *d.value < d.least {
+		err = errors.New("it must be at least " + d.least.String())
+	}
+	return err
+}

@@ -1,0 +1,244 @@
+// Package client starts and watches onerow's runs from Go. It talks to Temporal alone, so a
+// program that uses it needs no credentials for the data, and links no database driver.
+//
+// An error that is written for users is an [engines.Error], whose kind [engines.KindOf] returns.
+package client
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"go.temporal.io/api/serviceerror"
+	temporal "go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/contrib/envconfig"
+	"go.temporal.io/sdk/log"
+
+	"github.com/onerow/onerow/activities"
+	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/workflows"
+)
+
+// Client starts runs on one task queue. It is safe for use by several goroutines.
+type Client struct {
+	temporal temporal.Client
+	options  Options
+	// readQueue is where the workflows that change nothing go.
+	readQueue string
+}
+
+// Options are a client's settings. The zero value suits a cluster with "onerow worker".
+type Options struct {
+	// TaskQueue is the workers' queue, by default "onerow".
+	TaskQueue string
+	// Local is set where there are no standing workers.
+	Local LocalWorkers
+}
+
+// LocalWorkers runs workers in this process. Each action then gets a task queue of its own, so
+// that no command ever takes up a run that it was not asked to.
+type LocalWorkers interface {
+	// Fingerprint tells one config from another, without giving either away.
+	Fingerprint() string
+	// Serve makes sure that this process works on the queue from now on.
+	Serve(taskQueue string) error
+	// Served reports whether any living process works on the queue.
+	Served(taskQueue string) bool
+	// Patience is how long a process may be silent before it is taken for dead.
+	Patience() time.Duration
+}
+
+// New returns a client that uses a connection to Temporal, and closes it in Close.
+func New(connection temporal.Client, options Options) *Client {
+	options.TaskQueue = cmp.Or(options.TaskQueue, workflows.TaskQueue)
+	c := &Client{temporal: connection, options: options, readQueue: options.TaskQueue}
+	if options.Local != nil {
+		c.readQueue += "-read-" + rand.Text()
+	}
+	return c
+}
+
+// Dial connects to the cluster that Temporal's standard variables and profiles name.
+func Dial(ctx context.Context, options Options) (*Client, error) {
+	connection, err := DialTemporal(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	return New(connection, options), nil
+}
+
+// ClusterIsSet reports whether Temporal's standard variables or profiles name a cluster.
+// Settings that cannot be read count as one, so that Dial gets to say what is wrong with them.
+func ClusterIsSet() bool {
+	options, err := envconfig.LoadDefaultClientOptions()
+	return err != nil || options.HostPort != ""
+}
+
+// DialTemporal is Dial for those who need the connection itself. A nil logger is the SDK's own.
+func DialTemporal(ctx context.Context, logger log.Logger) (temporal.Client, error) {
+	options, err := envconfig.LoadDefaultClientOptions()
+	if err != nil {
+		return nil, engines.Invalid.Errorf("Temporal's settings cannot be read: %v.", err)
+	}
+	options.Logger = logger
+	connection, err := temporal.DialContext(ctx, options)
+	if err != nil {
+		return nil, engines.Failed.Errorf("Temporal at %s cannot be reached: %v. Check TEMPORAL_ADDRESS.",
+			cmp.Or(options.HostPort, temporal.DefaultHostPort), err)
+	}
+	return connection, nil
+}
+
+// Close closes the connection to Temporal. Runs go on.
+func (c *Client) Close() { c.temporal.Close() }
+
+// Deduplicate runs the action to its end. If ctx ends first, the run goes on.
+func (c *Client) Deduplicate(ctx context.Context, action engines.Action) (workflows.Result, error) {
+	return wait[workflows.Result](ctx)(c.StartDeduplicate(ctx, action, StartOptions{}))
+}
+
+// StartOptions are the choices about a run that are not part of its action.
+type StartOptions struct {
+	// Ask makes the run wait for [Run.Answer] before it removes more than half of the rows.
+	Ask bool
+}
+
+// StartDeduplicate starts the action, or takes up its run if that has not finished.
+func (c *Client) StartDeduplicate(ctx context.Context, action engines.Action, options StartOptions) (*Run[workflows.Result], error) {
+	if err := action.Validate(); err != nil {
+		return nil, err
+	}
+	return startChange[workflows.Result](ctx, c, "Deduplicate", action, activities.Note{Table: action.Table, Ask: options.Ask})
+}
+
+// Scan says what Deduplicate would do, and changes nothing.
+func (c *Client) Scan(ctx context.Context, request workflows.ScanRequest) (workflows.ScanResult, error) {
+	return wait[workflows.ScanResult](ctx)(c.StartScan(ctx, request))
+}
+
+// StartScan is Scan for those who want to watch it.
+func (c *Client) StartScan(ctx context.Context, request workflows.ScanRequest) (*Run[workflows.ScanResult], error) {
+	if err := request.Validate(); err != nil {
+		return nil, err
+	}
+	return startRead[workflows.ScanResult](ctx, c, "Scan", request)
+}
+
+// Undo puts back the rows that a run removed. If ctx ends first, the undo goes on.
+func (c *Client) Undo(ctx context.Context, request workflows.UndoRequest) (workflows.UndoResult, error) {
+	return wait[workflows.UndoResult](ctx)(c.StartUndo(ctx, request))
+}
+
+// StartUndo starts an undo, or takes it up if it has not finished.
+func (c *Client) StartUndo(ctx context.Context, request workflows.UndoRequest) (run *Run[workflows.UndoResult], err error) {
+	if request.RunID, err = workflows.ParseRunID(request.RunID); err != nil {
+		return nil, err
+	}
+	return startChange[workflows.UndoResult](ctx, c, "Undo", request, activities.Note{Table: request.Table})
+}
+
+// Connections names the workers' connections.
+func (c *Client) Connections(ctx context.Context) ([]activities.Connection, error) {
+	return read[[]activities.Connection](ctx, c, "ListConnections", struct{}{})
+}
+
+// Tables returns the full names of a connection's tables, in order.
+func (c *Client) Tables(ctx context.Context, connection string) ([]string, error) {
+	var tables []string
+	request := workflows.TablesRequest{Connection: connection}
+	for {
+		page, err := read[workflows.TablesPage](ctx, c, "ListTables", request)
+		if tables = append(tables, page.Tables...); err != nil || page.Next == "" {
+			return tables, err
+		}
+		request.After = page.Next
+	}
+}
+
+// Describe returns a table's columns and identifier fields.
+func (c *Client) Describe(ctx context.Context, table string) (engines.Description, error) {
+	return read[engines.Description](ctx, c, "DescribeTable", workflows.TableRequest{Table: table})
+}
+
+func read[T, In any](ctx context.Context, c *Client, workflow string, input In) (T, error) {
+	return wait[T](ctx)(startRead[T](ctx, c, workflow, input))
+}
+
+func wait[T any](ctx context.Context) func(*Run[T], error) (T, error) {
+	return func(run *Run[T], err error) (result T, _ error) {
+		if err != nil {
+			return result, err
+		}
+		return run.Wait(ctx, nil)
+	}
+}
+
+// longestRead ends a read whose starter has died, since nobody is left to want its result.
+const longestRead = 7 * engines.Day
+
+func startRead[T, In any](ctx context.Context, c *Client, workflow string, input In) (*Run[T], error) {
+	return start[T](ctx, c, workflow, input, temporal.StartWorkflowOptions{
+		ID:                       "onerow-" + strings.ToLower(workflow) + "-" + rand.Text(),
+		TaskQueue:                c.readQueue,
+		WorkflowExecutionTimeout: longestRead,
+	})
+}
+
+// startChange makes the workflow's id from its input, which is how a command finds its own run.
+func startChange[T, In any](ctx context.Context, c *Client, workflow string, input In, note activities.Note) (*Run[T], error) {
+	encoded, err := json.Marshal(input)
+	if err != nil {
+		return nil, err
+	}
+	sum := sha256.Sum256(encoded)
+	options := temporal.StartWorkflowOptions{
+		ID:        c.queuePrefix() + strings.ToLower(workflow) + "-" + hex.EncodeToString(sum[:12]),
+		TaskQueue: c.options.TaskQueue,
+		Memo:      note.Memo(),
+	}
+	if c.options.Local != nil {
+		options.TaskQueue = options.ID
+	}
+	return start[T](ctx, c, workflow, input, options)
+}
+
+func (c *Client) queuePrefix() string {
+	if c.options.Local != nil {
+		return c.options.TaskQueue + "-" + c.options.Local.Fingerprint() + "-"
+	}
+	return c.options.TaskQueue + "-"
+}
+
+func start[T, In any](ctx context.Context, c *Client, workflow string, input In, options temporal.StartWorkflowOptions) (*Run[T], error) {
+	options.WorkflowExecutionErrorWhenAlreadyStarted = true
+	if c.options.Local != nil {
+		options.WorkflowTaskTimeout = c.options.Local.Patience()
+	}
+	var run *Run[T]
+	started, err := c.temporal.ExecuteWorkflow(ctx, options, workflow, input)
+	if unfinished, ok := errors.AsType[*serviceerror.WorkflowExecutionAlreadyStarted](err); ok {
+		run = newRun[T](c, options.ID, unfinished.RunId)
+		run.Resumed = true
+	} else if err != nil {
+		return nil, fmt.Errorf("Temporal did not start the run: %w", err)
+	} else {
+		run = newRun[T](c, options.ID, started.GetRunID())
+	}
+	// Only now: a worker started earlier could finish an old run unseen, and leave a new one
+	// to report that there was nothing to do.
+	return run, c.serve(options.TaskQueue)
+}
+
+func (c *Client) serve(taskQueue string) error {
+	if c.options.Local == nil {
+		return nil
+	}
+	return c.options.Local.Serve(taskQueue)
+}

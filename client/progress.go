@@ -1,0 +1,128 @@
+package client
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	enumspb "go.temporal.io/api/enums/v1"
+	workflowpb "go.temporal.io/api/workflow/v1"
+	"go.temporal.io/api/workflowservice/v1"
+	"go.temporal.io/sdk/converter"
+
+	"github.com/onerow/onerow/activities"
+	"github.com/onerow/onerow/engines"
+)
+
+// Progress is where a run stands.
+type Progress struct {
+	// Step names the activity, such as Scan or Delete. It is empty between two.
+	Step string `json:"step,omitempty"`
+	engines.Progress
+
+	// Notice says why the run is held up, if it is.
+	Notice string `json:"notice,omitempty"`
+	// Question waits for [Run.Answer].
+	Question string `json:"question,omitempty"`
+}
+
+type runState = workflowservice.DescribeWorkflowExecutionResponse
+
+// progress reads only what Temporal itself holds, so it works while no worker does.
+func (c *Client) progress(ctx context.Context, state *runState) Progress {
+	note, _ := activities.ReadNote(state.GetWorkflowExecutionInfo().GetMemo()) // Progress can do without it.
+	progress := Progress{Question: note.Question}
+	if note.Retrying != "" {
+		progress.Notice = retrying(note.Retrying)
+	}
+	for _, step := range state.GetPendingActivities() {
+		var beat activities.Heartbeat
+		_ = converter.GetDefaultDataConverter().FromPayloads(step.GetHeartbeatDetails(), &beat) // Or it has sent none.
+		progress.Step, progress.Progress = step.GetActivityType().GetName(), beat.Progress
+		switch {
+		case beat.Behind != nil:
+			progress.Notice = c.behind(*beat.Behind)
+		case step.GetLastFailure().GetTimeoutFailureInfo() != nil:
+			progress.Notice = retrying("the worker stopped answering")
+		case step.GetLastFailure() != nil:
+			progress.Notice = retrying(step.GetLastFailure().GetMessage())
+		}
+	}
+	for _, child := range state.GetPendingChildren() {
+		if child.GetWorkflowTypeName() == "RunStage" {
+			progress.Step, progress.Progress = "RunStage", c.stageProgress(ctx, child.GetWorkflowId(), note.Stage)
+		}
+	}
+	if idle(state) > noWorkerAfter && c.options.Local == nil {
+		progress.Notice = fmt.Sprintf("waiting for a worker on task queue %q", state.GetWorkflowExecutionInfo().GetTaskQueue())
+	}
+	return progress
+}
+
+func retrying(reason string) string { return "trying again after: " + reason }
+
+func (c *Client) behind(holder activities.Holder) string {
+	if c.stranded(holder.TaskQueue) {
+		return fmt.Sprintf("waiting for run %[1]s, which was interrupted while changing this table. "+
+			"Finish it with \"onerow runs resume %[1]s\", or end it with \"onerow runs cancel %[1]s\"", holder.RunID)
+	}
+	return fmt.Sprintf("waiting for run %s, which is changing this table", holder.RunID)
+}
+
+// stranded reports whether an unfinished run on this queue has lost the command that ran it.
+func (c *Client) stranded(taskQueue string) bool {
+	return c.options.Local != nil && !c.options.Local.Served(taskQueue)
+}
+
+// stageProgress counts as done the parts that were offered, in order, and are no longer pending.
+func (c *Client) stageProgress(ctx context.Context, workflowID string, stage engines.Stage) engines.Progress {
+	state, err := c.temporal.DescribeWorkflowExecution(ctx, workflowID, "")
+	if err != nil || len(state.GetPendingActivities()) == 0 {
+		return engines.Progress{Doing: stage.Name}
+	}
+	offered := 0
+	for _, part := range state.GetPendingActivities() {
+		index, _ := strconv.Atoi(part.GetActivityId())
+		offered = max(offered, index+1)
+	}
+	return engines.Progress{Doing: stage.Name, Done: int64(offered - len(state.GetPendingActivities())), Total: int64(stage.Parts), Unit: "parts"}
+}
+
+const (
+	// unclaimedEvents is the length of a history that no worker has seen.
+	unclaimedEvents = 2
+	noWorkerAfter   = 3 * time.Second
+	// Temporal lists a worker for minutes after its death, so a listed one gets only this long.
+	deadWorkerAfter = 12 * time.Second
+)
+
+// idle is how long the run's next task has been waiting for a worker.
+func idle(state *runState) time.Duration {
+	if task := state.GetPendingWorkflowTask(); task.GetState() == enumspb.PENDING_WORKFLOW_TASK_STATE_SCHEDULED {
+		return time.Since(task.GetScheduledTime().AsTime())
+	}
+	var longest time.Duration
+	for _, step := range state.GetPendingActivities() {
+		if step.GetState() == enumspb.PENDING_ACTIVITY_STATE_SCHEDULED && step.GetNextAttemptScheduleTime() == nil {
+			longest = max(longest, time.Since(step.GetScheduledTime().AsTime()))
+		}
+	}
+	return longest
+}
+
+func unclaimed(info *workflowpb.WorkflowExecutionInfo) bool {
+	return info.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING && info.GetHistoryLength() <= unclaimedEvents
+}
+
+// withdrawIfUnclaimed keeps a run from changing a table hours after its starter gave up on it.
+func (r *Run[T]) withdrawIfUnclaimed(ctx context.Context, state *runState, waited time.Duration) {
+	c, info := r.client, state.GetWorkflowExecutionInfo()
+	if c.options.Local != nil || r.Resumed || !unclaimed(info) || waited < noWorkerAfter {
+		return
+	}
+	queue, err := c.temporal.DescribeTaskQueue(ctx, c.options.TaskQueue, enumspb.TASK_QUEUE_TYPE_WORKFLOW)
+	if err == nil && len(queue.GetPollers()) == 0 || waited > deadWorkerAfter {
+		_ = c.temporal.TerminateWorkflow(ctx, r.workflowID, r.temporalRunID, "no worker took it up") // The next look tries again.
+	}
+}

@@ -1,0 +1,206 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	commonpb "go.temporal.io/api/common/v1"
+	enumspb "go.temporal.io/api/enums/v1"
+	workflowpb "go.temporal.io/api/workflow/v1"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/onerow/onerow/activities"
+	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/workflows"
+)
+
+// Status is where a run stands, or how it ended.
+type Status string
+
+// The statuses of a run.
+const (
+	Running Status = "running"
+	// Interrupted is a run without a cluster whose command has died. It waits for Resume or Cancel.
+	Interrupted Status = "interrupted"
+	Completed   Status = "completed"
+	Refused     Status = "refused"
+	Cancelled   Status = "cancelled"
+	Failed      Status = "failed"
+)
+
+// RunInfo describes a run that changes a table.
+type RunInfo struct {
+	RunID string `json:"run_id"`
+	// Workflow is Deduplicate or Undo.
+	Workflow  string    `json:"workflow"`
+	Table     string    `json:"table"`
+	Status    Status    `json:"status"`
+	StartedAt time.Time `json:"started_at"`
+	EndedAt   time.Time `json:"ended_at,omitzero"`
+	// Progress is set while the run is unfinished.
+	Progress *Progress `json:"progress,omitempty"`
+	// Result is the workflow's result once it has completed, and otherwise null.
+	Result json.RawMessage `json:"result"`
+	Error  string          `json:"error,omitempty"`
+}
+
+// Runs returns up to limit runs, the newest first. Unfinished runs are the last to be left out.
+func (c *Client) Runs(ctx context.Context, limit int) ([]RunInfo, error) {
+	var condition string
+	if c.options.Local == nil {
+		condition = fmt.Sprintf("TaskQueue = %q", c.options.TaskQueue)
+	}
+	var executions []*commonpb.WorkflowExecution
+	for run, err := range activities.Runs(ctx, c.temporal, condition) {
+		if err != nil {
+			return nil, err
+		}
+		// A cron's next firing is listed from the moment that the last one ends.
+		if run.GetCloseTime() == nil && time.Until(run.GetExecutionTime().AsTime()) > 0 {
+			continue
+		}
+		if executions = append(executions, run.GetExecution()); len(executions) >= limit {
+			break
+		}
+	}
+
+	runs := make([]RunInfo, len(executions))
+	var group errgroup.Group
+	group.SetLimit(8)
+	for i, execution := range executions {
+		group.Go(func() (err error) {
+			runs[i], err = c.runInfo(ctx, execution)
+			return ignoreFinished(err) // Its history expired just now.
+		})
+	}
+	err := group.Wait()
+	runs = slices.DeleteFunc(runs, func(run RunInfo) bool { return run.RunID == "" })
+	slices.SortFunc(runs, func(a, b RunInfo) int { return b.StartedAt.Compare(a.StartedAt) })
+	return runs, err
+}
+
+// Run describes the run with this id.
+func (c *Client) Run(ctx context.Context, runID string) (RunInfo, error) {
+	run, err := c.find(ctx, runID)
+	if err != nil {
+		return RunInfo{}, err
+	}
+	return c.runInfo(ctx, run.GetExecution())
+}
+
+// Resume returns a run to wait for, whose result is that of its workflow. Without a cluster,
+// this process takes up the run's work.
+func (c *Client) Resume(ctx context.Context, runID string) (*Run[json.RawMessage], error) {
+	return c.takeUp(ctx, runID, false)
+}
+
+// Cancel is Resume for a run that is first asked to stop. It has to go on for long enough to
+// tidy up, and to find out whether it changed its table.
+func (c *Client) Cancel(ctx context.Context, runID string) (*Run[json.RawMessage], error) {
+	return c.takeUp(ctx, runID, true)
+}
+
+func (c *Client) takeUp(ctx context.Context, runID string, cancel bool) (*Run[json.RawMessage], error) {
+	info, err := c.find(ctx, runID)
+	if err != nil {
+		return nil, err
+	}
+	run := newRun[json.RawMessage](c, info.GetExecution().GetWorkflowId(), info.GetExecution().GetRunId())
+	if run.Resumed = info.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING; !run.Resumed {
+		return run, nil
+	}
+	stranded := c.stranded(info.GetTaskQueue())
+	if stranded {
+		err = c.checkSameTable(ctx, run.ID, info, cancel)
+	}
+	if err == nil && cancel {
+		err = run.Cancel(ctx)
+	}
+	if err == nil && stranded {
+		err = c.serve(info.GetTaskQueue())
+	}
+	return run, err
+}
+
+// checkSameTable keeps a run from being handed to a config in which its table's name means
+// another table. A config that merely changed, such as by a new password, will do.
+func (c *Client) checkSameTable(ctx context.Context, runID string, info *workflowpb.WorkflowExecutionInfo, cancel bool) error {
+	if strings.HasPrefix(info.GetTaskQueue(), c.queuePrefix()) {
+		return nil
+	}
+	note, err := activities.ReadNote(info.GetMemo())
+	switch {
+	case err != nil:
+		return err
+	case note.TableID == "" && cancel:
+		return nil
+	case note.TableID == "":
+		return engines.Refused.Errorf("Run %[1]s began with another config, and had not reached its table. Nothing was changed.\n"+
+			"Use that config, or end the run with: onerow runs cancel %[1]s", runID)
+	}
+	table, err := c.Describe(ctx, note.Table)
+	if err != nil {
+		return fmt.Errorf("Run %s began with another config, and this one does not reach its table. %w", runID, err)
+	}
+	if table.ID != note.TableID {
+		return engines.Refused.Errorf("Run %s began with another config, in which %s is another table. Nothing was changed.\n"+
+			"Use the --config or --url that the run had.", runID, note.Table)
+	}
+	return nil
+}
+
+func (c *Client) find(ctx context.Context, runID string) (*workflowpb.WorkflowExecutionInfo, error) {
+	runID, err := workflows.ParseRunID(runID)
+	if err != nil {
+		return nil, err
+	}
+	run, err := activities.FindExecution(ctx, c.temporal, runID)
+	if err == nil && run == nil {
+		err = engines.Invalid.Errorf("There is no run %s in the history. onerow runs lists those that are.", runID)
+	}
+	return run, err
+}
+
+func (c *Client) runInfo(ctx context.Context, execution *commonpb.WorkflowExecution) (RunInfo, error) {
+	state, err := c.temporal.DescribeWorkflowExecution(ctx, execution.GetWorkflowId(), execution.GetRunId())
+	if err != nil {
+		return RunInfo{}, err
+	}
+	info := state.GetWorkflowExecutionInfo()
+	note, err := activities.ReadNote(info.GetMemo())
+	if err != nil {
+		return RunInfo{}, err
+	}
+	run := newRun[json.RawMessage](c, execution.GetWorkflowId(), execution.GetRunId())
+	described := RunInfo{RunID: run.ID, Workflow: info.GetType().GetName(), Table: note.Table, StartedAt: info.GetExecutionTime().AsTime()}
+	if info.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING {
+		described.Status, described.Progress = Running, new(c.progress(ctx, state))
+		if c.stranded(info.GetTaskQueue()) {
+			described.Status = Interrupted
+		}
+		return described, nil
+	}
+
+	described.EndedAt = info.GetCloseTime().AsTime()
+	described.Result, err = run.result(ctx)
+	switch kind := engines.KindOf(err); {
+	case err == nil:
+		described.Status = Completed
+		return described, nil
+	case errors.Is(err, ErrCancelled):
+		described.Status = Cancelled
+	case kind == engines.Refused:
+		described.Status = Refused
+	case kind != "":
+		described.Status = Failed
+	default:
+		return RunInfo{}, err
+	}
+	described.Error = err.Error()
+	return described, nil
+}
