@@ -1,0 +1,140 @@
+// Package embedded runs a real Temporal server inside the process, on SQLite and loopback.
+//
+// Two servers on one file would steal its shard from each other, so of the processes that share a
+// folder one hosts the server and the others connect to it. When the host goes, by exit or by
+// kill, its file lock falls to another, whose server carries on from the same file.
+package embedded
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/log"
+	"go.temporal.io/server/temporal"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+)
+
+const (
+	namespace    = client.DefaultNamespace
+	retryEvery   = 25 * time.Millisecond
+	longestStart = time.Minute
+)
+
+// Temporal is this process's part in a folder's server.
+type Temporal struct {
+	// Client stays connected whichever process hosts the server.
+	Client client.Client
+
+	stopHosting context.CancelFunc
+	hosted      chan struct{}
+}
+
+// Open connects to the folder's server, and hosts it whenever no other process does.
+func Open(ctx context.Context, dir string, logger log.Logger) (*Temporal, error) {
+	hosting, stopHosting := context.WithCancel(context.WithoutCancel(ctx))
+	t := &Temporal{stopHosting: stopHosting, hosted: make(chan struct{})}
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	go func() {
+		defer close(t.hosted)
+		if err := host(hosting, dir); err != nil && hosting.Err() == nil {
+			logger.Error("The embedded Temporal did not start", "error", err)
+			fail(err)
+		}
+	}()
+
+	var err error
+	if t.Client, err = connect(ctx, dir, logger); err != nil {
+		t.Close()
+		return nil, err
+	}
+	return t, nil
+}
+
+// Close stops the server, if this process hosts it. The caller closes Client.
+func (t *Temporal) Close() {
+	t.stopHosting()
+	<-t.hosted
+}
+
+// host waits for the folder's lock, and then runs the server until ctx ends.
+func host(ctx context.Context, dir string) error {
+	lock := flock.New(filepath.Join(dir, "host.lock"))
+	if _, err := lock.TryLockContext(ctx, retryEvery); err != nil {
+		return err
+	}
+	defer lock.Close()
+
+	database, err := openHistory(ctx, dir)
+	if err != nil {
+		return err
+	}
+	var server temporal.Server
+	var reached endpoint
+	// A port that was free a moment ago may have been taken.
+	for range 3 {
+		if server, reached, err = startServer(database); err == nil {
+			break
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("the embedded Temporal did not start: %w", err)
+	}
+	if err = reached.publish(dir); err == nil {
+		<-ctx.Done()
+	}
+	return errors.Join(err, withdraw(dir), server.Stop())
+}
+
+func connect(ctx context.Context, dir string, logger log.Logger) (client.Client, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, longestStart, fmt.Errorf(
+		"the embedded Temporal in %s does not answer. Another onerow may be hosting it while stopped, as by Ctrl-Z", dir))
+	defer cancel()
+	options := client.Options{
+		HostPort:                "passthrough:///embedded",
+		Namespace:               namespace,
+		Logger:                  logger,
+		WorkerHeartbeatInterval: -1,
+		ConnectionOptions: client.ConnectionOptions{DialOptions: []grpc.DialOption{
+			grpc.WithNoProxy(),
+			grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return dial(ctx, dir) }),
+			grpc.WithConnectParams(grpc.ConnectParams{
+				Backoff:           backoff.Config{BaseDelay: retryEvery, Multiplier: 1, MaxDelay: retryEvery},
+				MinConnectTimeout: longestStart,
+			}),
+		}},
+	}
+	for {
+		connection, err := client.DialContext(ctx, options)
+		if err == nil {
+			return connection, nil
+		}
+		select {
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		case <-time.After(retryEvery):
+		}
+	}
+}
+
+// dial waits for a host, so that a call made during a change of hosts is held and not failed.
+func dial(ctx context.Context, dir string) (net.Conn, error) {
+	for {
+		connection, err := dialEndpoint(ctx, dir)
+		if err == nil {
+			return connection, nil
+		}
+		select {
+		case <-ctx.Done():
+			return nil, err
+		case <-time.After(retryEvery):
+		}
+	}
+}
