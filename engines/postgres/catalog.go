@@ -1,0 +1,168 @@
+package postgres
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/onerow/onerow/engines"
+)
+
+// relation is a table, or one of its partitions or inheritance children.
+type relation struct {
+	OID uint32
+	// ID is the cluster, the database and the OID.
+	ID           string
+	Schema, Name string
+	// SQL is the qualified name, quoted where it has to be.
+	SQL    string
+	Kind   string
+	Method string
+	// RowSecurity is on for the table, and HidesRows if it also applies to this role.
+	RowSecurity, HidesRows                  bool
+	MaySelect, MayUpdate, MayDelete, MayAdd bool
+	Columns                                 int
+}
+
+const (
+	databaseIDSQL = `(SELECT system_identifier FROM pg_control_system())
+		|| '/' || (SELECT oid FROM pg_database WHERE datname = current_database())`
+
+	relationSQL = `
+	SELECT c.oid, ` + databaseIDSQL + ` || '/' || c.oid AS id,
+		nspname AS schema, relname AS name, format('%I.%I', nspname, relname) AS sql,
+		relkind::text AS kind, coalesce(amname, '') AS method,
+		relrowsecurity AS row_security, row_security_active(c.oid) AS hides_rows,
+		has_table_privilege(c.oid, 'SELECT') AND has_schema_privilege(n.oid, 'USAGE') AS may_select,
+		has_any_column_privilege(c.oid, 'UPDATE') AS may_update,
+		has_table_privilege(c.oid, 'DELETE') AS may_delete,
+		has_schema_privilege(n.oid, 'CREATE') AS may_add,
+		(SELECT count(*) FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped) AS columns
+	FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace LEFT JOIN pg_am am ON am.oid = relam
+	WHERE ` + usersOwn
+
+	usersOwn = `nspname !~ '^pg_' AND nspname <> 'information_schema'`
+)
+
+func (r relation) partitioned() bool { return r.Kind == "p" }
+
+// own names the relation without its inheritance children. A partitioned table has no rows
+// other than its partitions'.
+func (r relation) own() string {
+	if r.partitioned() {
+		return r.SQL
+	}
+	return "ONLY " + r.SQL
+}
+
+// unfit says why the relation's rows cannot be removed by their ctid.
+func (r relation) unfit() string {
+	switch {
+	case r.Kind == "v":
+		return "is a view. Name the table behind it"
+	case r.Kind == "m":
+		return "is a materialized view. Name the table behind it, or change its query"
+	case r.Kind == "f":
+		return "is a foreign table. Connect to the database that holds its rows"
+	case r.Kind == "r" && r.Method != "heap":
+		return "uses the storage method " + r.Method + ", and only heap is known to give each row a ctid. Convert it to heap"
+	}
+	return ""
+}
+
+// table is the target of a step.
+type table struct {
+	engines.Description
+
+	// tree holds the table itself, and then all of its descendants.
+	tree       []relation
+	attributes []attribute
+}
+
+func (t *table) root() relation { return t.tree[0] }
+
+func (t *table) oids() []uint32 { return each(t.tree, func(r relation) uint32 { return r.OID }) }
+
+// inherited reports whether the table has children of the classic kind, which may have columns
+// of their own.
+func (t *table) inherited() bool { return len(t.tree) > 1 && !t.root().partitioned() }
+
+// parts are the relations whose own rows make up the table.
+func (t *table) parts() []relation {
+	if t.inherited() {
+		return t.tree
+	}
+	return t.tree[:1]
+}
+
+func (s *session) listTables(ctx context.Context) ([]engines.TableName, error) {
+	relations, err := collect[relation](ctx, s, `
+		SELECT nspname AS schema, relname AS name FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+		WHERE relkind IN ('r', 'p') AND NOT relispartition AND `+usersOwn)
+	return each(relations, s.nameOf), err
+}
+
+func (s *session) nameOf(r relation) engines.TableName {
+	return engines.TableName{Connection: s.name.Connection, Namespace: []string{r.Schema}, Name: r.Name}
+}
+
+// find looks up the session's table by its exact name. The comparison is of texts, since the
+// server would cut a longer name to 63 bytes and find another table.
+func (s *session) find(ctx context.Context) (relation, error) {
+	var found []relation
+	var err error
+	if len(s.name.Namespace) == 1 && !strings.ContainsRune(s.name.Path(), 0) {
+		found, err = collect[relation](ctx, s, relationSQL+
+			` AND nspname = $1::text AND relname = $2::text AND relkind IN ('r', 'p', 'v', 'm', 'f')`, s.name.Namespace[0], s.name.Name)
+	}
+	if err != nil {
+		return relation{}, err
+	}
+	if len(found) == 0 {
+		existing, err := s.listTables(ctx)
+		if err != nil {
+			return relation{}, err
+		}
+		return relation{}, s.name.NotFound(existing)
+	}
+	return found[0], nil
+}
+
+func (s *session) findSame(ctx context.Context, tableID string) (relation, error) {
+	found, err := s.find(ctx)
+	if err != nil {
+		return relation{}, err
+	}
+	return found, engines.Description{Table: s.name.String(), ID: found.ID}.Is(tableID)
+}
+
+// relationByOID reports false for a relation that has been dropped.
+func (s *session) relationByOID(ctx context.Context, oid uint32) (relation, bool, error) {
+	found, err := collect[relation](ctx, s, relationSQL+` AND c.oid = $1`, oid)
+	if err != nil || len(found) == 0 {
+		return relation{}, false, err
+	}
+	return found[0], true, nil
+}
+
+func (s *session) describe(ctx context.Context, oid uint32) (*table, error) {
+	// pg_partition_tree would miss inheritance children.
+	tree, err := collect[relation](ctx, s, `
+		WITH RECURSIVE tree(oid) AS (SELECT $1::oid UNION SELECT inhrelid FROM pg_inherits JOIN tree ON inhparent = tree.oid)`+
+		relationSQL+` AND c.oid = ANY (ARRAY(TABLE tree)) ORDER BY c.oid <> $1, c.oid`, oid)
+	if err != nil {
+		return nil, err
+	}
+	if len(tree) == 0 {
+		return nil, engines.Invalid.Errorf("%s: the table has just been dropped.", s.name)
+	}
+	if at := slices.IndexFunc(tree, func(r relation) bool { return r.unfit() != "" }); at >= 0 {
+		return nil, engines.Refused.Errorf("%s: %s %s.", s.name, tree[at].SQL, tree[at].unfit())
+	}
+	attributes, err := s.typedAttributes(ctx, oid)
+	return &table{
+		Description: engines.Description{Table: s.name.String(), Engine: "postgres", ID: tree[0].ID, Columns: columnsOf(attributes)},
+		tree:        tree,
+		attributes:  attributes,
+	}, err
+}

@@ -1,0 +1,93 @@
+// Package postgres deduplicates PostgreSQL tables in place, in one transaction.
+//
+// It keeps no session state and no idle connection: each step connects, does its work in a
+// transaction, and hangs up. So it works through PgBouncer, and across a restart of the server.
+package postgres
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/onerow/onerow/engines"
+)
+
+const (
+	connectTimeout = 5 * time.Second
+	lockPatience   = 2 * time.Minute
+	oldestVersion  = 14
+)
+
+// Engine works on the tables of one database.
+type Engine struct {
+	config    *pgx.ConnConfig
+	resources engines.Resources
+	sieves    sieveShelf
+	// patience is how long one attempt waits for locks in all.
+	patience time.Duration
+}
+
+var _ engines.Engine = (*Engine)(nil)
+
+// Open reads a connection URL, or libpq's keyword=value form. What it leaves out comes from
+// the usual PG* variables and the password file. The first call that needs the server connects.
+func Open(_ context.Context, url string, resources engines.Resources) (*Engine, error) {
+	config, err := pgx.ParseConfig(url)
+	// A password with a bare @ or / spills into the host or the database, which errors name.
+	if err != nil || strings.Contains(config.Host, "@") || config.Password == "" && strings.Contains(config.Database, "@") {
+		return nil, engines.Invalid.Errorf("The PostgreSQL URL cannot be read%s. Write postgres://user:password@host:5432/database, "+
+			"with any of @ / : ? # %% in the password percent-encoded, or leave the password to PGPASSWORD.", faultySetting(err))
+	}
+	if config.ConnectTimeout == 0 {
+		config.ConnectTimeout = connectTimeout
+	}
+	if config.RuntimeParams["application_name"] == "" {
+		config.RuntimeParams["application_name"] = "onerow"
+	}
+	config.RuntimeParams["client_encoding"] = "UTF8"
+	// Named statements are session state, which PgBouncer's transaction mode does not keep.
+	config.DefaultQueryExecMode = pgx.QueryExecModeExec
+	return &Engine{config: config, resources: resources, patience: lockPatience}, nil
+}
+
+// faultySetting names what a parse error is about. The error itself quotes the URL.
+func faultySetting(err error) string {
+	if err == nil {
+		return ""
+	}
+	cause := err.Error()[strings.LastIndex(err.Error(), "`")+1:]
+	for _, setting := range []string{"sslmode", "TLS", "connect_timeout", "target_session_attrs", "service", "port"} {
+		if strings.Contains(cause, setting) {
+			return " (check its " + setting + " setting)"
+		}
+	}
+	return ""
+}
+
+// Close implements engines.Engine. No connection outlives its step, so there is none to close.
+func (e *Engine) Close() error { return nil }
+
+// ListTables implements engines.Engine. It leaves out partitions, which can still be named.
+func (e *Engine) ListTables(ctx context.Context, after string, limit int) ([]engines.TableName, error) {
+	return withSession(ctx, e, engines.TableName{}, func(s *session) ([]engines.TableName, error) {
+		tables, err := s.listTables(ctx)
+		return engines.Page(tables, after, limit), err
+	})
+}
+
+// Describe implements engines.Engine.
+func (e *Engine) Describe(ctx context.Context, name engines.TableName) (engines.Description, error) {
+	return withSession(ctx, e, name, func(s *session) (engines.Description, error) {
+		found, err := s.find(ctx)
+		if err != nil {
+			return engines.Description{}, err
+		}
+		table, err := s.describe(ctx, found.OID)
+		if err != nil {
+			return engines.Description{}, err
+		}
+		return table.Description, nil
+	})
+}

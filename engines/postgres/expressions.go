@@ -1,0 +1,194 @@
+package postgres
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/onerow/onerow/engines"
+)
+
+// expression is the SQL for a value of a row. Its names come from the catalog, not from the user.
+type expression struct {
+	sql string
+	valueType
+	deterministic bool
+}
+
+var (
+	textType  = valueType{base: pgtype.TextOID, kind: engines.KindText, sortable: true, hashable: true}
+	jsonbType = valueType{base: pgtype.JSONBOID, kind: engines.KindJSON, sortable: true, hashable: true}
+
+	escapeText = strings.NewReplacer(`'`, `''`, `\`, `\\`, "\t", `\t`, "\r", `\r`, "\n", `\n`, "\x00", `\000`)
+)
+
+// quoteText makes a literal that means the same whatever standard_conforming_strings says.
+func quoteText(text string) string {
+	escaped := escapeText.Replace(text)
+	if strings.Contains(escaped, `\`) {
+		return "E'" + escaped + "'"
+	}
+	return "'" + escaped + "'"
+}
+
+func commas(items []string) string { return strings.Join(items, ", ") }
+
+// field follows a term's path through composite types and into JSON.
+func (t *table) field(term engines.Term) expression {
+	var value expression
+	attributes := t.attributes
+	for i, name := range term.Path {
+		found := attributes[slices.IndexFunc(attributes, func(a attribute) bool { return a.Name == name })]
+		if i > 0 {
+			found.SQL = "(" + value.sql + ")." + found.SQL
+		}
+		value, attributes = expression{found.SQL, found.valueType, found.Deterministic}, found.fields
+	}
+	if !term.InJSON() {
+		return value
+	}
+	if value.base == pgtype.JSONOID {
+		value.sql += "::jsonb"
+	}
+	path := strings.Join(each(term.JSONPath, quoteText), " -> ")
+	return expression{fmt.Sprintf("nullif(%s -> %s, 'null')", value.sql, path), jsonbType, true}
+}
+
+func (e expression) asText() expression {
+	switch {
+	case e.base == pgtype.JSONBOID:
+		e.sql = "(" + e.sql + " #>> '{}')"
+	case e.base != pgtype.TextOID:
+		e.sql += "::text"
+	}
+	e.valueType = textType
+	return e
+}
+
+// key is the value that is compared for a term.
+func (t *table) key(term engines.Term) expression {
+	field := t.field(term)
+	if len(term.Funcs) == 0 && field.sortable {
+		return field
+	}
+	// Only the whole row has columns without equality, such as json. They match to the letter.
+	key := field.asText()
+	for _, function := range term.Funcs {
+		if function == engines.Trim {
+			key.sql = fmt.Sprintf("btrim(%s, %s)", key.sql, quoteText(engines.TrimmedCharacters))
+		} else {
+			key.sql = fmt.Sprintf("%s(%s)", function, key.sql)
+		}
+	}
+	if field.extension != "" {
+		key.sql, key.valueType = key.sql+"::"+field.extension, field.valueType
+	}
+	return key
+}
+
+// grouped has the same equality, and sorts faster where that is the equality of bytes.
+func (e expression) grouped() string {
+	if e.plainText() && e.deterministic {
+		return "(" + e.sql + `) COLLATE "C"`
+	}
+	return e.sql
+}
+
+func (e expression) isNull() string {
+	// IS NULL is also true of a composite value whose fields are all NULL.
+	if e.kind == engines.KindStruct {
+		return "num_nulls(" + e.sql + ") = 1"
+	}
+	return e.sql + " IS NULL"
+}
+
+// order is the value that rows are ranked by. NaN would sort above every number, so it becomes NULL.
+func (t *table) order(term engines.Term) string {
+	field := t.field(term)
+	switch {
+	case len(term.Funcs) > 0:
+		return field.asText().sql + ` COLLATE "C"`
+	case term.InJSON():
+		return field.sql + "::numeric"
+	case field.kind == engines.KindFloat || field.kind == engines.KindDecimal:
+		return "nullif(" + field.sql + ", 'NaN')"
+	}
+	return field.sql
+}
+
+// conditions renders a filter. Each value is written by literal, as a parameter or in quotes.
+func (t *table) conditions(filter []engines.Condition, literal func(string) string) []string {
+	return each(filter, func(condition engines.Condition) string {
+		field := t.field(condition.Term)
+		switch condition.Operator {
+		case engines.IsNull:
+			return field.isNull()
+		case engines.IsNotNull:
+			return "NOT (" + field.isNull() + ")"
+		}
+		if condition.Term.InJSON() {
+			return field.compareJSON(condition, literal)
+		}
+		return field.compare(condition.Operator, condition.Values, literal)
+	})
+}
+
+func (e expression) compare(operator engines.Operator, literals []engines.Literal, literal func(string) string) string {
+	values := commas(each(literals, func(value engines.Literal) string { return literal(value.Text) + e.castFor(value) }))
+	list := operator == engines.In || operator == engines.NotIn
+	switch {
+	case e.extension != "" && operator == engines.In:
+		return fmt.Sprintf("%s OPERATOR(%s.=) ANY (ARRAY[%s])", e.sql, e.extensionSchema, values)
+	case e.extension != "" && operator == engines.NotIn:
+		return fmt.Sprintf("%s OPERATOR(%s.<>) ALL (ARRAY[%s])", e.sql, e.extensionSchema, values)
+	case e.extension != "":
+		return fmt.Sprintf("%s OPERATOR(%s.%s) %s", e.sql, e.extensionSchema, operator, values)
+	case list:
+		values = "(" + values + ")"
+	}
+	return fmt.Sprintf("%s %s %s", e.sql, operator, values)
+}
+
+// castFor leaves a value to take the column's type where it fits, so that partitions are pruned.
+func (e expression) castFor(value engines.Literal) string {
+	switch {
+	case e.extension != "":
+		return "::" + e.extension
+	case e.kind == engines.KindDate:
+		return "::timestamp"
+	case e.kind != engines.KindInteger:
+		return ""
+	case strings.ContainsAny(value.Text, ".eE") || !value.Number.Num().IsInt64():
+		return "::numeric"
+	}
+	return "::bigint"
+}
+
+// compareJSON holds a field against the literals of its own kind.
+func (e expression) compareJSON(condition engines.Condition, literal func(string) string) string {
+	var tests []string
+	for _, as := range []struct {
+		kind      engines.Kind
+		name, sql string
+	}{
+		{engines.KindDecimal, "number", e.sql + "::numeric"},
+		{engines.KindBoolean, "boolean", e.sql + "::boolean"},
+		{engines.KindText, "string", e.asText().sql + ` COLLATE "C"`},
+	} {
+		values := slices.DeleteFunc(slices.Clone(condition.Values), func(value engines.Literal) bool { return value.Kind != as.kind })
+		if len(values) > 0 {
+			test := expression{sql: as.sql}.compare(condition.Operator, values, literal)
+			tests = append(tests, fmt.Sprintf("WHEN '%s' THEN %s", as.name, test))
+		}
+	}
+	return fmt.Sprintf("CASE jsonb_typeof(%s) %s END", e.sql, strings.Join(tests, " "))
+}
+
+func whereClause(conditions []string) string {
+	if len(conditions) == 0 {
+		return ""
+	}
+	return " WHERE " + strings.Join(conditions, " AND ")
+}

@@ -1,0 +1,153 @@
+package postgres
+
+import (
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/onerow/onerow/engines"
+)
+
+// address is where a row lies. A ctid repeats across partitions, so it includes the tableoid.
+type address struct {
+	table uint64
+	// tid is the block, and in the low 16 bits the place within it.
+	tid uint64
+}
+
+func decodeAddress(tableoid, ctid []byte) address {
+	return address{
+		table: uint64(binary.BigEndian.Uint32(tableoid)),
+		tid:   uint64(binary.BigEndian.Uint32(ctid))<<16 | uint64(binary.BigEndian.Uint16(ctid[4:])),
+	}
+}
+
+type addresses []address
+
+func (a addresses) tables() []uint32 {
+	return each(a, func(at address) uint32 { return uint32(at.table) })
+}
+
+func (a addresses) tids() pgtype.FlatArray[pgtype.TID] {
+	return each(a, func(at address) pgtype.TID {
+		return pgtype.TID{BlockNumber: uint32(at.tid >> 16), OffsetNumber: uint16(at.tid), Valid: true}
+	})
+}
+
+// distinct sorts the addresses in place.
+func (a addresses) distinct() addresses {
+	slices.SortFunc(a, func(x, y address) int {
+		if x.table != y.table {
+			return cmp.Compare(x.table, y.table)
+		}
+		return cmp.Compare(x.tid, y.tid)
+	})
+	return slices.Compact(a)
+}
+
+type pair struct{ loser, survivor address }
+
+type pairs []pair
+
+func (p pairs) losers() addresses    { return each(p, func(one pair) address { return one.loser }) }
+func (p pairs) survivors() addresses { return each(p, func(one pair) address { return one.survivor }) }
+
+const (
+	// pairCost is the memory for one pair, with the copies that are made to send it.
+	pairCost     = 256
+	pairWords    = 4
+	smallestList = 64 * pairCost
+	largestList  = 1 << 20 * pairCost
+)
+
+// pairList holds one batch of pairs in memory, and any others in a scratch file.
+type pairList struct {
+	count     int64
+	batchSize int
+	last      pairs
+	release   func()
+
+	scratchDir string
+	file       *os.File
+}
+
+func newPairList(resources engines.Resources) *pairList {
+	size, release := claim(resources.Memory, largestList, smallestList)
+	return &pairList{batchSize: int(size / pairCost), release: release, scratchDir: resources.ScratchDir}
+}
+
+func (l *pairList) add(one pair) error {
+	if len(l.last) == l.batchSize {
+		if err := l.spill(); err != nil {
+			return fmt.Errorf("writing a scratch file: %w", err)
+		}
+	}
+	l.last = append(l.last, one)
+	l.count++
+	return nil
+}
+
+func (l *pairList) spill() (err error) {
+	if l.file == nil {
+		if l.file, err = os.CreateTemp(l.scratchDir, "pairs-"); err != nil {
+			return err
+		}
+		// Without a name the file goes even if we are killed. Where that fails, close removes it.
+		_ = os.Remove(l.file.Name())
+	}
+	words := make([]uint64, 0, len(l.last)*pairWords)
+	for _, one := range l.last {
+		words = append(words, one.loser.table, one.loser.tid, one.survivor.table, one.survivor.tid)
+	}
+	l.last = l.last[:0]
+	return binary.Write(l.file, binary.NativeEndian, words)
+}
+
+// eachBatch hands over the pairs in the order in which they were added.
+func (l *pairList) eachBatch(use func(pairs) error) error {
+	if l.file != nil {
+		if _, err := l.file.Seek(0, 0); err != nil {
+			return err
+		}
+	}
+	for range (l.count - int64(len(l.last))) / int64(l.batchSize) {
+		words := make([]uint64, l.batchSize*pairWords)
+		if err := binary.Read(l.file, binary.NativeEndian, words); err != nil {
+			return fmt.Errorf("reading a scratch file: %w", err)
+		}
+		batch := make(pairs, 0, l.batchSize)
+		for w := range slices.Chunk(words, pairWords) {
+			batch = append(batch, pair{address{w[0], w[1]}, address{w[2], w[3]}})
+		}
+		if err := use(batch); err != nil {
+			return err
+		}
+	}
+	if len(l.last) == 0 {
+		return nil
+	}
+	return use(l.last)
+}
+
+// join makes one batch of all the pairs, for statements that must see them together.
+func (l *pairList) join() error {
+	all := make(pairs, 0, l.count)
+	err := l.eachBatch(func(batch pairs) error {
+		all = append(all, batch...)
+		return nil
+	})
+	l.last, l.batchSize = all, max(l.batchSize, len(all))
+	return err
+}
+
+func (l *pairList) close() {
+	l.release()
+	if l.file != nil {
+		_ = l.file.Close() // Nothing is read from it again.
+		_ = os.Remove(l.file.Name())
+	}
+}

@@ -1,0 +1,108 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/onerow/onerow/engines"
+)
+
+// plan is a job bound to its table, within one transaction.
+type plan struct {
+	*session
+
+	table *table
+	job   engines.Job
+	rule  engines.Rule
+	keys  []expression
+	// filter holds the conditions of "where", and filterArgs their parameters.
+	filter     []string
+	filterArgs []any
+}
+
+// withPlan runs one step of a job.
+func withPlan[T any](ctx context.Context, s *session, job engines.Job, access access, step func(*plan, context.Context) (T, error)) (result T, err error) {
+	err = s.transact(ctx, job.TableID, access, func(table *table) error {
+		p, err := s.bind(ctx, job, table)
+		if err == nil {
+			result, err = step(p, ctx)
+		}
+		return err
+	})
+	return result, err
+}
+
+func (s *session) bind(ctx context.Context, job engines.Job, table *table) (*plan, error) {
+	rule, err := job.Bind(table.Description)
+	if err != nil {
+		return nil, err
+	}
+	p := &plan{session: s, table: table, job: job, rule: rule, keys: each(rule.Keys, table.key)}
+	p.filter = table.conditions(rule.Filter, func(value string) string {
+		p.filterArgs = append(p.filterArgs, value)
+		return fmt.Sprintf("$%d", len(p.filterArgs))
+	})
+	if len(p.filter) == 0 {
+		return p, nil
+	}
+	// No row is read here, so the server's words can only quote the filter.
+	_, err = s.exec(ctx, "SELECT FROM "+table.root().SQL+whereClause(p.filter)+" LIMIT 0", p.filterArgs...)
+	if server, ok := errors.AsType[*pgconn.PgError](err); ok && inClass(server.Code, "22") {
+		return nil, engines.Invalid.Errorf("%s: where: %s.", s.name, server.Message)
+	}
+	return p, err
+}
+
+// hasNullKey is true of the rows for which null_keys matters.
+func (p *plan) hasNullKey() string {
+	if p.rule.WholeRow {
+		return "false"
+	}
+	return "(" + strings.Join(each(p.keys, expression.isNull), " OR ") + ")"
+}
+
+// readingRows runs work without the indexes that could hide a duplicate. An index on other
+// columns may still serve the filter, or a nightly window would read the whole table.
+func (p *plan) readingRows(ctx context.Context, work func() error, alsoOff ...string) error {
+	filtersKey := slices.ContainsFunc(p.rule.Filter, func(condition engines.Condition) bool {
+		return slices.ContainsFunc(p.rule.Keys, func(key engines.Term) bool { return key.Path[0] == condition.Term.Path[0] })
+	})
+	off := slices.Concat(indexScans, alsoOff)
+	if len(p.filter) > 0 && !filtersKey {
+		off = slices.DeleteFunc(off, func(method string) bool { return method == "bitmapscan" })
+	}
+	return p.without(ctx, off, work)
+}
+
+// uniqueIndex returns the statement that would keep duplicates out, or "" if PostgreSQL has none.
+func (p *plan) uniqueIndex(ctx context.Context) (string, error) {
+	const mostIndexColumns, nullsNotDistinctSince = 32, 15
+	keys := each(p.keys, func(key expression) string { return key.sql })
+	// A unique index on partitions must hold each column that they are split by.
+	uncovered, err := p.count(ctx, `
+		SELECT count(*) FROM pg_partitioned_table CROSS JOIN unnest(partattrs::int2[]) number
+			LEFT JOIN pg_attribute ON attrelid = partrelid AND attnum = number
+		WHERE partrelid = ANY ($1) AND (quote_ident(attname) = ANY ($2)) IS NOT TRUE`, p.table.oids(), keys)
+	if err != nil || uncovered > 0 || p.table.inherited() || len(keys) > mostIndexColumns {
+		return "", err
+	}
+	for i, key := range keys {
+		if !slices.Contains(columnList(p.table.attributes), key) {
+			keys[i] = "(" + key + ")"
+		}
+	}
+	statement := "CREATE UNIQUE INDEX"
+	if !p.table.root().partitioned() {
+		statement += " CONCURRENTLY"
+	}
+	statement += fmt.Sprintf(" ON %s (%s)", p.table.root().SQL, commas(keys))
+	if (p.rule.WholeRow || p.job.Action.NullKeys == engines.NullsEqual) && p.version() >= nullsNotDistinctSince {
+		statement += " NULLS NOT DISTINCT"
+	}
+	return statement + whereClause(p.table.conditions(p.rule.Filter, quoteText)) + ";", nil
+}

@@ -1,0 +1,184 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/onerow/onerow/engines"
+)
+
+// reference is a foreign key that points at the table, or at one of its partitions.
+type reference struct {
+	Name     string
+	OnDelete string
+	// From holds the referencing Columns, and To the Targets, which Operators compare.
+	From, To                    uint32
+	Columns, Targets, Operators []string
+	Self                        bool
+	// Clears names a further foreign key that would lose its values if Columns changed.
+	Clears string
+
+	from, to relation
+	// These count the referenced losers, the rows that point at them, and those of the rows
+	// whose survivor cannot be pointed at.
+	losers, rows, stranded int64
+}
+
+func (r *reference) fromItself() bool { return r.Self }
+
+// A key on a partitioned table is repeated for each partition, on either side. The topmost
+// entry that points into our tree stands for the rest.
+const referencesSQL = `
+	SELECT quote_ident(conname) AS name, conrelid AS from, confrelid AS to,
+		CASE confdeltype WHEN 'c' THEN 'CASCADE' WHEN 'n' THEN 'SET NULL' WHEN 'd' THEN 'SET DEFAULT'
+			WHEN 'r' THEN 'RESTRICT' ELSE 'NO ACTION' END AS on_delete,
+		columns, targets, operators,
+		conrelid = ANY ($1) OR conrelid IN (SELECT relid FROM pg_partition_ancestors(confrelid)) AS self,
+		coalesce((SELECT min(quote_ident(next.conname)) FROM pg_constraint next
+			WHERE next.confrelid = c.conrelid AND next.confkey && c.conkey AND next.confupdtype IN ('n', 'd')), '') AS clears
+	FROM pg_constraint c, LATERAL (
+		SELECT array_agg(quote_ident(source.attname) ORDER BY place), array_agg(quote_ident(target.attname) ORDER BY place),
+			array_agg(format('OPERATOR(%s.%s)', oprnamespace::regnamespace, oprname) ORDER BY place)
+		FROM unnest(conkey, confkey, conpfeqop) WITH ORDINALITY k(source, target, operator, place)
+			JOIN pg_attribute source ON source.attrelid = conrelid AND source.attnum = k.source
+			JOIN pg_attribute target ON target.attrelid = confrelid AND target.attnum = k.target
+			JOIN pg_operator o ON o.oid = k.operator) lists(columns, targets, operators)
+	WHERE contype = 'f' AND confrelid = ANY ($1)
+		AND NOT EXISTS (SELECT FROM pg_constraint parent WHERE parent.oid = c.conparentid AND parent.confrelid = ANY ($1))
+	ORDER BY conrelid, conname`
+
+func (p *plan) references(ctx context.Context) ([]*reference, error) {
+	found, err := collect[reference](ctx, p.session, referencesSQL, p.table.oids())
+	var references []*reference
+	for i := 0; err == nil && i < len(found); i++ {
+		ref := &found[i]
+		ref.to = p.table.tree[slices.Index(p.table.oids(), ref.To)]
+		ref.from, _, err = p.relationByOID(ctx, ref.From)
+		references = append(references, ref)
+	}
+	return references, err
+}
+
+// arguments are the four that the statements below take.
+func (p pairs) arguments() []any {
+	losers, survivors := p.losers(), p.survivors()
+	return inBinary(losers.tables(), losers.tids(), survivors.tables(), survivors.tids())
+}
+
+// withPairs names those arguments.
+const withPairs = `WITH pair(loser_table, loser, survivor_table, survivor) AS (
+	SELECT * FROM unnest($1::oid[], $2::tid[], $3::oid[], $4::tid[])) `
+
+// numbered spells something for each column of the key. The format gets its place, the
+// referencing column, the referenced one and their operator.
+func (r *reference) numbered(separator, format string) string {
+	parts := make([]string, len(r.Columns))
+	for i := range parts {
+		parts[i] = fmt.Sprintf(format, i+1, r.Columns[i], r.Targets[i], r.Operators[i])
+	}
+	return strings.Join(parts, separator)
+}
+
+// movesSQL gives each loser's referenced values, old_N, and its survivor's, new_N.
+func (r *reference) movesSQL() string {
+	return fmt.Sprintf(`(SELECT pair.loser_table, pair.loser, %s FROM pair
+		JOIN %s l ON l.tableoid = pair.loser_table AND l.ctid = pair.loser
+		LEFT JOIN %[2]s s ON s.tableoid = pair.survivor_table AND s.ctid = pair.survivor)`,
+		r.numbered(", ", "l.%[3]s AS old_%[1]d, s.%[3]s AS new_%[1]d"), r.to.own())
+}
+
+// pointsAt joins a referencing row r to one of the moves. A plain = would not find citext's
+// operator outside search_path.
+func (r *reference) pointsAt(moves string) string {
+	return r.numbered(" AND ", moves+".old_%[1]d %[4]s r.%[2]s")
+}
+
+// stays leaves out the referencing rows that are themselves being removed.
+func (r *reference) stays() string {
+	if !r.Self {
+		return "true"
+	}
+	return "NOT EXISTS (SELECT FROM pair WHERE pair.loser_table = r.tableoid AND pair.loser = r.ctid)"
+}
+
+func (r *reference) pointingSQL(moves string) string {
+	return fmt.Sprintf("%s r JOIN %s m ON %s WHERE %s", r.from.own(), moves, r.pointsAt("m"), r.stays())
+}
+
+// checkReferences counts the rows that point at losers, and says what follows from them.
+func (p *plan) checkReferences(ctx context.Context, references []*reference, list *pairList) ([]engines.Warning, error) {
+	if len(references) == 0 {
+		return nil, nil
+	}
+	p.doing("looking for references")
+	repoints := p.job.Action.References == engines.RepointReferences
+	if repoints || slices.ContainsFunc(references, (*reference).fromItself) {
+		const mostJoined = 20_000_000
+		if limit := min(p.engine.resources.Memory.Limit()/pairCost, mostJoined); list.count > limit {
+			return []engines.Warning{guard(WarnReferences, "To repoint references, or to follow a table's references to itself, all %d "+
+				"rows to remove must be held at once, and the memory limit allows %d. Use --where, or raise --memory-limit.", list.count, limit)}, nil
+		}
+		if err := list.join(); err != nil {
+			return nil, err
+		}
+	}
+	var warnings []engines.Warning
+	for _, ref := range references {
+		if unseen := ref.unseen(); len(unseen) > 0 {
+			warnings = append(warnings, unseen...)
+			continue
+		}
+		if err := p.countPointing(ctx, ref, list); err != nil {
+			return nil, err
+		}
+		if ref.rows > 0 {
+			warnings = append(warnings, ref.verdict(repoints))
+		}
+	}
+	if !repoints || engines.Refusal(p.name, warnings) != nil {
+		return warnings, nil
+	}
+	collisions, err := p.collisions(ctx, references, list.last)
+	return append(warnings, collisions...), err
+}
+
+// unseen refuses references that this role cannot count. A cascade would reach them all the same.
+func (r *reference) unseen() []engines.Warning {
+	for _, side := range []relation{r.from, r.to} {
+		if !side.MaySelect {
+			return []engines.Warning{guard(WarnPrivileges, "This role needs SELECT ON %s, to see whether the foreign key %s "+
+				"points at a row to remove.", side.SQL, r.Name)}
+		}
+	}
+	return hiddenRows(r.from)
+}
+
+func (p *plan) countPointing(ctx context.Context, ref *reference, list *pairList) error {
+	sql := withPairs + fmt.Sprintf("SELECT count(DISTINCT (m.loser_table, m.loser)), count(*), count(*) FILTER (WHERE %s) FROM %s",
+		ref.numbered(" OR ", "m.new_%[1]d IS NULL"), ref.pointingSQL(ref.movesSQL()))
+	return list.eachBatch(func(batch pairs) error {
+		var losers, rows, stranded int64
+		err := p.QueryRow(ctx, sql, batch.arguments()...).Scan(&losers, &rows, &stranded)
+		ref.losers, ref.rows, ref.stranded = ref.losers+losers, ref.rows+rows, ref.stranded+stranded
+		return err
+	})
+}
+
+func (r *reference) verdict(repoints bool) engines.Warning {
+	switch {
+	case !repoints:
+		return guard(WarnReferences, "%d rows to remove are referenced by %d rows of %s (%s, ON DELETE %s). "+
+			"Use --references repoint to move those to the rows that stay.", r.losers, r.rows, r.from.SQL, r.Name, r.OnDelete)
+	case r.stranded > 0:
+		return guard(WarnReferences, "%d rows of %s (%s) cannot be moved: the row that stays is outside %s, or has NULL in (%s). "+
+			"Choose another survivor, or move them by hand.", r.stranded, r.from.SQL, r.Name, r.to.SQL, commas(r.Targets))
+	case r.Clears != "":
+		return guard(WarnReferences, "Moving %d rows of %s (%s) would clear the values of the foreign key %s, which points at them. "+
+			"Make that key ON UPDATE CASCADE.", r.rows, r.from.SQL, r.Name, r.Clears)
+	case !r.from.MayUpdate:
+		return guard(WarnPrivileges, "This role needs UPDATE ON %s, to move %d of its rows.", r.from.SQL, r.rows)
+	}
+	return warn(WarnReferences, "%d rows of %s (%s) move to the rows that stay.", r.rows, r.from.SQL, r.Name)
+}

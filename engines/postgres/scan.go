@@ -1,0 +1,110 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/internal/faults"
+)
+
+// Scan implements engines.Engine. It writes nothing, so a preview also works on a standby.
+//
+// Only a preview counts ties. In a run that is left to Delete, which ranks the rows anyway.
+func (e *Engine) Scan(ctx context.Context, job engines.Job, attempt engines.Attempt) (engines.Findings, error) {
+	return withSession(ctx, e, job.Table, func(s *session) (engines.Findings, error) {
+		s.runID, s.attempt = job.RunID, attempt
+		return withPlan(ctx, s, job, reading, (*plan).scan)
+	})
+}
+
+func (p *plan) scan(ctx context.Context) (engines.Findings, error) {
+	if err := faults.At(ctx, faults.Scanning); err != nil {
+		return engines.Findings{}, err
+	}
+	// A run that sees no duplicates ends before the guards, and must not if rows are hidden.
+	if err := p.refuseHidden(p.table.tree...); err != nil && !p.job.Preview {
+		return engines.Findings{}, err
+	}
+	references, err := p.references(ctx)
+	if err != nil {
+		return engines.Findings{}, err
+	}
+	sieve, stats, err := p.sift(ctx)
+	if err != nil {
+		return engines.Findings{}, err
+	}
+	if !p.job.Preview {
+		p.engine.sieves.put(p.job, sieve)
+	}
+	// Delete checks the references too, but by then a backup would have been made in vain.
+	if p.job.Preview || p.job.Action.Backup && len(references) > 0 {
+		return p.scanByRanking(ctx, sieve, stats, references)
+	}
+	if stats, err = p.tally(ctx, sieve, stats); err != nil {
+		return engines.Findings{}, err
+	}
+	return p.findings(ctx, stats)
+}
+
+func (p *plan) scanByRanking(ctx context.Context, sieve sieve, stats engines.Stats, references []*reference) (engines.Findings, error) {
+	ranked, err := p.rank(ctx, sieve, stats)
+	if err != nil {
+		return engines.Findings{}, err
+	}
+	defer ranked.pairs.close()
+	found, err := p.judge(ctx, ranked, references)
+	if err != nil {
+		return engines.Findings{}, err
+	}
+	for _, worst := range ranked.worst {
+		sample, err := p.sample(ctx, worst)
+		if err != nil {
+			return engines.Findings{}, err
+		}
+		found.Samples = append(found.Samples, sample)
+	}
+	return found, nil
+}
+
+// findings has every warning that does not depend on which rows lose.
+func (p *plan) findings(ctx context.Context, stats engines.Stats) (engines.Findings, error) {
+	found := p.rule.Findings(stats)
+	found.Reversible = p.rule.KeepsRemoved(stats)
+	found.Warnings = append(found.Warnings, hiddenRows(p.table.tree...)...)
+	if stats.RowsToRemove == 0 {
+		return found, nil
+	}
+	guards, err := p.guards(ctx, found.Reversible)
+	found.Warnings = append(found.Warnings, guards...)
+	return found, err
+}
+
+// judge has all of the warnings.
+func (p *plan) judge(ctx context.Context, ranked *ranking, references []*reference) (engines.Findings, error) {
+	found, err := p.findings(ctx, ranked.stats)
+	if err != nil || ranked.stats.RowsToRemove == 0 {
+		return found, err
+	}
+	warnings, err := p.checkReferences(ctx, references, ranked.pairs)
+	found.Warnings = append(found.Warnings, warnings...)
+	return found, err
+}
+
+func (p *plan) sample(ctx context.Context, key group) (engines.Sample, error) {
+	texts := each(p.table.attributes, func(a attribute) string { return a.SQL + `::text COLLATE "C"` })
+	shown := addresses(key.first)
+	rows, err := collect[struct{ Texts []*string }](ctx, p.session, fmt.Sprintf(`
+		SELECT texts FROM unnest($2::oid[], $1::tid[]) WITH ORDINALITY shown(tableoid, ctid, place)
+			JOIN (SELECT tableoid, ctid, ARRAY[%s] AS texts FROM %s) stored USING (tableoid, ctid)
+		ORDER BY place`, commas(texts), p.table.root().SQL+atTIDs), inBinary(shown.tids(), shown.tables())...)
+	if err != nil || len(rows) == 0 {
+		return engines.Sample{}, err
+	}
+	sample := engines.Sample{Copies: key.copies}
+	for i, column := range p.table.attributes {
+		values := each(rows, func(row struct{ Texts []*string }) *string { return row.Texts[i] })
+		sample.Columns = append(sample.Columns, engines.NewSampleColumn(column.Name, values))
+	}
+	return sample, nil
+}

@@ -1,0 +1,137 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/onerow/onerow/engines"
+)
+
+// session is the connection of one step.
+type session struct {
+	*pgx.Conn
+
+	engine *Engine
+	name   engines.TableName
+	// attempt and runID are set in the steps of a run.
+	attempt  engines.Attempt
+	runID    string
+	progress atomic.Pointer[engines.Progress]
+}
+
+// withSession connects for the length of work. Every error that leaves the package passes
+// through here, and so through explain.
+func withSession[T any](ctx context.Context, e *Engine, name engines.TableName, work func(*session) (T, error)) (T, error) {
+	var none T
+	conn, err := pgx.ConnectConfig(ctx, e.config)
+	if err != nil {
+		return none, explainConnect(ctx, e.config, err)
+	}
+	defer hangUp(ctx, conn)
+	s := &session{Conn: conn, engine: e, name: name}
+	if version := s.version(); version < oldestVersion {
+		return none, engines.Refused.Errorf("The server is PostgreSQL %d, and onerow needs %d or later.", version, oldestVersion)
+	}
+	result, err := work(s)
+	if err != nil {
+		return none, explain(name, err)
+	}
+	return result, nil
+}
+
+// hangUp also rolls back an open transaction.
+func hangUp(ctx context.Context, conn *pgx.Conn) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	_ = conn.Close(ctx) // The socket is closed even if the goodbye fails.
+}
+
+func (s *session) version() int {
+	digits := s.PgConn().ParameterStatus("server_version")
+	digits = digits[:len(digits)-len(strings.TrimLeft(digits, "0123456789"))]
+	major, _ := strconv.Atoi(digits)
+	return major
+}
+
+func (s *session) report(progress engines.Progress) {
+	s.progress.Store(&progress)
+	s.attempt.Report(progress)
+}
+
+func (s *session) doing(what string) { s.report(engines.Progress{Doing: what}) }
+
+// exec returns the number of rows that the statement changed.
+func (s *session) exec(ctx context.Context, sql string, args ...any) (int64, error) {
+	tag, err := s.Exec(ctx, sql, args...)
+	return tag.RowsAffected(), err
+}
+
+// run is exec for statements without arguments or a count.
+func (s *session) run(ctx context.Context, statements ...string) error {
+	_, err := s.Exec(ctx, strings.Join(statements, "; "))
+	return err
+}
+
+func (s *session) count(ctx context.Context, sql string, args ...any) (n int64, err error) {
+	err = s.QueryRow(ctx, sql, args...).Scan(&n)
+	return n, err
+}
+
+// collect reads rows into structs, by column name.
+func collect[T any](ctx context.Context, s *session, sql string, args ...any) ([]T, error) {
+	rows, _ := s.Query(ctx, sql, args...) // CollectRows returns the error.
+	return pgx.CollectRows(rows, pgx.RowToStructByNameLax[T])
+}
+
+func (s *session) texts(ctx context.Context, sql string, args ...any) ([]string, error) {
+	rows, _ := s.Query(ctx, sql, args...) // CollectRows returns the error.
+	return pgx.CollectRows(rows, pgx.RowTo[string])
+}
+
+// inBinary prepares arguments for a statement that sends or returns many values. It takes two
+// round trips, so behind PgBouncer it is safe only inside a transaction.
+func inBinary(args ...any) []any { return append([]any{pgx.QueryExecModeDescribeExec}, args...) }
+
+// without runs work with some of the planner's methods turned off. They must not stay off,
+// since triggers and foreign keys would then read a whole table for each row.
+func (s *session) without(ctx context.Context, methods []string, work func() error) error {
+	set := func(value string) error {
+		return s.run(ctx, each(methods, func(method string) string {
+			return fmt.Sprintf("SET LOCAL enable_%s TO %s", method, value)
+		})...)
+	}
+	if err := set("off"); err != nil {
+		return err
+	}
+	if err := work(); err != nil {
+		return err
+	}
+	return set("DEFAULT")
+}
+
+// indexScans are avoided wherever every row matters: duplicates often come from a corrupt
+// index, and that index does not show them.
+var indexScans = []string{"indexscan", "indexonlyscan", "bitmapscan"}
+
+// countAll counts the rows of a FROM clause without trusting an index.
+func (s *session) countAll(ctx context.Context, from string) (rows int64, err error) {
+	err = s.without(ctx, indexScans, func() error {
+		rows, err = s.count(ctx, "SELECT count(*) FROM "+from)
+		return err
+	})
+	return rows, err
+}
+
+func each[T, U any](items []T, convert func(T) U) []U {
+	converted := make([]U, len(items))
+	for i, item := range items {
+		converted[i] = convert(item)
+	}
+	return converted
+}

@@ -1,0 +1,170 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/onerow/onerow/engines"
+)
+
+const (
+	// Autovacuum gives way only to a wait that outlasts deadlock_timeout, which is a second.
+	shortestLockWait = 2 * time.Second
+	// While we wait for one row, others may be waiting for the rows that we hold.
+	longestLockWait = 8 * time.Second
+	mostConflicts   = 15
+	watchInterval   = 300 * time.Millisecond
+)
+
+// access is what a transaction means to do with its table.
+type access struct{ mode, lock string }
+
+var (
+	reading = access{"READ ONLY", "ACCESS SHARE"}
+	copying = access{"READ WRITE", "ACCESS SHARE"}
+	// This lock admits other writers, and keeps out VACUUM, DDL and a second run.
+	changing = access{"READ WRITE", "SHARE UPDATE EXCLUSIVE"}
+)
+
+// transact runs work on one snapshot of the locked table, and starts again when it has lost a
+// lock or a race. What work does not commit is rolled back.
+func (s *session) transact(ctx context.Context, tableID string, access access, work func(*table) error) error {
+	blockers := s.watchBlockers(ctx)
+	defer blockers.stop()
+	var waited time.Duration
+	for conflicts, lockWait := 0, shortestLockWait; ; {
+		err := s.tryOnce(ctx, tableID, access, lockWait, work)
+		var pause time.Duration
+		switch code := sqlState(err); {
+		case code == lockNotAvailable:
+			pause = lockWait / 4
+			if waited += lockWait + pause; waited >= s.engine.patience {
+				return engines.Failed.Errorf("%s: gave up after %s of %s. Run again when that transaction has ended.",
+					s.name, engines.FormatDuration(waited), blockers.last())
+			}
+			lockWait = min(2*lockWait, longestLockWait)
+			s.doing(blockers.last())
+		// A reference to a loser can be newer than our snapshot. The next try sees it.
+		case code == serializationFailure || code == deadlockDetected || code == foreignKeyViolation && conflicts < 3:
+			if conflicts++; conflicts > mostConflicts {
+				return engines.Failed.Errorf("%s: other writers changed the rows in question during each of %d tries. "+
+					"Use --where to leave out the rows that are still being updated.", s.name, conflicts)
+			}
+			pause = rand.N(10 * time.Millisecond << min(conflicts, 9))
+			s.doing("starting again, since another writer changed one of the rows")
+		default:
+			return err
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (s *session) tryOnce(ctx context.Context, tableID string, access access, lockWait time.Duration, work func(*table) error) error {
+	found, err := s.findSame(ctx, tableID)
+	if err != nil {
+		return err
+	}
+	defer s.rollBack(ctx)
+	// No SELECT may come before the LOCK, or the snapshot would be older than the lock.
+	err = s.run(ctx, "BEGIN ISOLATION LEVEL REPEATABLE READ "+access.mode,
+		"SET LOCAL application_name = "+quoteText(s.badge()),
+		fmt.Sprintf("SET LOCAL lock_timeout = %d", lockWait.Milliseconds()),
+		"SET LOCAL jit = off",
+		// Types without equality are compared as text, which must then be exact.
+		"SET LOCAL extra_float_digits = 3",
+		fmt.Sprintf("LOCK TABLE %s IN %s MODE", found.SQL, access.lock))
+	if err != nil {
+		return err
+	}
+	// The name may have gone to another table while we waited.
+	if _, err := s.findSame(ctx, tableID); err != nil {
+		return err
+	}
+	table, err := s.describe(ctx, found.OID)
+	if err != nil {
+		return err
+	}
+	return work(table)
+}
+
+// rollBack frees the locks before the step returns. Should it fail, hanging up does the same.
+func (s *session) rollBack(ctx context.Context) {
+	const idle = 'I'
+	if s.PgConn().TxStatus() != idle {
+		_ = s.run(ctx, "ROLLBACK")
+	}
+}
+
+// badge is the application_name of a run's transactions, by which they are found again.
+func (s *session) badge() string { return "onerow run " + s.runID }
+
+// blockerWatch reports whom a session is waiting for. It needs a second connection, which it
+// opens only once the session has been busy for a moment.
+type blockerWatch struct {
+	stop func()
+
+	mutex   sync.Mutex
+	waiting string
+}
+
+func (w *blockerWatch) last() string {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	return w.waiting
+}
+
+func (s *session) watchBlockers(ctx context.Context) *blockerWatch {
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	watch := &blockerWatch{waiting: "waiting for a lock", stop: func() { cancel(); running.Wait() }}
+	running.Go(func() { watch.follow(ctx, s) })
+	return watch
+}
+
+const blockerSQL = `
+	SELECT min(format('waiting for a lock held by process %s', holder.pid)
+		|| coalesce(' (' || coalesce(nullif(holder.application_name, ''), holder.backend_type) || ')', ''))
+	FROM pg_stat_activity waiter, pg_stat_activity holder
+	WHERE waiter.application_name = $1 AND waiter.wait_event_type = 'Lock'
+		AND holder.pid = ANY (CASE WHEN waiter.wait_event_type = 'Lock' THEN pg_blocking_pids(waiter.pid) END)`
+
+// follow gives up at the first error: the run itself does not depend on it.
+func (w *blockerWatch) follow(ctx context.Context, s *session) {
+	var conn *pgx.Conn
+	for blocked := false; ; {
+		select {
+		case <-time.After(watchInterval):
+		case <-ctx.Done():
+			return
+		}
+		if conn == nil {
+			var err error
+			if conn, err = pgx.ConnectConfig(ctx, s.engine.config); err != nil {
+				return
+			}
+			defer hangUp(ctx, conn)
+		}
+		var waiting *string
+		if conn.QueryRow(ctx, blockerSQL, s.badge()).Scan(&waiting) != nil {
+			return
+		}
+		if waiting != nil {
+			w.mutex.Lock()
+			w.waiting = *waiting
+			w.mutex.Unlock()
+			s.attempt.Report(engines.Progress{Doing: *waiting})
+		} else if before := s.progress.Load(); blocked && before != nil {
+			s.attempt.Report(*before)
+		}
+		blocked = waiting != nil
+	}
+}

@@ -1,0 +1,123 @@
+package postgres
+
+import (
+	"context"
+	"slices"
+
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/onerow/onerow/engines"
+)
+
+// attribute is a column, or a field of a composite type.
+type attribute struct {
+	Name, SQL string
+	// Number stays the same when the column is renamed.
+	Number    int16
+	TypeOID   uint32
+	TypeName  string
+	Generated bool
+	// Deterministic means that the collation holds only equal bytes to be equal.
+	Deterministic bool
+
+	valueType `db:"-"`
+}
+
+// valueType is what matters about a type, with domains looked through.
+type valueType struct {
+	base uint32
+	kind engines.Kind
+	// sortable types have an equality, and hashable ones a 64-bit hash that agrees with it.
+	sortable, hashable bool
+	// extension names a text type such as citext, whose operators may lie outside search_path.
+	extension, extensionSchema string
+	fields                     []attribute
+}
+
+var builtinKinds = map[uint32]engines.Kind{
+	pgtype.BoolOID: engines.KindBoolean,
+	pgtype.Int2OID: engines.KindInteger, pgtype.Int4OID: engines.KindInteger, pgtype.Int8OID: engines.KindInteger,
+	pgtype.Float4OID: engines.KindFloat, pgtype.Float8OID: engines.KindFloat,
+	pgtype.NumericOID: engines.KindDecimal, pgtype.DateOID: engines.KindDate,
+	pgtype.TimestampOID: engines.KindTimestamp, pgtype.TimestamptzOID: engines.KindTimestampTZ,
+	pgtype.TextOID: engines.KindText, pgtype.VarcharOID: engines.KindText, pgtype.BPCharOID: engines.KindText,
+	pgtype.UUIDOID: engines.KindUUID, pgtype.JSONOID: engines.KindJSON, pgtype.JSONBOID: engines.KindJSON,
+}
+
+func (v valueType) plainText() bool { return v.base == pgtype.TextOID || v.base == pgtype.VarcharOID }
+
+func (s *session) attributes(ctx context.Context, relationOID uint32) ([]attribute, error) {
+	return collect[attribute](ctx, s, `
+		SELECT attname AS name, quote_ident(attname) AS sql, attnum AS number, atttypid AS type_oid,
+			format_type(atttypid, atttypmod) AS type_name, attgenerated <> '' AS generated,
+			coalesce(collisdeterministic, true) AS deterministic
+		FROM pg_attribute LEFT JOIN pg_collation c ON c.oid = attcollation
+		WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped ORDER BY attnum`, relationOID)
+}
+
+func (s *session) typedAttributes(ctx context.Context, relationOID uint32) ([]attribute, error) {
+	attributes, err := s.attributes(ctx, relationOID)
+	for i := 0; err == nil && i < len(attributes); i++ {
+		attributes[i].valueType, err = s.valueType(ctx, attributes[i].TypeOID)
+	}
+	return attributes, err
+}
+
+// The default operator classes decide what GROUP BY and PARTITION BY hold equal.
+const typeSQL = `
+	SELECT typtype::text, typcategory = 'S' AND nspname <> 'pg_catalog', quote_ident(nspname), format('%I.%I', nspname, typname),
+		CASE WHEN typtype = 'd' THEN typbasetype WHEN typlen = -1 THEN typelem ELSE 0 END, typrelid,
+		typtype IN ('e', 'r', 'm') OR EXISTS (
+			SELECT FROM pg_opclass JOIN pg_am am ON am.oid = opcmethod
+			WHERE amname = 'btree' AND opcdefault AND (opcintype = t.oid OR opcintype IN (
+				SELECT casttarget FROM pg_cast WHERE castsource = t.oid AND castmethod = 'b' AND castcontext = 'i'))),
+		typtype = 'e' OR EXISTS (
+			SELECT FROM pg_opclass JOIN pg_am am ON am.oid = opcmethod JOIN pg_amproc ON amprocfamily = opcfamily
+			WHERE amname = 'hash' AND opcdefault AND opcintype = t.oid AND amproclefttype = t.oid AND amprocnum = 2)
+	FROM pg_type t JOIN pg_namespace n ON n.oid = typnamespace WHERE t.oid = $1`
+
+func (s *session) valueType(ctx context.Context, oid uint32) (valueType, error) {
+	if kind, ok := builtinKinds[oid]; ok {
+		return valueType{base: oid, kind: kind, sortable: oid != pgtype.JSONOID, hashable: oid != pgtype.JSONOID}, nil
+	}
+	var (
+		found                   = valueType{base: oid, kind: engines.KindOther}
+		sort, schema, name      string
+		extensionText           bool
+		inner, compositeColumns uint32
+	)
+	err := s.QueryRow(ctx, typeSQL, oid).Scan(&sort, &extensionText, &schema, &name, &inner, &compositeColumns, &found.sortable, &found.hashable)
+	switch {
+	case err != nil:
+	case sort == "d":
+		return s.valueType(ctx, inner)
+	case sort == "e":
+		found.kind = engines.KindText
+	case sort == "c":
+		found.kind = engines.KindStruct
+		found.fields, err = s.typedAttributes(ctx, compositeColumns)
+		found.sortable = !slices.ContainsFunc(found.fields, func(field attribute) bool { return !field.sortable })
+		found.hashable = !slices.ContainsFunc(found.fields, func(field attribute) bool { return !field.hashable })
+	case extensionText:
+		found.kind, found.extension, found.extensionSchema = engines.KindText, name, schema
+	case inner != 0:
+		var element valueType
+		element, err = s.valueType(ctx, inner)
+		found.sortable, found.hashable = element.sortable, element.hashable
+	}
+	return found, err
+}
+
+func columnsOf(attributes []attribute) []engines.Column {
+	var columns []engines.Column
+	for _, a := range attributes {
+		columns = append(columns, engines.Column{
+			Name: a.Name, Type: a.TypeName, Kind: a.kind, NoEquality: !a.sortable, Fields: columnsOf(a.fields),
+		})
+	}
+	return columns
+}
+
+func columnList(attributes []attribute) []string {
+	return each(attributes, func(a attribute) string { return a.SQL })
+}

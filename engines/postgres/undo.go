@@ -1,0 +1,171 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/onerow/onerow/engines"
+)
+
+// Undo implements engines.Engine. The table of removed rows stays, with a note that it was undone.
+func (e *Engine) Undo(ctx context.Context, job engines.UndoJob, attempt engines.Attempt) (engines.Restoration, error) {
+	return withSession(ctx, e, job.Table, func(s *session) (result engines.Restoration, err error) {
+		s.runID, s.attempt = job.RunID, attempt
+		if err := s.fence(ctx, job.TableID); err != nil {
+			return result, err
+		}
+		err = s.transact(ctx, job.TableID, changing, func(table *table) error {
+			result, err = (&restoration{session: s, table: table, job: job}).undo(ctx)
+			return err
+		})
+		if server, ok := errors.AsType[*pgconn.PgError](err); ok && server.Code == uniqueViolation {
+			err = engines.Refused.Errorf("%s: the removed rows are duplicates, and %s. Drop it to undo the run.", s.name, causeOf(server))
+		}
+		return result, err
+	})
+}
+
+// restoration is the work of the undoing transaction.
+type restoration struct {
+	*session
+
+	table *table
+	job   engines.UndoJob
+}
+
+func (r *restoration) undo(ctx context.Context) (engines.Restoration, error) {
+	kept, holder, err := r.findRecord(ctx, removedCopy, r.job.Undoes, r.table.ID)
+	switch {
+	case err != nil:
+		return engines.Restoration{}, err
+	case kept == nil:
+		return engines.Restoration{}, engines.Refused.Errorf("%s: run %s cannot be undone, since there is no table …%s. "+
+			"The run was made without --keep-removed, or that table has been dropped.", r.name, r.job.Undoes, copySuffix(removedCopy, r.job.Undoes))
+	case kept.UndoneBy == r.runID:
+		return engines.Restoration{RowsRestored: kept.Rows}, nil
+	case kept.UndoneBy != "":
+		return engines.Restoration{AlreadyUndone: true}, nil
+	}
+	if err := r.refuseHidden(append([]relation{holder}, r.table.tree...)...); err != nil {
+		return engines.Restoration{}, err
+	}
+	if !r.job.Force {
+		if err := r.checkKeys(ctx, kept, holder); err != nil {
+			return engines.Restoration{}, err
+		}
+	}
+	if kept.Rows, err = r.putBack(ctx, kept); err != nil {
+		return engines.Restoration{}, err
+	}
+	kept.UndoneBy = r.runID
+	if err := r.writeRecord(ctx, holder.SQL, *kept); err != nil {
+		return engines.Restoration{}, err
+	}
+	return engines.Restoration{RowsRestored: kept.Rows}, r.saveAndCommit(ctx, nil)
+}
+
+func (r *restoration) refuse(format string, args ...any) error {
+	return engines.Refused.Errorf("%s: %s Use --force to undo run %s all the same.", r.name, fmt.Sprintf(format, args...), r.job.Undoes)
+}
+
+// checkKeys refuses to bring back a key that has been erased, and locks a row of each of the
+// others, so that none is erased before the commit.
+func (r *restoration) checkKeys(ctx context.Context, kept *record, holder relation) error {
+	r.doing("checking that no key has been erased")
+	sql, err := r.witnessSQL(ctx, kept, holder)
+	if err != nil {
+		return err
+	}
+	witnesses := newPairList(r.engine.resources)
+	defer witnesses.close()
+	var removed, erased int64
+	err = r.without(ctx, indexScans, func() error {
+		rows, _ := r.Query(ctx, sql, inBinary()...) // Err returns the error.
+		defer rows.Close()
+		for ; rows.Next(); removed++ {
+			if values := rows.RawValues(); values[1] == nil {
+				erased++
+			} else if err := witnesses.add(pair{survivor: decodeAddress(values[0], values[1])}); err != nil {
+				return err
+			}
+		}
+		return rows.Err()
+	})
+	switch {
+	case err != nil:
+		return err
+	case removed != kept.Rows:
+		return r.refuse("%s holds %d rows, and the run removed %d.", holder.SQL, removed, kept.Rows)
+	case erased > 0:
+		return r.refuse("%d of the removed rows have a key that has since been deleted or changed, and would bring it back.", erased)
+	}
+	return r.lockSurvivors(ctx, r.table, witnesses)
+}
+
+// witnessSQL gives, for each removed row, the address of a row that still has its key, or NULL.
+// A window compares as the run did; a join on = would miss NULLs.
+func (r *restoration) witnessSQL(ctx context.Context, kept *record, holder relation) (string, error) {
+	removed, err := r.describe(ctx, holder.OID)
+	if err != nil {
+		return "", err
+	}
+	action := engines.Action{Table: r.name.String(), Keys: kept.Keys, Except: kept.Except}
+	rule, err := engines.Job{Action: action, TableID: removed.ID}.Bind(removed.Description)
+	if err != nil {
+		return "", r.refuse("%s no longer has the run's key.", holder.SQL)
+	}
+	// The table's rows are read under the names and types that the run knew.
+	asThen := []string{"tableoid", "ctid"}
+	for _, column := range removed.attributes {
+		now := kept.Parts[0].find(column.Name, r.table.attributes)
+		switch {
+		case !slices.ContainsFunc(rule.Keys, func(key engines.Term) bool { return key.Path[0] == column.Name }):
+		case now == nil:
+			return "", r.refuse("the key column %s has been dropped, so an erased key could return unseen.", column.SQL)
+		default:
+			asThen = append(asThen, fmt.Sprintf("%s::%s AS %s", now.SQL, column.TypeName, column.SQL))
+		}
+	}
+	keys := each(rule.Keys, removed.key)
+	names := make([]string, len(keys))
+	for i := range names {
+		names[i] = fmt.Sprintf("key_%d", i)
+	}
+	return fmt.Sprintf(`
+		SELECT witness_table, witness FROM (
+			SELECT ctid, first_value(tableoid) OVER copies AS witness_table, first_value(ctid) OVER copies AS witness
+			FROM (SELECT tableoid, ctid, %[1]s FROM (SELECT %[2]s FROM %[3]s) live WHERE %[4]s IN (SELECT %[4]s FROM %[5]s)
+				UNION ALL SELECT NULL, NULL, %[1]s FROM %[5]s) together(tableoid, ctid, %[6]s)
+			WINDOW copies AS (PARTITION BY %[6]s ORDER BY ctid NULLS LAST ROWS UNBOUNDED PRECEDING)) witnessed
+		WHERE ctid IS NULL`,
+		commas(each(keys, expression.grouped)), commas(asThen), r.table.root().SQL, hashSQL(keys), holder.SQL, commas(names)), nil
+}
+
+// find returns what has become of a copied column, or nil if it has been dropped.
+func (c copied) find(name string, now []attribute) *attribute {
+	if at := slices.IndexFunc(now, func(a attribute) bool { return a.Number == c.Columns[name] }); at >= 0 {
+		return &now[at]
+	}
+	return nil
+}
+
+func (r *restoration) putBack(ctx context.Context, kept *record) (restored int64, err error) {
+	r.doing("putting rows back")
+	triggers, err := r.triggers(ctx, r.table.oids(), onInsert)
+	if err != nil {
+		return 0, err
+	}
+	if restored, err = r.insert(ctx, kept.Parts, len(triggers) > 0 && !r.job.Force); err != nil {
+		return 0, r.blame(triggers, err)
+	}
+	for _, move := range slices.Backward(kept.Moves) {
+		if err := r.moveBack(ctx, move); err != nil {
+			return 0, err
+		}
+	}
+	return restored, nil
+}
