@@ -1,0 +1,217 @@
+package enginetest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/internal/faults"
+)
+
+const (
+	mostAttempts = 3
+	mostScans    = 5
+)
+
+// Now is what now() means in the runs of a Driver.
+var Now = time.Date(2026, time.March, 10, 12, 0, 0, 0, time.UTC)
+
+// Driver takes one run through an engine as the workflow does, without Temporal. A test calls
+// Finish, and before it any of the steps that it wants to come between.
+type Driver struct {
+	Engine engines.Engine
+	// Reopen, if set, replaces Engine after each failed attempt, as the death of a worker would.
+	Reopen  func() engines.Engine
+	Job     engines.Job
+	Journal Journal
+
+	Scans  int
+	Found  engines.Findings
+	Backup *engines.Backup
+	// Removal is nil while the run has committed nothing.
+	Removal *engines.Removal
+}
+
+// NewRunID makes an id like a workflow's.
+func NewRunID() string { return fmt.Sprintf("%08x", rand.Uint32()) }
+
+// Start fixes which table the action means.
+func Start(ctx context.Context, engine engines.Engine, action engines.Action) (*Driver, error) {
+	table, err := engines.ParseTableName(action.Table)
+	if err != nil {
+		return nil, err
+	}
+	description, err := engine.Describe(ctx, table)
+	if err != nil {
+		return nil, err
+	}
+	job := engines.Job{Action: action, Table: table, TableID: description.ID, RunID: NewRunID(), Now: Now}
+	return &Driver{Engine: engine, Job: job}, nil
+}
+
+// Deduplicate makes a whole run. The Driver is nil only if the table could not be described.
+func Deduplicate(ctx context.Context, engine engines.Engine, action engines.Action) (*Driver, error) {
+	driver, err := Start(ctx, engine, action)
+	if err != nil {
+		return nil, err
+	}
+	return driver, driver.Finish(ctx)
+}
+
+// Preview scans as the Scan workflow does.
+func Preview(ctx context.Context, engine engines.Engine, action engines.Action, samples int) (engines.Findings, error) {
+	driver, err := Start(ctx, engine, action)
+	if err != nil {
+		return engines.Findings{}, err
+	}
+	driver.Job.Preview, driver.Job.Samples = true, samples
+	err = driver.Scan(ctx)
+	return driver.Found, err
+}
+
+// Finish does what remains of the run, and settles it.
+func (d *Driver) Finish(ctx context.Context) error {
+	var err error
+	if d.Scans == 0 {
+		err = d.Scan(ctx)
+	}
+	if err == nil {
+		err = d.removeFound(ctx)
+	}
+	for engines.KindOf(err) == engines.Outdated && d.Scans < mostScans {
+		if err = d.Scan(ctx); err == nil {
+			err = d.removeFound(ctx)
+		}
+	}
+	settleErr := d.Settle(context.WithoutCancel(ctx))
+	if d.Removal != nil {
+		return settleErr
+	}
+	return errors.Join(err, settleErr)
+}
+
+func (d *Driver) removeFound(ctx context.Context) error {
+	if d.Found.RowsToRemove == 0 {
+		return nil
+	}
+	if err := engines.Refusal(d.Job.Table, d.Found.Warnings); err != nil {
+		return err
+	}
+	if d.Job.Action.Backup {
+		if err := d.BackUp(ctx); err != nil {
+			return err
+		}
+	}
+	if err := d.Prepare(ctx); err != nil {
+		return err
+	}
+	removal, err := retry(ctx, d, &d.Journal, func(attempt engines.Attempt) (engines.Removal, error) {
+		return d.Engine.Delete(ctx, d.Job, d.Found, attempt)
+	})
+	if err == nil {
+		d.Removal = &removal
+	}
+	return err
+}
+
+// Scan sets Found, running the parts of a split scan one after another.
+func (d *Driver) Scan(ctx context.Context) (err error) {
+	d.Scans++
+	d.Found, err = retry(ctx, d, &d.Journal, func(attempt engines.Attempt) (engines.Findings, error) {
+		return d.Engine.Scan(ctx, d.Job, attempt)
+	})
+	split := d.Found.Split
+	if err != nil || split == nil {
+		return err
+	}
+	if err := d.runStages(ctx, split.ScanStages); err != nil {
+		return err
+	}
+	d.Found, err = retry(ctx, d, &d.Journal, func(attempt engines.Attempt) (engines.Findings, error) {
+		return d.Engine.(engines.Splitter).Gather(ctx, d.Job, *split, attempt)
+	})
+	return err
+}
+
+// Prepare runs the stages that come before Delete where the scan was split.
+func (d *Driver) Prepare(ctx context.Context) error {
+	if d.Found.Split == nil {
+		return nil
+	}
+	return d.runStages(ctx, d.Found.Split.DeleteStages)
+}
+
+func (d *Driver) runStages(ctx context.Context, stages []engines.Stage) error {
+	for _, stage := range stages {
+		// Backwards, since the parts may run in any order.
+		for index := stage.Parts - 1; index >= 0; index-- {
+			part := engines.Part{Split: d.Found.Split.ID, Stage: stage.Name, Index: index}
+			_, err := retry(ctx, d, &d.Journal, func(attempt engines.Attempt) (struct{}, error) {
+				return struct{}{}, d.Engine.(engines.Splitter).RunPart(ctx, d.Job, part, attempt)
+			})
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// BackUp makes the backup and verifies its count.
+func (d *Driver) BackUp(ctx context.Context) error {
+	backup, err := retry(ctx, d, &d.Journal, func(attempt engines.Attempt) (engines.Backup, error) {
+		return d.Engine.Backup(ctx, d.Job, d.Found, attempt)
+	})
+	if err != nil {
+		return err
+	}
+	d.Backup = &backup
+	if err := faults.At(ctx, faults.VerifyingBackup); err != nil {
+		return err
+	}
+	rows, err := d.Engine.CountBackup(ctx, backup)
+	if err == nil && rows != backup.Rows {
+		return engines.Failed.Errorf("The backup %s has %d rows, and should have %d.", backup.Table, rows, backup.Rows)
+	}
+	return err
+}
+
+// Settle sets Removal to what the run committed. It fails if Delete had reported otherwise.
+func (d *Driver) Settle(ctx context.Context) error {
+	settled, err := retry(ctx, d, &d.Journal, func(attempt engines.Attempt) (*engines.Removal, error) {
+		return d.Engine.Settle(ctx, d.Job, attempt)
+	})
+	switch {
+	case err != nil:
+		return err
+	case d.Removal == nil:
+		d.Removal = settled
+	case d.Removal.RowsToRemove > 0 && (settled == nil || settled.RowsToRemove != d.Removal.RowsToRemove):
+		return fmt.Errorf("Delete returned %+v, and Settle %+v", d.Removal, settled)
+	}
+	return nil
+}
+
+// Undo takes the run back, as a run of its own.
+func (d *Driver) Undo(ctx context.Context, force bool) (engines.Restoration, error) {
+	job := engines.UndoJob{Table: d.Job.Table, TableID: d.Job.TableID, RunID: NewRunID(), Undoes: d.Job.RunID, Force: force}
+	return retry(ctx, d, new(Journal), func(attempt engines.Attempt) (engines.Restoration, error) {
+		return d.Engine.Undo(ctx, job, attempt)
+	})
+}
+
+func retry[T any](ctx context.Context, d *Driver, journal *Journal, step func(engines.Attempt) (T, error)) (T, error) {
+	for attempts := 1; ; attempts++ {
+		result, err := step(journal.Attempt())
+		kind := engines.KindOf(err)
+		if err == nil || kind != "" && kind != engines.Undecided || attempts == mostAttempts || ctx.Err() != nil {
+			return result, err
+		}
+		if d.Reopen != nil {
+			d.Engine = d.Reopen()
+		}
+	}
+}

@@ -1,0 +1,183 @@
+package enginetest
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/onerow/onerow/engines"
+)
+
+// Model is a table in memory. It works out the right answer in the plainest way.
+type Model struct {
+	Layout Layout
+	// Rows are in the order in which they were written.
+	Rows []Row
+}
+
+// Expectation is the right answer for one action, at Now.
+type Expectation struct {
+	Rule  engines.Rule
+	Stats engines.Stats
+	// Groups has the rows of each key.
+	Groups []Group
+	// Untouched rows are left out by the filter, or by a NULL in their key.
+	Untouched []Row
+}
+
+// Group is the rows of one key.
+type Group struct {
+	Rows []Row
+	// Best are those that may stay, in the order in which they were written.
+	Best []Row
+}
+
+// Describe is the definition that an engine should find for the layout.
+func (l Layout) Describe() engines.Description {
+	kinds := map[Type]engines.Kind{
+		Int: engines.KindInteger, Float: engines.KindFloat, Decimal: engines.KindDecimal, Text: engines.KindText,
+		Bool: engines.KindBoolean, Date: engines.KindDate, Timestamp: engines.KindTimestampTZ, JSON: engines.KindJSON,
+		Struct: engines.KindStruct, IntList: engines.KindOther, NoEquality: engines.KindOther,
+	}
+	description := engines.Description{Identifier: l.Identifier}
+	for _, column := range l.Columns {
+		described := engines.Column{Name: column.Name, Kind: kinds[column.Type], NoEquality: column.Type == NoEquality}
+		if column.Type == Struct {
+			described.Fields = []engines.Column{{Name: "n", Kind: engines.KindInteger}, {Name: "s", Kind: engines.KindText}}
+		}
+		description.Columns = append(description.Columns, described)
+	}
+	return description
+}
+
+// Expect ranks the rows.
+func (m Model) Expect(action engines.Action) (Expectation, error) {
+	rule, err := engines.Job{Action: action, Now: Now}.Bind(m.Layout.Describe())
+	if err != nil {
+		return Expectation{}, err
+	}
+	expected := Expectation{Rule: rule}
+	groupOf := map[string]int{}
+	for _, row := range m.Rows {
+		row = m.Layout.Respell(row)
+		if slices.ContainsFunc(rule.Filter, func(c engines.Condition) bool { return !m.Layout.value(row, c.Term).satisfies(c) }) {
+			expected.Untouched = append(expected.Untouched, row)
+			continue
+		}
+		key, hasNull := m.Layout.Key(row, rule)
+		expected.Stats.Add(engines.Stats{Rows: 1, MaxCopies: 1, NullKeyRows: oneIf(hasNull)})
+		if hasNull && rule.NullsDistinct {
+			expected.Untouched = append(expected.Untouched, row)
+			continue
+		}
+		if _, known := groupOf[key]; !known {
+			groupOf[key], expected.Groups = len(expected.Groups), append(expected.Groups, Group{})
+		}
+		expected.Groups[groupOf[key]].add(row, m.Layout, rule)
+	}
+	for _, group := range expected.Groups {
+		if copies := int64(len(group.Rows)); copies > 1 {
+			_, hasNull := m.Layout.Key(group.Rows[0], rule)
+			expected.Stats.Copies.Add(copies, 1)
+			expected.Stats.Add(engines.Stats{
+				RowsToRemove: copies - 1, DuplicateKeys: 1, MaxCopies: copies, NullKeyRowsToRemove: oneIf(hasNull) * (copies - 1),
+				Ties: oneIf(len(group.Best) > 1 && rule.Mode != engines.Any),
+			})
+		}
+	}
+	return expected, nil
+}
+
+func oneIf(condition bool) int64 {
+	if condition {
+		return 1
+	}
+	return 0
+}
+
+func (g *Group) add(row Row, layout Layout, rule engines.Rule) {
+	g.Rows = append(g.Rows, row)
+	better := 1
+	if len(g.Best) > 0 {
+		better = layout.prefer(row, g.Best[0], rule)
+	}
+	if better > 0 {
+		g.Best = nil
+	}
+	if better >= 0 {
+		g.Best = append(g.Best, row)
+	}
+}
+
+// Key spells a row's key so that equal keys are equal texts.
+func (l Layout) Key(row Row, rule engines.Rule) (key string, hasNull bool) {
+	for _, term := range rule.Keys {
+		value := l.value(row, term)
+		key, hasNull = key+value.identity(), hasNull || value.null
+	}
+	return key, hasNull
+}
+
+// prefer is positive if a should stay rather than b, and zero for a tie.
+func (l Layout) prefer(a, b Row, rule engines.Rule) int {
+	for _, term := range rule.Order {
+		x, y := l.value(a, term), l.value(b, term)
+		order := int(oneIf(x.ranks()) - oneIf(y.ranks()))
+		if x.ranks() && y.ranks() {
+			if order = x.compare(y); rule.Mode == engines.Earliest {
+				order = -order
+			}
+		}
+		if order != 0 {
+			return order
+		}
+	}
+	return 0
+}
+
+// Refuses reports whether a guard stops the run.
+func (e Expectation) Refuses() bool {
+	return slices.ContainsFunc(e.Rule.Warnings(e.Stats), func(w engines.Warning) bool { return w.Refuses })
+}
+
+// Verify says what is wrong with the rows that a run left. Where the engine knows in which order
+// rows were written, that breaks the ties.
+func (e Expectation) Verify(left []Row, knowsOrder bool) error {
+	remaining := map[string]int{}
+	for _, row := range left {
+		remaining[row.String()]++
+	}
+	take := func(row Row) bool {
+		if remaining[row.String()] == 0 {
+			return false
+		}
+		remaining[row.String()]--
+		return true
+	}
+	for _, row := range e.Untouched {
+		if !take(row) {
+			return fmt.Errorf("the row %s should not have been touched, and is gone", row)
+		}
+	}
+	for _, group := range e.Groups {
+		best := group.Best
+		if knowsOrder && e.Rule.Mode == engines.Earliest {
+			best = best[:1]
+		} else if knowsOrder {
+			best = best[len(best)-1:]
+		}
+		if !slices.ContainsFunc(best, take) {
+			return fmt.Errorf("of the rows %s, one of %s should have stayed", group.Rows, best)
+		}
+	}
+	for row, extra := range remaining {
+		if extra > 0 {
+			return fmt.Errorf("the table has %d too many of the row %s", extra, row)
+		}
+	}
+	return nil
+}
+
+func (r Row) String() string {
+	return strings.ReplaceAll(fmt.Sprintf("%q", []string(r)), `"`+Null+`"`, "NULL")
+}

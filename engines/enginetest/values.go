@@ -1,0 +1,165 @@
+package enginetest
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"math/big"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/onerow/onerow/engines"
+)
+
+// value is what the model takes from a row. Numbers and times are held exactly in number, and
+// all else in text.
+type value struct {
+	null   bool
+	kind   engines.Kind
+	number *big.Rat
+	text   string
+}
+
+// Respell turns a row into the spelling in which a Store returns it.
+func (l Layout) Respell(row Row) Row {
+	row = slices.Clone(row)
+	for i, column := range l.Columns {
+		switch {
+		case row[i] == Null:
+		case column.Type == Decimal && strings.Contains(row[i], "."):
+			row[i] = strings.TrimSuffix(strings.TrimRight(row[i], "0"), ".")
+		case column.Type == Timestamp:
+			row[i] = must(time.Parse(time.RFC3339Nano, row[i])).UTC().Format(time.RFC3339Nano)
+		}
+	}
+	return row
+}
+
+// must stops a test whose own rows are misspelt.
+func must[T any](result T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return result
+}
+
+func (l Layout) value(row Row, term engines.Term) value {
+	at := slices.IndexFunc(l.Columns, func(c Column) bool { return c.Name == term.Path[0] })
+	var found value
+	switch steps := slices.Concat(term.Path[1:], term.JSONPath); {
+	case row[at] == Null:
+		return value{null: true}
+	case len(steps) > 0:
+		found = jsonField(row[at], steps)
+	default:
+		found = parse(row[at], l.Columns[at].Type)
+	}
+	for _, function := range term.Funcs {
+		found.kind, found.number = engines.KindText, nil
+		switch function {
+		case engines.Lower:
+			found.text = strings.ToLower(found.text)
+		case engines.Upper:
+			found.text = strings.ToUpper(found.text)
+		case engines.Trim:
+			found.text = strings.Trim(found.text, engines.TrimmedCharacters)
+		}
+	}
+	return found
+}
+
+func parse(text string, as Type) value {
+	switch as {
+	case Int, Float, Decimal:
+		// NaN is left without a number.
+		number, _ := new(big.Rat).SetString(text)
+		return value{kind: engines.KindDecimal, number: number, text: text}
+	case Date:
+		return instant(must(time.Parse(time.DateOnly, text)))
+	case Timestamp:
+		return instant(must(time.Parse(time.RFC3339Nano, text)))
+	case Bool:
+		return value{kind: engines.KindBoolean, text: text}
+	}
+	return value{kind: engines.KindText, text: text}
+}
+
+func instant(at time.Time) value {
+	return value{kind: engines.KindTimestampTZ, number: big.NewRat(at.UnixMicro(), 1)}
+}
+
+// jsonField also reads a Struct, which is spelt as JSON.
+func jsonField(document string, steps []string) value {
+	for _, step := range steps {
+		var fields map[string]json.RawMessage
+		if json.Unmarshal([]byte(document), &fields) != nil || fields[step] == nil {
+			return value{null: true}
+		}
+		document = string(fields[step])
+	}
+	var text string
+	switch {
+	case document == "null":
+		return value{null: true}
+	case document == "true" || document == "false":
+		return parse(document, Bool)
+	case json.Unmarshal([]byte(document), &text) == nil:
+		return parse(text, Text)
+	case document[0] == '{' || document[0] == '[':
+		return value{kind: engines.KindJSON, text: document}
+	}
+	return parse(document, Decimal)
+}
+
+func (v value) identity() string {
+	switch {
+	case v.null:
+		return "NULL;"
+	case v.number != nil:
+		return v.number.String() + ";"
+	}
+	return fmt.Sprintf("%s %q;", v.kind, v.text)
+}
+
+// ranks is false for NULL and NaN.
+func (v value) ranks() bool { return !v.null && (v.kind != engines.KindDecimal || v.number != nil) }
+
+func (v value) compare(other value) int {
+	if v.number != nil {
+		return v.number.Cmp(other.number)
+	}
+	return cmp.Compare(v.text, other.text)
+}
+
+func (v value) satisfies(condition engines.Condition) bool {
+	if condition.Operator == engines.IsNull || condition.Operator == engines.IsNotNull {
+		return v.null == (condition.Operator == engines.IsNull)
+	}
+	var orders []int
+	for _, literal := range condition.Values {
+		given := value{kind: literal.Kind, number: literal.Number, text: literal.Text}
+		if literal.Kind == engines.KindTimestampTZ {
+			given = instant(literal.Time)
+		}
+		if v.ranks() && v.kind == given.kind {
+			orders = append(orders, v.compare(given))
+		}
+	}
+	if len(orders) == 0 {
+		return false
+	}
+	switch condition.Operator {
+	case engines.Equal, engines.In:
+		return slices.Contains(orders, 0)
+	case engines.NotEqual, engines.NotIn:
+		return !slices.Contains(orders, 0)
+	case engines.Less:
+		return orders[0] < 0
+	case engines.LessOrEqual:
+		return orders[0] <= 0
+	case engines.Greater:
+		return orders[0] > 0
+	}
+	return orders[0] >= 0
+}

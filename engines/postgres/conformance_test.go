@@ -1,0 +1,30 @@
+package postgres_test
+
+import (
+	"testing"
+
+	"github.com/onerow/onerow/engines/enginetest"
+	"github.com/onerow/onerow/engines/postgres/postgrestest"
+)
+
+func TestConformance(t *testing.T) {
+	t.Parallel()
+	enginetest.Run(t, postgrestest.NewStore(t))
+}
+
+func TestRealWeatherData(t *testing.T) {
+	t.Parallel()
+	enginetest.RunWeather(t, postgrestest.NewStore(t))
+}
+
+func TestRandomTablesAgreeWithTheModel(t *testing.T) {
+	t.Parallel()
+	enginetest.RunProperty(t, postgrestest.NewStore(t), 100, 20)
+}
+
+func TestRandomTablesAgreeWithTheModelWhenPairsSpill(t *testing.T) {
+	t.Parallel()
+	store := postgrestest.NewStore(t)
+	store.Memory = 1
+	enginetest.RunProperty(t, store, 200, 10)
+}
