@@ -1,0 +1,113 @@
+package iceberg
+
+import (
+	"context"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/RoaringBitmap/roaring/v2"
+	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/compress"
+	"github.com/apache/arrow-go/v18/parquet/file"
+	"github.com/apache/arrow-go/v18/parquet/schema"
+	"github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/table/dv"
+
+	"github.com/onerow/onerow/engines/internal/lake"
+	"github.com/onerow/onerow/engines/internal/storage"
+)
+
+func (t *loadedTable) WriteDeletes(ctx context.Context, pathPrefix string, losses []lake.Loss) ([]lake.Deletes, error) {
+	if t.metadata.Version() >= 3 {
+		return t.writeVectors(ctx, pathPrefix+"-deletes.puffin", losses)
+	}
+	path := pathPrefix + "-deletes.parquet"
+	sorted := slices.SortedFunc(slices.Values(losses), func(a, b lake.Loss) int { return strings.Compare(a.File.Path, b.File.Path) })
+	size, err := storage.Create(ctx, t.info.Store, path, func(out io.Writer) error { return writePositions(out, sorted) })
+	if err != nil {
+		return nil, err
+	}
+	written := make([]lake.Deletes, len(losses))
+	for i, loss := range losses {
+		written[i] = lake.Deletes{Path: path, Size: size, Rows: int64(loss.Losers.GetCardinality())}
+	}
+	return written, nil
+}
+
+// writeVectors includes the rows that were dead before, since a vector replaces all earlier position deletes.
+func (t *loadedTable) writeVectors(ctx context.Context, path string, losses []lake.Loss) ([]lake.Deletes, error) {
+	// Only the vectors' places are taken from this writer, so it needs no partitions.
+	writer := dv.NewDVWriter(metadataFiles{ctx, t.info.Store}, func(int32) *iceberg.PartitionSpec { return iceberg.UnpartitionedSpec })
+	for _, loss := range losses {
+		vector := dv.NewRoaringPositionBitmap()
+		for position := range roaring.Values(roaring.Or(loss.Dead, loss.Losers)) {
+			vector.Set(uint64(position))
+		}
+		writer.Load(loss.File.Path, vector, 0, nil)
+	}
+	stored, err := writer.Flush(ctx, path)
+	var written []lake.Deletes
+	for _, vector := range stored {
+		written = append(written, lake.Deletes{
+			Path: path, Size: vector.FileSizeBytes(), Rows: vector.Count(),
+			Offset: *vector.ContentOffset(), Length: *vector.ContentSizeInBytes(),
+		})
+	}
+	return written, err
+}
+
+const positionsPerBatch = 8192
+
+func writePositions(out io.Writer, losses []lake.Loss) error {
+	root := schema.MustGroup(schema.NewGroupNode("table", parquet.Repetitions.Required, schema.FieldList{
+		schema.Must(schema.NewPrimitiveNodeLogical("file_path", parquet.Repetitions.Required,
+			schema.StringLogicalType{}, parquet.Types.ByteArray, -1, pathField)),
+		schema.NewInt64Node("pos", parquet.Repetitions.Required, positionField),
+	}, -1))
+	writer, err := file.NewParquetWriterWithError(out, root, file.WithWriterProps(parquet.NewWriterProperties(
+		parquet.WithCompression(compress.Codecs.Zstd), parquet.WithCompressionLevel(1),
+		parquet.WithDictionaryFor("pos", false), parquet.WithBatchSize(positionsPerBatch),
+	)))
+	if err != nil {
+		return err
+	}
+	group, err := writer.AppendRowGroupChecked()
+	if err != nil {
+		return err
+	}
+	for _, writeColumn := range []func(file.ColumnChunkWriter, lake.Loss) error{writePathColumn, writePositionColumn} {
+		column, err := group.NextColumn()
+		for i := 0; err == nil && i < len(losses); i++ {
+			err = writeColumn(column, losses[i])
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return writer.Close()
+}
+
+func writePathColumn(column file.ColumnChunkWriter, loss lake.Loss) error {
+	left := int(loss.Losers.GetCardinality())
+	paths := slices.Repeat([]parquet.ByteArray{[]byte(loss.File.Path)}, min(left, positionsPerBatch))
+	for ; left > 0; left -= len(paths) {
+		if _, err := column.(*file.ByteArrayColumnChunkWriter).WriteBatch(paths[:min(left, len(paths))], nil, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func writePositionColumn(column file.ColumnChunkWriter, loss lake.Loss) error {
+	positions := make([]int64, 0, min(loss.Losers.GetCardinality(), positionsPerBatch))
+	for next := loss.Losers.Iterator(); next.HasNext(); {
+		if positions = append(positions, int64(next.Next())); len(positions) == cap(positions) || !next.HasNext() {
+			if _, err := column.(*file.Int64ColumnChunkWriter).WriteBatch(positions, nil, nil); err != nil {
+				return err
+			}
+			positions = positions[:0]
+		}
+	}
+	return nil
+}

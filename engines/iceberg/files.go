@@ -1,0 +1,79 @@
+package iceberg
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io/fs"
+	"net/url"
+	"sync"
+
+	icebergio "github.com/apache/iceberg-go/io"
+	_ "github.com/apache/iceberg-go/io/gocloud" // S3, Azure and GCS.
+	"github.com/apache/iceberg-go/io/gocloud/blobfs"
+	"github.com/apache/iceberg-go/table"
+
+	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/engines/internal/storage"
+)
+
+// useOwnLocalFiles replaces iceberg-go's local files, which are never synced before a commit,
+// and whose paths lose their %XX.
+var useOwnLocalFiles = sync.OnceFunc(func() {
+	for _, scheme := range []string{"file", ""} {
+		icebergio.Unregister(scheme)
+		icebergio.Register(scheme, func(ctx context.Context, _ *url.URL, _ map[string]string) (icebergio.IO, error) {
+			return metadataFiles{ctx, storage.Local{}}, nil
+		})
+	}
+})
+
+func storeOf(ctx context.Context, loaded *table.Table) (storage.Store, error) {
+	if storage.IsLocal(loaded.Location()) {
+		return storage.Local{}, nil
+	}
+	files, err := loaded.FS(ctx)
+	if err != nil {
+		return nil, err
+	}
+	bucket, isBucket := files.(*blobfs.FileIO)
+	if !isBucket {
+		return nil, engines.Refused.Errorf("%s is in a kind of storage that onerow cannot use.", loaded.Location())
+	}
+	return storage.Bucket{Blobs: bucket.Bucket, Location: loaded.Location()}, nil
+}
+
+// metadataFiles lets iceberg-go use a Store, for files that fit in memory.
+type metadataFiles struct {
+	ctx   context.Context
+	store storage.Store
+}
+
+func (m metadataFiles) Open(path string) (icebergio.File, error) {
+	data, err := storage.Read(m.ctx, m.store, path)
+	return readFile{bytes.NewReader(data)}, err
+}
+
+func (m metadataFiles) Remove(path string) error { return m.store.Remove(m.ctx, path) }
+
+func (m metadataFiles) WriteFile(path string, data []byte) error {
+	return storage.CreateFrom(m.ctx, m.store, path, data)
+}
+
+func (m metadataFiles) Create(path string) (icebergio.FileWriter, error) {
+	written := new(writtenFile)
+	written.close = sync.OnceValue(func() error { return m.WriteFile(path, written.Bytes()) })
+	return written, nil
+}
+
+type readFile struct{ *bytes.Reader }
+
+func (readFile) Close() error               { return nil }
+func (readFile) Stat() (fs.FileInfo, error) { return nil, errors.ErrUnsupported }
+
+type writtenFile struct {
+	bytes.Buffer
+	close func() error
+}
+
+func (f *writtenFile) Close() error { return f.close() }

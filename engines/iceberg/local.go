@@ -1,0 +1,50 @@
+package iceberg
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	sqlcatalog "github.com/apache/iceberg-go/catalog/sql"
+)
+
+// Local returns the config of a lakehouse in a folder, which it makes if there is none.
+func Local(_ context.Context, name, folder string) (Config, error) {
+	folder, err := filepath.Abs(folder)
+	if err != nil {
+		return Config{}, err
+	}
+	database := filepath.Join(folder, "catalog.db")
+	if _, err = os.Stat(database); errors.Is(err, fs.ErrNotExist) {
+		err = createCatalog(name, database)
+	}
+	return Config{Name: name, Catalog: map[string]string{
+		"type": "sql", "uri": "sqlite:///" + filepath.ToSlash(database), "warehouse": "file://" + filepath.ToSlash(folder),
+	}}, err
+}
+
+// createCatalog links the database into place when it is whole, since several commands may start at once.
+func createCatalog(name, path string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	draft, err := os.CreateTemp(filepath.Dir(path), "catalog-*.tmp")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(draft.Name())
+	database, err := openSQLite(draft.Name())
+	if err = errors.Join(err, draft.Close()); err != nil {
+		return err
+	}
+	_, err = sqlcatalog.NewCatalog(name, database, sqlcatalog.SQLite, map[string]string{createTablesKey: "true"})
+	if err = errors.Join(err, database.Close()); err != nil {
+		return err
+	}
+	if err := os.Link(draft.Name(), path); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return nil
+}

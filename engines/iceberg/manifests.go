@@ -1,0 +1,92 @@
+package iceberg
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"sync"
+
+	"github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/table"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/onerow/onerow/engines/internal/lake"
+)
+
+// manifest is a manifest with its live entries.
+type manifest struct {
+	iceberg.ManifestFile
+	entries []iceberg.ManifestEntry
+}
+
+// manifestCache spares a commit that lost a race from reading all the manifests again.
+type manifestCache struct {
+	mu      sync.Mutex
+	entries map[manifestKey][]iceberg.ManifestEntry
+}
+
+// manifestKey holds what entries inherit from the list as well, which an upgrade to v3 changes.
+type manifestKey struct {
+	path      string
+	hasRowIDs bool
+}
+
+func (c *manifestCache) read(files metadataFiles, file iceberg.ManifestFile) ([]iceberg.ManifestEntry, error) {
+	key := manifestKey{file.FilePath(), file.FirstRowID() != nil}
+	c.mu.Lock()
+	entries, cached := c.entries[key]
+	c.mu.Unlock()
+	if cached {
+		return entries, nil
+	}
+	for entry, err := range file.Entries(files, true) {
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", file.FilePath(), err)
+		}
+		entries = append(entries, entry)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.entries == nil {
+		c.entries = map[manifestKey][]iceberg.ManifestEntry{}
+	}
+	c.entries[key] = entries
+	return entries, nil
+}
+
+// readManifests reads a snapshot's manifests, newest first, or only those that it added.
+func (t *loadedTable) readManifests(ctx context.Context, of *table.Snapshot, onlyItsOwn bool) ([]manifest, error) {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(max(8, runtime.GOMAXPROCS(0)))
+	files := metadataFiles{ctx, t.info.Store}
+	listed, err := of.Manifests(files)
+	if err != nil {
+		return nil, fmt.Errorf("the manifests of snapshot %d: %w", of.SnapshotID, err)
+	}
+	var read []manifest
+	for _, file := range listed {
+		if !onlyItsOwn || file.SnapshotID() == of.SnapshotID {
+			read = append(read, manifest{ManifestFile: file})
+		}
+	}
+	for i := range read {
+		group.Go(func() (err error) {
+			read[i].entries, err = t.manifests.read(files, read[i].ManifestFile)
+			return err
+		})
+	}
+	return read, group.Wait()
+}
+
+func (t *loadedTable) Added(ctx context.Context, commit lake.Commit) ([]string, error) {
+	committed := t.snapshotByID(commit.Snapshot)
+	manifests, err := t.readManifests(ctx, committed, true)
+	paths := []string{committed.ManifestList}
+	for _, each := range manifests {
+		paths = append(paths, each.FilePath())
+		for _, entry := range each.entries {
+			paths = append(paths, entry.DataFile().FilePath())
+		}
+	}
+	return paths, err
+}

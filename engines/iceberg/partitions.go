@@ -1,0 +1,149 @@
+package iceberg
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/apache/iceberg-go"
+
+	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/engines/internal/columns"
+	"github.com/onerow/onerow/engines/internal/lake"
+)
+
+// partitions gives all of a snapshot's files in one partition the same *lake.Partition.
+type partitions struct {
+	table  *loadedTable
+	specs  map[int32][]partitionField
+	byName map[string]*lake.Partition
+}
+
+type partitionField struct {
+	iceberg.PartitionField
+	// source is the type of the column that the field is made from.
+	source columns.Type
+}
+
+func (p *partitions) fields(specID int32) ([]partitionField, error) {
+	if fields, known := p.specs[specID]; known {
+		return fields, nil
+	}
+	spec := p.table.metadata.PartitionSpecByID(int(specID))
+	if spec == nil {
+		return nil, engines.Refused.Errorf("%s has files of partition spec %d, which its metadata lacks.", p.table.name, specID)
+	}
+	var fields []partitionField
+	for _, field := range spec.Fields() {
+		if _, isVoid := field.Transform.(iceberg.VoidTransform); isVoid {
+			continue
+		}
+		made := partitionField{PartitionField: field}
+		if path := p.table.findField(field.SourceID()); path != nil {
+			made.source = path.Leaf().Type
+		}
+		fields = append(fields, made)
+	}
+	if p.specs == nil {
+		p.specs, p.byName = map[int32][]partitionField{}, map[string]*lake.Partition{}
+	}
+	p.specs[specID] = fields
+	return fields, nil
+}
+
+func (p *partitions) of(stored iceberg.DataFile) (*lake.Partition, error) {
+	fields, err := p.fields(stored.SpecID())
+	if err != nil {
+		return nil, err
+	}
+	made := &lake.Partition{Scheme: strconv.Itoa(int(stored.SpecID())), Values: map[int]*columns.Value{}}
+	name := []byte(made.Scheme)
+	if len(fields) > 0 {
+		values := stored.Partition()
+		for _, field := range fields {
+			name = fmt.Appendf(name, "/%x", valueOf(values[field.FieldID], columns.Type{}))
+			made.Sources = append(made.Sources, field.SourceIDs...)
+			if _, isIdentity := field.Transform.(iceberg.IdentityTransform); isIdentity {
+				made.Values[field.SourceID()] = valueOf(values[field.FieldID], field.source)
+			}
+		}
+	}
+	if known := p.byName[string(name)]; known != nil {
+		return known, nil
+	}
+	p.byName[string(name)] = made
+	return made, nil
+}
+
+// madeFrom calls visit with each partition field of the file that comes from this column, and its value.
+func (s *snapshot) madeFrom(file *lake.File, field columns.Field, visit func(iceberg.Transform, *columns.Value)) {
+	stored := s.data[file.Path].DataFile()
+	for _, part := range s.partitions.specs[stored.SpecID()] {
+		if len(part.SourceIDs) == 1 && part.SourceID() == field.ID {
+			visit(part.Transform, valueOf(stored.Partition()[part.FieldID], columns.Type{}))
+		}
+	}
+}
+
+func (s *snapshot) Bounds(file *lake.File, field columns.Field) columns.Bounds {
+	if value, shared := file.Partition.Values[field.ID]; shared {
+		return columns.Bounds{Min: value, Max: value, NoNulls: value != nil, AllNull: value == nil}
+	}
+	if field.Kind > columns.UUID {
+		return columns.Bounds{}
+	}
+	stored := s.data[file.Path].DataFile()
+	nulls, counted := stored.NullValueCounts()[field.ID]
+	bounds := columns.Bounds{
+		Min:     decodeBound(stored.LowerBoundValues()[field.ID], field.Type),
+		Max:     decodeBound(stored.UpperBoundValues()[field.ID], field.Type),
+		NoNulls: counted && nulls == 0, AllNull: counted && nulls == file.Rows,
+	}
+	if bounds.Min == nil && bounds.Max == nil {
+		s.madeFrom(file, field, func(transform iceberg.Transform, value *columns.Value) {
+			if from, to, isTime := period(transform, value); isTime {
+				bounds.Min, bounds.Max = new(instantValue(from, field.Type)), new(instantValue(to.Add(-1), field.Type))
+			}
+		})
+	}
+	return bounds
+}
+
+// period is the time that a partition by year, month, day or hour covers.
+func period(transform iceberg.Transform, value *columns.Value) (from, to time.Time, isTime bool) {
+	// Early writers rounded times before 1970 the wrong way.
+	if value == nil || value.Int <= 0 {
+		return from, to, false
+	}
+	epoch, n := time.Unix(0, 0).UTC(), int(value.Int)
+	switch transform.(type) {
+	case iceberg.YearTransform:
+		return epoch.AddDate(n, 0, 0), epoch.AddDate(n+1, 0, 0), true
+	case iceberg.MonthTransform:
+		return epoch.AddDate(0, n, 0), epoch.AddDate(0, n+1, 0), true
+	case iceberg.DayTransform:
+		return epoch.AddDate(0, 0, n), epoch.AddDate(0, 0, n+1), true
+	case iceberg.HourTransform:
+		return time.Unix(value.Int*3600, 0), time.Unix((value.Int+1)*3600, 0), true
+	}
+	return from, to, false
+}
+
+func (s *snapshot) MayHold(file *lake.File, field columns.Field, values []columns.Value) bool {
+	mayHold := true
+	s.madeFrom(file, field, func(transform iceberg.Transform, partition *columns.Value) {
+		switch transform.(type) {
+		case iceberg.BucketTransform, iceberg.TruncateTransform:
+			mayHold = mayHold && slices.ContainsFunc(values, func(value columns.Value) bool {
+				literal := literalOf(value, field.Type)
+				if literal == nil {
+					return true
+				}
+				result := transform.Apply(iceberg.Optional[iceberg.Literal]{Val: literal, Valid: true})
+				return !result.Valid || partition != nil && valueOf(result.Val.Any(), columns.Type{}).Compare(*partition) == 0
+			})
+		}
+	})
+	return mayHold
+}

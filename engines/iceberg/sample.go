@@ -1,0 +1,89 @@
+package iceberg
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/decimal128"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/catalog"
+	"github.com/apache/iceberg-go/table"
+
+	"github.com/onerow/onerow/engines"
+)
+
+const (
+	sampleOrders   = 1000
+	sampleRepeated = 17
+	sampleExtra    = 42
+)
+
+var sampleSchema = iceberg.NewSchemaWithIdentifiers(0, []int{1},
+	iceberg.NestedField{ID: 1, Name: "order_id", Type: iceberg.Int64Type{}, Required: true},
+	iceberg.NestedField{ID: 2, Name: "customer", Type: iceberg.StringType{}},
+	iceberg.NestedField{ID: 3, Name: "status", Type: iceberg.StringType{}},
+	iceberg.NestedField{ID: 4, Name: "amount", Type: iceberg.DecimalTypeOf(10, 2)},
+	iceberg.NestedField{ID: 5, Name: "updated_at", Type: iceberg.TimestampTzType{}},
+)
+
+// sampleRow is one version of an order.
+type sampleRow struct{ order, version int }
+
+// WriteSample makes a table of made-up orders, to which updates were appended as new rows.
+func WriteSample(ctx context.Context, config Config, name engines.TableName) error {
+	opened, err := openCatalog(ctx, config)
+	if err != nil {
+		return err
+	}
+	defer opened.Close()
+	if err := opened.catalog.CreateNamespace(ctx, name.Namespace, nil); err != nil && !errors.Is(err, catalog.ErrNamespaceAlreadyExists) {
+		return err
+	}
+	orders, err := opened.catalog.CreateTable(ctx, identifierOf(name), sampleSchema)
+	if err != nil {
+		return err
+	}
+
+	loaded, updates := make([]sampleRow, sampleOrders), make([]sampleRow, sampleExtra)
+	for i := range loaded {
+		loaded[i] = sampleRow{order: i}
+	}
+	for i := range updates {
+		updates[i] = sampleRow{order: i % sampleRepeated * (sampleOrders / sampleRepeated), version: 1 + i/sampleRepeated}
+	}
+	for _, rows := range [][]sampleRow{loaded, updates} {
+		if orders, err = appendSample(ctx, orders, rows); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func appendSample(ctx context.Context, orders *table.Table, rows []sampleRow) (*table.Table, error) {
+	schema, err := table.SchemaToArrowSchema(orders.Schema(), nil, true, false)
+	if err != nil {
+		return nil, err
+	}
+	builder := array.NewRecordBuilder(memory.DefaultAllocator, schema)
+	opening := time.Date(2026, time.January, 5, 9, 0, 0, 0, time.UTC)
+	for _, row := range rows {
+		random := rand.New(rand.NewPCG(uint64(row.order), 1))
+		updated := opening.Add(time.Duration(row.order)*7*time.Minute + time.Duration(row.version)*26*time.Hour)
+		builder.Field(0).(*array.Int64Builder).Append(int64(1001 + row.order))
+		builder.Field(1).(*array.StringBuilder).Append(fmt.Sprintf("C-%03d", random.IntN(300)))
+		builder.Field(2).(*array.StringBuilder).Append([]string{"placed", "paid", "shipped", "delivered"}[row.version])
+		builder.Field(3).(*array.Decimal128Builder).Append(decimal128.FromI64(500 + random.Int64N(20_000)))
+		builder.Field(4).(*array.TimestampBuilder).Append(arrow.Timestamp(updated.UnixMicro()))
+	}
+	batches, err := array.NewRecordReader(schema, []arrow.RecordBatch{builder.NewRecordBatch()})
+	if err != nil {
+		return nil, err
+	}
+	return orders.Append(ctx, batches, nil)
+}

@@ -1,0 +1,151 @@
+package iceberg
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/table"
+
+	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/engines/internal/columns"
+	"github.com/onerow/onerow/engines/internal/lake"
+)
+
+// The reserved columns in which a version 3 table tracks its rows.
+const (
+	rowIDField       = 2147483540
+	lastUpdatedField = 2147483539
+)
+
+// snapshot implements lake.Snapshot.
+type snapshot struct {
+	table      *loadedTable
+	schema     columns.Schema
+	manifests  []manifest
+	files      []*lake.File
+	data       map[string]*dataFile
+	partitions partitions
+}
+
+// dataFile is a data file with the deletes that apply to it.
+type dataFile struct {
+	iceberg.ManifestEntry
+	vector    iceberg.ManifestEntry
+	positions []*positionDeletes
+	equality  []*equalityDeletes
+}
+
+func (t *loadedTable) Snapshot(ctx context.Context, id string) (lake.Snapshot, error) {
+	return t.snapshot(ctx, id)
+}
+
+func (t *loadedTable) snapshot(ctx context.Context, id string) (_ *snapshot, err error) {
+	if id == t.info.Current && t.current != nil {
+		return t.current, nil
+	}
+	made := &snapshot{table: t, schema: t.info.Schema, data: map[string]*dataFile{}, partitions: partitions{table: t}}
+	if id == "" {
+		return made, nil
+	}
+	stored := t.snapshotByID(id)
+	if stored == nil {
+		return nil, engines.Outdated.Errorf("%s: snapshot %s has expired.", t.name, id)
+	}
+	if made.schema, err = t.schemaOf(stored); err != nil {
+		return nil, err
+	}
+	if made.manifests, err = t.readManifests(ctx, stored, false); err != nil {
+		return nil, err
+	}
+	if err := made.index(); err != nil {
+		return nil, err
+	}
+	if id == t.info.Current {
+		t.current = made
+	}
+	return made, nil
+}
+
+func (t *loadedTable) schemaOf(stored *table.Snapshot) (columns.Schema, error) {
+	for _, schema := range t.metadata.Schemas() {
+		if stored.SchemaID != nil && schema.ID == *stored.SchemaID {
+			return convertSchema(schema, t.metadata.NameMapping())
+		}
+	}
+	return t.info.Schema, nil
+}
+
+// findField also finds a column that has been dropped, since old deletes and partitions still use it.
+func (t *loadedTable) findField(id int) columns.Path {
+	if path := t.info.Schema.FindID(id); path != nil {
+		return path
+	}
+	for _, schema := range slices.Backward(t.metadata.Schemas()) {
+		if converted, err := convertSchema(schema, t.metadata.NameMapping()); err == nil && converted.FindID(id) != nil {
+			return converted.FindID(id)
+		}
+	}
+	return nil
+}
+
+func (s *snapshot) index() error {
+	deletes := newDeleteIndex()
+	committedAt := map[int64]int64{}
+	for _, each := range s.table.metadata.Snapshots() {
+		committedAt[each.SnapshotID] = each.TimestampMs
+	}
+	for _, each := range slices.Backward(s.manifests) {
+		for _, entry := range each.entries {
+			stored := entry.DataFile()
+			if err := s.checkReadable(stored); err != nil {
+				return err
+			}
+			partition, err := s.partitions.of(stored)
+			if err != nil {
+				return err
+			}
+			if stored.ContentType() != iceberg.EntryContentData {
+				deletes.add(entry, partition)
+				continue
+			}
+			file := &lake.File{Path: stored.FilePath(), Rows: stored.Count(), Partition: partition, Written: entry.SequenceNum()}
+			if file.Written <= 0 {
+				// Version 1 has no sequence numbers, and its files are older than any that have one.
+				file.Written = math.MinInt64/2 + committedAt[entry.SnapshotID()]
+			}
+			s.setLineage(file, entry)
+			s.files, s.data[file.Path] = append(s.files, file), &dataFile{ManifestEntry: entry}
+		}
+	}
+	deletes.finish()
+	for _, file := range s.files {
+		file.Deletes = deletes.attach(file, s.data[file.Path])
+	}
+	return nil
+}
+
+func (s *snapshot) checkReadable(stored iceberg.DataFile) error {
+	switch format := stored.FileFormat(); {
+	case format != iceberg.ParquetFile && format != iceberg.PuffinFile:
+		return engines.Refused.Errorf("%s holds %s files, such as %s, and onerow reads only Parquet. Rewrite them as Parquet.",
+			s.table.name, format, stored.FilePath())
+	case len(stored.KeyMetadata()) > 0:
+		return engines.Refused.Errorf("%s is encrypted by Iceberg, and onerow cannot read it.", s.table.name)
+	}
+	return nil
+}
+
+func (s *snapshot) setLineage(file *lake.File, entry iceberg.ManifestEntry) {
+	if first := entry.DataFile().FirstRowID(); first != nil {
+		file.Lineage = []int{rowIDField, lastUpdatedField}
+		file.Inherited = []columns.Inherited{
+			{ID: rowIDField, Name: "_row_id", First: *first, Step: 1},
+			{ID: lastUpdatedField, Name: "_last_updated_sequence_number", First: entry.SequenceNum()},
+		}
+	}
+}
+
+func (s *snapshot) Schema() columns.Schema { return s.schema }
+func (s *snapshot) Files() []*lake.File    { return s.files }

@@ -1,0 +1,154 @@
+package iceberg
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/table"
+	"github.com/google/uuid"
+
+	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/engines/internal/lake"
+	"github.com/onerow/onerow/engines/internal/storage"
+)
+
+const defaultRetention = 14 * engines.Day
+
+// Our snapshots carry these in their summaries.
+const (
+	keyProperty    = "onerow.commit"
+	recordProperty = "onerow.record"
+)
+
+// Tags keep a commit and its parent from expiry. Both are needed, since an undo compares them.
+func afterTag(key string) string  { return "onerow-" + key + "-after" }
+func beforeTag(key string) string { return "onerow-" + key + "-before" }
+
+// loadedTable implements lake.Table.
+type loadedTable struct {
+	connection *connection
+	name       engines.TableName
+	metadata   table.Metadata
+	// schema and properties are kept because the metadata copies them whenever it is asked.
+	schema     *iceberg.Schema
+	properties iceberg.Properties
+	info       lake.Info
+	manifests  *manifestCache
+	// current is the newest snapshot, once it has been read.
+	current *snapshot
+}
+
+func newLoadedTable(ctx context.Context, c *connection, name engines.TableName, loaded *table.Table, earlier *loadedTable) (*loadedTable, error) {
+	metadata, properties := loaded.Metadata(), loaded.Properties()
+	made := &loadedTable{connection: c, name: name, metadata: metadata, manifests: new(manifestCache), info: lake.Info{
+		Format: "iceberg", ID: metadata.TableUUID().String(), Location: metadata.Location(),
+		DataFolder:     properties.Get(table.WriteDataPathKey, storage.Join(metadata.Location(), "data")),
+		MetadataFolder: properties.Get(table.WriteMetadataPathKey, storage.Join(metadata.Location(), "metadata")),
+		Rewrites:       metadata.Version() == 1 || strings.EqualFold(properties[table.WriteDeleteModeKey], "copy-on-write"),
+		Retention:      defaultRetention,
+	}}
+	if metadata.TableUUID() == uuid.Nil {
+		made.info.ID = metadata.Location() // Version 1 needs no UUID.
+	}
+	if current := metadata.CurrentSnapshot(); current != nil {
+		made.info.Current = formatID(current.SnapshotID)
+	}
+	if age, err := strconv.ParseInt(properties[table.MaxSnapshotAgeMsKey], 10, 64); err == nil && age > 0 {
+		const century = 36500 * engines.Day
+		made.info.Retention = time.Duration(min(age, century.Milliseconds())) * time.Millisecond
+	}
+	schema := metadata.CurrentSchema()
+	made.schema, made.properties = schema, properties
+	for _, id := range schema.IdentifierFieldIDs {
+		if column, exists := schema.FindColumnName(id); exists {
+			made.info.Identifier = append(made.info.Identifier, column)
+		}
+	}
+	if column, found := inexactDefault(schema.Fields()); found {
+		made.info.Guards = append(made.info.Guards, engines.Warning{Code: "inexact_default", Refuses: true, Message: fmt.Sprintf(
+			"The column %q has a default beyond 2^53, which onerow cannot carry over exactly. Use another engine on this table.", column)})
+	}
+
+	var err error
+	if made.info.Schema, err = convertSchema(schema, metadata.NameMapping()); err != nil {
+		return nil, engines.Refused.Errorf("%s: onerow cannot read %v.", name, err)
+	}
+	if earlier != nil && earlier.info.Location == made.info.Location {
+		made.info.Store, made.manifests = earlier.info.Store, earlier.manifests
+		return made, nil
+	}
+	made.info.Store, err = storeOf(ctx, loaded)
+	return made, err
+}
+
+func formatID(id int64) string { return strconv.FormatInt(id, 10) }
+
+func (t *loadedTable) Info() lake.Info { return t.info }
+
+func (t *loadedTable) Reload(ctx context.Context) (lake.Table, error) {
+	return t.connection.load(ctx, t.name, t)
+}
+
+func (t *loadedTable) snapshotByID(id string) *table.Snapshot {
+	number, err := strconv.ParseInt(id, 10, 64)
+	if err != nil {
+		return nil
+	}
+	return t.metadata.SnapshotByID(number)
+}
+
+func (t *loadedTable) Find(_ context.Context, key string) (*lake.Commit, error) {
+	for _, candidate := range slices.Backward(t.metadata.Snapshots()) {
+		if candidate.Summary == nil || candidate.Summary.Properties[keyProperty] != key {
+			continue
+		}
+		found := &lake.Commit{Snapshot: formatID(candidate.SnapshotID), Record: candidate.Summary.Properties[recordProperty]}
+		before, after := t.metadata.SnapshotByName(beforeTag(key)), t.metadata.SnapshotByName(afterTag(key))
+		if candidate.ParentSnapshotID != nil {
+			found.Parent = formatID(*candidate.ParentSnapshotID)
+		}
+		found.Kept = before != nil && after != nil && formatID(before.SnapshotID) == found.Parent
+		return found, nil
+	}
+	return nil, nil
+}
+
+// ancestors walks back from a snapshot for as long as the parents are still there.
+func (t *loadedTable) ancestors(from *table.Snapshot) []*table.Snapshot {
+	var line []*table.Snapshot
+	for most := len(t.metadata.Snapshots()); from != nil && len(line) < most; {
+		line = append(line, from)
+		if from.ParentSnapshotID == nil {
+			break
+		}
+		from = t.metadata.SnapshotByID(*from.ParentSnapshotID)
+	}
+	return line
+}
+
+func (t *loadedTable) Since(_ context.Context, id string) (lake.History, error) {
+	older := map[int64]bool{}
+	for _, ancestor := range t.ancestors(t.snapshotByID(id)) {
+		older[ancestor.SnapshotID] = true
+	}
+	history := lake.Grown
+	for _, later := range t.ancestors(t.metadata.CurrentSnapshot()) {
+		if formatID(later.SnapshotID) == id {
+			return history, nil
+		} else if older[later.SnapshotID] {
+			return lake.Abandoned, nil
+		}
+		if later.Summary == nil || later.Summary.Operation != table.OpAppend && later.Summary.Operation != table.OpReplace {
+			history = lake.Changed
+		}
+		if later.ParentSnapshotID != nil && formatID(*later.ParentSnapshotID) == id {
+			return history, nil
+		}
+	}
+	return lake.Forgotten, nil
+}

@@ -1,0 +1,80 @@
+package columns
+
+import (
+	"bytes"
+	"unicode"
+	"unicode/utf8"
+	"unsafe"
+
+	"github.com/onerow/onerow/engines"
+)
+
+// derive applies a column's JSON path and functions to the text that read returns.
+func derive(column Column, read readFunc) readFunc {
+	if len(column.JSONPath) > 0 {
+		read = mapText(read, newJSONField(column).appendValue)
+	}
+	for _, function := range column.Funcs {
+		switch function {
+		case engines.Lower:
+			read = mapText(read, changeCase(unicode.ToLower))
+		case engines.Upper:
+			read = mapText(read, changeCase(unicode.ToUpper))
+		case engines.Trim:
+			read = mapText(read, func(to, text []byte) ([]byte, bool, error) {
+				return append(to, bytes.Trim(text, engines.TrimmedCharacters)...), true, nil
+			})
+		case engines.AsText:
+			// Text already sorts by its bytes.
+		}
+	}
+	return read
+}
+
+// textFunc appends what it makes of a text, or reports that the result is NULL.
+type textFunc func(to, text []byte) (_ []byte, present bool, err error)
+
+func mapText(read readFunc, change textFunc) readFunc {
+	var result Vector
+	var text []byte
+	return func(rows int) (*Vector, error) {
+		source, err := read(rows)
+		if err != nil {
+			return nil, err
+		}
+		result.reset()
+		for row := range rows {
+			present := !source.IsNull(row)
+			if present {
+				if text, present, err = change(text[:0], source.Bytes(row)); err != nil {
+					return nil, err
+				}
+			}
+			if present {
+				result.Append(Text, &Value{Bytes: text})
+			} else {
+				result.Append(Text, nil)
+			}
+		}
+		return &result, nil
+	}
+}
+
+// changeCase keeps bytes that are not UTF-8, where bytes.ToLower would make them all the same.
+func changeCase(change func(rune) rune) textFunc {
+	return func(to, text []byte) ([]byte, bool, error) {
+		for len(text) > 0 {
+			letter, size := utf8.DecodeRune(text)
+			if letter == utf8.RuneError {
+				to = append(to, text[:size]...)
+			} else {
+				to = utf8.AppendRune(to, change(letter))
+			}
+			text = text[size:]
+		}
+		return to, true, nil
+	}
+}
+
+// asString spares a copy. The result must not outlive the bytes.
+func asString(text []byte) string { return unsafe.String(unsafe.SliceData(text), len(text)) }

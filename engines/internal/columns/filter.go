@@ -1,0 +1,192 @@
+package columns
+
+import (
+	"math"
+	"math/big"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow/decimal128"
+	"github.com/google/uuid"
+
+	"github.com/onerow/onerow/engines"
+)
+
+// Condition is an engines.Condition, ready to test a column's values.
+type Condition struct {
+	Column   Column
+	Operator engines.Operator
+	// literals are sorted. Those of IN and NOT IN are all exact.
+	literals []literal
+}
+
+// literal is a value in the column's own type. Where the type has no such value, as an integer
+// has no 1.5, it is the nearest one, and beyond says on which side of that the real one lies.
+type literal struct {
+	Value
+	beyond int
+}
+
+// compareTo is the sign of value minus the literal.
+func (l literal) compareTo(value Value) int {
+	if sign := value.Compare(l.Value); sign != 0 {
+		return sign
+	}
+	return -l.beyond
+}
+
+// Condition prepares a bound condition for this schema's files.
+func (s Schema) Condition(bound engines.Condition) Condition {
+	condition := Condition{Column: s.Column(bound.Term), Operator: bound.Operator}
+	for _, value := range bound.Values {
+		typed := typedLiteral(value, condition.Column)
+		if typed.beyond == 0 || bound.Operator != engines.In && bound.Operator != engines.NotIn {
+			condition.literals = append(condition.literals, typed)
+		}
+	}
+	slices.SortFunc(condition.literals, func(a, b literal) int { return a.Compare(b.Value) })
+	return condition
+}
+
+func typedLiteral(value engines.Literal, column Column) literal {
+	as := column.Path.Leaf().Type
+	truth := boolAsInt(value.Text == "true")
+	if len(column.JSONPath) > 0 {
+		held := append([]byte{jsonText}, value.Text...)
+		if value.Kind == engines.KindDecimal {
+			held = appendJSONNumber(nil, value.Text)
+		} else if value.Kind == engines.KindBoolean {
+			held = []byte{jsonBool, byte(truth)}
+		}
+		return literal{Value: Value{Bytes: held}}
+	}
+	switch as.Kind {
+	case Bool:
+		return literal{Value: Value{Int: truth}}
+	case Int:
+		return intLiteral(value.Number)
+	case Float32:
+		number, _ := value.Number.Float32()
+		return literal{Value: FloatValue(float64(number))}
+	case Float64:
+		number, _ := value.Number.Float64()
+		return literal{Value: FloatValue(number)}
+	case Decimal:
+		unit := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(as.Scale)), nil)
+		largest := decimal128.GetMaxValue(38).BigInt()
+		unscaled, beyond := floorWithin(new(big.Rat).Mul(value.Number, new(big.Rat).SetInt(unit)), new(big.Int).Neg(largest), largest)
+		return literal{DecimalValue(decimal128.FromBigInt(unscaled)), beyond}
+	case Date, Timestamp, TimestampTZ:
+		tick := as.Instant(Value{Int: 1}).UnixNano()
+		nanos := new(big.Int).Mul(big.NewInt(value.Time.Unix()), big.NewInt(1e9))
+		return intLiteral(new(big.Rat).SetFrac(nanos.Add(nanos, big.NewInt(int64(value.Time.Nanosecond()))), big.NewInt(tick)))
+	case UUID:
+		id := uuid.MustParse(value.Text)
+		return literal{Value: Value{Bytes: id[:]}}
+	default:
+		return literal{Value: Value{Bytes: []byte(value.Text)}}
+	}
+}
+
+func intLiteral(number *big.Rat) literal {
+	whole, beyond := floorWithin(number, big.NewInt(math.MinInt64), big.NewInt(math.MaxInt64))
+	return literal{Value{Int: whole.Int64()}, beyond}
+}
+
+func floorWithin(number *big.Rat, least, greatest *big.Int) (whole *big.Int, beyond int) {
+	whole = new(big.Int).Div(number.Num(), number.Denom())
+	if whole.Cmp(least) < 0 {
+		whole = least
+	} else if whole.Cmp(greatest) > 0 {
+		whole = greatest
+	}
+	return whole, number.Cmp(new(big.Rat).SetInt(whole))
+}
+
+// Exclude marks the rows for which the condition is not true.
+func (c Condition) Exclude(vector *Vector, excluded []bool) {
+	for row := range excluded {
+		if vector.IsNull(row) {
+			excluded[row] = excluded[row] || c.Operator != engines.IsNull
+		} else {
+			excluded[row] = excluded[row] || !c.admits(vector.Value(row))
+		}
+	}
+}
+
+func (c Condition) admits(value Value) bool {
+	switch c.Operator {
+	case engines.IsNull, engines.IsNotNull:
+		return c.Operator == engines.IsNotNull
+	case engines.In, engines.NotIn:
+		_, found := slices.BinarySearchFunc(c.literals, value, literal.Compare)
+		sameType := !slices.ContainsFunc(c.jsonLiterals(), func(l literal) bool { return l.Bytes[0] != value.Bytes[0] })
+		return found && c.Operator == engines.In || !found && sameType && c.Operator == engines.NotIn
+	}
+	if len(c.Column.JSONPath) > 0 && value.Bytes[0] != c.literals[0].Bytes[0] {
+		return false
+	}
+	switch sign := c.literals[0].compareTo(value); c.Operator {
+	case engines.Less:
+		return sign < 0
+	case engines.LessOrEqual:
+		return sign <= 0
+	case engines.Greater:
+		return sign > 0
+	case engines.GreaterOrEqual:
+		return sign >= 0
+	case engines.NotEqual:
+		return sign != 0
+	default:
+		return sign == 0
+	}
+}
+
+// jsonLiterals returns the first and last literal of a JSON field's list, which show its types.
+func (c Condition) jsonLiterals() []literal {
+	if len(c.Column.JSONPath) == 0 {
+		return nil
+	}
+	return []literal{c.literals[0], c.literals[len(c.literals)-1]}
+}
+
+// Bounds is what is known of a column in some rows without reading them. The zero Bounds knows nothing.
+type Bounds struct {
+	// Min and Max lie at or outside the least and greatest value, NaN aside. Nil is unknown.
+	Min, Max *Value
+	NoNulls  bool
+	AllNull  bool
+}
+
+// MayAdmit reports whether the condition can be true of a row within the bounds.
+func (c Condition) MayAdmit(bounds Bounds) bool {
+	switch {
+	case !c.Column.IsPlain():
+		return true
+	case c.Operator == engines.IsNull:
+		return !bounds.NoNulls
+	case bounds.AllNull:
+		return false
+	case c.Column.Kind().IsFloat():
+		bounds.Max = nil // NaN is greater than all, and in no bounds.
+	}
+	switch c.Operator {
+	case engines.Less, engines.LessOrEqual:
+		return bounds.Min == nil || c.admits(*bounds.Min)
+	case engines.Greater, engines.GreaterOrEqual:
+		return bounds.Max == nil || c.admits(*bounds.Max)
+	case engines.Equal, engines.In:
+		return slices.ContainsFunc(c.literals, func(l literal) bool {
+			return (bounds.Min == nil || l.compareTo(*bounds.Min) <= 0) && (bounds.Max == nil || l.compareTo(*bounds.Max) >= 0)
+		})
+	default:
+		return bounds.Min == nil || bounds.Max == nil || bounds.Min.Compare(*bounds.Max) != 0 || c.admits(*bounds.Min)
+	}
+}
+
+// Candidates lists the only values that the condition admits, if it is of that sort.
+func (c Condition) Candidates() (values []Value, listed bool) {
+	for _, candidate := range c.literals {
+		values = append(values, candidate.Value)
+	}
+	return values, c.Column.IsPlain() && (c.Operator == engines.Equal || c.Operator == engines.In)
+}

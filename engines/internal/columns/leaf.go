@@ -1,0 +1,179 @@
+package columns
+
+import (
+	"errors"
+	"math"
+
+	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/file"
+)
+
+var errShortColumn = errors.New("a column has fewer values than its row group has rows")
+
+// leaf reads one of a file's physical columns.
+type leaf struct {
+	chunk file.ColumnChunkReader
+	// readPage appends the values of up to len(defined) levels from the current page.
+	readPage func(into *Vector, defined, repeated []int16) (levels int, err error)
+	convert  conversion
+
+	// These are the last batch. Values lie side by side, without the NULLs.
+	defined, repeated []int16
+	values            Vector
+}
+
+// pageReader is what arrow-go's typed column readers have in common.
+type pageReader[T any] interface {
+	ReadBatchInPage(size int64, values []T, defined, repeated []int16) (levels int64, read int, err error)
+}
+
+// through reads into a buffer of the physical type, for store to append to the vector.
+func through[T any](reader pageReader[T], store func(*Vector, []T)) func(*Vector, []int16, []int16) (int, error) {
+	var buffer []T
+	return func(into *Vector, defined, repeated []int16) (int, error) {
+		buffer = resize(buffer, len(defined))
+		levels, read, err := reader.ReadBatchInPage(int64(len(defined)), buffer, defined, repeated)
+		store(into, buffer[:read])
+		return int(levels), err
+	}
+}
+
+func storeInts[T any](asInt func(T) int64) func(*Vector, []T) {
+	return func(into *Vector, values []T) {
+		for _, value := range values {
+			into.Ints = append(into.Ints, asInt(value))
+		}
+	}
+}
+
+// storeBytes copies, because what the reader returns points into a page that it will reuse.
+func storeBytes[T ~[]byte](into *Vector, values []T) {
+	data, ends := into.data, into.ends
+	for _, value := range values {
+		data = append(data, value...)
+		ends = append(ends, len(data))
+	}
+	into.data, into.ends = data, ends
+}
+
+func newLeaf(chunk file.ColumnChunkReader, as Type, convert conversion) *leaf {
+	made := &leaf{chunk: chunk, convert: convert}
+	switch typed := chunk.(type) {
+	case *file.Int64ColumnChunkReader:
+		made.readPage = func(into *Vector, defined, repeated []int16) (int, error) {
+			start := len(into.Ints)
+			into.Ints = resize(into.Ints, start+len(defined))
+			levels, read, err := typed.ReadBatchInPage(int64(len(defined)), into.Ints[start:], defined, repeated)
+			into.Ints = into.Ints[:start+read]
+			return int(levels), err
+		}
+	case *file.Int32ColumnChunkReader:
+		made.readPage = through(typed, func(into *Vector, values []int32) {
+			for _, value := range values {
+				into.Ints = append(into.Ints, int64(value))
+			}
+		})
+	case *file.BooleanColumnChunkReader:
+		made.readPage = through(typed, storeInts(boolAsInt))
+	case *file.Float32ColumnChunkReader:
+		made.readPage = through(typed, storeInts(func(number float32) int64 { return FloatValue(float64(number)).Int }))
+	case *file.Float64ColumnChunkReader:
+		made.readPage = through(typed, storeInts(func(number float64) int64 { return FloatValue(number).Int }))
+	case *file.Int96ColumnChunkReader:
+		made.readPage = through(typed, storeInts(func(stamp parquet.Int96) int64 { return int96Ticks(stamp, as.Nanos) }))
+	case *file.ByteArrayColumnChunkReader:
+		made.readPage = through(typed, storeBytes[parquet.ByteArray])
+	case *file.FixedLenByteArrayColumnChunkReader:
+		made.readPage = through(typed, storeBytes[parquet.FixedLenByteArray])
+	}
+	return made
+}
+
+func boolAsInt(truth bool) int64 {
+	if truth {
+		return 1
+	}
+	return 0
+}
+
+// read replaces the batch with up to the given number of levels: fewer only at the column's end.
+func (l *leaf) read(levels int) error {
+	l.values.reset()
+	l.defined, l.repeated = resize(l.defined, levels), resize(l.repeated, levels)
+	got := 0
+	for got < levels && l.chunk.HasNext() {
+		more, err := l.readPage(&l.values, l.defined[got:], l.repeated[got:])
+		if err != nil {
+			return err
+		} else if more == 0 {
+			return errShortColumn
+		}
+		got += more
+	}
+	l.defined, l.repeated = l.defined[:got], l.repeated[:got]
+	if err := l.chunk.Err(); err != nil {
+		return err
+	}
+	if full := l.chunk.Descriptor().MaxDefinitionLevel(); l.values.Len() < got && l.values.Len() != count(l.defined, full) {
+		return errShortColumn
+	}
+	return l.convert(&l.values)
+}
+
+func count(levels []int16, full int16) int {
+	found := 0
+	for _, level := range levels {
+		if level == full {
+			found++
+		}
+	}
+	return found
+}
+
+// cursor walks a leaf one level at a time, for values whose rows have no fixed number of levels.
+type cursor struct {
+	*leaf
+	level, value int
+}
+
+// noLevel is what a cursor shows at the end of its column. It is less than any real level.
+const noLevel = math.MinInt16
+
+// peek returns the next levels without passing them.
+func (c *cursor) peek() (defined, repeated int16, err error) {
+	if c.level == len(c.defined) {
+		c.level, c.value = 0, 0
+		if err := c.read(1024); err != nil || len(c.defined) == 0 {
+			return noLevel, noLevel, err
+		}
+	}
+	return c.defined[c.level], c.repeated[c.level], nil
+}
+
+// next passes one level. The value counts only if the definition level is full.
+func (c *cursor) next() (Value, error) {
+	defined, _, err := c.peek()
+	if err != nil {
+		return Value{}, err
+	} else if defined == noLevel {
+		return Value{}, errShortColumn
+	}
+	c.level++
+	if defined < c.chunk.Descriptor().MaxDefinitionLevel() {
+		return Value{}, nil
+	}
+	c.value++
+	return c.values.Value(c.value - 1), nil
+}
+
+// skipValue passes one level, and all that follow it inside lists deeper than the given one.
+func (c *cursor) skipValue(depth int16) error {
+	for {
+		if _, err := c.next(); err != nil {
+			return err
+		}
+		if _, repeated, err := c.peek(); err != nil || repeated <= depth {
+			return err
+		}
+	}
+}

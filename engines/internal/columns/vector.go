@@ -1,0 +1,92 @@
+package columns
+
+import "slices"
+
+// Vector is one column's values for a batch of rows. A NULL has a zero or empty value.
+type Vector struct {
+	Ints []int64
+	// Null is empty when no value is NULL.
+	Null []bool
+
+	// Value i is data[ends[i-1]:ends[i]].
+	data []byte
+	ends []int
+}
+
+// Len is the number of values.
+func (v *Vector) Len() int { return len(v.Ints) + len(v.ends) }
+
+// IsNull reports whether a value is NULL.
+func (v *Vector) IsNull(i int) bool { return len(v.Null) > 0 && v.Null[i] }
+
+// Bytes returns a value that is held as bytes. It is valid until the next batch.
+func (v *Vector) Bytes(i int) []byte {
+	if i == 0 {
+		return v.data[:v.ends[0]]
+	}
+	return v.data[v.ends[i-1]:v.ends[i]]
+}
+
+// Value returns a value, however it is held.
+func (v *Vector) Value(i int) Value {
+	if len(v.Ints) > 0 {
+		return Value{Int: v.Ints[i]}
+	}
+	return Value{Bytes: v.Bytes(i)}
+}
+
+func (v *Vector) reset() {
+	v.Ints, v.Null, v.data, v.ends = v.Ints[:0], v.Null[:0], v.data[:0], v.ends[:0]
+}
+
+// end closes the value whose bytes were appended to data.
+func (v *Vector) end() { v.ends = append(v.ends, len(v.data)) }
+
+// Append adds a value of the given kind, or NULL for nil.
+func (v *Vector) Append(kind Kind, value *Value) {
+	if value == nil || len(v.Null) > 0 {
+		v.Null = append(v.Null, make([]bool, v.Len()-len(v.Null))...)
+		v.Null = append(v.Null, value == nil)
+	}
+	if value == nil {
+		value = &Value{}
+	}
+	if kind.IsInt() {
+		v.Ints = append(v.Ints, value.Int)
+	} else {
+		v.data = append(v.data, value.Bytes...)
+		v.end()
+	}
+}
+
+// spread moves values that were read side by side to the rows whose definition level is full.
+func (v *Vector) spread(kind Kind, levels []int16, full int16) {
+	next := v.Len() - 1
+	v.Null = resize(v.Null, len(levels))
+	if kind.IsInt() {
+		v.Ints = resize(v.Ints, len(levels))
+	} else {
+		v.ends = resize(v.ends, len(levels))
+	}
+	for row := len(levels) - 1; row >= 0; row-- {
+		v.Null[row] = levels[row] < full
+		switch {
+		case kind.IsInt() && v.Null[row]:
+			v.Ints[row] = 0
+		case kind.IsInt():
+			v.Ints[row] = v.Ints[next]
+		case next < 0:
+			v.ends[row] = 0
+		default:
+			v.ends[row] = v.ends[next]
+		}
+		if !v.Null[row] {
+			next--
+		}
+	}
+}
+
+// resize keeps the slice's first elements. Any further ones hold what was there before.
+func resize[T any](slice []T, length int) []T {
+	return slices.Grow(slice, max(0, length-len(slice)))[:length]
+}

@@ -1,0 +1,196 @@
+// Package lake deduplicates tables that are made of Parquet files and a log of commits.
+//
+// It holds the whole procedure: choosing files, ranking, writing, checking that other writers
+// changed nothing that matters, committing once, and undoing. A table format supplies a Catalog.
+package lake
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/RoaringBitmap/roaring/v2"
+
+	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/engines/internal/columns"
+	"github.com/onerow/onerow/engines/internal/storage"
+)
+
+// Catalog finds one connection's tables.
+type Catalog interface {
+	Tables(ctx context.Context) ([]engines.TableName, error)
+	// Load returns an error that wraps ErrNoTable for a table that does not exist.
+	Load(ctx context.Context, name engines.TableName) (Table, error)
+	Close() error
+}
+
+// ErrNoTable means that a catalog has no table of some name.
+var ErrNoTable = errors.New("no such table")
+
+// Table is a table as it was when it was loaded.
+type Table interface {
+	Info() Info
+	// Reload loads the table as it is now.
+	Reload(ctx context.Context) (Table, error)
+	// Snapshot lists the files of one state. For a state that is gone, the error's kind is Outdated.
+	Snapshot(ctx context.Context, id string) (Snapshot, error)
+	// Since says what has happened to the table after the given state.
+	Since(ctx context.Context, snapshot string) (History, error)
+
+	// Find returns the newest of our commits that has this key, or nil.
+	Find(ctx context.Context, key string) (*Commit, error)
+	// Added lists the paths of the files, of any sort, that a commit brought into the table.
+	Added(ctx context.Context, commit Commit) ([]string, error)
+
+	// WriteDeletes marks rows as deleted, in files whose paths start as given. It returns one
+	// entry for each loss. All of the data files are in one partition.
+	WriteDeletes(ctx context.Context, pathPrefix string, losses []Loss) ([]Deletes, error)
+	// Prepare writes all that a commit on top of this state needs, short of the commit itself.
+	Prepare(ctx context.Context, change Change) (Send, error)
+
+	// OpenBackup returns the run's backup of this table, which it first creates, empty, if need be.
+	OpenBackup(ctx context.Context, name engines.TableName, runID string) (Table, error)
+	// PrepareBackup is Prepare for a backup: the change's added files, which are copies of files
+	// in another table, become all that this one holds.
+	PrepareBackup(ctx context.Context, change Change) (Send, error)
+}
+
+// Send commits, unless the table has changed since it was loaded. An error that wraps ErrConflict
+// or ErrNotSent, or has a kind, means that the commit will not land later. Any other leaves that open.
+type Send func(ctx context.Context) error
+
+var (
+	// ErrConflict means that another commit came first.
+	ErrConflict = errors.New("another writer committed first")
+	// ErrNotSent means that the commit failed on our side.
+	ErrNotSent = errors.New("the commit could not be written")
+)
+
+// Info is what a table's metadata says.
+type Info struct {
+	Format     string
+	ID         string
+	Schema     columns.Schema
+	Identifier []string
+	// Current is the id of the newest state, or "" for a table that was never written to.
+	Current string
+
+	Store    storage.Store
+	Location string
+	// New files go straight into these two folders, which may be the same.
+	DataFolder, MetadataFolder string
+
+	// Rewrites means that rows are removed by writing their files anew.
+	Rewrites bool
+	// Retention is how long the state before a run is kept.
+	Retention time.Duration
+	// Guards are the reasons for which the table must not be changed.
+	Guards []engines.Warning
+}
+
+// Snapshot is one state of a table.
+type Snapshot interface {
+	// Schema is the one that the table had in this state.
+	Schema() columns.Schema
+	// Files lists the data files. Those of one commit are in the order of their writing.
+	Files() []*File
+	// Deleted returns the positions of a file's dead rows, which the caller may change.
+	Deleted(ctx context.Context, file *File) (*roaring.Bitmap, error)
+	// Bounds is what the table's metadata says of a field in a file.
+	Bounds(file *File, field columns.Field) columns.Bounds
+	// MayHold is false if no row with one of these values can be in the file's partition.
+	MayHold(file *File, field columns.Field, values []columns.Value) bool
+}
+
+// File is a data file.
+type File struct {
+	Path string
+	// Rows counts dead rows too.
+	Rows int64
+	// Written is greater for a file that was committed later.
+	Written int64
+	// Deletes is "" if no deletes apply to the file, and changes whenever those that do change.
+	Deletes   string
+	Partition *Partition
+	// Inherited and Lineage keep the identity of rows in a table that tracks it: a rewritten file
+	// spells out the first, and rows that come back as new ones leave the second behind.
+	Inherited []columns.Inherited
+	Lineage   []int
+}
+
+// Partition is shared by the files of one partition.
+type Partition struct {
+	// Scheme is the same for partitions that are told apart in the same way.
+	Scheme string
+	// Sources are the ids of the fields whose values decide a row's partition.
+	Sources []int
+	// Values holds the fields that have one value in the whole partition. Nil is NULL.
+	Values map[int]*columns.Value
+}
+
+// History is what has happened to a table after some state.
+type History int
+
+const (
+	// Grown means only appends and compactions, or nothing at all.
+	Grown History = iota
+	// Changed means that rows may have been deleted or updated.
+	Changed
+	// Abandoned means that the table was set back to before that state.
+	Abandoned
+	// Forgotten means that the states in between are gone.
+	Forgotten
+)
+
+// Loss is rows to remove from one file.
+type Loss struct {
+	File *File
+	// Dead is what was deleted before. Losers has none of it.
+	Dead, Losers *roaring.Bitmap
+}
+
+// Deletes is where a format recorded the dead rows of one data file.
+type Deletes struct {
+	Path string
+	Size int64
+	// Offset and Length place a deletion vector within the file.
+	Offset, Length int64
+	// Rows is the number of positions recorded for the data file.
+	Rows int64
+}
+
+// Edit is what a commit does about one data file.
+type Edit struct {
+	Source string
+	// Drop takes Source out of the table.
+	Drop bool
+	// Added is a new file in Source's partition.
+	Added *columns.Summary
+	// Verbatim means that Added is a copy of Source's bytes, and has only its Path and Size set.
+	Verbatim bool
+	Deletes  *Deletes
+	// Lost counts the rows that go, and LostNullKeys those of them with a NULL in the key.
+	Lost, LostNullKeys int64
+}
+
+// Change is one commit.
+type Change struct {
+	// Key is what Find knows the commit by, and Record what it hands back.
+	Key, Record string
+	// NamePrefix starts the name of every file that Prepare writes.
+	NamePrefix string
+	// From holds the edits' sources.
+	From  Snapshot
+	Edits []Edit
+	// Keep is how long the commit must stay, and with KeepParent the state before it too.
+	Keep       time.Duration
+	KeepParent bool
+}
+
+// Commit is one of our own commits.
+type Commit struct {
+	Snapshot, Parent string
+	Record           string
+	// Kept means that the commit and its parent are still protected, and so is any later undo of it.
+	Kept bool
+}

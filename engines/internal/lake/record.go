@@ -1,0 +1,55 @@
+package lake
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/onerow/onerow/engines"
+)
+
+const recordFormat = 1
+
+// record is what each of our commits says about itself. It is how a retry reports the true
+// counts, and how an undo works without the run's history.
+type record struct {
+	Format int    `json:"format"`
+	RunID  string `json:"run_id"`
+	// Attempt is the prefix of the files that the committing attempt wrote.
+	Attempt string `json:"attempt,omitempty"`
+	// Ranked is the state that was scanned, or that a backup is a copy of.
+	Ranked  string        `json:"ranked,omitempty"`
+	Keys    []string      `json:"keys,omitempty"`
+	Except  []string      `json:"except,omitempty"`
+	Stats   engines.Stats `json:"stats,omitzero"`
+	KeptFor time.Duration `json:"kept_for,omitempty"`
+	// Rows is how many rows an undo put back, or a backup holds.
+	Rows int64 `json:"rows,omitempty"`
+}
+
+// ownCommit is a Commit with its record read.
+type ownCommit struct {
+	Commit
+	record
+}
+
+func undoKey(runID string) string   { return "undo-" + runID }
+func backupKey(runID string) string { return "backup-" + runID }
+
+// find returns nil if the table has no commit with this key.
+func find(ctx context.Context, table Table, key string) (*ownCommit, error) {
+	commit, err := table.Find(ctx, key)
+	if commit == nil || err != nil {
+		return nil, err
+	}
+	found := &ownCommit{Commit: *commit}
+	if err := json.Unmarshal([]byte(commit.Record), &found.record); err != nil || found.Format > recordFormat {
+		return nil, engines.Refused.Errorf("The record of %s, in snapshot %s, is damaged or from a newer onerow. Upgrade onerow.",
+			key, commit.Snapshot)
+	}
+	return found, nil
+}
+
+func (c *ownCommit) removal() engines.Removal {
+	return engines.Removal{Stats: c.Stats, PreviousSnapshot: c.Parent, Snapshot: c.Snapshot, Reversible: true, KeptFor: c.KeptFor}
+}

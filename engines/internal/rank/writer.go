@@ -1,0 +1,181 @@
+package rank
+
+import (
+	"errors"
+	"math"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/onerow/onerow/engines"
+)
+
+// Writer takes rows from one goroutine.
+type Writer struct {
+	ranker *Ranker
+	// Each bucket has a chunk that is being filled, and some that are full.
+	open [][]uint64
+	full [][][]uint64
+	// words counts what a bucket holds outside its open chunk.
+	words []int
+
+	// Chunks are cut from slabs, which are used again after a spill.
+	slabs    []slab
+	nextSlab int
+	free     []uint64
+	// taken is what the slabs hold of the shared allowance.
+	taken   int64
+	spilled spillFile
+}
+
+// NewWriter returns a Writer for one more goroutine.
+func (r *Ranker) NewWriter() *Writer {
+	writer := &Writer{
+		ranker: r,
+		open:   make([][]uint64, r.buckets),
+		full:   make([][][]uint64, r.buckets),
+		words:  make([]int, r.buckets),
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.writers = append(r.writers, writer)
+	return writer
+}
+
+// AddNarrow adds rows whose keys are 64-bit values. A greater order is better.
+func (w *Writer) AddNarrow(rows []Row, keys []int64, orders []uint64) error {
+	seed, mask, open := w.ranker.seed, w.ranker.hashMask, w.open
+	keys, orders = keys[:len(rows)], orders[:len(rows)]
+	for i, row := range rows {
+		key := uint64(keys[i])
+		bucket := scale(mix(key, seed)&mask, len(open))
+		if cap(open[bucket])-len(open[bucket]) < headWords {
+			if err := w.newChunk(bucket, headWords); err != nil {
+				return err
+			}
+		}
+		at := len(open[bucket])
+		open[bucket] = open[bucket][:at+headWords]
+		record := (*[headWords]uint64)(open[bucket][at:])
+		record[keyWord], record[orderWord], record[rowWord] = key, orders[i], uint64(row)
+	}
+	return nil
+}
+
+// AddWide adds a row whose key is bytes. Its order is wideOrder if the layout says so.
+func (w *Writer) AddWide(row Row, key []byte, order uint64, wideOrder []byte) error {
+	if len(key) > math.MaxUint32 {
+		return engines.Refused.Errorf("A row's key is longer than 4 GiB. Name fewer columns as the key.")
+	}
+	if w.ranker.layout.WideOrder {
+		order = uint64(len(wideOrder))
+	}
+	hash := xxh3.Hash(key) & w.ranker.hashMask
+	keyEnd := headWords + wordsFor(uint64(len(key)))
+	record, err := w.reserve(scale(mix(hash, w.ranker.seed), len(w.open)), keyEnd+wordsFor(uint64(len(wideOrder))))
+	if err != nil {
+		return err
+	}
+	record[keyEnd-1], record[len(record)-1] = 0, 0
+	record[keyWord], record[orderWord], record[rowWord] = hash<<32|uint64(len(key)), order, uint64(row)
+	copy(asBytes(record[headWords:]), key)
+	copy(asBytes(record[keyEnd:]), wideOrder)
+	return nil
+}
+
+func (w *Writer) reserve(bucket, words int) ([]uint64, error) {
+	if cap(w.open[bucket])-len(w.open[bucket]) < words {
+		if err := w.newChunk(bucket, words); err != nil {
+			return nil, err
+		}
+	}
+	at := len(w.open[bucket])
+	w.open[bucket] = w.open[bucket][:at+words]
+	return w.open[bucket][at:], nil
+}
+
+// newChunk gives a bucket room for a record of the given size.
+func (w *Writer) newChunk(bucket, words int) error {
+	w.closeChunk(bucket)
+	// A whole number of such records wastes nothing when records are of one size.
+	words *= max(1, w.ranker.chunkWords/words)
+	for len(w.free) < words {
+		if err := w.moreRoom(words); err != nil {
+			return err
+		}
+	}
+	w.open[bucket], w.free = w.free[:0:words], w.free[words:]
+	return nil
+}
+
+func (w *Writer) closeChunk(bucket int) {
+	if chunk := w.open[bucket]; len(chunk) > 0 {
+		w.full[bucket] = append(w.full[bucket], chunk)
+		w.words[bucket] += len(chunk)
+	}
+	w.open[bucket] = nil
+}
+
+// moreRoom moves on to the next slab, takes a new one, or else spills and starts over.
+func (w *Writer) moreRoom(words int) error {
+	if w.nextSlab == len(w.slabs) {
+		words = max(words, 2*w.ranker.buckets*w.ranker.chunkWords)
+		granted := w.ranker.resources.Memory.Take(8 * int64(words))
+		if granted {
+			w.taken += 8 * int64(words)
+		} else if w.holdsRecords() {
+			return w.spill()
+		}
+		// A writer with nothing to spill gets its slab regardless, or it could not go on.
+		fresh, err := newSlab(words)
+		if err != nil {
+			return err
+		}
+		w.slabs = append(w.slabs, fresh)
+	}
+	w.free = w.slabs[w.nextSlab].words
+	w.nextSlab++
+	return nil
+}
+
+func (w *Writer) holdsRecords() bool {
+	for bucket := range w.open {
+		if len(w.open[bucket])+len(w.full[bucket]) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+func (w *Writer) spill() error {
+	if err := w.spilled.appendRun(w.ranker.resources.ScratchDir, len(w.open), w.eachChunk); err != nil {
+		return err
+	}
+	for bucket := range w.open {
+		w.closeChunk(bucket)
+		w.full[bucket] = w.full[bucket][:0]
+	}
+	w.nextSlab, w.free = 0, nil
+	return nil
+}
+
+func (w *Writer) eachChunk(bucket int, visit func(words []uint64) error) error {
+	for _, chunk := range w.full[bucket] {
+		if err := visit(chunk); err != nil {
+			return err
+		}
+	}
+	if chunk := w.open[bucket]; len(chunk) > 0 {
+		return visit(chunk)
+	}
+	return nil
+}
+
+func (w *Writer) close() error {
+	errs := []error{w.spilled.close()}
+	for _, slab := range w.slabs {
+		errs = append(errs, slab.free())
+	}
+	w.ranker.resources.Memory.Return(w.taken)
+	*w = Writer{}
+	return errors.Join(errs...)
+}

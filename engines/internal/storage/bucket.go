@@ -1,0 +1,130 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"strings"
+
+	"gocloud.dev/blob"
+	"gocloud.dev/gcerrors"
+)
+
+// Bucket is one bucket or container of an object store. Its paths are URLs.
+type Bucket struct {
+	Blobs *blob.Bucket
+	// Location is any URL in the bucket.
+	Location string
+}
+
+// key refuses another bucket's URL, which would otherwise name some file in this one.
+func (b Bucket) key(path string) (string, error) {
+	split := func(url string) (bucket, key string) {
+		_, rest, _ := strings.Cut(url, "://")
+		bucket, key, _ = strings.Cut(rest, "/")
+		return bucket, key
+	}
+	own, _ := split(b.Location)
+	bucket, key := split(path)
+	if bucket != own {
+		return "", fmt.Errorf("%s is outside the table's bucket, %s", path, own)
+	}
+	return key, nil
+}
+
+// Open implements Store.
+func (b Bucket) Open(ctx context.Context, path string) (File, error) {
+	key, err := b.key(path)
+	if err != nil {
+		return nil, err
+	}
+	attributes, err := b.Blobs.Attributes(ctx, key)
+	if gcerrors.Code(err) == gcerrors.NotFound {
+		err = fs.ErrNotExist
+	}
+	if err != nil {
+		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
+	}
+	return &blobFile{size: attributes.Size, readRange: func(offset, length int64) (io.ReadCloser, error) {
+		return b.Blobs.NewRangeReader(ctx, key, offset, length, nil)
+	}}, nil
+}
+
+type blobFile struct {
+	size      int64
+	readRange func(offset, length int64) (io.ReadCloser, error)
+}
+
+func (f *blobFile) Size() int64  { return f.size }
+func (f *blobFile) Close() error { return nil }
+
+func (f *blobFile) ReadAt(into []byte, offset int64) (int, error) {
+	length := min(int64(len(into)), f.size-offset)
+	if length <= 0 {
+		return 0, io.EOF
+	}
+	body, err := f.readRange(offset, length)
+	if err != nil {
+		return 0, err
+	}
+	defer body.Close()
+	read, err := io.ReadFull(body, into[:length])
+	if err == nil && read < len(into) {
+		err = io.EOF
+	}
+	return read, err
+}
+
+// Write implements Store.
+func (b Bucket) Write(ctx context.Context, path string, fill func(io.Writer) error) error {
+	key, err := b.key(path)
+	if err != nil {
+		return err
+	}
+	ctx, abort := context.WithCancel(ctx)
+	defer abort()
+	upload, err := b.Blobs.NewWriter(ctx, key, &blob.WriterOptions{ContentType: "application/octet-stream"})
+	if err != nil {
+		return err
+	}
+	if err := fill(upload); err != nil {
+		abort()
+		_ = upload.Close() // It reports only the abort.
+		return err
+	}
+	return upload.Close()
+}
+
+// Remove implements Store.
+func (b Bucket) Remove(ctx context.Context, path string) error {
+	key, err := b.key(path)
+	if err == nil {
+		err = b.Blobs.Delete(ctx, key)
+	}
+	if gcerrors.Code(err) == gcerrors.NotFound {
+		return nil
+	}
+	return err
+}
+
+// List implements Store.
+func (b Bucket) List(ctx context.Context, prefix string) ([]Object, error) {
+	key, err := b.key(prefix)
+	if err != nil {
+		return nil, err
+	}
+	var objects []Object
+	for listing := b.Blobs.List(&blob.ListOptions{Prefix: key}); ; {
+		next, err := listing.Next(ctx)
+		if errors.Is(err, io.EOF) {
+			return objects, nil
+		} else if err != nil {
+			return nil, err
+		}
+		if !strings.HasSuffix(next.Key, "/") {
+			objects = append(objects, Object{Path: prefix + next.Key[len(key):], Size: next.Size, Modified: next.ModTime})
+		}
+	}
+}

@@ -1,0 +1,157 @@
+package storage
+
+import (
+	"bufio"
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+)
+
+// TemporarySuffix ends the name of a file that is being written, or whose writer was killed.
+const TemporarySuffix = ".tmp"
+
+// Local is the machine's file system. It takes plain paths, file:/path and file:///path.
+type Local struct{}
+
+// IsLocal reports whether Local is the store for this path.
+func IsLocal(path string) bool {
+	return strings.HasPrefix(path, "file:") || !strings.Contains(path, "://")
+}
+
+// LocalPath is the name by which the operating system knows the path.
+func LocalPath(path string) string {
+	if rest, isURL := strings.CutPrefix(path, "file:"); isURL {
+		path = strings.TrimPrefix(strings.TrimPrefix(rest, "//localhost"), "//")
+		if drive := strings.TrimPrefix(path, "/"); filepath.VolumeName(drive) != "" {
+			path = drive
+		}
+	}
+	return filepath.FromSlash(path)
+}
+
+type localFile struct {
+	*os.File
+	size int64
+}
+
+func (f localFile) Size() int64 { return f.size }
+
+// Open implements Store.
+func (Local) Open(_ context.Context, path string) (File, error) {
+	file, err := os.Open(LocalPath(path))
+	if err != nil {
+		return nil, err
+	}
+	info, err := file.Stat()
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return localFile{file, info.Size()}, nil
+}
+
+// Write implements Store.
+func (Local) Write(_ context.Context, path string, fill func(io.Writer) error) error {
+	return WriteLocal(path, fill, os.Rename)
+}
+
+// WriteLocal fills a temporary file, and has publish give it its name. File and folder are
+// synced, so that a commit never names a file that a power cut can take away.
+func WriteLocal(path string, fill func(io.Writer) error, publish func(temporary, final string) error) error {
+	path = LocalPath(path)
+	if err := makeFolder(filepath.Dir(path)); err != nil {
+		return err
+	}
+	// The name starts like the final one, so that whoever clears up after a run finds it.
+	temporary := path + "." + rand.Text()[:8] + TemporarySuffix
+	file, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return err
+	}
+	defer os.Remove(temporary)
+	defer file.Close()
+
+	buffered := bufio.NewWriterSize(file, 64<<10)
+	if err := fill(buffered); err != nil {
+		return err
+	}
+	if err := errors.Join(buffered.Flush(), file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	if err := publish(temporary, path); err != nil {
+		return err
+	}
+	return syncFolder(filepath.Dir(path))
+}
+
+func makeFolder(folder string) error {
+	if _, err := os.Stat(folder); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	parent := filepath.Dir(folder)
+	if parent != folder {
+		if err := makeFolder(parent); err != nil {
+			return err
+		}
+	}
+	if err := os.Mkdir(folder, 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return syncFolder(parent)
+}
+
+func syncFolder(path string) error {
+	if runtime.GOOS == "windows" {
+		return nil // Windows cannot sync a folder.
+	}
+	folder, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(folder.Sync(), folder.Close())
+}
+
+// Remove implements Store. It also removes a folder that is empty.
+func (Local) Remove(_ context.Context, path string) error {
+	if err := os.Remove(LocalPath(path)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+// List implements Store. It follows no link below the prefix's folder.
+func (Local) List(ctx context.Context, prefix string) ([]Object, error) {
+	start := Base(prefix)
+	folder := strings.TrimSuffix(prefix, start)
+	var objects []Object
+	err := fs.WalkDir(os.DirFS(LocalPath(folder)), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return ignoreMissing(err)
+		}
+		wanted := name == "." || strings.HasPrefix(name, start)
+		switch {
+		case entry.IsDir() && !wanted:
+			return fs.SkipDir
+		case entry.IsDir() || !wanted:
+			return ctx.Err()
+		}
+		info, err := entry.Info()
+		if err == nil {
+			objects = append(objects, Object{Path: folder + name, Size: info.Size(), Modified: info.ModTime()})
+		}
+		return ignoreMissing(err)
+	})
+	return objects, err
+}
+
+func ignoreMissing(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,118 @@
+// Package storage reads and writes a lakehouse table's files, on disk or in an object store.
+//
+// Paths are taken to the letter, as Iceberg's own libraries take them: "%3A" in a path is
+// those three characters in the file's name.
+package storage
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/onerow/onerow/internal/faults"
+)
+
+// Store holds files. A missing one is reported by an error that wraps fs.ErrNotExist.
+type Store interface {
+	Open(ctx context.Context, path string) (File, error)
+	// Write makes a file out of what fill writes. The file appears whole and durable, or not at all.
+	Write(ctx context.Context, path string, fill func(io.Writer) error) error
+	// Remove deletes a file, if it is there.
+	Remove(ctx context.Context, path string) error
+	// List returns the files, at any depth, whose path starts with prefix.
+	List(ctx context.Context, prefix string) ([]Object, error)
+}
+
+// File is an open file, which many goroutines may read at once.
+type File interface {
+	io.ReaderAt
+	io.Closer
+	Size() int64
+}
+
+// Object is a file in a listing.
+type Object struct {
+	Path     string
+	Size     int64
+	Modified time.Time
+}
+
+// Join appends names to a folder's path or URL.
+func Join(folder string, names ...string) string {
+	return strings.TrimRight(folder, "/") + "/" + strings.Join(names, "/")
+}
+
+// Base is the last name in a path.
+func Base(path string) string { return path[strings.LastIndex(path, "/")+1:] }
+
+// Read returns a whole file.
+func Read(ctx context.Context, store Store, path string) ([]byte, error) {
+	file, err := store.Open(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return ReadRange(file, 0, file.Size())
+}
+
+// ReadRange returns part of a file, in one request.
+func ReadRange(file File, offset, length int64) ([]byte, error) {
+	if offset < 0 || length < 0 || length > file.Size()-offset {
+		return nil, fmt.Errorf("%d bytes at offset %d lie outside a file of %d bytes", length, offset, file.Size())
+	}
+	data := make([]byte, length)
+	_, err := io.ReadFull(io.NewSectionReader(file, offset, length), data)
+	return data, err
+}
+
+// Create writes a file and returns its size.
+func Create(ctx context.Context, store Store, path string, fill func(io.Writer) error) (int64, error) {
+	var counter CountingWriter
+	err := store.Write(ctx, path, func(out io.Writer) error {
+		if err := faults.At(ctx, faults.WritingFile); err != nil {
+			return err
+		}
+		counter = CountingWriter{Writer: out}
+		return fill(&counter)
+	})
+	if err != nil {
+		return 0, fmt.Errorf("writing %s: %w", path, err)
+	}
+	return counter.Count, nil
+}
+
+// CreateFrom writes a file that holds data.
+func CreateFrom(ctx context.Context, store Store, path string, data []byte) error {
+	_, err := Create(ctx, store, path, func(out io.Writer) error {
+		_, err := out.Write(data)
+		return err
+	})
+	return err
+}
+
+// Copy copies a file's bytes, and returns how many there were.
+func Copy(ctx context.Context, from Store, fromPath string, to Store, toPath string) (int64, error) {
+	source, err := from.Open(ctx, fromPath)
+	if err != nil {
+		return 0, err
+	}
+	defer source.Close()
+	return Create(ctx, to, toPath, func(out io.Writer) error {
+		_, err := io.CopyBuffer(out, io.NewSectionReader(source, 0, source.Size()), make([]byte, min(source.Size()+1, 8<<20)))
+		return err
+	})
+}
+
+// CountingWriter counts the bytes that pass through it.
+type CountingWriter struct {
+	Writer io.Writer
+	Count  int64
+}
+
+func (w *CountingWriter) Write(data []byte) (int, error) {
+	written, err := w.Writer.Write(data)
+	w.Count += int64(written)
+	return written, err
+}
