@@ -124,6 +124,9 @@ type Settlement struct {
 	Removal *engines.Removal `json:"removal,omitempty"`
 	// Backup is the run's backup, if one exists.
 	Backup *engines.TableName `json:"backup,omitempty"`
+	// Undecided says why the run's commit may still land. It is no error, since waiting and
+	// asking again need not settle it.
+	Undecided string `json:"undecided,omitempty"`
 }
 
 // Settle tidies up after a run that was cut short, and finds out what it changed.
@@ -131,6 +134,9 @@ func (a *Activities) Settle(ctx context.Context, step Step) (Settlement, error) 
 	return onEngine(ctx, a, step.Job.Table, step.Checkpoint,
 		func(ctx context.Context, engine engines.Engine, try *attempt) (Settlement, error) {
 			removal, err := engine.Settle(ctx, step.Job, try)
+			if engines.KindOf(err) == engines.Undecided {
+				return Settlement{Undecided: err.Error()}, nil
+			}
 			if removal == nil && err != nil {
 				return Settlement{}, err
 			}
@@ -152,6 +158,7 @@ func findBackup(ctx context.Context, engine engines.Engine, job engines.Job) *en
 		}
 		for _, table := range tables {
 			if strings.HasSuffix(table.Name, "_backup_"+job.RunID) {
+				table.Connection = job.Table.Connection
 				return &table
 			}
 		}
@@ -192,7 +199,11 @@ const MaxPage = 1000
 // ListTables returns up to limit of a connection's tables, from after the given path.
 func (a *Activities) ListTables(ctx context.Context, connection, after string, limit int) ([]engines.TableName, error) {
 	return promptly(ctx, a, connection, time.Minute, func(ctx context.Context, engine engines.Engine) ([]engines.TableName, error) {
-		return engine.ListTables(ctx, after, limit)
+		tables, err := engine.ListTables(ctx, after, limit)
+		for i := range tables {
+			tables[i].Connection = connection
+		}
+		return tables, err
 	})
 }
 

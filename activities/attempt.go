@@ -28,6 +28,8 @@ const (
 	beatsPerTimeout = 5
 	// liveBeat keeps a progress bar moving, and lets a cancel through soon.
 	liveBeat = 500 * time.Millisecond
+	// partBeat is slower, since the heartbeats of hundreds of parts can go to one workflow.
+	partBeat = 2 * time.Second
 )
 
 // attempt is one try at a step. It sends its heartbeats through the client, one at a time:
@@ -84,12 +86,11 @@ func (a *attempt) Save(ctx context.Context, checkpoint string) error {
 
 func (a *attempt) keepAlive() {
 	info := activity.GetInfo(a.activity)
-	interval := info.HeartbeatTimeout / beatsPerTimeout
-	// Hundreds of parts can be running, and all of their heartbeats go to one workflow.
-	if info.ActivityType.Name != "RunPart" {
-		interval = min(interval, liveBeat)
+	interval := liveBeat
+	if info.ActivityType.Name == "RunPart" {
+		interval = partBeat
 	}
-	ticker := time.NewTicker(cmp.Or(interval, liveBeat))
+	ticker := time.NewTicker(min(interval, cmp.Or(info.HeartbeatTimeout/beatsPerTimeout, interval)))
 	defer ticker.Stop()
 	for {
 		select {

@@ -7,9 +7,12 @@ import (
 	"time"
 
 	enumspb "go.temporal.io/api/enums/v1"
+	historypb "go.temporal.io/api/history/v1"
 	"go.temporal.io/api/serviceerror"
 	temporal "go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/converter"
 	failures "go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
 
 	"github.com/onerow/onerow/activities"
 	"github.com/onerow/onerow/engines"
@@ -114,6 +117,9 @@ func (r *Run[T]) watch(ctx context.Context, report func(Progress)) error {
 func (r *Run[T]) result(ctx context.Context) (result T, err error) {
 	err = r.client.temporal.GetWorkflow(ctx, r.workflowID, r.temporalRunID).
 		GetWithOptions(ctx, &result, temporal.WorkflowRunGetOptions{DisableFollowingRuns: true})
+	if workflow.IsContinueAsNewError(err) {
+		return r.firingResult(ctx)
+	}
 	if _, ended := errors.AsType[*failures.WorkflowExecutionError](err); !ended {
 		return result, err
 	}
@@ -127,10 +133,34 @@ func (r *Run[T]) result(ctx context.Context) (result T, err error) {
 	if failures.IsTerminatedError(err) || failures.IsTimeoutError(err) {
 		return result, r.cutOff(ctx)
 	}
-	if err = activities.Cause(err); engines.KindOf(err) == "" {
-		err = engines.Failed.Errorf("%v", err)
+	return result, runFailure(err)
+}
+
+// firingResult reads the end of a cron's firing, or of a run that was retried, from its history.
+// Asked for that end alone, the server tells this SDK only that another run follows.
+func (r *Run[T]) firingResult(ctx context.Context) (result T, err error) {
+	var last *historypb.HistoryEvent
+	events := r.client.temporal.GetWorkflowHistory(ctx, r.workflowID, r.temporalRunID, false, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
+	for events.HasNext() {
+		if last, err = events.Next(); err != nil {
+			return result, err
+		}
 	}
-	return result, err
+	if completed := last.GetWorkflowExecutionCompletedEventAttributes(); completed != nil {
+		err = converter.GetDefaultDataConverter().FromPayloads(completed.GetResult(), &result)
+		return result, err
+	}
+	if failed := last.GetWorkflowExecutionFailedEventAttributes(); failed != nil {
+		return result, runFailure(failures.GetDefaultFailureConverter().FailureToError(failed.GetFailure()))
+	}
+	return result, r.cutOff(ctx)
+}
+
+func runFailure(err error) error {
+	if err = activities.Cause(err); engines.KindOf(err) == "" {
+		return engines.Failed.Errorf("%v", err)
+	}
+	return err
 }
 
 // cutOff explains a run that Temporal ended, which therefore had no chance to say what it did.

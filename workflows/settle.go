@@ -53,5 +53,8 @@ func (r *deduplication) askEngine(ctx workflow.Context) error {
 	}
 	settlement, err := call[activities.Settlement](ctx, tries, steps.Settle, r.step())
 	r.removal, r.backup = settlement.Removal, cmp.Or(r.backup, settlement.Backup)
+	if settlement.Undecided != "" {
+		return engines.Undecided.Errorf("%s", settlement.Undecided)
+	}
 	return err
 }
