@@ -1,0 +1,140 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"slices"
+
+	temporal "go.temporal.io/sdk/client"
+	"go.uber.org/zap"
+
+	"github.com/onerow/onerow/client"
+	"github.com/onerow/onerow/client/cli"
+	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/worker"
+	"github.com/onerow/onerow/worker/embedded"
+)
+
+// backend hands the command line its worker and the embedded Temporal.
+type backend struct{}
+
+func (backend) Connect(ctx context.Context, settings cli.Settings) (*client.Client, func(), error) {
+	n, err := newNode(settings)
+	if err != nil {
+		return nil, nil, err
+	}
+	options := client.Options{TaskQueue: settings.TaskQueue}
+	if settings.Embedded {
+		options.Local, err = n.startWorker(ctx)
+	} else {
+		err = n.connect(ctx, "")
+	}
+	if err != nil {
+		n.close()
+		return nil, nil, err
+	}
+	return client.New(n.temporal, options), n.close, nil
+}
+
+func (backend) Work(ctx context.Context, settings cli.Settings) error {
+	n, err := newNode(settings)
+	if err != nil {
+		return err
+	}
+	defer n.close()
+	started, err := n.startWorker(ctx)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(started.Serve(settings.TaskQueue), started.ServeParts(settings.TaskQueue)); err != nil {
+		return err
+	}
+	n.log.Info("Worker ready", zap.String("task_queue", settings.TaskQueue))
+	select {
+	case err := <-started.Fatal():
+		return err
+	case <-ctx.Done():
+		n.log.Info("Worker draining", zap.Stringer("drain_timeout", settings.DrainTimeout))
+		return nil
+	}
+}
+
+// node is what one process has opened.
+type node struct {
+	settings cli.Settings
+	log      *zap.Logger
+	temporal temporal.Client
+	closers  []func()
+}
+
+func newNode(settings cli.Settings) (*node, error) {
+	log, err := worker.NewLogger(os.Stderr, cmp.Or(settings.LogLevel, "off"), settings.JSON)
+	return &node{settings: settings, log: log}, err
+}
+
+func (n *node) startWorker(ctx context.Context) (*worker.Worker, error) {
+	home, err := worker.OpenHome()
+	if err != nil {
+		return nil, err
+	}
+	config, err := n.config(ctx, home)
+	if err == nil && !n.settings.Embedded {
+		err = config.Check() // Nobody watches a worker, so its mistakes must show at its start.
+	}
+	if err == nil {
+		err = n.connect(ctx, home.TemporalDir())
+	}
+	if err != nil {
+		return nil, err
+	}
+	started, err := worker.New(ctx, n.temporal, home, config, worker.Options{
+		MemoryLimit:      n.settings.MemoryLimit,
+		SplitRows:        n.settings.SplitRows,
+		HeartbeatTimeout: n.settings.HeartbeatTimeout,
+		DrainTimeout:     n.settings.DrainTimeout,
+	})
+	if err == nil {
+		n.closers = append(n.closers, started.Stop)
+	}
+	return started, err
+}
+
+func (n *node) config(ctx context.Context, home worker.Home) (worker.Config, error) {
+	switch s := n.settings; {
+	case s.DemoTable != nil:
+		config, release, err := home.MakeDemo(ctx, *s.DemoTable)
+		if err == nil {
+			n.closers = append(n.closers, release)
+		}
+		return config, err
+	case s.URL != "" && s.Config != "":
+		return worker.Config{}, engines.Invalid.Errorf("--url takes the place of --config. Leave one out.")
+	case s.URL != "":
+		return worker.URLConfig(s.URL), nil
+	default:
+		return worker.LoadConfig(s.Config)
+	}
+}
+
+func (n *node) connect(ctx context.Context, embeddedDir string) (err error) {
+	log := worker.TemporalLogger(n.log)
+	if n.settings.Embedded {
+		server, err := embedded.Open(ctx, embeddedDir, log)
+		if err != nil {
+			return err
+		}
+		n.temporal, n.closers = server.Client, append(n.closers, server.Close)
+	} else if n.temporal, err = client.DialTemporal(ctx, log); err != nil {
+		return err
+	}
+	n.closers = append(n.closers, n.temporal.Close)
+	return nil
+}
+
+func (n *node) close() {
+	for _, closer := range slices.Backward(n.closers) {
+		closer()
+	}
+}

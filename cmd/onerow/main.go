@@ -1,0 +1,11 @@
+// Command onerow leaves exactly one row per key in a table. Run "onerow --help".
+package main
+
+import (
+	"context"
+	"os"
+
+	"github.com/onerow/onerow/client/cli"
+)
+
+func main() { os.Exit(cli.Run(context.Background(), os.Args[1:], backend{})) }

@@ -1,0 +1,179 @@
+package worker
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/internal/nearest"
+)
+
+// Aliases can make a small file endless, so a connection's settings are bounded.
+const (
+	maxSettingsDepth = 8
+	maxSettings      = 1000
+)
+
+// configParser walks the nodes itself, since the decoder's errors quote values, which may be secret.
+type configParser struct {
+	path string
+	// visited counts the nodes of the connection that is being read.
+	visited int
+}
+
+func parseConfig(path string, text []byte) (map[string]connection, error) {
+	var document yaml.Node
+	if err := yaml.Unmarshal(text, &document); err != nil {
+		return nil, engines.Invalid.Errorf("%s is not valid YAML: %s.", path, strings.TrimPrefix(err.Error(), "yaml: "))
+	}
+	if len(document.Content) == 0 {
+		return nil, engines.Invalid.Errorf(`%s is empty. It needs "connections:", with a name and an engine for each.`, path)
+	}
+	p := &configParser{path: path}
+	top, err := p.mapping(document.Content[0], "the config")
+	if err != nil {
+		return nil, err
+	}
+	var listed map[string]yaml.Node
+	for _, key := range slices.Sorted(maps.Keys(top)) {
+		node := top[key]
+		if !strings.EqualFold(key, "connections") || listed != nil {
+			return nil, p.mistake(&node, `unknown key %q. The only one at this level is "connections"`, key)
+		}
+		if listed, err = p.mapping(&node, "connections"); err != nil {
+			return nil, err
+		}
+	}
+	connections := map[string]connection{}
+	for name, node := range listed {
+		entry, err := p.connection(name, &node)
+		entry.mistake = err
+		connections[name] = entry
+	}
+	return connections, nil
+}
+
+func (p *configParser) connection(name string, node *yaml.Node) (connection, error) {
+	entry := connection{settings: map[string]string{}}
+	fields, err := p.mapping(node, "connection "+name)
+	if err != nil {
+		return entry, err
+	}
+	lowered := map[string]*yaml.Node{}
+	for key, value := range fields {
+		if lowered[strings.ToLower(key)] != nil {
+			return entry, p.mistake(&value, "connection %s has %q twice", name, strings.ToLower(key))
+		}
+		lowered[strings.ToLower(key)] = &value
+	}
+	p.visited = 0
+	var mistakes error
+	for _, key := range slices.Sorted(maps.Keys(lowered)) {
+		mistakes = cmp.Or(mistakes, p.flatten(key, lowered[key], entry.settings, 0))
+	}
+	if mistakes != nil {
+		return entry, mistakes
+	}
+	entry.engine = strings.ToLower(strings.TrimSpace(entry.settings["engine"]))
+	return entry, p.checkKeys(name, node, entry, lowered)
+}
+
+func (p *configParser) checkKeys(name string, node *yaml.Node, entry connection, fields map[string]*yaml.Node) error {
+	kind, known := engineKinds[entry.engine]
+	if !known {
+		return p.mistake(cmp.Or(fields["engine"], node), `connection %s needs "engine:" with one of %s`,
+			name, nearest.List(entry.engine, slices.Collect(maps.Keys(engineKinds))))
+	}
+	for _, key := range slices.Sorted(maps.Keys(fields)) {
+		if key != "engine" && key != kind.setting {
+			return p.mistake(fields[key], "connection %s has the unknown key %q. With engine %s it takes %q",
+				name, key, entry.engine, kind.setting)
+		}
+	}
+	if kind.nested && len(entry.under(kind.setting)) == 0 || !kind.nested && entry.settings[kind.setting] == "" {
+		return p.mistake(node, "connection %s needs %s", name, kind.example)
+	}
+	return nil
+}
+
+// under returns the settings that are nested in a key.
+func (c connection) under(key string) map[string]string {
+	nested := map[string]string{}
+	for path, value := range c.settings {
+		if rest, ok := strings.CutPrefix(path, key+"."); ok {
+			nested[rest] = value
+		}
+	}
+	return nested
+}
+
+func (p *configParser) flatten(path string, node *yaml.Node, into map[string]string, depth int) error {
+	if p.visited++; depth > maxSettingsDepth || p.visited > maxSettings {
+		return p.mistake(node, "a connection may have %d settings, nested %d deep", maxSettings, maxSettingsDepth)
+	}
+	if node.Kind == yaml.AliasNode {
+		node = node.Alias
+	}
+	if node.Kind == yaml.ScalarNode {
+		if node.ShortTag() == "!!null" {
+			return nil
+		}
+		value, err := expand(node.Value)
+		if into[path] = value; err != nil {
+			return p.mistake(node, "%v", err)
+		}
+		return nil
+	}
+	if node.Kind == yaml.SequenceNode {
+		return p.mistake(node, "%s takes no list", path)
+	}
+	fields, err := p.mapping(node, path)
+	for _, key := range slices.Sorted(maps.Keys(fields)) {
+		if err == nil {
+			err = p.flatten(path+"."+key, new(fields[key]), into, depth+1)
+		}
+	}
+	return err
+}
+
+func (p *configParser) mapping(node *yaml.Node, what string) (map[string]yaml.Node, error) {
+	if node.ShortTag() != "!!map" {
+		return nil, p.mistake(node, `%s must hold "key: value" lines, indented under it`, what)
+	}
+	fields := map[string]yaml.Node{}
+	if err := node.Decode(&fields); err != nil {
+		if repeated, ok := errors.AsType[*yaml.TypeError](err); ok && strings.Contains(repeated.Errors[0], "already defined") {
+			return nil, engines.Invalid.Errorf("%s, %s.", p.path, repeated.Errors[0])
+		}
+		return nil, p.mistake(node, "%s has a key that is not a name", what)
+	}
+	return fields, nil
+}
+
+func (p *configParser) mistake(node *yaml.Node, format string, args ...any) error {
+	return engines.Invalid.Errorf("%s, line %d: %s.", p.path, node.Line, fmt.Sprintf(format, args...))
+}
+
+var variable = regexp.MustCompile(`\$\{\w+\}`)
+
+// expand works on one parsed value, so nothing that a variable holds can be taken for YAML.
+// It leaves a bare $ alone, since passwords have them.
+func expand(value string) (expanded string, err error) {
+	expanded = variable.ReplaceAllStringFunc(value, func(reference string) string {
+		name := reference[len("${") : len(reference)-len("}")]
+		text, set := os.LookupEnv(name)
+		if !set {
+			err = fmt.Errorf("the environment variable %s is not set", name)
+		}
+		return text
+	})
+	return expanded, err
+}

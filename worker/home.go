@@ -1,0 +1,104 @@
+package worker
+
+import (
+	"cmp"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+
+	"github.com/gofrs/flock"
+
+	"github.com/onerow/onerow/engines"
+)
+
+// homeFormat is the version of the layout of a home, and of the files that name none themselves.
+const homeFormat = 1
+
+// Home is the folder in which onerow keeps what it remembers. All that it holds is private.
+type Home struct {
+	dir string
+	// secret keys the fingerprints of configs, so that history holds no plain hash of a password.
+	secret string
+}
+
+type homeFile struct {
+	Format int    `json:"format"`
+	Secret string `json:"secret"`
+}
+
+// OpenHome opens ONEROW_HOME, or "onerow" in the user's data folder, and makes it if need be.
+func OpenHome() (Home, error) {
+	dir, err := homeDir()
+	home := Home{dir: dir}
+	if err == nil {
+		err = os.MkdirAll(dir, 0o700)
+	}
+	if err == nil {
+		err = home.exclusively(home.load)
+	}
+	if err != nil && engines.KindOf(err) == "" {
+		err = engines.Invalid.Errorf("onerow cannot use its home folder: %v. Set ONEROW_HOME to a folder that you can write to.", err)
+	}
+	return home, err
+}
+
+func homeDir() (string, error) {
+	if dir := os.Getenv("ONEROW_HOME"); dir != "" {
+		return filepath.Abs(dir)
+	}
+	user, err := os.UserHomeDir()
+	data := cmp.Or(os.Getenv("XDG_DATA_HOME"), filepath.Join(user, ".local", "share"))
+	switch runtime.GOOS {
+	case "darwin":
+		data = filepath.Join(user, "Library", "Application Support")
+	case "windows":
+		data = os.Getenv("LocalAppData")
+	}
+	if filepath.IsAbs(data) {
+		err = nil
+	}
+	return filepath.Join(data, "onerow"), err
+}
+
+func (h *Home) load() error {
+	path := filepath.Join(h.dir, "home.json")
+	file := homeFile{Format: homeFormat, Secret: rand.Text()}
+	data, err := os.ReadFile(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist) || err == nil && len(data) == 0:
+		data, _ = json.Marshal(file)
+		err = os.WriteFile(path, data, 0o600)
+	case err == nil:
+		err = json.Unmarshal(data, &file)
+	}
+	if file.Format > homeFormat {
+		return engines.Invalid.Errorf("%s was written by a newer onerow (format %d, and this one reads %d). "+
+			"Upgrade, or set ONEROW_HOME to another folder.", h.dir, file.Format, homeFormat)
+	}
+	h.secret = file.Secret
+	for _, dir := range []string{h.stateDir(), h.processesDir(), h.TemporalDir()} {
+		err = errors.Join(err, os.MkdirAll(dir, 0o700))
+	}
+	return err
+}
+
+// TemporalDir is where the embedded Temporal keeps its history.
+func (h Home) TemporalDir() string { return filepath.Join(h.dir, "temporal") }
+
+func (h Home) stateDir() string { return filepath.Join(h.dir, "state") }
+
+func (h Home) processesDir() string { return filepath.Join(h.dir, "processes") }
+
+// exclusively runs a short piece of work while no other process on this home runs one.
+func (h Home) exclusively(work func() error) error {
+	lock := flock.New(filepath.Join(h.dir, "home.lock"))
+	if err := lock.Lock(); err != nil {
+		return err
+	}
+	defer lock.Close()
+	return work()
+}

@@ -1,0 +1,50 @@
+package worker
+
+import (
+	"io"
+
+	"go.temporal.io/sdk/log"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+
+	"github.com/onerow/onerow/engines"
+)
+
+// NewLogger returns a logger of the given level, which may also be "off".
+func NewLogger(to io.Writer, level string, asJSON bool) (*zap.Logger, error) {
+	if level == "off" {
+		return zap.NewNop(), nil
+	}
+	threshold, err := zapcore.ParseLevel(level)
+	if err != nil {
+		return nil, engines.Invalid.Errorf("--log-level is %q, and must be one of: debug, info, warn, error, off.", level)
+	}
+	format := zap.NewProductionEncoderConfig()
+	format.EncodeTime = zapcore.ISO8601TimeEncoder
+	encoder := zapcore.NewConsoleEncoder(format)
+	if asJSON {
+		encoder = zapcore.NewJSONEncoder(format)
+	}
+	return zap.New(zapcore.NewCore(encoder, zapcore.Lock(zapcore.AddSync(to)), threshold)), nil
+}
+
+// TemporalLogger lets Temporal's SDK, and so the workflows and activities, log to zap.
+func TemporalLogger(logger *zap.Logger) log.Logger { return temporalLogger{logger.Sugar()} }
+
+type temporalLogger struct{ zap *zap.SugaredLogger }
+
+func (l temporalLogger) Debug(message string, pairs ...any) { l.log(zap.DebugLevel, message, pairs) }
+func (l temporalLogger) Info(message string, pairs ...any)  { l.log(zap.InfoLevel, message, pairs) }
+func (l temporalLogger) Warn(message string, pairs ...any)  { l.log(zap.WarnLevel, message, pairs) }
+func (l temporalLogger) Error(message string, pairs ...any) { l.log(zap.ErrorLevel, message, pairs) }
+
+// log drops the result that the SDK logs for a step that ends too late: a scan's can hold rows.
+func (l temporalLogger) log(level zapcore.Level, message string, pairs []any) {
+	kept := make([]any, 0, len(pairs))
+	for i := 0; i+1 < len(pairs); i += 2 {
+		if pairs[i] != "Result" {
+			kept = append(kept, pairs[i], pairs[i+1])
+		}
+	}
+	l.zap.Logw(level, message, kept...)
+}

@@ -1,0 +1,81 @@
+package worker
+
+import (
+	"errors"
+	"net/url"
+	"os"
+	"path/filepath"
+
+	"github.com/gofrs/flock"
+)
+
+// process is this process's folder in the home. It holds the scratch files, and names the queues
+// that are served. A lock marks it as alive, since the system lets go of that on any death.
+type process struct {
+	home Home
+	dir  string
+	lock *flock.Flock
+}
+
+// enter makes this process's folder, and removes those of processes that were killed.
+func (h Home) enter() (*process, error) {
+	p := &process{home: h}
+	var dead []string
+	err := h.exclusively(func() (err error) {
+		_, dead = h.processes()
+		if p.dir, err = os.MkdirTemp(h.processesDir(), ""); err != nil {
+			return err
+		}
+		p.lock = processLock(p.dir)
+		return errors.Join(p.lock.Lock(), os.Mkdir(p.scratchDir(), 0o700))
+	})
+	for _, dir := range dead {
+		_ = os.RemoveAll(dir) // What stays is the next process's to remove.
+	}
+	return p, err
+}
+
+func processLock(dir string) *flock.Flock { return flock.New(filepath.Join(dir, "alive.lock")) }
+
+// processes must be called exclusively, or one look at a lock could be taken for its owner.
+func (h Home) processes() (living, dead []string) {
+	entries, _ := os.ReadDir(h.processesDir())
+	for _, entry := range entries {
+		dir := filepath.Join(h.processesDir(), entry.Name())
+		lock := processLock(dir)
+		if free, err := lock.TryLock(); free {
+			dead = append(dead, dir)
+		} else if err == nil {
+			living = append(living, dir)
+		}
+		_ = lock.Close()
+	}
+	return living, dead
+}
+
+func (h Home) served(taskQueue string) (served bool) {
+	_ = h.exclusively(func() error {
+		living, _ := h.processes()
+		for _, dir := range living {
+			_, err := os.Stat(queueMarker(dir, taskQueue))
+			served = served || err == nil
+		}
+		return nil
+	})
+	return served
+}
+
+func queueMarker(dir, taskQueue string) string {
+	return filepath.Join(dir, "queue-"+url.QueryEscape(taskQueue))
+}
+
+func (p *process) announce(taskQueue string) error {
+	return os.WriteFile(queueMarker(p.dir, taskQueue), nil, 0o600)
+}
+
+func (p *process) scratchDir() string { return filepath.Join(p.dir, "scratch") }
+
+func (p *process) leave() {
+	_ = p.lock.Close()
+	_ = os.RemoveAll(p.dir) // What stays is the next process's to remove.
+}

@@ -1,0 +1,201 @@
+// Package worker runs onerow's workflows and activities. It reads the config, opens the
+// connections, and is the only package that links the engines.
+package worker
+
+import (
+	"context"
+	"fmt"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/interceptor"
+	"go.temporal.io/sdk/worker"
+
+	"github.com/onerow/onerow/activities"
+	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/workflows"
+)
+
+// Options are a process's settings as a worker.
+type Options struct {
+	// MemoryLimit is the allowance in bytes. Zero means half of the machine's or container's memory.
+	MemoryLimit int64
+	// SplitRows is one worker's share of a table. Zero means that no run is spread.
+	SplitRows int64
+	// HeartbeatTimeout is how long a step may be silent before it is given to another worker.
+	HeartbeatTimeout time.Duration
+	// DrainTimeout is how long Stop lets running steps finish.
+	DrainTimeout time.Duration
+}
+
+// partsAtOnce is small since a part uses every core: the second only fills the first one's waits.
+const partsAtOnce = 2
+
+// Worker works on any number of task queues, with one set of connections and one memory allowance.
+type Worker struct {
+	temporal    client.Client
+	options     Options
+	process     *process
+	connections *connections
+	fingerprint string
+	// background is what the activities' contexts derive from.
+	background context.Context
+	steps      runningSteps
+	fatal      chan error
+
+	mutex   sync.Mutex
+	serving map[string]worker.Worker
+}
+
+// New prepares a worker. It takes the values of ctx, but not its end: Stop it to end it.
+func New(ctx context.Context, temporal client.Client, home Home, config Config, options Options) (*Worker, error) {
+	process, err := home.enter()
+	if err != nil {
+		return nil, err
+	}
+	worker.SetBinaryChecksum(version()) // Else the SDK hashes the whole program at each start.
+	return &Worker{
+		temporal: temporal,
+		options:  options,
+		process:  process,
+		connections: newConnections(config, home, engines.Resources{
+			Memory:     limitMemory(options.MemoryLimit),
+			ScratchDir: process.scratchDir(),
+			StateDir:   home.stateDir(),
+			SplitRows:  options.SplitRows,
+		}),
+		fingerprint: config.fingerprint(home.secret),
+		background:  context.WithoutCancel(ctx),
+		fatal:       make(chan error, 1),
+		serving:     map[string]worker.Worker{},
+	}, nil
+}
+
+// Serve makes sure that the worker works on the queue until Stop.
+func (w *Worker) Serve(taskQueue string) error {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	if w.serving[taskQueue] != nil {
+		return nil
+	}
+	if err := w.process.announce(taskQueue); err != nil {
+		return err
+	}
+	main := worker.New(w.temporal, taskQueue, w.sdkOptions())
+	workflows.Register(main, w.options.HeartbeatTimeout)
+	return w.start(taskQueue, main)
+}
+
+// ServeParts makes the worker take its share of the runs on the queue that are spread.
+func (w *Worker) ServeParts(taskQueue string) error {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	options := w.sdkOptions()
+	options.DisableWorkflowWorker, options.MaxConcurrentActivityExecutionSize = true, partsAtOnce
+	queue := workflows.PartsQueue(taskQueue)
+	return w.start(queue, worker.New(w.temporal, queue, options))
+}
+
+func (w *Worker) start(taskQueue string, started worker.Worker) error {
+	started.RegisterActivity(&activities.Activities{Connections: w.connections})
+	if err := started.Start(); err != nil {
+		return fmt.Errorf("the worker did not start on task queue %q: %w", taskQueue, err)
+	}
+	w.serving[taskQueue] = started
+	return nil
+}
+
+func (w *Worker) sdkOptions() worker.Options {
+	return worker.Options{
+		BackgroundActivityContext: w.background,
+		WorkerStopTimeout:         w.options.DrainTimeout,
+		// A run waits this long for a dead worker that had it cached. Another needs only replay it.
+		StickyScheduleToStartTimeout: w.options.HeartbeatTimeout / 5,
+		// The default of a second takes a worker whose cores are all busy ranking for a stuck one.
+		DeadlockDetectionTimeout: 10 * time.Second,
+		Interceptors:             []interceptor.WorkerInterceptor{&w.steps},
+		OnFatalError: func(err error) {
+			select {
+			case w.fatal <- err:
+			default:
+			}
+		},
+	}
+}
+
+// Fatal delivers an error after which the worker can do nothing, such as a deleted namespace.
+func (w *Worker) Fatal() <-chan error { return w.fatal }
+
+// Served reports whether any living process on this home works on the queue.
+func (w *Worker) Served(taskQueue string) bool { return w.process.home.served(taskQueue) }
+
+// Fingerprint tells this worker's config from others, without giving it away.
+func (w *Worker) Fingerprint() string { return w.fingerprint }
+
+// Patience is the heartbeat timeout.
+func (w *Worker) Patience() time.Duration { return w.options.HeartbeatTimeout }
+
+// Stop takes no more work, lets running steps finish within the drain timeout, interrupts the
+// rest so that another worker can repeat them, and removes the scratch files.
+func (w *Worker) Stop() {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	var stopping sync.WaitGroup
+	for _, started := range w.serving {
+		stopping.Go(started.Stop)
+	}
+	stopping.Wait()
+	if w.steps.awaitEnd() {
+		w.connections.close()
+	}
+	w.process.leave()
+}
+
+// runningSteps lets Stop wait for interrupted steps to roll back, which the SDK does not.
+type runningSteps struct {
+	interceptor.WorkerInterceptorBase
+
+	// running is held for reading by each step.
+	running sync.RWMutex
+}
+
+func (s *runningSteps) InterceptActivity(_ context.Context, next interceptor.ActivityInboundInterceptor) interceptor.ActivityInboundInterceptor {
+	return &runningStep{ActivityInboundInterceptorBase: interceptor.ActivityInboundInterceptorBase{Next: next}, steps: s}
+}
+
+func (s *runningSteps) awaitEnd() (ended bool) {
+	const longestRollback = 2 * time.Second
+	idle := make(chan struct{})
+	go func() {
+		s.running.Lock()
+		defer s.running.Unlock()
+		close(idle)
+	}()
+	select {
+	case <-idle:
+		return true
+	case <-time.After(longestRollback):
+		return false
+	}
+}
+
+type runningStep struct {
+	interceptor.ActivityInboundInterceptorBase
+
+	steps *runningSteps
+}
+
+func (s *runningStep) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteActivityInput) (any, error) {
+	s.steps.running.RLock()
+	defer s.steps.running.RUnlock()
+	return s.Next.ExecuteActivity(ctx, in)
+}
+
+func version() string {
+	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" {
+		return "onerow-" + build.Main.Version
+	}
+	return "onerow"
+}
