@@ -6,6 +6,7 @@ package postgres
 
 import (
 	"context"
+	"regexp"
 	"strings"
 	"time"
 
@@ -19,6 +20,10 @@ const (
 	lockPatience   = 2 * time.Minute
 	oldestVersion  = 14
 )
+
+// spiltPassword matches a URL whose password has a bare @ or /. Part of it would be read as the
+// host or the database, which errors name.
+var spiltPassword = regexp.MustCompile(`^\w+://[^?]*[@/][^?]*@`)
 
 // Engine works on the tables of one database.
 type Engine struct {
@@ -35,8 +40,7 @@ var _ engines.Engine = (*Engine)(nil)
 // the usual PG* variables and the password file. The first call that needs the server connects.
 func Open(_ context.Context, url string, resources engines.Resources) (*Engine, error) {
 	config, err := pgx.ParseConfig(url)
-	// A password with a bare @ or / spills into the host or the database, which errors name.
-	if err != nil || strings.Contains(config.Host, "@") || config.Password == "" && strings.Contains(config.Database, "@") {
+	if err != nil || spiltPassword.MatchString(url) {
 		return nil, engines.Invalid.Errorf("The PostgreSQL URL cannot be read%s. Write postgres://user:password@host:5432/database, "+
 			"with any of @ / : ? # %% in the password percent-encoded, or leave the password to PGPASSWORD.", faultySetting(err))
 	}

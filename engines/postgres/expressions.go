@@ -137,7 +137,9 @@ func (t *table) conditions(filter []engines.Condition, literal func(string) stri
 
 func (e expression) compare(operator engines.Operator, literals []engines.Literal, literal func(string) string) string {
 	values := commas(each(literals, func(value engines.Literal) string { return literal(value.Text) + e.castFor(value) }))
-	list := operator == engines.In || operator == engines.NotIn
+	if e.enum != "" {
+		e.sql += "::" + e.enum
+	}
 	switch {
 	case e.extension != "" && operator == engines.In:
 		return fmt.Sprintf("%s OPERATOR(%s.=) ANY (ARRAY[%s])", e.sql, e.extensionSchema, values)
@@ -145,7 +147,7 @@ func (e expression) compare(operator engines.Operator, literals []engines.Litera
 		return fmt.Sprintf("%s OPERATOR(%s.<>) ALL (ARRAY[%s])", e.sql, e.extensionSchema, values)
 	case e.extension != "":
 		return fmt.Sprintf("%s OPERATOR(%s.%s) %s", e.sql, e.extensionSchema, operator, values)
-	case list:
+	case operator == engines.In || operator == engines.NotIn:
 		values = "(" + values + ")"
 	}
 	return fmt.Sprintf("%s %s %s", e.sql, operator, values)

@@ -79,6 +79,8 @@ func (s *session) tryOnce(ctx context.Context, tableID string, access access, lo
 		"SET LOCAL application_name = "+quoteText(s.badge()),
 		fmt.Sprintf("SET LOCAL lock_timeout = %d", lockWait.Milliseconds()),
 		"SET LOCAL jit = off",
+		// Turning off index scans has no effect where the alternative is off too.
+		"SET LOCAL enable_seqscan = on",
 		// Types without equality are compared as text, which must then be exact.
 		"SET LOCAL extra_float_digits = 3",
 		fmt.Sprintf("LOCK TABLE %s IN %s MODE", found.SQL, access.lock))

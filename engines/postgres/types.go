@@ -31,7 +31,9 @@ type valueType struct {
 	sortable, hashable bool
 	// extension names a text type such as citext, whose operators may lie outside search_path.
 	extension, extensionSchema string
-	fields                     []attribute
+	// enum names an enum type. A domain over one has no operators until it is cast to it.
+	enum   string
+	fields []attribute
 }
 
 var builtinKinds = map[uint32]engines.Kind{
@@ -92,7 +94,7 @@ func (s *session) valueType(ctx context.Context, oid uint32) (valueType, error) 
 	case sort == "d":
 		return s.valueType(ctx, inner)
 	case sort == "e":
-		found.kind = engines.KindText
+		found.kind, found.enum = engines.KindText, name
 	case sort == "c":
 		found.kind = engines.KindStruct
 		found.fields, err = s.typedAttributes(ctx, compositeColumns)

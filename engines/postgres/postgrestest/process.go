@@ -14,7 +14,7 @@ const nobody = 65534
 
 // Each script acts when its standard input closes, which also happens when this program is killed.
 const (
-	quitOnClose   = `exec 3<&0; "$@" & server=$!; (read _ <&3; kill -QUIT $server) & wait $server`
+	signalOnClose = `exec 3<&0; "$@" & server=$!; (read _ <&3; kill -$0 $server) & wait $server`
 	removeOnClose = `read _; rm -rf "$0" || { sleep 2; rm -rf "$0"; }`
 )
 
@@ -46,14 +46,14 @@ func (p *process) stop() {
 	<-p.ended
 }
 
-// supervise runs a server in dir, with its output in a file there.
-func supervise(dir string, command ...string) (*process, error) {
+// supervise runs a server in dir, with its output in a file there. The signal ends it.
+func supervise(dir, signal string, command ...string) (*process, error) {
 	log, err := os.Create(filepath.Join(dir, "log"))
 	if err != nil {
 		return nil, err
 	}
 	defer log.Close()
-	script, err := unprivileged(dir, "sh", append([]string{"-c", quitOnClose, "sh"}, command...)...)
+	script, err := unprivileged(dir, "sh", append([]string{"-c", signalOnClose, signal}, command...)...)
 	if err != nil {
 		return nil, err
 	}

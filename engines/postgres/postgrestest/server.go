@@ -122,7 +122,7 @@ func (s *Server) start() (err error) {
 	for _, setting := range s.settings {
 		command = append(command, "-c", setting)
 	}
-	if s.postgres, err = supervise(s.dir, command...); err != nil {
+	if s.postgres, err = supervise(s.dir, "QUIT", command...); err != nil {
 		return err
 	}
 	return s.postgres.awaitLogin(s.URL("postgres"))
@@ -170,6 +170,14 @@ func (s *Server) Restart(t testing.TB) {
 	t.Helper()
 	s.Crash()
 	require.NoError(t, s.start())
+}
+
+// RestartAsStandby brings the server back as a read-only standby that follows no primary.
+func (s *Server) RestartAsStandby(t testing.TB) {
+	t.Helper()
+	(&Store{URL: s.URL("postgres")}).Exec(t, "CHECKPOINT")
+	require.NoError(t, os.WriteFile(filepath.Join(s.dir, "data", "standby.signal"), nil, 0o644))
+	s.Restart(t)
 }
 
 // Close ends the server and removes its files.
