@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/apache/iceberg-go"
-	"github.com/apache/iceberg-go/catalog"
 	"github.com/apache/iceberg-go/table"
 
 	"github.com/onerow/onerow/engines"
@@ -22,10 +21,10 @@ const backupProperty = "onerow.backup-of"
 
 func (t *loadedTable) OpenBackup(ctx context.Context, name engines.TableName, runID string) (lake.Table, error) {
 	mark := t.info.ID + " by run " + runID
-	backup, err := t.connection.load(ctx, name, nil)
+	backup, err := t.connection.load(ctx, name)
 	if errors.Is(err, lake.ErrNoTable) {
 		if err = t.createBackup(ctx, name, mark); err == nil {
-			backup, err = t.connection.load(ctx, name, nil)
+			backup, err = t.connection.load(ctx, name)
 		}
 	}
 	if err != nil {
@@ -39,7 +38,7 @@ func (t *loadedTable) OpenBackup(ctx context.Context, name engines.TableName, ru
 		return backup, nil
 	}
 	required := []table.Requirement{table.AssertTableUUID(backup.metadata.TableUUID()), table.AssertCurrentSchemaID(backup.schema.ID)}
-	if err := t.connection.commit(ctx, name, required, updates); err != nil {
+	if err := t.connection.catalog.commit(ctx, identifierOf(name), required, updates); err != nil {
 		return nil, fmt.Errorf("giving %s the original's columns and partitions: %w", name, err)
 	}
 	return backup.Reload(ctx)
@@ -57,17 +56,9 @@ func (t *loadedTable) createBackup(ctx context.Context, name engines.TableName, 
 			properties[key] = value
 		}
 	}
-	options := []catalog.CreateTableOpt{catalog.WithProperties(properties)}
-	if t.connection.isSQL {
-		// Beside the original and never under it, whatever its folder is called.
-		location := strings.TrimRight(t.info.Location, "/") + strings.TrimPrefix(name.Name, t.name.Name)
-		options = append(options, catalog.WithLocation(location))
-	}
-	_, err := t.connection.catalog.CreateTable(ctx, identifierOf(name), t.schema, options...)
-	if errors.Is(err, catalog.ErrTableAlreadyExists) {
-		return nil
-	}
-	return t.connection.explain(err)
+	// Beside the original and never under it, whatever its folder is called.
+	beside := strings.TrimRight(t.info.Location, "/") + strings.TrimPrefix(name.Name, t.name.Name)
+	return t.connection.catalog.create(ctx, identifierOf(name), t.schema, properties, beside)
 }
 
 // definitionFor returns the updates after which the backup reads copied files as the original does.

@@ -73,7 +73,9 @@ func (t *loadedTable) prepare(ctx context.Context, change lake.Change, current *
 	if change.KeepParent {
 		updates = append(updates, tag(beforeTag(change.Key), parent, next.TimestampMs, change.Keep))
 	}
-	return func(ctx context.Context) error { return t.connection.commit(ctx, t.name, required, updates) }, nil
+	return func(ctx context.Context) error {
+		return t.connection.catalog.commit(ctx, identifierOf(t.name), required, updates)
+	}, nil
 }
 
 // moveMain repeats the branch's retention settings, which an update would otherwise clear.

@@ -5,42 +5,31 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"net/url"
 	"sync"
 
 	icebergio "github.com/apache/iceberg-go/io"
 	_ "github.com/apache/iceberg-go/io/gocloud" // S3, Azure and GCS.
 	"github.com/apache/iceberg-go/io/gocloud/blobfs"
-	"github.com/apache/iceberg-go/table"
 
 	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/engines/internal/storage"
 )
 
-// useOwnLocalFiles replaces iceberg-go's local files, which are never synced before a commit,
-// and whose paths lose their %XX.
-var useOwnLocalFiles = sync.OnceFunc(func() {
-	for _, scheme := range []string{"file", ""} {
-		icebergio.Unregister(scheme)
-		icebergio.Register(scheme, func(ctx context.Context, _ *url.URL, _ map[string]string) (icebergio.IO, error) {
-			return metadataFiles{ctx, storage.Local{}}, nil
-		})
-	}
-})
-
-func storeOf(ctx context.Context, loaded *table.Table) (storage.Store, error) {
-	if storage.IsLocal(loaded.Location()) {
+// storeAt returns the store that holds a location. For an object store, open makes iceberg-go's client.
+func storeAt(location string, open func(bucket string) (icebergio.IO, error)) (storage.Store, error) {
+	if storage.IsLocal(location) {
+		// iceberg-go's own local files are never synced, and their paths lose their %XX.
 		return storage.Local{}, nil
 	}
-	files, err := loaded.FS(ctx)
+	files, err := open(storage.BucketOf(location))
 	if err != nil {
 		return nil, err
 	}
 	bucket, isBucket := files.(*blobfs.FileIO)
 	if !isBucket {
-		return nil, engines.Refused.Errorf("%s is in a kind of storage that onerow cannot use.", loaded.Location())
+		return nil, engines.Refused.Errorf("%s is in a kind of storage that onerow cannot use.", location)
 	}
-	return storage.Bucket{Blobs: bucket.Bucket, Location: loaded.Location()}, nil
+	return storage.Bucket{Blobs: bucket.Bucket, Location: location}, nil
 }
 
 // metadataFiles lets iceberg-go use a Store, for files that fit in memory.

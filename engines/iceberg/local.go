@@ -6,19 +6,27 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-
-	sqlcatalog "github.com/apache/iceberg-go/catalog/sql"
 )
 
+// catalogTables are those of Iceberg's JDBC catalog, which PyIceberg shares.
+const catalogTables = `
+CREATE TABLE iceberg_tables (
+	catalog_name TEXT NOT NULL, table_namespace TEXT NOT NULL, table_name TEXT NOT NULL,
+	metadata_location TEXT, previous_metadata_location TEXT, iceberg_type TEXT,
+	PRIMARY KEY (catalog_name, table_namespace, table_name));
+CREATE TABLE iceberg_namespace_properties (
+	catalog_name TEXT NOT NULL, namespace TEXT NOT NULL, property_key TEXT NOT NULL, property_value TEXT,
+	PRIMARY KEY (catalog_name, namespace, property_key))`
+
 // Local returns the config of a lakehouse in a folder, which it makes if there is none.
-func Local(_ context.Context, name, folder string) (Config, error) {
+func Local(ctx context.Context, name, folder string) (Config, error) {
 	folder, err := filepath.Abs(folder)
 	if err != nil {
 		return Config{}, err
 	}
 	database := filepath.Join(folder, "catalog.db")
 	if _, err = os.Stat(database); errors.Is(err, fs.ErrNotExist) {
-		err = createCatalog(name, database)
+		err = createCatalog(ctx, database)
 	}
 	return Config{Name: name, Catalog: map[string]string{
 		"type": "sql", "uri": "sqlite:///" + filepath.ToSlash(database), "warehouse": "file://" + filepath.ToSlash(folder),
@@ -26,7 +34,7 @@ func Local(_ context.Context, name, folder string) (Config, error) {
 }
 
 // createCatalog links the database into place when it is whole, since several commands may start at once.
-func createCatalog(name, path string) error {
+func createCatalog(ctx context.Context, path string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
@@ -39,7 +47,7 @@ func createCatalog(name, path string) error {
 	if err = errors.Join(err, draft.Close()); err != nil {
 		return err
 	}
-	_, err = sqlcatalog.NewCatalog(name, database, sqlcatalog.SQLite, map[string]string{createTablesKey: "true"})
+	_, err = database.ExecContext(ctx, catalogTables)
 	if err = errors.Join(err, database.Close()); err != nil {
 		return err
 	}

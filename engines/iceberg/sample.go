@@ -2,8 +2,8 @@ package iceberg
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"time"
 
@@ -11,11 +11,14 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 	"github.com/apache/iceberg-go"
-	"github.com/apache/iceberg-go/catalog"
 	"github.com/apache/iceberg-go/table"
 
 	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/engines/internal/lake"
+	"github.com/onerow/onerow/engines/internal/storage"
 )
 
 const (
@@ -42,11 +45,8 @@ func WriteSample(ctx context.Context, config Config, name engines.TableName) err
 		return err
 	}
 	defer opened.Close()
-	if err := opened.catalog.CreateNamespace(ctx, name.Namespace, nil); err != nil && !errors.Is(err, catalog.ErrNamespaceAlreadyExists) {
-		return err
-	}
-	orders, err := opened.catalog.CreateTable(ctx, identifierOf(name), sampleSchema)
-	if err != nil {
+	location := storage.Join(config.Catalog["warehouse"], identifierOf(name)...)
+	if err := opened.catalog.create(ctx, identifierOf(name), sampleSchema, nil, location); err != nil {
 		return err
 	}
 
@@ -57,18 +57,45 @@ func WriteSample(ctx context.Context, config Config, name engines.TableName) err
 	for i := range updates {
 		updates[i] = sampleRow{order: i % sampleRepeated * (sampleOrders / sampleRepeated), version: 1 + i/sampleRepeated}
 	}
-	for _, rows := range [][]sampleRow{loaded, updates} {
-		if orders, err = appendSample(ctx, orders, rows); err != nil {
+	for i, rows := range [][]sampleRow{loaded, updates} {
+		orders, err := opened.load(ctx, name)
+		if err == nil {
+			err = orders.appendSample(ctx, fmt.Sprint("load-", i), rows)
+		}
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func appendSample(ctx context.Context, orders *table.Table, rows []sampleRow) (*table.Table, error) {
-	schema, err := table.SchemaToArrowSchema(orders.Schema(), nil, true, false)
+func (t *loadedTable) appendSample(ctx context.Context, name string, rows []sampleRow) error {
+	path := storage.Join(t.info.DataFolder, name+".parquet")
+	size, err := storage.Create(ctx, t.info.Store, path, func(out io.Writer) error { return writeSampleRows(out, rows) })
 	if err != nil {
-		return nil, err
+		return err
+	}
+	var entries difference
+	err = entries.add(iceberg.NewDataFileBuilder(*iceberg.UnpartitionedSpec, iceberg.EntryContentData, path,
+		iceberg.ParquetFile, nil, nil, nil, int64(len(rows)), size))
+	if err != nil {
+		return err
+	}
+	current, err := t.snapshot(ctx, t.info.Current)
+	if err != nil {
+		return err
+	}
+	send, err := t.prepare(ctx, lake.Change{Key: name, NamePrefix: name + "-"}, current, entries, 0)
+	if err != nil {
+		return err
+	}
+	return send(ctx)
+}
+
+func writeSampleRows(out io.Writer, rows []sampleRow) error {
+	schema, err := table.SchemaToArrowSchema(sampleSchema, nil, true, false)
+	if err != nil {
+		return err
 	}
 	builder := array.NewRecordBuilder(memory.DefaultAllocator, schema)
 	opening := time.Date(2026, time.January, 5, 9, 0, 0, 0, time.UTC)
@@ -81,9 +108,7 @@ func appendSample(ctx context.Context, orders *table.Table, rows []sampleRow) (*
 		builder.Field(3).(*array.Decimal128Builder).Append(decimal128.FromI64(500 + random.Int64N(20_000)))
 		builder.Field(4).(*array.TimestampBuilder).Append(arrow.Timestamp(updated.UnixMicro()))
 	}
-	batches, err := array.NewRecordReader(schema, []arrow.RecordBatch{builder.NewRecordBatch()})
-	if err != nil {
-		return nil, err
-	}
-	return orders.Append(ctx, batches, nil)
+	orders := array.NewTableFromRecords(schema, []arrow.RecordBatch{builder.NewRecordBatch()})
+	return pqarrow.WriteTable(orders, out, orders.NumRows(),
+		parquet.NewWriterProperties(parquet.WithStoreDecimalAsInteger(true)), pqarrow.DefaultWriterProps())
 }

@@ -49,14 +49,14 @@ func (t *loadedTable) snapshot(ctx context.Context, id string) (_ *snapshot, err
 	if id == "" {
 		return made, nil
 	}
-	stored := t.snapshotByID(id)
-	if stored == nil {
+	listed := t.snapshotByID(id)
+	if listed == nil {
 		return nil, engines.Outdated.Errorf("%s: snapshot %s has expired.", t.name, id)
 	}
-	if made.schema, err = t.schemaOf(stored); err != nil {
+	if made.schema, err = t.schemaOf(listed); err != nil {
 		return nil, err
 	}
-	if made.manifests, err = t.readManifests(ctx, stored, false); err != nil {
+	if made.manifests, err = t.readManifests(ctx, listed, false); err != nil {
 		return nil, err
 	}
 	if err := made.index(); err != nil {

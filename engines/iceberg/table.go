@@ -43,12 +43,12 @@ type loadedTable struct {
 	current *snapshot
 }
 
-func newLoadedTable(ctx context.Context, c *connection, name engines.TableName, loaded *table.Table, earlier *loadedTable) (*loadedTable, error) {
-	metadata, properties := loaded.Metadata(), loaded.Properties()
+func newLoadedTable(c *connection, name engines.TableName, loaded catalogEntry) (*loadedTable, error) {
+	metadata, properties := loaded.metadata, loaded.metadata.Properties()
 	made := &loadedTable{connection: c, name: name, metadata: metadata, manifests: new(manifestCache), info: lake.Info{
-		Format: "iceberg", ID: metadata.TableUUID().String(), Location: metadata.Location(),
+		Format: "iceberg", ID: metadata.TableUUID().String(), Store: loaded.store, Location: metadata.Location(),
 		DataFolder:     properties.Get(table.WriteDataPathKey, storage.Join(metadata.Location(), "data")),
-		MetadataFolder: properties.Get(table.WriteMetadataPathKey, storage.Join(metadata.Location(), "metadata")),
+		MetadataFolder: metadataFolder(metadata),
 		Rewrites:       metadata.Version() == 1 || strings.EqualFold(properties[table.WriteDeleteModeKey], "copy-on-write"),
 		Retention:      defaultRetention,
 	}}
@@ -78,12 +78,11 @@ func newLoadedTable(ctx context.Context, c *connection, name engines.TableName, 
 	if made.info.Schema, err = convertSchema(schema, metadata.NameMapping()); err != nil {
 		return nil, engines.Refused.Errorf("%s: onerow cannot read %v.", name, err)
 	}
-	if earlier != nil && earlier.info.Location == made.info.Location {
-		made.info.Store, made.manifests = earlier.info.Store, earlier.manifests
-		return made, nil
-	}
-	made.info.Store, err = storeOf(ctx, loaded)
-	return made, err
+	return made, nil
+}
+
+func metadataFolder(metadata table.Metadata) string {
+	return metadata.Properties().Get(table.WriteMetadataPathKey, storage.Join(metadata.Location(), "metadata"))
 }
 
 func formatID(id int64) string { return strconv.FormatInt(id, 10) }
@@ -91,7 +90,12 @@ func formatID(id int64) string { return strconv.FormatInt(id, 10) }
 func (t *loadedTable) Info() lake.Info { return t.info }
 
 func (t *loadedTable) Reload(ctx context.Context) (lake.Table, error) {
-	return t.connection.load(ctx, t.name, t)
+	now, err := t.connection.load(ctx, t.name)
+	if err != nil {
+		return nil, err
+	}
+	now.manifests = t.manifests
+	return now, nil
 }
 
 func (t *loadedTable) snapshotByID(id string) *table.Snapshot {

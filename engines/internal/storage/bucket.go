@@ -19,16 +19,20 @@ type Bucket struct {
 	Location string
 }
 
+// BucketOf cuts a URL after its bucket, as in s3://lake/.
+func BucketOf(url string) string {
+	scheme, rest, _ := strings.Cut(url, "://")
+	bucket, _, _ := strings.Cut(rest, "/")
+	return scheme + "://" + bucket + "/"
+}
+
 // key refuses another bucket's URL, which would otherwise name some file in this one.
+// The scheme may differ, as s3a:// does from s3://.
 func (b Bucket) key(path string) (string, error) {
-	split := func(url string) (bucket, key string) {
-		_, rest, _ := strings.Cut(url, "://")
-		bucket, key, _ = strings.Cut(rest, "/")
-		return bucket, key
-	}
-	own, _ := split(b.Location)
-	bucket, key := split(path)
-	if bucket != own {
+	_, own, _ := strings.Cut(BucketOf(b.Location), "://")
+	_, rest, _ := strings.Cut(path, "://")
+	key, isInside := strings.CutPrefix(rest, own)
+	if !isInside {
 		return "", fmt.Errorf("%s is outside the table's bucket, %s", path, own)
 	}
 	return key, nil
