@@ -178,7 +178,7 @@ var derivedExamples = []example{{
 	rows:   []string{`1|1|{"lsn":"0/9"}`, `2|1|{"lsn":"0/10"}`, `3|1|{}`},
 	action: Latest(By("key"), "text(doc.lsn)"), stay: "1",
 }, {
-	name: "a column with a dot in its name wins over a field", columns: "id int, cdc struct, cdc.n int",
+	name: "a column with a dot in its name wins over a field", columns: "id int, cdc json, cdc.n int",
 	rows:   []string{`1|{"n":1,"s":"a"}|1`, `2|{"n":1,"s":"a"}|2`, `3|{"n":2,"s":"a"}|2`},
 	action: Latest(By("cdc.n"), "id"), stay: "1 3",
 }, {

@@ -41,6 +41,7 @@ class Request(TypedDict, total=False):
     Columns: list[dict[str, str]]
     Identifier: list[str]
     PartitionBy: str
+    Location: str
     Properties: dict[str, str]
     Rows: list[Row]
     Match: Cell
@@ -162,7 +163,7 @@ def create(catalog: Catalog, request: Request) -> None:
     by = [field for field in fields if field.name == request.get("PartitionBy")]
     spec = PartitionSpec(*(PartitionField(field.field_id, 1000, IdentityTransform(), field.name) for field in by))
     catalog.create_namespace_if_not_exists(tuple(request["Table"][:-1]))
-    catalog.create_table(tuple(request["Table"]), schema, partition_spec=spec, properties=dict(request["Properties"]))
+    catalog.create_table(tuple(request["Table"]), schema, request["Location"] or None, spec, properties=dict(request["Properties"]))
 
 
 def update(table: Table, request: Request) -> None:

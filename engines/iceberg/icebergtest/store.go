@@ -64,6 +64,7 @@ type request struct {
 	Columns     []enginetest.Column `json:",omitempty"`
 	Identifier  []string            `json:",omitempty"`
 	PartitionBy string
+	Location    string
 	Properties  map[string]string
 	Rows        []enginetest.Row `json:",omitempty"`
 	Match, Set  enginetest.Cell
@@ -121,8 +122,13 @@ func (s *Store) Create(t testing.TB, table engines.TableName, layout enginetest.
 	t.Helper()
 	properties := map[string]string{"format-version": strconv.Itoa(min(s.options.FormatVersion, 2))}
 	maps.Copy(properties, s.options.Properties)
+	var location string
+	if s.isVersion3() {
+		// iceberg-go cannot write to a folder with an odd name.
+		location = s.options.Catalog["warehouse"] + "/" + enginetest.NewRunID()
+	}
 	ask[struct{}](t, s, request{
-		Do: "create", Table: identifier(table), Properties: properties,
+		Do: "create", Table: identifier(table), Properties: properties, Location: location,
 		Columns: layout.Columns, Identifier: layout.Identifier, PartitionBy: layout.PartitionBy,
 	})
 	if s.isVersion3() {
