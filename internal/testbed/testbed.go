@@ -12,20 +12,27 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// Tool returns the path of a program in one of the environments that "make tools" installs
+// FindTool returns the path of a program in one of the environments that "make tools" installs
 // under ONEROW_TOOLS, or else on PATH.
-func Tool(t testing.TB, environment, program string) string {
-	t.Helper()
+func FindTool(environment, program string) (string, error) {
 	root := os.Getenv("ONEROW_TOOLS")
 	if root == "" {
 		cache, err := os.UserCacheDir()
-		require.NoError(t, err)
+		if err != nil {
+			return "", err
+		}
 		root = filepath.Join(cache, "onerow", "tools")
 	}
 	if path, err := exec.LookPath(filepath.Join(root, environment, "bin", program)); err == nil {
-		return path
+		return path, nil
 	}
-	path, err := exec.LookPath(program)
+	return exec.LookPath(program)
+}
+
+// Tool is FindTool for a test.
+func Tool(t testing.TB, environment, program string) string {
+	t.Helper()
+	path, err := FindTool(environment, program)
 	require.NoError(t, err, `run "make test", which installs what the tests need`)
 	return path
 }

@@ -1,0 +1,153 @@
+// Package rig runs the processes that the benchmarks measure, all on loopback.
+package rig
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/onerow/onerow/internal/testbed"
+)
+
+// Rig is a Temporal server, and a config for the commands and the worker that use it.
+type Rig struct {
+	// Onerow is the program under test.
+	Onerow string
+	// Home is the commands' ONEROW_HOME.
+	Home string
+
+	environment []string
+	temporal    *Process
+}
+
+// Start starts Temporal. The connections are the YAML under "connections" in onerow.yaml.
+func Start(ctx context.Context, onerow, connections string) (_ *Rig, err error) {
+	rig := &Rig{Onerow: onerow}
+	defer func() {
+		if err != nil {
+			rig.Close()
+		}
+	}()
+	temporal, err := testbed.FindTool("bin", "temporal")
+	if err != nil {
+		return nil, err
+	}
+	if rig.Home, err = os.MkdirTemp("", "onerow-bench-"); err != nil {
+		return nil, err
+	}
+	config := filepath.Join(rig.Home, "onerow.yaml")
+	if err := os.WriteFile(config, []byte("connections: {"+connections+"}\n"), 0o600); err != nil {
+		return nil, err
+	}
+	port, err := FreePort(ctx)
+	if err != nil {
+		return nil, err
+	}
+	rig.environment = append(os.Environ(), "ONEROW_HOME="+rig.Home, "ONEROW_CONFIG="+config,
+		fmt.Sprint("TEMPORAL_ADDRESS=127.0.0.1:", port), "TEMPORAL_VERSION_CHECK_DISABLED=true")
+	if rig.temporal, err = rig.spawn(ctx, temporal, "server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", strconv.Itoa(port)); err != nil {
+		return nil, err
+	}
+	return rig, rig.await(ctx, temporal, "workflow", "count")
+}
+
+// Close stops Temporal and removes the home.
+func (r *Rig) Close() {
+	if r.temporal != nil {
+		r.temporal.Stop()
+	}
+	_ = os.RemoveAll(r.Home)
+}
+
+// FreePort returns a loopback port that nothing listens on.
+func FreePort(ctx context.Context) (int, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	if err != nil {
+		return 0, err
+	}
+	return listener.Addr().(*net.TCPAddr).Port, listener.Close()
+}
+
+// Worker starts "onerow worker", and waits until it has served a command.
+func (r *Rig) Worker(ctx context.Context, flags ...string) (*Process, error) {
+	worker, err := r.spawn(ctx, r.Onerow, append([]string{"worker"}, flags...)...)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.await(ctx, r.Onerow, "tables"); err != nil {
+		worker.Stop()
+		return nil, err
+	}
+	return worker, nil
+}
+
+// Run runs a program to its end, and returns what it printed and how long it took.
+func (r *Rig) Run(ctx context.Context, program string, arguments ...string) ([]byte, time.Duration, error) {
+	command := exec.CommandContext(ctx, program, arguments...)
+	command.Env = r.environment
+	began := time.Now()
+	output, err := command.Output()
+	if failure, exited := errors.AsType[*exec.ExitError](err); exited {
+		err = fmt.Errorf("%s: %w\n%s", filepath.Base(program), err, failure.Stderr)
+	}
+	return output, time.Since(began), err
+}
+
+// await repeats a command until it works, which shows that a server is up.
+func (r *Rig) await(ctx context.Context, program string, arguments ...string) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	for {
+		_, _, err := r.Run(ctx, program, arguments...)
+		if err == nil {
+			return nil
+		}
+		select {
+		case <-time.After(200 * time.Millisecond):
+		case <-ctx.Done():
+			return errors.Join(err, ctx.Err())
+		}
+	}
+}
+
+// Process is a program in the background.
+type Process struct{ command *exec.Cmd }
+
+func (r *Rig) spawn(ctx context.Context, program string, arguments ...string) (*Process, error) {
+	command := exec.CommandContext(ctx, program, arguments...)
+	command.Env = r.environment
+	if err := command.Start(); err != nil {
+		return nil, err
+	}
+	return &Process{command}, nil
+}
+
+// Stop asks the process to end, and waits until it has.
+func (p *Process) Stop() {
+	_ = p.command.Process.Signal(os.Interrupt)
+	_ = p.command.Wait() // How it ends is of no interest.
+}
+
+// PeakMiB is the most memory that the process has had resident, or 0 where the system does not say.
+func (p *Process) PeakMiB() int {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.command.Process.Pid))
+	match := regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindSubmatch(status)
+	if match == nil {
+		return 0
+	}
+	kibibytes, _ := strconv.Atoi(string(match[1]))
+	return kibibytes >> 10
+}
+
+// Median returns the middle one of some times.
+func Median(times []time.Duration) time.Duration {
+	return slices.Sorted(slices.Values(times))[len(times)/2]
+}
