@@ -1,0 +1,161 @@
+// Command postgres times "onerow dedup" on PostgreSQL beside the usual hand-written DELETE, and
+// prints a Markdown table. It starts its own PostgreSQL, Temporal server and worker on loopback.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/onerow/onerow/engines/postgres/postgrestest"
+)
+
+type options struct {
+	onerow, temporal, postgresBin string
+	memoryLimit, only             string
+	rows, trials                  int
+}
+
+// scenario is a table and the two ways to deduplicate it.
+type scenario struct {
+	name string
+	// share is the part of the rows that repeat an earlier one.
+	share float64
+	// exactCopies repeats every column, and not only the keys.
+	exactCopies bool
+	flags       []string
+	window      string
+}
+
+func latestBy(key string, share float64) scenario {
+	return scenario{
+		name:   fmt.Sprintf("`%s`, %g%% duplicates", key, 100*share),
+		share:  share,
+		flags:  []string{"--keys", key, "--latest", "updated_at"},
+		window: "PARTITION BY " + key + " ORDER BY updated_at DESC",
+	}
+}
+
+var scenarios = []scenario{
+	latestBy("order_id", 0),
+	latestBy("order_id", 0.001),
+	latestBy("order_id", 0.1),
+	latestBy("order_uuid", 0.001),
+	latestBy("order_uuid", 0.1),
+	{
+		name: "whole row, 10% duplicates", share: 0.1, exactCopies: true,
+		flags: []string{"--keys", "*"}, window: "PARTITION BY order_id, order_uuid, updated_at, amount, note",
+	},
+	latestBy("order_id", 0.5),
+}
+
+func main() {
+	var o options
+	flag.StringVar(&o.onerow, "onerow", "bin/onerow", "the onerow `program`")
+	flag.StringVar(&o.temporal, "temporal", "temporal", "Temporal's command-line `program`")
+	flag.StringVar(&o.postgresBin, "postgres-bin", postgrestest.DebianBin(), "the `folder` that holds initdb and postgres")
+	flag.StringVar(&o.memoryLimit, "memory-limit", "256MB", "the worker's memory `limit`")
+	flag.StringVar(&o.only, "only", "", "run only the cases whose name matches this `pattern`")
+	flag.IntVar(&o.rows, "rows", 3_000_000, "rows in the table")
+	flag.IntVar(&o.trials, "trials", 3, "runs of each kind, of which the median is shown")
+	flag.Parse()
+	if err := run(o); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(o options) error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	defer stop()
+	only, err := regexp.Compile(o.only)
+	if err != nil {
+		return err
+	}
+	rig := &rig{options: o}
+	defer rig.close()
+	if err := rig.start(ctx); err != nil {
+		return err
+	}
+	fmt.Printf("PostgreSQL %s with default settings, %d rows, no index, median of %d.\n\n",
+		rig.conn.PgConn().ParameterStatus("server_version"), o.rows, o.trials)
+	fmt.Println("| key | `DELETE` with `row_number` | `onerow dedup` | times as fast | worker's peak memory so far |\n|---|---|---|---|---|")
+	for _, s := range scenarios {
+		if !only.MatchString(s.name) {
+			continue
+		}
+		peer, ours, err := rig.measure(ctx, s)
+		if err != nil {
+			return fmt.Errorf("%s: %w", s.name, err)
+		}
+		fmt.Printf("| %s | %.2f s | %.2f s | %.1f | %s |\n", s.name, peer.Seconds(), ours.Seconds(), peer.Seconds()/ours.Seconds(), rig.workerPeak())
+	}
+	return nil
+}
+
+// seedSQL writes the distinct rows in scattered key order, and then versions of random earlier ones.
+const seedSQL = `
+	DROP TABLE IF EXISTS seed; SELECT setseed(0.5);
+	CREATE UNLOGGED TABLE seed AS
+	SELECT original * 2654435761 %% 4294967296 AS order_id, md5(original::text)::uuid::text AS order_uuid,
+		timestamptz '2026-01-01Z' + version * interval '1 second' AS updated_at,
+		(version %% 100000 / 100.0)::numeric(10, 2) AS amount, md5((-version)::text) AS note
+	FROM (SELECT i, CASE WHEN i <= %[2]d THEN i ELSE 1 + floor(random() * %[2]d) END::bigint AS original
+		FROM generate_series(1, %[1]d) i) picked,
+		LATERAL (SELECT CASE WHEN %[3]t THEN original ELSE i END AS version) versioned`
+
+const plainDeleteSQL = `DELETE FROM orders WHERE ctid IN (
+	SELECT ctid FROM (SELECT ctid, row_number() OVER (%s) AS place FROM orders) ranked WHERE place > 1)`
+
+// measure takes turns between the two, so that a change in the machine's load meets both.
+func (r *rig) measure(ctx context.Context, s scenario) (peer, ours time.Duration, err error) {
+	distinct := r.rows - int(float64(r.rows)*s.share)
+	if err := r.exec(ctx, fmt.Sprintf(seedSQL, r.rows, distinct, s.exactCopies)); err != nil {
+		return 0, 0, err
+	}
+	ways := []func() error{
+		func() error { return r.exec(ctx, fmt.Sprintf(plainDeleteSQL, s.window)) },
+		func() error { return r.deduplicate(ctx, s.flags) },
+	}
+	times := make([][]time.Duration, len(ways))
+	var outcomes []string
+	for range r.trials {
+		for i, way := range ways {
+			took, outcome, err := r.trial(ctx, way)
+			if err != nil {
+				return 0, 0, err
+			}
+			times[i], outcomes = append(times[i], took), append(outcomes, outcome)
+		}
+	}
+	if outcomes = slices.Compact(outcomes); len(outcomes) > 1 {
+		return 0, 0, fmt.Errorf("the runs left different rows: %q", outcomes)
+	}
+	return median(times[0]), median(times[1]), nil
+}
+
+// trial times one way on a fresh table, and returns a digest of the rows that it left.
+func (r *rig) trial(ctx context.Context, way func() error) (took time.Duration, outcome string, err error) {
+	err = r.exec(ctx, "DROP TABLE IF EXISTS orders", "CREATE TABLE orders WITH (autovacuum_enabled = off) AS TABLE seed",
+		"VACUUM ANALYZE orders", "CHECKPOINT")
+	if err != nil {
+		return 0, "", err
+	}
+	began := time.Now()
+	if err := way(); err != nil {
+		return 0, "", err
+	}
+	took = time.Since(began)
+	err = r.conn.QueryRow(ctx, "SELECT count(*) || ' rows, digest ' || sum(hashtextextended(note, order_id)) FROM orders").Scan(&outcome)
+	return took, outcome, err
+}
+
+func median(times []time.Duration) time.Duration {
+	slices.Sort(times)
+	return times[len(times)/2]
+}
