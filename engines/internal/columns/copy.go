@@ -27,8 +27,13 @@ type Copy struct {
 	Inherited []Inherited
 	// Without holds the ids of columns to leave behind.
 	Without []int
-	Notes   map[string]string
+	// Label is added, in place of any column of its name.
+	Label *Label
+	Notes map[string]string
 }
+
+// Label is a text column with the same value in every row.
+type Label struct{ Name, Value string }
 
 // Inherited is an integer column that reads as First + Step × position where a file has no value.
 type Inherited struct {
@@ -55,7 +60,7 @@ func (f *File) CopyTo(ctx context.Context, out io.Writer, what Copy) (err error)
 		if wanted.count == 0 {
 			continue
 		}
-		if err := f.copyRowGroup(ctx, writer, group, kept, what.Inherited, wanted); err != nil {
+		if err := f.copyRowGroup(ctx, writer, group, kept, what, wanted); err != nil {
 			return err
 		}
 	}
@@ -74,20 +79,27 @@ func (f *File) copySchema(what Copy) (_ *schema.GroupNode, kept []int, err error
 	for _, inherited := range what.Inherited {
 		left = append(left, inherited.ID)
 	}
+	stays := func(field schema.Node) bool {
+		return !slices.Contains(left, int(field.FieldID())) && (what.Label == nil || field.Name() != what.Label.Name)
+	}
 	var fields schema.FieldList
 	stored := f.parquet.MetaData().Schema
 	for _, field := range f.root.children {
-		if !slices.Contains(left, int(field.FieldID())) {
+		if stays(field.Node) {
 			fields = append(fields, field.Node)
 		}
 	}
 	for column := range stored.NumColumns() {
-		if !slices.Contains(left, int(stored.ColumnRoot(column).FieldID())) {
+		if stays(stored.ColumnRoot(column)) {
 			kept = append(kept, column)
 		}
 	}
 	for _, inherited := range what.Inherited {
 		fields = append(fields, schema.NewInt64Node(inherited.Name, parquet.Repetitions.Optional, int32(inherited.ID)))
+	}
+	if what.Label != nil {
+		fields = append(fields, schema.MustPrimitive(schema.NewPrimitiveNodeLogical(
+			what.Label.Name, parquet.Repetitions.Optional, schema.StringLogicalType{}, parquet.Types.ByteArray, -1, -1)))
 	}
 	root, err := schema.NewGroupNode(f.root.Name(), parquet.Repetitions.Required, fields, -1)
 	return root, kept, err
@@ -112,7 +124,7 @@ func (f *File) writerProperties() *parquet.WriterProperties {
 // says how the values are to be read.
 func (f *File) copyNotes(what Copy) metadata.KeyValueMetadata {
 	var notes metadata.KeyValueMetadata
-	reshaped := len(what.Inherited)+len(what.Without) > 0
+	reshaped := len(what.Inherited)+len(what.Without) > 0 || what.Label != nil
 	for _, note := range f.parquet.MetaData().KeyValueMetadata() {
 		if !strings.HasPrefix(note.Key, NotePrefix) && !(reshaped && note.Key == "ARROW:schema") {
 			notes = append(notes, note)
@@ -144,21 +156,24 @@ func newSelection(rows *roaring.Bitmap, group RowGroup) selection {
 	return chosen
 }
 
-func (f *File) copyRowGroup(ctx context.Context, writer *file.Writer, group RowGroup, kept []int, inherited []Inherited, rows selection) error {
+func (f *File) copyRowGroup(ctx context.Context, writer *file.Writer, group RowGroup, kept []int, what Copy, rows selection) error {
 	to, err := writer.AppendRowGroupChecked()
 	if err != nil {
 		return err
 	}
 	from := f.parquet.RowGroup(group.index)
-	for i := range len(kept) + len(inherited) {
+	for i := range writer.NumColumns() {
 		target, err := to.NextColumn()
 		if err != nil {
 			return err
 		}
-		if i < len(kept) {
+		switch {
+		case i < len(kept):
 			err = copyChunk(ctx, from, kept[i], target, rows.wanted)
-		} else {
-			err = f.writeInherited(ctx, group, inherited[i-len(kept)], target, rows.wanted)
+		case i < len(kept)+len(what.Inherited):
+			err = f.writeInherited(ctx, group, what.Inherited[i-len(kept)], target, rows.wanted)
+		default:
+			err = what.Label.write(target, rows.count)
 		}
 		if err != nil {
 			return err
@@ -264,4 +279,15 @@ func (f *File) writeInherited(ctx context.Context, group RowGroup, column Inheri
 		_, err := to.(batchWriter[int64]).WriteBatch(values, defined, nil)
 		return err
 	})
+}
+
+func (l *Label) write(to file.ColumnChunkWriter, rows int) error {
+	const size = 1024
+	values, defined := slices.Repeat([]parquet.ByteArray{[]byte(l.Value)}, size), slices.Repeat([]int16{1}, size)
+	for ; rows > 0; rows -= size {
+		if _, err := to.(batchWriter[parquet.ByteArray]).WriteBatch(values[:min(rows, size)], defined[:min(rows, size)], nil); err != nil {
+			return err
+		}
+	}
+	return nil
 }

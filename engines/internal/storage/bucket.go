@@ -83,13 +83,26 @@ func (f *blobFile) ReadAt(into []byte, offset int64) (int, error) {
 
 // Write implements Store.
 func (b Bucket) Write(ctx context.Context, path string, fill func(io.Writer) error) error {
+	return b.write(ctx, path, false, fill)
+}
+
+// WriteNew implements Store with a conditional request.
+func (b Bucket) WriteNew(ctx context.Context, path string, data []byte) error {
+	err := b.write(ctx, path, true, fillWith(data))
+	if gcerrors.Code(err) == gcerrors.FailedPrecondition {
+		return &fs.PathError{Op: "create", Path: path, Err: fs.ErrExist}
+	}
+	return err
+}
+
+func (b Bucket) write(ctx context.Context, path string, ifAbsent bool, fill func(io.Writer) error) error {
 	key, err := b.key(path)
 	if err != nil {
 		return err
 	}
 	ctx, abort := context.WithCancel(ctx)
 	defer abort()
-	upload, err := b.Blobs.NewWriter(ctx, key, &blob.WriterOptions{ContentType: "application/octet-stream"})
+	upload, err := b.Blobs.NewWriter(ctx, key, &blob.WriterOptions{ContentType: "application/octet-stream", IfNotExist: ifAbsent})
 	if err != nil {
 		return err
 	}
@@ -114,21 +127,37 @@ func (b Bucket) Remove(ctx context.Context, path string) error {
 }
 
 // List implements Store.
-func (b Bucket) List(ctx context.Context, prefix string) ([]Object, error) {
+func (b Bucket) List(ctx context.Context, prefix string) (objects []Object, err error) {
+	err = b.each(ctx, prefix, "", func(path string, entry *blob.ListObject) {
+		if !strings.HasSuffix(path, "/") {
+			objects = append(objects, Object{Path: path, Size: entry.Size, Modified: entry.ModTime})
+		}
+	})
+	return objects, err
+}
+
+// Folders implements Store.
+func (b Bucket) Folders(ctx context.Context, prefix string) (folders []string, err error) {
+	err = b.each(ctx, prefix, "/", func(path string, entry *blob.ListObject) {
+		if entry.IsDir {
+			folders = append(folders, strings.TrimSuffix(path, "/"))
+		}
+	})
+	return folders, err
+}
+
+func (b Bucket) each(ctx context.Context, prefix, delimiter string, visit func(path string, entry *blob.ListObject)) error {
 	key, err := b.key(prefix)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	var objects []Object
-	for listing := b.Blobs.List(&blob.ListOptions{Prefix: key}); ; {
+	for listing := b.Blobs.List(&blob.ListOptions{Prefix: key, Delimiter: delimiter}); ; {
 		next, err := listing.Next(ctx)
 		if errors.Is(err, io.EOF) {
-			return objects, nil
+			return nil
 		} else if err != nil {
-			return nil, err
+			return err
 		}
-		if !strings.HasSuffix(next.Key, "/") {
-			objects = append(objects, Object{Path: prefix + next.Key[len(key):], Size: next.Size, Modified: next.ModTime})
-		}
+		visit(prefix+next.Key[len(key):], next)
 	}
 }

@@ -60,6 +60,13 @@ func (Local) Write(_ context.Context, path string, fill func(io.Writer) error) e
 	return WriteLocal(path, fill, os.Rename)
 }
 
+// WriteNew implements Store with a hard link, which unlike a rename replaces nothing. The draft
+// is hidden, so that no reader of a log takes it for an entry.
+func (Local) WriteNew(_ context.Context, path string, data []byte) error {
+	draft := strings.TrimSuffix(path, Base(path)) + "." + Base(path)
+	return WriteLocal(draft, fillWith(data), func(temporary, _ string) error { return os.Link(temporary, LocalPath(path)) })
+}
+
 // WriteLocal fills a temporary file, and has publish give it its name. File and folder are
 // synced, so that a commit never names a file that a power cut can take away.
 func WriteLocal(path string, fill func(io.Writer) error, publish func(temporary, final string) error) error {
@@ -147,6 +154,23 @@ func (Local) List(ctx context.Context, prefix string) ([]Object, error) {
 		return ignoreMissing(err)
 	})
 	return objects, err
+}
+
+// Folders implements Store. A link to a folder counts as one.
+func (Local) Folders(_ context.Context, prefix string) ([]string, error) {
+	start := Base(prefix)
+	parent := strings.TrimSuffix(prefix, start)
+	entries, err := os.ReadDir(LocalPath(parent))
+	var folders []string
+	for _, entry := range entries {
+		if entry.Type().IsRegular() || !strings.HasPrefix(entry.Name(), start) {
+			continue
+		}
+		if info, err := os.Stat(LocalPath(parent + entry.Name())); err == nil && info.IsDir() {
+			folders = append(folders, parent+entry.Name())
+		}
+	}
+	return folders, ignoreMissing(err)
 }
 
 func ignoreMissing(err error) error {

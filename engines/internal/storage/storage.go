@@ -19,10 +19,15 @@ type Store interface {
 	Open(ctx context.Context, path string) (File, error)
 	// Write makes a file out of what fill writes. The file appears whole and durable, or not at all.
 	Write(ctx context.Context, path string, fill func(io.Writer) error) error
+	// WriteNew makes a file unless there is one, in which case its error wraps fs.ErrExist.
+	// Of several writers at once, one succeeds.
+	WriteNew(ctx context.Context, path string, data []byte) error
 	// Remove deletes a file, if it is there.
 	Remove(ctx context.Context, path string) error
 	// List returns the files, at any depth, whose path starts with prefix.
 	List(ctx context.Context, prefix string) ([]Object, error)
+	// Folders returns the folders whose path is prefix, or prefix and the rest of a name.
+	Folders(ctx context.Context, prefix string) ([]string, error)
 }
 
 // File is an open file, which many goroutines may read at once.
@@ -85,11 +90,15 @@ func Create(ctx context.Context, store Store, path string, fill func(io.Writer) 
 
 // CreateFrom writes a file that holds data.
 func CreateFrom(ctx context.Context, store Store, path string, data []byte) error {
-	_, err := Create(ctx, store, path, func(out io.Writer) error {
+	_, err := Create(ctx, store, path, fillWith(data))
+	return err
+}
+
+func fillWith(data []byte) func(io.Writer) error {
+	return func(out io.Writer) error {
 		_, err := out.Write(data)
 		return err
-	})
-	return err
+	}
 }
 
 // Copy copies a file's bytes, and returns how many there were.
