@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"strings"
 
-	"github.com/jackc/pgx/v5"
-
 	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/internal/faults"
 )
@@ -59,9 +57,9 @@ func (s *session) saveAndCommit(ctx context.Context, removal *engines.Removal) e
 // outlastCrash commits a later transaction on a second connection. Until one has reached the
 // disk, a crash hands our id to another transaction, whose COMMIT would pass for ours.
 func (s *session) outlastCrash(ctx context.Context) error {
-	second, err := pgx.ConnectConfig(ctx, s.engine.config)
+	second, err := s.engine.Connect(ctx)
 	if err != nil {
-		return explainConnect(ctx, s.engine.config, err)
+		return err
 	}
 	defer hangUp(ctx, second)
 	_, err = second.Exec(ctx, "SELECT pg_logical_emit_message(true, 'onerow', ''::text), "+durably)

@@ -70,6 +70,15 @@ func faultySetting(err error) string {
 	return ""
 }
 
+// Connect opens a connection that the caller closes. Pass its errors through Explain.
+func (e *Engine) Connect(ctx context.Context) (*pgx.Conn, error) {
+	conn, err := pgx.ConnectConfig(ctx, e.config)
+	if err != nil {
+		return nil, explainConnect(ctx, e.config, err)
+	}
+	return conn, nil
+}
+
 // Close implements engines.Engine. No connection outlives its step, so there is none to close.
 func (e *Engine) Close() error { return nil }
 

@@ -64,8 +64,8 @@ func explainConnect(ctx context.Context, config *pgx.ConnConfig, err error) erro
 	return fmt.Errorf("Cannot reach PostgreSQL at %s: %s", where, strings.TrimSpace(cause[strings.LastIndex(cause, "\n")+1:]))
 }
 
-// explain gives a server's error its kind, and leaves behind whatever could quote a row.
-func explain(table engines.TableName, err error) error {
+// Explain gives a server's error its kind, and leaves behind whatever could quote a row.
+func Explain(table engines.TableName, err error) error {
 	subject := "PostgreSQL"
 	if table.Name != "" {
 		subject = table.String()

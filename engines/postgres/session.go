@@ -26,12 +26,12 @@ type session struct {
 }
 
 // withSession connects for the length of work. Every error that leaves the package passes
-// through here, and so through explain.
+// through here, and so through Explain.
 func withSession[T any](ctx context.Context, e *Engine, name engines.TableName, work func(*session) (T, error)) (T, error) {
 	var none T
-	conn, err := pgx.ConnectConfig(ctx, e.config)
+	conn, err := e.Connect(ctx)
 	if err != nil {
-		return none, explainConnect(ctx, e.config, err)
+		return none, err
 	}
 	defer hangUp(ctx, conn)
 	s := &session{Conn: conn, engine: e, name: name}
@@ -40,7 +40,7 @@ func withSession[T any](ctx context.Context, e *Engine, name engines.TableName, 
 	}
 	result, err := work(s)
 	if err != nil {
-		return none, explain(name, err)
+		return none, Explain(name, err)
 	}
 	return result, nil
 }

@@ -198,7 +198,8 @@ func (s *sieveShelf) take(job engines.Job) (found sieve) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if at := slices.IndexFunc(s.kept, func(kept shelvedSieve) bool { return kept.run == runOf(job) }); at >= 0 {
-		found, s.kept = s.kept[at].sieve, slices.Delete(s.kept, at, at+1)
+		found = s.kept[at].sieve
+		s.kept = slices.Delete(s.kept, at, at+1)
 	}
 	return found
 }

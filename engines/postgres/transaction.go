@@ -150,7 +150,7 @@ func (w *blockerWatch) follow(ctx context.Context, s *session) {
 		}
 		if conn == nil {
 			var err error
-			if conn, err = pgx.ConnectConfig(ctx, s.engine.config); err != nil {
+			if conn, err = s.engine.Connect(ctx); err != nil {
 				return
 			}
 			defer hangUp(ctx, conn)
