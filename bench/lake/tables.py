@@ -115,7 +115,7 @@ def append(folder: str, name: str, shape_json: str) -> None:
 
 
 QUERIES = {
-    "floor": "SELECT count(*), {maxima}, max(updated_at) FROM read_parquet($files)",
+    "floor": "SELECT count(*), {maxima}, max(epoch_us(updated_at)) FROM read_parquet($files)",
     "positions": """COPY (
         SELECT file_index, file_row_number FROM read_parquet($files)
         QUALIFY row_number() OVER (PARTITION BY {keys} ORDER BY updated_at DESC) > 1) TO '{output}'""",

@@ -7,6 +7,9 @@ import (
 	"strings"
 
 	"github.com/RoaringBitmap/roaring/v2"
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/apache/arrow-go/v18/parquet/file"
@@ -67,7 +70,7 @@ func writePositions(out io.Writer, losses []lake.Loss) error {
 	}, -1))
 	writer, err := file.NewParquetWriterWithError(out, root, file.WithWriterProps(parquet.NewWriterProperties(
 		parquet.WithCompression(compress.Codecs.Zstd), parquet.WithCompressionLevel(1),
-		parquet.WithDictionaryFor("pos", false), parquet.WithBatchSize(positionsPerBatch),
+		parquet.WithDictionaryFor("pos", false), parquet.WithStatsFor("file_path", false), parquet.WithBatchSize(positionsPerBatch),
 	)))
 	if err != nil {
 		return err
@@ -76,10 +79,10 @@ func writePositions(out io.Writer, losses []lake.Loss) error {
 	if err != nil {
 		return err
 	}
-	for _, writeColumn := range []func(file.ColumnChunkWriter, lake.Loss) error{writePathColumn, writePositionColumn} {
+	for _, writeColumn := range []func(file.ColumnChunkWriter, []lake.Loss) error{writePathColumn, writePositionColumn} {
 		column, err := group.NextColumn()
-		for i := 0; err == nil && i < len(losses); i++ {
-			err = writeColumn(column, losses[i])
+		if err == nil {
+			err = writeColumn(column, losses)
 		}
 		if err != nil {
 			return err
@@ -88,25 +91,39 @@ func writePositions(out io.Writer, losses []lake.Loss) error {
 	return writer.Close()
 }
 
-func writePathColumn(column file.ColumnChunkWriter, loss lake.Loss) error {
-	left := int(loss.Losers.GetCardinality())
-	paths := slices.Repeat([]parquet.ByteArray{[]byte(loss.File.Path)}, min(left, positionsPerBatch))
-	for ; left > 0; left -= len(paths) {
-		if _, err := column.(*file.ByteArrayColumnChunkWriter).WriteBatch(paths[:min(left, len(paths))], nil, nil); err != nil {
-			return err
+// writePathColumn writes indexes into a dictionary, which spares hashing a long path for each row.
+func writePathColumn(column file.ColumnChunkWriter, losses []lake.Loss) error {
+	paths := array.NewStringBuilder(memory.DefaultAllocator)
+	for _, loss := range losses {
+		paths.Append(loss.File.Path)
+	}
+	dictionary := column.CurrentEncoder().(interface{ PutDictionary(arrow.Array) error })
+	if err := dictionary.PutDictionary(paths.NewArray()); err != nil {
+		return err
+	}
+	for index, loss := range losses {
+		for left := int(loss.Losers.GetCardinality()); left > 0; left -= positionsPerBatch {
+			indexes := array.NewInt32Builder(memory.DefaultAllocator)
+			indexes.AppendValues(slices.Repeat([]int32{int32(index)}, min(left, positionsPerBatch)), nil)
+			if err := column.WriteDictIndices(indexes.NewArray(), nil, nil); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
 }
 
-func writePositionColumn(column file.ColumnChunkWriter, loss lake.Loss) error {
-	positions := make([]int64, 0, min(loss.Losers.GetCardinality(), positionsPerBatch))
-	for next := loss.Losers.Iterator(); next.HasNext(); {
-		if positions = append(positions, int64(next.Next())); len(positions) == cap(positions) || !next.HasNext() {
-			if _, err := column.(*file.Int64ColumnChunkWriter).WriteBatch(positions, nil, nil); err != nil {
+func writePositionColumn(column file.ColumnChunkWriter, losses []lake.Loss) error {
+	narrow, positions := make([]uint32, positionsPerBatch), make([]int64, positionsPerBatch)
+	for _, loss := range losses {
+		next := loss.Losers.ManyIterator()
+		for count := next.NextMany(narrow); count > 0; count = next.NextMany(narrow) {
+			for i, position := range narrow[:count] {
+				positions[i] = int64(position)
+			}
+			if _, err := column.(*file.Int64ColumnChunkWriter).WriteBatch(positions[:count], nil, nil); err != nil {
 				return err
 			}
-			positions = positions[:0]
 		}
 	}
 	return nil

@@ -31,7 +31,7 @@ func (t *loadedTable) withMetrics(file *iceberg.DataFileBuilder, summary *column
 			nulls[column.ID] = column.Nulls
 		}
 		length := math.MaxInt
-		if _, err := fmt.Sscanf(mode, "truncate(%d)", &length); !column.Bounded || err != nil && mode != "full" || length < 1 {
+		if _, err := fmt.Sscanf(mode, "truncate(%d)", &length); !column.Bounded || column.Type.Kind != convertType(field.Type).Kind || err != nil && mode != "full" || length < 1 {
 			continue
 		}
 		least, greatest := encodeBound(column.Min, field.Type, true), encodeBound(column.Max, field.Type, false)

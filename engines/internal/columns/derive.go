@@ -43,11 +43,12 @@ func mapText(read readFunc, change textFunc) readFunc {
 			return nil, err
 		}
 		result.reset()
+		result.Unreadable = append(result.Unreadable[:0], source.Unreadable...)
 		for row := range rows {
 			present := !source.IsNull(row)
 			if present {
 				if text, present, err = change(text[:0], source.Bytes(row)); err != nil {
-					return nil, err
+					result.Unreadable = append(result.Unreadable, Unreadable{int32(row), err})
 				}
 			}
 			if present {

@@ -203,5 +203,5 @@ func (s Source) checkIdentifiable() error {
 		return nil
 	}
 	return engines.Refused.Errorf("%s has no field ids, and the table has no name mapping to find its columns by. "+
-		"Set the table property schema.name-mapping.default.", s.path)
+		"Rewrite the file or, on Iceberg, set the table property schema.name-mapping.default.", s.path)
 }

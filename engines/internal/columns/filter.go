@@ -102,18 +102,18 @@ func floorWithin(number *big.Rat, least, greatest *big.Int) (whole *big.Int, bey
 	return whole, number.Cmp(new(big.Rat).SetInt(whole))
 }
 
-// Exclude marks the rows for which the condition is not true.
-func (c Condition) Exclude(vector *Vector, excluded []bool) {
-	for row := range excluded {
-		if vector.IsNull(row) {
-			excluded[row] = excluded[row] || c.Operator != engines.IsNull
-		} else {
-			excluded[row] = excluded[row] || !c.admits(vector.Value(row))
+// Select keeps the rows for which the condition is true.
+func (c *Condition) Select(vector *Vector, rows []int32) []int32 {
+	kept := rows[:0]
+	for _, row := range rows {
+		if null := vector.IsNull(int(row)); null && c.Operator == engines.IsNull || !null && c.admits(vector.Value(int(row))) {
+			kept = append(kept, row)
 		}
 	}
+	return kept
 }
 
-func (c Condition) admits(value Value) bool {
+func (c *Condition) admits(value Value) bool {
 	switch c.Operator {
 	case engines.IsNull, engines.IsNotNull:
 		return c.Operator == engines.IsNotNull
@@ -142,7 +142,7 @@ func (c Condition) admits(value Value) bool {
 }
 
 // jsonLiterals returns the first and last literal of a JSON field's list, which show its types.
-func (c Condition) jsonLiterals() []literal {
+func (c *Condition) jsonLiterals() []literal {
 	if len(c.Column.JSONPath) == 0 {
 		return nil
 	}
@@ -158,7 +158,7 @@ type Bounds struct {
 }
 
 // MayAdmit reports whether the condition can be true of a row within the bounds.
-func (c Condition) MayAdmit(bounds Bounds) bool {
+func (c *Condition) MayAdmit(bounds Bounds) bool {
 	switch {
 	case !c.Column.IsPlain():
 		return true
@@ -184,7 +184,7 @@ func (c Condition) MayAdmit(bounds Bounds) bool {
 }
 
 // Candidates lists the only values that the condition admits, if it is of that sort.
-func (c Condition) Candidates() (values []Value, listed bool) {
+func (c *Condition) Candidates() (values []Value, listed bool) {
 	for _, candidate := range c.literals {
 		values = append(values, candidate.Value)
 	}

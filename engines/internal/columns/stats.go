@@ -20,7 +20,9 @@ type Summary struct {
 
 // ColumnSummary describes one of the table's plain fields in a file.
 type ColumnSummary struct {
-	ID    int
+	ID int
+	// Type is the one that Min and Max are held as. The column may have been widened since.
+	Type  Type
 	Bytes int64
 	// Nulls is -1 where it is not known.
 	Nulls int64
@@ -51,7 +53,7 @@ func (s Source) Summarize() (_ Summary, err error) {
 }
 
 func (s Source) summarizeColumn(column int, field Field) ColumnSummary {
-	summary := ColumnSummary{ID: field.ID}
+	summary := ColumnSummary{ID: field.ID, Type: field.Type}
 	allBounded := true
 	for _, group := range s.RowGroups() {
 		summary.Bytes += s.parquet.MetaData().RowGroups[group.index].Columns[column].GetMetaData().GetTotalCompressedSize()

@@ -8,9 +8,19 @@ type Vector struct {
 	// Null is empty when no value is NULL.
 	Null []bool
 
+	// Unreadable lists the rows from which no value could be made. They read as NULL, and it is
+	// for the caller to fail if one of them counts.
+	Unreadable []Unreadable
+
 	// Value i is data[ends[i-1]:ends[i]].
 	data []byte
 	ends []int
+}
+
+// Unreadable is a row whose value could not be made, and the reason.
+type Unreadable struct {
+	Row int32
+	Why error
 }
 
 // Len is the number of values.

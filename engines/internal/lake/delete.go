@@ -138,7 +138,8 @@ func (e *Engine) Settle(ctx context.Context, job engines.Job, attempt engines.At
 			return nil, err
 		} else if history == Forgotten {
 			// Our commit may be among the states that are gone, and its files still in use.
-			return nil, scratchFor(info, job.RunID).clear(ctx)
+			_ = scratchFor(info, job.RunID).clear(ctx)
+			return nil, engines.Failed.Errorf("%s: the snapshots that would show whether the run committed have expired.", job.Table)
 		}
 	}
 	return nil, errors.Join(removeUnused(ctx, table, job.RunID), scratchFor(info, job.RunID).clear(ctx))

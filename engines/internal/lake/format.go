@@ -82,6 +82,9 @@ type Info struct {
 
 	// Rewrites means that rows are removed by writing their files anew.
 	Rewrites bool
+	// RemovedLabel is set where the table keeps a feed of its changes. Rows that are removed are
+	// then also copied to MetadataFolder, with this column.
+	RemovedLabel *columns.Label
 	// Retention is how long the state before a run is kept.
 	Retention time.Duration
 	// Guards are the reasons for which the table must not be changed.
@@ -169,6 +172,8 @@ type Edit struct {
 	// Verbatim means that Added is a copy of Source's bytes, and has only its Path and Size set.
 	Verbatim bool
 	Deletes  *Deletes
+	// Removed is the copy of the rows that go, for a table with a RemovedLabel.
+	Removed *columns.Summary
 	// Lost counts the rows that go, and LostNullKeys those of them with a NULL in the key.
 	Lost, LostNullKeys int64
 }

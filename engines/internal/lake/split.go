@@ -230,7 +230,7 @@ func (s *step) writeLot(ctx context.Context, planned plan, part engines.Part) er
 	if err != nil {
 		return err
 	}
-	return saveReceipt(ctx, s, part, edits, storage.Join(s.info.DataFolder, prefix))
+	return saveReceipt(ctx, s, part, edits, storage.Join(s.info.DataFolder, prefix), storage.Join(s.info.MetadataFolder, prefix))
 }
 
 func addLosers(files []*surveyed, in *io.SectionReader) error {

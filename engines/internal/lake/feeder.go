@@ -1,0 +1,164 @@
+package lake
+
+import (
+	"slices"
+	"sync/atomic"
+
+	"github.com/RoaringBitmap/roaring/v2"
+
+	"github.com/onerow/onerow/engines/internal/columns"
+	"github.com/onerow/onerow/engines/internal/rank"
+)
+
+// feeder turns batches into the ranker's records, on one goroutine and in buffers that it keeps.
+type feeder struct {
+	rule   *rule
+	writer *rank.Writer
+
+	// selected holds, in order, the rows of the batch that are still in. counting is 0, 1, 2, ….
+	selected, counting []int32
+	// These three have an entry for each selected row.
+	rows     []rank.Row
+	gathered []int64
+	orders   []uint64
+
+	key, order []byte
+}
+
+func (f *feeder) feed(file *surveyed, batch columns.Batch, skipped *roaring.Bitmap) error {
+	keys, rest := batch.Vectors[:len(f.rule.keys)], batch.Vectors[len(f.rule.keys):]
+	order, tested := rest[:len(f.rule.order)], rest[len(f.rule.order):]
+
+	f.selectAllBut(batch, skipped)
+	for i := range f.rule.filter {
+		f.selected = f.rule.filter[i].Select(tested[i], f.selected)
+	}
+	if err := f.checkReadable(batch.Vectors); err != nil {
+		return err
+	}
+	atomic.AddInt64(&file.Rows, int64(len(f.selected)))
+	hasNulls := slices.ContainsFunc(keys, func(key *columns.Vector) bool { return len(key.Null) > 0 })
+	if hasNulls {
+		atomic.AddInt64(&file.NullKeyRows, f.countNullKeys(keys))
+	}
+
+	f.setRows(rank.Row(file.First+batch.First), keys, hasNulls)
+	f.setOrders(order)
+	if f.rule.layout.WideKey {
+		return f.addWide(keys, order)
+	}
+	return f.writer.AddNarrow(f.rows, f.gather(keys[0]), f.orders)
+}
+
+// gather returns the selected rows' values. They are valid until the next call.
+func (f *feeder) gather(from *columns.Vector) []int64 {
+	if len(f.selected) == len(from.Ints) {
+		return from.Ints
+	}
+	f.gathered = f.gathered[:0]
+	for _, row := range f.selected {
+		f.gathered = append(f.gathered, from.Ints[row])
+	}
+	return f.gathered
+}
+
+func (f *feeder) setRows(first rank.Row, keys []*columns.Vector, hasNulls bool) {
+	rows := slices.Grow(f.rows[:0], len(f.selected))[:len(f.selected)]
+	for i, row := range f.selected {
+		rows[i] = first + rank.Row(row)
+	}
+	for i := 0; hasNulls && i < len(rows); i++ {
+		if columns.HasNull(keys, int(f.selected[i])) {
+			rows[i] |= rank.NullKey
+		}
+	}
+	f.rows = rows
+}
+
+func (f *feeder) selectAllBut(batch columns.Batch, skipped *roaring.Bitmap) {
+	for len(f.counting) < batch.Rows {
+		f.counting = append(f.counting, int32(len(f.counting)))
+	}
+	f.selected = f.selected[:0]
+	next := 0
+	if !skipped.IsEmpty() {
+		positions := skipped.Iterator()
+		positions.AdvanceIfNeeded(uint32(batch.First))
+		for positions.HasNext() && int64(positions.PeekNext()) < batch.First+int64(batch.Rows) {
+			row := int(int64(positions.Next()) - batch.First)
+			f.selected, next = append(f.selected, f.counting[next:row]...), row+1
+		}
+	}
+	f.selected = append(f.selected, f.counting[next:batch.Rows]...)
+}
+
+func (f *feeder) checkReadable(vectors []*columns.Vector) error {
+	for _, vector := range vectors {
+		for _, unreadable := range vector.Unreadable {
+			if _, counts := slices.BinarySearch(f.selected, unreadable.Row); counts {
+				return unreadable.Why
+			}
+		}
+	}
+	return nil
+}
+
+// countNullKeys also drops those rows, if they equal no other.
+func (f *feeder) countNullKeys(keys []*columns.Vector) (count int64) {
+	f.selected = slices.DeleteFunc(f.selected, func(row int32) bool {
+		if !columns.HasNull(keys, int(row)) {
+			return false
+		}
+		count++
+		return f.rule.NullsDistinct
+	})
+	return count
+}
+
+// setOrders makes a narrow order's values unsigned, with the better one greater.
+func (f *feeder) setOrders(order []*columns.Vector) {
+	f.orders = slices.Grow(f.orders[:0], len(f.selected))[:len(f.selected)]
+	if len(order) == 0 || f.rule.layout.WideOrder {
+		return // Nothing ever writes to f.orders, so it holds zeros.
+	}
+	flip := uint64(1 << 63)
+	if f.rule.layout.FirstWins {
+		flip = ^flip
+	}
+	values, orders := f.gather(order[0]), f.orders
+	for i, value := range values {
+		orders[i] = uint64(value) ^ flip
+	}
+	if isFloat := f.rule.order[0].Kind().IsFloat(); isFloat || len(order[0].Null) > 0 {
+		for i, value := range values {
+			if order[0].IsNull(int(f.selected[i])) || isFloat && value == columns.NaN {
+				orders[i] = 0
+				f.rows[i] |= rank.NoOrder
+			}
+		}
+	}
+}
+
+func (f *feeder) addWide(keys, order []*columns.Vector) error {
+	isOneText := len(keys) == 1 && len(keys[0].Ints) == 0
+	for i, marked := range f.rows {
+		row := int(f.selected[i])
+		var key []byte
+		if isOneText {
+			key = keys[0].Bytes(row)
+		} else {
+			f.key = columns.AppendKey(f.key[:0], keys, row, marked&rank.NullKey != 0)
+			key = f.key
+		}
+		if f.rule.layout.WideOrder {
+			f.order = f.order[:0]
+			for at, values := range order {
+				f.order = columns.AppendOrder(f.order, f.rule.order[at].Kind(), values, row, f.rule.layout.FirstWins)
+			}
+		}
+		if err := f.writer.AddWide(marked, key, f.orders[i], f.order); err != nil {
+			return err
+		}
+	}
+	return nil
+}
