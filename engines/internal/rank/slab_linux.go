@@ -7,8 +7,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const hugePage = 2 << 20
-
 // slab is a block of record memory. Large ones are mapped outside Go's heap: there they get huge
 // pages, which spares most page faults, and they go back to the system the moment a run ends.
 type slab struct {

@@ -118,7 +118,7 @@ func (w *Writer) closeChunk(bucket int) {
 // moreRoom moves on to the next slab, takes a new one, or else spills and starts over.
 func (w *Writer) moreRoom(words int) error {
 	if w.nextSlab == len(w.slabs) {
-		words = max(words, 2*w.ranker.buckets*w.ranker.chunkWords)
+		words = slabWords(max(words, 2*w.ranker.buckets*w.ranker.chunkWords))
 		granted := w.ranker.resources.Memory.Take(8 * int64(words))
 		if granted {
 			w.taken += 8 * int64(words)
@@ -178,4 +178,15 @@ func (w *Writer) close() error {
 	w.ranker.resources.Memory.Return(w.taken)
 	*w = Writer{}
 	return errors.Join(errs...)
+}
+
+const hugePage = 2 << 20
+
+// slabWords rounds a large slab up to whole huge pages.
+func slabWords(atLeast int) int {
+	const page = hugePage / 8
+	if atLeast < page/2 {
+		return atLeast
+	}
+	return (atLeast + page - 1) / page * page
 }
