@@ -13,13 +13,23 @@ import (
 	"slices"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
+	"github.com/onerow/onerow/bench/internal/rig"
 	"github.com/onerow/onerow/engines/postgres/postgrestest"
 )
 
 type options struct {
-	onerow, temporal, postgresBin string
-	memoryLimit, only             string
-	rows, trials                  int
+	onerow, memoryLimit, only string
+	rows, trials              int
+}
+
+// bench is the servers that the scenarios run against.
+type bench struct {
+	options
+
+	rig  *rig.Rig
+	conn *pgx.Conn
 }
 
 // scenario is a table and the two ways to deduplicate it.
@@ -58,8 +68,6 @@ var scenarios = []scenario{
 func main() {
 	var o options
 	flag.StringVar(&o.onerow, "onerow", "bin/onerow", "the onerow `program`")
-	flag.StringVar(&o.temporal, "temporal", "temporal", "Temporal's command-line `program`")
-	flag.StringVar(&o.postgresBin, "postgres-bin", postgrestest.DebianBin(), "the `folder` that holds initdb and postgres")
 	flag.StringVar(&o.memoryLimit, "memory-limit", "256MB", "the worker's memory `limit`")
 	flag.StringVar(&o.only, "only", "", "run only the cases whose name matches this `pattern`")
 	flag.IntVar(&o.rows, "rows", 3_000_000, "rows in the table")
@@ -73,27 +81,49 @@ func main() {
 func run(o options) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
-	only, err := regexp.Compile(o.only)
+	port, err := rig.FreePort(ctx)
 	if err != nil {
 		return err
 	}
-	rig := &rig{options: o}
-	defer rig.close()
-	if err := rig.start(ctx); err != nil {
+	server, err := postgrestest.Launch(port)
+	if err != nil {
 		return err
 	}
-	fmt.Printf("PostgreSQL %s with default settings, %d rows, no index, median of %d.\n\n",
-		rig.conn.PgConn().ParameterStatus("server_version"), o.rows, o.trials)
-	fmt.Println("| key | `DELETE` with `row_number` | `onerow dedup` | times as fast | worker's peak memory so far |\n|---|---|---|---|---|")
+	defer server.Close()
+	b, url := bench{options: o}, server.URL("postgres")
+	if b.conn, err = pgx.Connect(ctx, url); err != nil {
+		return err
+	}
+	if b.rig, err = rig.Start(ctx, o.onerow, fmt.Sprintf("shop: {engine: postgres, url: %q}", url)); err != nil {
+		return err
+	}
+	defer b.rig.Close()
+	return b.printTable(ctx)
+}
+
+func (b bench) printTable(ctx context.Context) error {
+	only, err := regexp.Compile(b.only)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("PostgreSQL %s with default settings, %d rows, no index, --memory-limit %s, median of %d.\n\n",
+		b.conn.PgConn().ParameterStatus("server_version"), b.rows, b.memoryLimit, b.trials)
+	fmt.Println("| key | `DELETE` with `row_number` | `onerow dedup` | times as fast | worker's peak memory |\n|---|---|---|---|---|")
 	for _, s := range scenarios {
 		if !only.MatchString(s.name) {
 			continue
 		}
-		peer, ours, err := rig.measure(ctx, s)
+		worker, err := b.rig.Worker(ctx, "--memory-limit", b.memoryLimit)
+		if err != nil {
+			return err
+		}
+		peer, ours, err := b.measure(ctx, s)
+		peak := worker.PeakMiB()
+		worker.Stop()
 		if err != nil {
 			return fmt.Errorf("%s: %w", s.name, err)
 		}
-		fmt.Printf("| %s | %.2f s | %.2f s | %.1f | %s |\n", s.name, peer.Seconds(), ours.Seconds(), peer.Seconds()/ours.Seconds(), rig.workerPeak())
+		fmt.Printf("| %s | %.2f s | %.2f s | %.1f | %d MiB |\n", s.name, peer.Seconds(), ours.Seconds(), peer.Seconds()/ours.Seconds(), peak)
 	}
 	return nil
 }
@@ -113,20 +143,23 @@ const plainDeleteSQL = `DELETE FROM orders WHERE ctid IN (
 	SELECT ctid FROM (SELECT ctid, row_number() OVER (%s) AS place FROM orders) ranked WHERE place > 1)`
 
 // measure takes turns between the two, so that a change in the machine's load meets both.
-func (r *rig) measure(ctx context.Context, s scenario) (peer, ours time.Duration, err error) {
-	distinct := r.rows - int(float64(r.rows)*s.share)
-	if err := r.exec(ctx, fmt.Sprintf(seedSQL, r.rows, distinct, s.exactCopies)); err != nil {
+func (b bench) measure(ctx context.Context, s scenario) (peer, ours time.Duration, err error) {
+	distinct := b.rows - int(float64(b.rows)*s.share)
+	if err := b.exec(ctx, fmt.Sprintf(seedSQL, b.rows, distinct, s.exactCopies)); err != nil {
 		return 0, 0, err
 	}
 	ways := []func() error{
-		func() error { return r.exec(ctx, fmt.Sprintf(plainDeleteSQL, s.window)) },
-		func() error { return r.deduplicate(ctx, s.flags) },
+		func() error { return b.exec(ctx, fmt.Sprintf(plainDeleteSQL, s.window)) },
+		func() error {
+			_, _, err := b.rig.Run(ctx, b.onerow, append([]string{"dedup", "shop/public/orders"}, s.flags...)...)
+			return err
+		},
 	}
 	times := make([][]time.Duration, len(ways))
 	var outcomes []string
-	for range r.trials {
+	for range b.trials {
 		for i, way := range ways {
-			took, outcome, err := r.trial(ctx, way)
+			took, outcome, err := b.trial(ctx, way)
 			if err != nil {
 				return 0, 0, err
 			}
@@ -136,12 +169,12 @@ func (r *rig) measure(ctx context.Context, s scenario) (peer, ours time.Duration
 	if outcomes = slices.Compact(outcomes); len(outcomes) > 1 {
 		return 0, 0, fmt.Errorf("the runs left different rows: %q", outcomes)
 	}
-	return median(times[0]), median(times[1]), nil
+	return rig.Median(times[0]), rig.Median(times[1]), nil
 }
 
 // trial times one way on a fresh table, and returns a digest of the rows that it left.
-func (r *rig) trial(ctx context.Context, way func() error) (took time.Duration, outcome string, err error) {
-	err = r.exec(ctx, "DROP TABLE IF EXISTS orders", "CREATE TABLE orders WITH (autovacuum_enabled = off) AS TABLE seed",
+func (b bench) trial(ctx context.Context, way func() error) (took time.Duration, outcome string, err error) {
+	err = b.exec(ctx, "DROP TABLE IF EXISTS orders", "CREATE TABLE orders WITH (autovacuum_enabled = off) AS TABLE seed",
 		"VACUUM ANALYZE orders", "CHECKPOINT")
 	if err != nil {
 		return 0, "", err
@@ -151,11 +184,15 @@ func (r *rig) trial(ctx context.Context, way func() error) (took time.Duration, 
 		return 0, "", err
 	}
 	took = time.Since(began)
-	err = r.conn.QueryRow(ctx, "SELECT count(*) || ' rows, digest ' || sum(hashtextextended(note, order_id)) FROM orders").Scan(&outcome)
+	err = b.conn.QueryRow(ctx, "SELECT count(*) || ' rows, digest ' || sum(hashtextextended(note, order_id)) FROM orders").Scan(&outcome)
 	return took, outcome, err
 }
 
-func median(times []time.Duration) time.Duration {
-	slices.Sort(times)
-	return times[len(times)/2]
+func (b bench) exec(ctx context.Context, statements ...string) error {
+	for _, statement := range statements {
+		if _, err := b.conn.Exec(ctx, statement); err != nil {
+			return err
+		}
+	}
+	return nil
 }

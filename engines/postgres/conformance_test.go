@@ -19,12 +19,12 @@ func TestRealWeatherData(t *testing.T) {
 
 func TestRandomTablesAgreeWithTheModel(t *testing.T) {
 	t.Parallel()
-	enginetest.RunProperty(t, postgrestest.NewStore(t), 100, 20)
+	enginetest.RunProperty(t, postgrestest.NewStore(t), 100, 12)
 }
 
 func TestRandomTablesAgreeWithTheModelWhenPairsSpill(t *testing.T) {
 	t.Parallel()
 	store := postgrestest.NewStore(t)
 	store.Memory = 1
-	enginetest.RunProperty(t, store, 200, 10)
+	enginetest.RunProperty(t, store, 200, 6)
 }

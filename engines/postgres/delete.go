@@ -78,7 +78,7 @@ func (p *plan) rankAgain(ctx context.Context, sieve sieve) (*ranking, error) {
 	if sieve.hash == p.hashSignature() {
 		stats, err = p.countRows(ctx)
 	} else {
-		sieve, stats, err = p.sift(ctx)
+		sieve, stats, err = p.sift(ctx, false)
 	}
 	if err != nil {
 		return nil, err

@@ -75,8 +75,18 @@ type pairList struct {
 	file       *os.File
 }
 
+// claim takes as much as the allowance can spare. The smallest list is had even when it cannot.
+func claim(memory *engines.Memory) (size int64, release func()) {
+	for size = min(largestList, memory.Limit()/4); size > smallestList; size /= 2 {
+		if memory.Take(size) {
+			return size, func() { memory.Return(size) }
+		}
+	}
+	return smallestList, func() {}
+}
+
 func newPairList(resources engines.Resources) *pairList {
-	size, release := claim(resources.Memory, largestList, smallestList)
+	size, release := claim(resources.Memory)
 	return &pairList{batchSize: int(size / pairCost), release: release, scratchDir: resources.ScratchDir}
 }
 

@@ -32,7 +32,6 @@ func addKeys(stats *engines.Stats, keys, copies int64, nullKey bool) {
 
 // tally counts the duplicates by hashing, without a sort. It learns neither the losers nor the ties.
 func (p *plan) tally(ctx context.Context, sieve sieve, stats engines.Stats) (engines.Stats, error) {
-	stats.MaxCopies = min(stats.Rows, 1)
 	if len(sieve.bits) == 0 {
 		return stats, nil
 	}
@@ -68,7 +67,6 @@ type ranking struct {
 
 // rank pairs each loser with its survivor. The caller closes the pairs.
 func (p *plan) rank(ctx context.Context, sieve sieve, stats engines.Stats) (*ranking, error) {
-	stats.MaxCopies = min(stats.Rows, 1)
 	ranked := &ranking{stats: stats, pairs: newPairList(p.engine.resources), ordered: p.rule.Mode != engines.Any}
 	if p.job.Preview {
 		ranked.samples = min(p.job.Samples, engines.MaxSamples)

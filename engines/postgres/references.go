@@ -169,16 +169,27 @@ func (p *plan) countPointing(ctx context.Context, ref *reference, list *pairList
 func (r *reference) verdict(repoints bool) engines.Warning {
 	switch {
 	case !repoints:
-		return guard(WarnReferences, "%d rows to remove are referenced by %d rows of %s (%s, ON DELETE %s). "+
-			"Use --references repoint to move those to the rows that stay.", r.losers, r.rows, r.from.SQL, r.Name, r.OnDelete)
+		return guard(WarnReferences, "%s referenced by %s of %s (%s, ON DELETE %s). Use --references repoint to move those to the rows that stay.",
+			counted(r.losers, "row to remove is", "rows to remove are"), rowCount(r.rows), r.from.SQL, r.Name, r.OnDelete)
+	case slices.ContainsFunc(r.Operators, func(operator string) bool { return !strings.HasSuffix(operator, "=)") }):
+		return guard(WarnReferences, "The foreign key %s of %s has a PERIOD, which a move would overwrite. Move its rows by hand.", r.Name, r.from.SQL)
 	case r.stranded > 0:
-		return guard(WarnReferences, "%d rows of %s (%s) cannot be moved: the row that stays is outside %s, or has NULL in (%s). "+
-			"Choose another survivor, or move them by hand.", r.stranded, r.from.SQL, r.Name, r.to.SQL, commas(r.Targets))
+		return guard(WarnReferences, "%s of %s (%s) cannot be moved: the row that stays is outside %s, or has NULL in (%s). "+
+			"Choose another survivor, or move them by hand.", rowCount(r.stranded), r.from.SQL, r.Name, r.to.SQL, commas(r.Targets))
 	case r.Clears != "":
-		return guard(WarnReferences, "Moving %d rows of %s (%s) would clear the values of the foreign key %s, which points at them. "+
-			"Make that key ON UPDATE CASCADE.", r.rows, r.from.SQL, r.Name, r.Clears)
+		return guard(WarnReferences, "Moving %s of %s (%s) would clear the values of the foreign key %s, which points at them. "+
+			"Make that key ON UPDATE CASCADE.", rowCount(r.rows), r.from.SQL, r.Name, r.Clears)
 	case !r.from.MayUpdate:
 		return guard(WarnPrivileges, "This role needs UPDATE ON %s, to move %d of its rows.", r.from.SQL, r.rows)
 	}
-	return warn(WarnReferences, "%d rows of %s (%s) move to the rows that stay.", r.rows, r.from.SQL, r.Name)
+	return warn(WarnReferences, "The run moves %s of %s (%s) to the rows that stay.", rowCount(r.rows), r.from.SQL, r.Name)
+}
+
+func rowCount(n int64) string { return counted(n, "row", "rows") }
+
+func counted(n int64, one, several string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return fmt.Sprint(n, " ", several)
 }

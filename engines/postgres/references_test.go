@@ -45,7 +45,7 @@ func TestAReferencedLoserIsRefusedWithTheTableAndCount(t *testing.T) {
 
 func TestAKeyOnTheParentGuardsARunOnOnePartition(t *testing.T) {
 	db := newDatabase(t, partitionedPeople+invoices("people ON DELETE CASCADE"))
-	db.requireGuard(postgres.WarnReferences, "1 rows to remove are referenced by 2 rows of public.invoices", on("middle"))
+	db.requireGuard(postgres.WarnReferences, "1 row to remove is referenced by 2 rows of public.invoices", on("middle"))
 }
 
 func TestReferencesThatTheRoleCannotSeeAreRefused(t *testing.T) {
@@ -63,7 +63,7 @@ func TestAReferenceMadeAfterTheRankingIsNotCascadedAway(t *testing.T) {
 		t.Run(onDelete, func(t *testing.T) {
 			db := newDatabase(t, people+`CREATE TABLE invoices (id int, person int REFERENCES people ON DELETE `+onDelete+`)`)
 			ctx := enginetest.Meanwhile(t.Context(), t, faults.Ranked, func() { db.exec(`INSERT INTO invoices VALUES (10, 1)`) })
-			enginetest.RequireKind(t, engines.Refused, db.start().Finish(ctx), "1 rows of public.invoices")
+			enginetest.RequireKind(t, engines.Refused, db.start().Finish(ctx), "1 row of public.invoices")
 			db.requireRows(allInvoices, "10|1")
 
 			ctx = enginetest.Meanwhile(t.Context(), t, faults.Ranked, func() { db.exec(`INSERT INTO invoices VALUES (11, 3)`) })
@@ -80,7 +80,7 @@ func TestRepointMovesReferencesAndUndoMovesThemBack(t *testing.T) {
 		INSERT INTO visits VALUES (1, 3, '1'), (1, 3, '1'), (2, 5, '1'), (2, 4, '1')`)
 	const visits = "SELECT guest, host FROM visits ORDER BY 1, 2"
 	warning := enginetest.RequireWarning(t, db.preview(repoint).Warnings, postgres.WarnReferences)
-	require.Equal(t, engines.Warning{Code: "references", Message: "3 rows of public.invoices (invoices_person_fkey) move to the rows that stay."}, warning)
+	require.Equal(t, engines.Warning{Code: "references", Message: "The run moves 3 rows of public.invoices (invoices_person_fkey) to the rows that stay."}, warning)
 
 	driver := db.deduplicate(repoint, keepRemoved)
 	require.EqualValues(t, 3+2+3, driver.Removal.RowsRepointed)
@@ -116,7 +116,7 @@ func TestRepointFollowsATablesReferencesToItself(t *testing.T) {
 			db.exec(`UPDATE people SET boss = 1, mentor = 1 WHERE id = 5; UPDATE people SET mentor = 3 WHERE id IN (2, 6)`)
 			const all = "SELECT id, boss, mentor FROM people ORDER BY id"
 			before := db.Query(t, all)
-			db.requireGuard(postgres.WarnReferences, "1 rows of public.people (people_boss_fkey")
+			db.requireGuard(postgres.WarnReferences, "1 row of public.people (people_boss_fkey")
 
 			driver := db.deduplicate(repoint, keepRemoved)
 			db.requireRows(all, "2|␀|5 5|2|2 6|␀|5")

@@ -30,19 +30,23 @@ func (p *plan) scan(ctx context.Context) (engines.Findings, error) {
 	if err != nil {
 		return engines.Findings{}, err
 	}
-	sieve, stats, err := p.sift(ctx)
+	// Delete checks the references too, but by then a backup would have been made in vain.
+	ranks := p.job.Preview || p.job.Action.Backup && len(references) > 0
+	byValue := !ranks && p.bytesAreEquality()
+	sieve, stats, err := p.sift(ctx, byValue)
 	if err != nil {
 		return engines.Findings{}, err
 	}
 	if !p.job.Preview {
 		p.engine.sieves.put(p.job, sieve)
 	}
-	// Delete checks the references too, but by then a backup would have been made in vain.
-	if p.job.Preview || p.job.Action.Backup && len(references) > 0 {
+	if ranks {
 		return p.scanByRanking(ctx, sieve, stats, references)
 	}
-	if stats, err = p.tally(ctx, sieve, stats); err != nil {
-		return engines.Findings{}, err
+	if !byValue {
+		if stats, err = p.tally(ctx, sieve, stats); err != nil {
+			return engines.Findings{}, err
+		}
 	}
 	return p.findings(ctx, stats)
 }

@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"context"
-	"encoding/binary"
 	"fmt"
 	"math/bits"
 	"slices"
@@ -14,12 +13,10 @@ import (
 )
 
 const (
-	smallestFilter = 1 << 10
-	largestFilter  = 1 << 30
-	largestSieve   = 8 << 20
-	// bitsPerRepeat keeps the rows that pass a sieve by chance to about one in 256.
-	bitsPerRepeat = 256
-	reportEvery   = 1 << 16
+	// sieveBits is how many of a hash's low bits the largest sieve tells apart. That one takes 8 MB.
+	sieveBits = 26
+	// integerModulus is a prime, which spreads out integers that differ only in their high bits.
+	integerModulus = 1_000_000_007
 )
 
 // sieve has a bit set for the hash of each key that may be repeated, so that the server need
@@ -33,6 +30,9 @@ type sieve struct {
 // hashSQL uses the server's own hashes, which agree with each type's equality. A column that has
 // none is left out, which only lets more rows through.
 func hashSQL(keys []expression) string {
+	if isOneInteger(keys) {
+		return fmt.Sprintf("coalesce(%s::bigint %% %d, 0)", keys[0].sql, integerModulus)
+	}
 	var hashes, others []string
 	for i, key := range keys {
 		// The functions for common types are twice as fast as the one for records.
@@ -56,73 +56,13 @@ func hashSQL(keys []expression) string {
 	return "(" + strings.Join(hashes, " # ") + ")"
 }
 
+// isOneInteger tells the commonest key, whose hash is simple enough for both sides to compute.
+func isOneInteger(keys []expression) bool {
+	return len(keys) == 1 && keys[0].kind == engines.KindInteger
+}
+
 func (p *plan) hashSignature() string {
 	return fmt.Sprint(hashSQL(p.keys), each(p.keys, func(key expression) uint32 { return key.base }))
-}
-
-// claim takes the largest power of two up to wanted that the allowance can spare. The least is
-// had even when it cannot.
-func claim(memory *engines.Memory, wanted, least int64) (size int64, release func()) {
-	wanted = max(least, min(wanted, memory.Limit()/4))
-	for size = 1 << (bits.Len64(uint64(wanted)) - 1); size > least; size /= 2 {
-		if memory.Take(size) {
-			return size, func() { memory.Return(size) }
-		}
-	}
-	return least, func() {}
-}
-
-// sift reads the hash of every key, and counts the rows on the way. Its memory is fixed at the
-// start: a table too large for it gets a coarser sieve.
-func (p *plan) sift(ctx context.Context) (sieve, engines.Stats, error) {
-	var tableBytes, estimate int64
-	err := p.QueryRow(ctx, `SELECT sum(pg_relation_size(oid))::bigint, sum(greatest(reltuples, 0) * (relkind = 'r')::int)::bigint
-		FROM pg_class WHERE oid = ANY ($1)`, p.table.oids()).Scan(&tableBytes, &estimate)
-	if err != nil {
-		return sieve{}, engines.Stats{}, err
-	}
-	if len(p.filter) > 0 {
-		estimate = 0
-	}
-	// The narrowest row takes 32 bytes, so this is at least 16 bits for each.
-	size, release := claim(p.engine.resources.Memory, min(tableBytes/8, largestFilter), smallestFilter)
-	defer release()
-	repeats := repeatFinder{seen: make([]uint64, size/8), repeated: make([]byte, min(size, largestSieve))}
-
-	var stats engines.Stats
-	mask := faults.HashMask(ctx)
-	err = p.readingRows(ctx, func() error {
-		rows, _ := p.Query(ctx, fmt.Sprintf("SELECT %s, %s FROM %s%s", hashSQL(p.keys), p.hasNullKey(),
-			p.table.root().SQL, whereClause(p.filter)), inBinary(p.filterArgs...)...) // Err returns the error.
-		for ; rows.Next(); stats.Rows++ {
-			if stats.Rows%reportEvery == 0 {
-				p.report(engines.Progress{Doing: "reading keys", Done: stats.Rows, Total: total(stats.Rows, estimate), Unit: "rows"})
-			}
-			values := rows.RawValues()
-			stats.NullKeyRows += int64(values[1][0])
-			repeats.add(binary.BigEndian.Uint64(values[0]) & mask)
-		}
-		return rows.Err()
-	})
-	return sieve{hash: p.hashSignature(), bits: repeats.finish()}, stats, err
-}
-
-// total is unknown once the rows have outrun the server's estimate.
-func total(done, estimate int64) int64 {
-	if done > estimate {
-		return 0
-	}
-	return estimate
-}
-
-// countRows counts what sift does, for a step that has a sieve already.
-func (p *plan) countRows(ctx context.Context) (stats engines.Stats, err error) {
-	p.doing("counting rows")
-	err = p.readingRows(ctx, func() error {
-		return p.QueryRow(ctx, fmt.Sprintf("SELECT count(*), count(*) FILTER (WHERE %s) FROM %s%s", p.hasNullKey(),
-			p.table.root().SQL, whereClause(p.filter)), p.filterArgs...).Scan(&stats.Rows, &stats.NullKeyRows)
-	})
-	return stats, err
 }
 
 // candidates returns the FROM and WHERE of the rows that pass the filter and the sieve.
@@ -136,39 +76,21 @@ func (p *plan) candidates(ctx context.Context, sieve sieve) (from string, args [
 	return p.table.root().SQL + whereClause(conditions), inBinary(args...)
 }
 
-// repeatFinder is a Bloom filter that notes the hashes which it seems to have met before.
-type repeatFinder struct {
-	seen     []uint64
-	repeated []byte
-	repeats  int
+// sieveLength is the number of bytes that lets few other keys through. The server looks into the
+// sieve for every row, so past the size of a processor's cache a coarser one is faster.
+func sieveLength(keys int64) int {
+	const fine, coarse, cached = 256, 32, 1 << 21
+	wanted := max(coarse*keys, min(fine*keys, cached), 8)
+	return 1 << min(bits.Len64(uint64(wanted-1)), sieveBits) / 8
 }
 
-func (f *repeatFinder) add(hash uint64) {
-	// Four bits in one word cost one cache miss. The low bits of the hash are the sieve's.
-	word := &f.seen[hash>>32&uint64(len(f.seen)-1)]
-	mixed := hash * 0x9e3779b97f4a7c15
-	pattern := uint64(1)<<(mixed>>58) | 1<<(mixed>>52&63) | 1<<(mixed>>46&63) | 1<<(mixed>>40&63)
-	if *word&pattern == pattern {
-		f.repeated[hash>>3&uint64(len(f.repeated)-1)] |= 1 << (hash & 7)
-		f.repeats++
+// fold makes a shorter sieve that passes all that this one does.
+func fold(bitmap []byte, length int) []byte {
+	folded := make([]byte, length)
+	for i, set := range bitmap {
+		folded[i&(length-1)] |= set
 	}
-	*word |= pattern
-}
-
-// finish folds the bits into the smallest sieve that is still fine enough. It is empty if no
-// key can be repeated.
-func (f *repeatFinder) finish() []byte {
-	if f.repeats == 0 {
-		return nil
-	}
-	folded := f.repeated
-	for half := len(folded) / 2; half*8 >= f.repeats*bitsPerRepeat; half /= 2 {
-		for i, upper := range folded[half:] {
-			folded[i] |= upper
-		}
-		folded = folded[:half]
-	}
-	return slices.Clone(folded)
+	return folded
 }
 
 // sieveShelf keeps a run's sieve from Scan to Delete. Those may be on different workers, so old

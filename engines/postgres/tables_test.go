@@ -187,3 +187,36 @@ func TestATableFarLargerThanTheMemoryLimitIsDeduplicated(t *testing.T) {
 	db.undo(driver)
 	db.requireRows("SELECT count(*), count(DISTINCT id) FROM people", "50000|50000")
 }
+
+func TestARunReadsAllKeysOnceAndSortsOnce(t *testing.T) {
+	for _, key := range []string{"name", "amount"} {
+		t.Run(key, func(t *testing.T) {
+			db := newDatabase(t, people+`ALTER TABLE people ADD amount numeric GENERATED ALWAYS AS (ascii(name)) STORED`)
+			times := map[string]int{}
+			for _, progress := range db.deduplicate(keys(key)).Journal.Reports() {
+				times[progress.Doing]++
+			}
+			require.Equal(t, []int{1, 1}, []int{times["reading keys"], times["ranking duplicates"]})
+			db.requirePeople(latestOnly)
+		})
+	}
+}
+
+func TestAKeyWhoseTypeChangesAfterTheScanIsReadAgain(t *testing.T) {
+	db := newDatabase(t, people)
+	driver := db.start()
+	require.NoError(t, driver.Scan(t.Context()))
+	db.exec(`ALTER TABLE people ALTER name TYPE int USING ascii(name)`)
+	require.NoError(t, driver.Finish(t.Context()))
+	db.requirePeople(latestOnly)
+}
+
+func TestTextThatIsNotUTF8IsComparedOnTheServer(t *testing.T) {
+	db := newDatabase(t, "")
+	legacy := "legacy_" + db.Database
+	db.exec("CREATE DATABASE " + legacy + " TEMPLATE template0 ENCODING SQL_ASCII LOCALE 'C'")
+	db.URL = db.Server.URL(legacy)
+	db.exec(people + `UPDATE people SET name = name || E'\351'`)
+	db.deduplicate()
+	db.requirePeople(latestOnly)
+}

@@ -101,7 +101,7 @@ func (r *restoration) checkKeys(ctx context.Context, kept *record, holder relati
 	case removed != kept.Rows:
 		return r.refuse("%s holds %d rows, and the run removed %d.", holder.SQL, removed, kept.Rows)
 	case erased > 0:
-		return r.refuse("%d of the removed rows have a key that has since been deleted or changed, and would bring it back.", erased)
+		return r.refuse("the key of %d of the removed rows has since been deleted or changed, and would come back.", erased)
 	}
 	return r.lockSurvivors(ctx, r.table, witnesses)
 }

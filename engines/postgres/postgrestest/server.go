@@ -62,30 +62,36 @@ func NewServer(t testing.TB, settings ...string) *Server {
 
 func launchForTests(t testing.TB, settings ...string) *Server {
 	t.Helper()
-	bin := DebianBin()
-	if bin == "" {
-		initdb, err := filepath.EvalSymlinks(testbed.Tool(t, "postgres", "initdb"))
-		require.NoError(t, err)
-		bin = filepath.Dir(initdb)
-	}
 	// Without fsync a crash of the server still loses only what a real one would: the kernel lives on.
 	quick := []string{"fsync=off", "autovacuum=off", "shared_buffers=32MB"}
-	server, err := Launch(bin, testbed.FreePort(t), append(quick, settings...)...)
+	server, err := Launch(testbed.FreePort(t), append(quick, settings...)...)
 	require.NoError(t, err)
 	return server
 }
 
-// DebianBin returns the folder of the newest PostgreSQL that Debian's packages installed, or "".
-func DebianBin() string {
-	found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb")
-	if len(found) == 0 {
-		return ""
+// findBin returns the folder that ONEROW_POSTGRES_BIN names, or else that of Debian's newest
+// PostgreSQL, or of the one that "make tools" installed.
+func findBin() (string, error) {
+	if bin := os.Getenv("ONEROW_POSTGRES_BIN"); bin != "" {
+		return bin, nil
 	}
-	return filepath.Dir(found[len(found)-1])
+	if found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb"); len(found) > 0 {
+		return filepath.Dir(found[len(found)-1]), nil
+	}
+	initdb, err := testbed.FindTool("postgres", "initdb")
+	if err != nil {
+		return "", fmt.Errorf(`%w; run "make tools", which installs PostgreSQL`, err)
+	}
+	initdb, err = filepath.EvalSymlinks(initdb)
+	return filepath.Dir(initdb), err
 }
 
-// Launch makes a cluster with the programs in bin, and starts it. The caller closes it.
-func Launch(bin string, port int, settings ...string) (*Server, error) {
+// Launch makes a cluster and starts it. The caller closes it.
+func Launch(port int, settings ...string) (*Server, error) {
+	bin, err := findBin()
+	if err != nil {
+		return nil, err
+	}
 	dir, janitor, err := temporaryFolder()
 	if err != nil {
 		return nil, err

@@ -1,0 +1,157 @@
+package postgres
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"math"
+	"slices"
+	"sync"
+
+	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/engines/internal/rank"
+	"github.com/onerow/onerow/internal/faults"
+)
+
+const reportEvery = 1 << 16
+
+// bytesAreEquality reports whether keys are equal exactly if the server sends the same bytes for
+// them. That is not so for numeric, floats, citext, jsonb or a nondeterministic collation. A whole
+// row is too much to send.
+func (p *plan) bytesAreEquality() bool {
+	unconverted := p.PgConn().ParameterStatus("server_encoding") == "UTF8"
+	return !p.rule.WholeRow && !slices.ContainsFunc(p.keys, func(key expression) bool {
+		fixed := key.kind.IsTime() || key.kind == engines.KindInteger || key.kind == engines.KindUUID || key.kind == engines.KindBoolean
+		return !fixed && !(key.plainText() && key.deterministic && unconverted)
+	})
+}
+
+// sift reads the table once to find the keys that may be repeated, and to count the rows. By
+// value, it also counts the duplicates. Otherwise it has seen only hashes, and leaves that open.
+func (p *plan) sift(ctx context.Context, byValue bool) (sieve, engines.Stats, error) {
+	var estimate, mostRows int64
+	err := p.QueryRow(ctx, `SELECT sum(greatest(reltuples, 0) * (relkind = 'r')::int)::bigint, sum(pg_relation_size(oid) / 32)::bigint
+		FROM pg_class WHERE oid = ANY ($1)`, p.table.oids()).Scan(&estimate, &mostRows)
+	if err != nil {
+		return sieve{}, engines.Stats{}, err
+	}
+	sifter, columns := p.newSifter(ctx, byValue, max(estimate, mostRows/8))
+	defer sifter.ranker.Close()
+	if len(p.filter) > 0 {
+		estimate = 0
+	}
+	err = p.readingRows(ctx, func() error {
+		sql := "SELECT " + columns + " FROM " + p.table.root().SQL + whereClause(p.filter)
+		rows, _ := p.Query(ctx, sql, inBinary(p.filterArgs...)...) // Err returns the error.
+		defer rows.Close()
+		for rows.Next() {
+			if done := sifter.counted.Rows; done%reportEvery == 0 {
+				if done > estimate {
+					estimate = 0
+				}
+				p.report(engines.Progress{Doing: "reading keys", Done: done, Total: estimate, Unit: "rows"})
+			}
+			if err := sifter.add(rows.RawValues()); err != nil {
+				return err
+			}
+		}
+		return rows.Err()
+	})
+	if err != nil {
+		return sieve{}, engines.Stats{}, err
+	}
+	bitmap, duplicates, err := sifter.finish(ctx)
+	if byValue {
+		sifter.counted.Add(duplicates)
+	}
+	return sieve{hash: p.hashSignature(), bits: bitmap}, sifter.counted, err
+}
+
+// countRows counts the rows as sift does, for a step that has a sieve already.
+func (p *plan) countRows(ctx context.Context) (stats engines.Stats, err error) {
+	p.doing("counting rows")
+	err = p.readingRows(ctx, func() error {
+		return p.QueryRow(ctx, fmt.Sprintf("SELECT count(*), count(*) FILTER (WHERE %s) FROM %s%s", p.hasNullKey(),
+			p.table.root().SQL, whereClause(p.filter)), p.filterArgs...).Scan(&stats.Rows, &stats.NullKeyRows)
+	})
+	stats.MaxCopies = min(stats.Rows, 1)
+	return stats, err
+}
+
+// sifter hands keys to a ranker, which spills past the memory limit. The low bits of each row's
+// number are its place in the sieve, so the losers say which bits to set.
+type sifter struct {
+	ranker        *rank.Ranker
+	writer        *rank.Writer
+	oneInteger    bool
+	nullsDistinct bool
+	hashMask      uint64
+	counted       engines.Stats
+	key           []byte
+}
+
+// newSifter also returns what to select: one integer, a hash, or a hash and the key's values.
+func (p *plan) newSifter(ctx context.Context, byValue bool, rows int64) (*sifter, string) {
+	s := &sifter{oneInteger: isOneInteger(p.keys) && !p.rule.WholeRow, nullsDistinct: p.rule.NullsDistinct, hashMask: faults.HashMask(ctx)}
+	s.ranker = rank.New(ctx, rank.Layout{WideKey: byValue && !s.oneInteger}, rows, p.engine.resources)
+	s.writer = s.ranker.NewWriter()
+	if s.oneInteger {
+		return s, p.keys[0].sql + "::bigint"
+	}
+	// The sign bit says whether the key holds a NULL: a column of its own would cost half as much again.
+	columns := []string{fmt.Sprintf("CASE WHEN %s THEN %s | (%d) ELSE %[2]s & %[4]d END", p.hasNullKey(), hashSQL(p.keys), math.MinInt64, math.MaxInt64)}
+	if byValue {
+		columns = append(columns, each(p.keys, func(key expression) string { return key.sql })...)
+	}
+	return s, commas(columns)
+}
+
+func (s *sifter) add(values [][]byte) error {
+	var key int64
+	if values[0] != nil {
+		key = int64(binary.BigEndian.Uint64(values[0]))
+	}
+	hash, nullKey := key, key < 0
+	if s.oneInteger {
+		hash, nullKey = key%integerModulus, values[0] == nil
+	} else {
+		key &= int64(s.hashMask)
+	}
+	row := rank.Row(s.counted.Rows<<sieveBits | hash&int64(s.hashMask)&(1<<sieveBits-1))
+	s.counted.Rows, s.counted.MaxCopies = s.counted.Rows+1, 1
+	if nullKey {
+		row |= rank.NullKey
+		if s.counted.NullKeyRows++; s.nullsDistinct {
+			return nil
+		}
+	}
+	if len(values) == 1 {
+		return s.writer.AddNarrow([]rank.Row{row}, []int64{key}, []uint64{0})
+	}
+	s.key = s.key[:0]
+	for _, value := range values[1:] {
+		if value == nil {
+			s.key = append(s.key, 0)
+		} else {
+			s.key = append(binary.AppendUvarint(s.key, uint64(len(value))+1), value...)
+		}
+	}
+	return s.writer.AddWide(row, s.key, 0, nil)
+}
+
+// finish returns the sieve's bits, which are empty if nothing was repeated.
+func (s *sifter) finish(ctx context.Context) ([]byte, engines.Stats, error) {
+	var mutex sync.Mutex
+	bitmap := make([]byte, sieveLength(s.counted.Rows))
+	result, err := s.ranker.Rank(ctx, 0, func(losers []rank.Row) {
+		mutex.Lock()
+		defer mutex.Unlock()
+		for _, row := range losers {
+			bitmap[int(row.Number()>>3)&(len(bitmap)-1)] |= 1 << (row & 7)
+		}
+	})
+	if err != nil || result.Stats.DuplicateKeys == 0 {
+		return nil, result.Stats, err
+	}
+	return fold(bitmap, sieveLength(result.Stats.DuplicateKeys)), result.Stats, nil
+}
