@@ -69,7 +69,7 @@ func testWrongNames(t *testing.T, store Store) {
 		action engines.Action
 		parts  []string
 	}{
-		{By("nmae"), []string{`no column "nmae"`, `"name"`}},
+		{By("nane"), []string{`no column "nane"`, `"name"`}},
 		{By(), []string{"--keys", `"id"`}},
 		{By("tags"), []string{"without equality", `"id"`}},
 		{By("lower(id)"), []string{"takes text"}},
