@@ -124,9 +124,6 @@ func (s *step) backUpFile(ctx context.Context, snapshot Snapshot, file *File, to
 
 // CountBackup implements engines.Engine. It counts in the files, and not in the metadata that we wrote.
 func (e *Engine) CountBackup(ctx context.Context, backup engines.Backup) (int64, error) {
-	if err := faults.At(ctx, faults.VerifyingBackup); err != nil {
-		return 0, err
-	}
 	table, err := e.load(ctx, backup.Table)
 	if err != nil {
 		return 0, err

@@ -60,6 +60,9 @@ func (s *step) editTogether(ctx context.Context, snapshot Snapshot, files []*sur
 		}
 		loss := Loss{File: file.file, Dead: dead, Losers: file.Losers.Positions}
 		edits[i] = Edit{Source: file.Path, Lost: int64(loss.Losers.GetCardinality()), LostNullKeys: file.Losers.NullKeys}
+		if edits[i].Removed, err = s.copyRemoved(ctx, loss, fmt.Sprintf("%s%d-%d-removed.parquet", prefix, number, i)); err != nil {
+			return nil, err
+		}
 		switch left := liveRows(file.file, roaring.Or(dead, loss.Losers)); {
 		case left.IsEmpty():
 			edits[i].Drop = true
@@ -80,6 +83,16 @@ func (s *step) editTogether(ctx context.Context, snapshot Snapshot, files []*sur
 		marked[i].Deletes = &written[i]
 	}
 	return edits, err
+}
+
+// copyRemoved writes the rows that go to the table's feed of changes, if it has one.
+func (s *step) copyRemoved(ctx context.Context, loss Loss, name string) (*columns.Summary, error) {
+	if s.info.RemovedLabel == nil {
+		return nil, nil
+	}
+	feed := s.info
+	feed.DataFolder = feed.MetadataFolder
+	return copyRows(ctx, s.info, loss.File, feed, name, columns.Copy{Rows: loss.Losers, Label: s.info.RemovedLabel})
 }
 
 // liveRows returns the positions in a file that are not among the dead.

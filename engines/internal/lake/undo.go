@@ -3,7 +3,9 @@ package lake
 import (
 	"context"
 	"encoding/base64"
+	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"strings"
 	"sync"
@@ -26,6 +28,10 @@ func (e *Engine) Undo(ctx context.Context, job engines.UndoJob, attempt engines.
 	if err == nil && commit == nil {
 		commit, table, err = (&undo{resources: e.resources, job: job, attempt: attempt}).run(ctx, table)
 	}
+	if errors.Is(err, errStateGone) {
+		err = engines.Refused.Errorf("%s keeps no state from before run %s: it has expired or been vacuumed, or the run did "+
+			"not change this table. If the run made a backup, the rows are in that.", job.Table, job.Undoes)
+	}
 	if err != nil {
 		return engines.Restoration{}, err
 	}
@@ -34,6 +40,17 @@ func (e *Engine) Undo(ctx context.Context, job engines.UndoJob, attempt engines.
 	}
 	_ = tidy(ctx, table, commit) // Leftovers must not hide that the rows are back.
 	return engines.Restoration{RowsRestored: commit.Rows, Snapshot: commit.Snapshot}, nil
+}
+
+var errStateGone = errors.New("the state before the run is gone")
+
+// whileKept reads a failure to find an old state or file as its having expired. Not every
+// format's metadata knows what a vacuum has deleted.
+func whileKept(err error) error {
+	if errors.Is(err, fs.ErrNotExist) || engines.KindOf(err) == engines.Outdated {
+		return errStateGone
+	}
+	return err
 }
 
 // undo is one attempt to take a run back.
@@ -53,7 +70,7 @@ type undo struct {
 func (u *undo) run(ctx context.Context, table Table) (*ownCommit, Table, error) {
 	info := table.Info()
 	if err := u.findRemoved(ctx, table); err != nil {
-		return nil, nil, err
+		return nil, nil, whileKept(err)
 	}
 	prefix := attemptPrefix(u.job.RunID)
 	c := &committer{name: u.job.Table, attempt: u.attempt, check: u.check, change: Change{
@@ -75,7 +92,7 @@ func (u *undo) run(ctx context.Context, table Table) (*ownCommit, Table, error) 
 		return err
 	}
 	if err := inParallel(ctx, indexes(len(u.removed)), func() func(context.Context, int) error { return restore }); err != nil {
-		return nil, nil, err
+		return nil, nil, whileKept(err)
 	}
 	return c.commit(ctx, table)
 }
@@ -86,8 +103,7 @@ func (u *undo) findRemoved(ctx context.Context, table Table) (err error) {
 		return err
 	}
 	if u.undone == nil || !u.undone.Kept {
-		return engines.Refused.Errorf("%s keeps no state from before run %s: it has expired, or the run did not change "+
-			"this table. If the run made a backup, the rows are in that.", u.job.Table, u.job.Undoes)
+		return errStateGone
 	}
 	if u.before, err = table.Snapshot(ctx, u.undone.Parent); err != nil {
 		return err

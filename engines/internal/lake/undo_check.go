@@ -10,11 +10,23 @@ import (
 	"github.com/onerow/onerow/engines/internal/rank"
 )
 
+// Choosy is a Table that can change so that its own earlier rows no longer belong in it.
+type Choosy interface {
+	// Misfit says why rows of an earlier state cannot be added now, or "".
+	Misfit(earlier Snapshot) string
+}
+
 // check refuses an undo that would double rows that are back already, or revive an erased key.
 func (u *undo) check(ctx context.Context, table Table) error {
 	info := table.Info()
 	if err := engines.Refusal(u.job.Table, info.Guards); err != nil {
 		return err
+	}
+	if choosy, is := table.(Choosy); is {
+		if reason := choosy.Misfit(u.before); reason != "" {
+			return engines.Refused.Errorf("%s cannot take back the rows that run %s removed: %s. "+
+				"Take that change back first, or read the rows from snapshot %s.", u.job.Table, u.job.Undoes, reason, u.undone.Parent)
+		}
 	}
 	history, err := table.Since(ctx, u.checked)
 	if err != nil || history == Grown {

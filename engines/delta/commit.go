@@ -1,0 +1,106 @@
+package delta
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/RoaringBitmap/roaring/v2"
+
+	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/engines/delta/deltalog"
+	"github.com/onerow/onerow/engines/internal/columns"
+	"github.com/onerow/onerow/engines/internal/lake"
+	"github.com/onerow/onerow/engines/internal/storage"
+)
+
+// The protocol fixes the name of a file of vectors, so the name of its folder says whose it is.
+const vectorFolderSuffix = "vectors"
+
+func isVectorFolder(folder string) bool {
+	return strings.HasPrefix(storage.Base(folder), "onerow-") && strings.HasSuffix(folder, vectorFolderSuffix)
+}
+
+func (t *table) WriteDeletes(ctx context.Context, pathPrefix string, losses []lake.Loss) ([]lake.Deletes, error) {
+	dead := make([]*roaring.Bitmap, len(losses))
+	for i, loss := range losses {
+		dead[i] = roaring.Or(loss.Dead, loss.Losers)
+	}
+	// Without its number, the prefix is the same for all of an attempt's files.
+	stored, err := t.state.Log.WriteVectors(ctx, strings.TrimRight(pathPrefix, "0123456789")+vectorFolderSuffix, dead)
+	written := make([]lake.Deletes, len(stored))
+	for i, vector := range stored {
+		written[i] = lake.Deletes(vector)
+	}
+	return written, err
+}
+
+func (t *table) Prepare(ctx context.Context, change lake.Change) (lake.Send, error) {
+	from, now := change.From.(*snapshot), time.Now().UnixMilli()
+	commit := deltalog.Transaction{Operation: "WRITE", Key: change.Key, Record: change.Record}
+	var lost int64
+	for _, edit := range change.Edits {
+		if edit.Deletes != nil && t.info.Rewrites || edit.Lost > 0 && (edit.Removed != nil) != t.state.FeedsChanges() {
+			return nil, engines.Outdated.Errorf("%s: deletion vectors or the change data feed were switched during the run.", t.name)
+		}
+		actions, err := t.actionsFor(ctx, from.logged[edit.Source], edit, now)
+		if err != nil {
+			return nil, err
+		}
+		commit.Actions, lost = append(commit.Actions, actions...), lost+edit.Lost
+	}
+	if lost > 0 {
+		commit.Operation, commit.Metrics = "DELETE", map[string]string{"numDeletedRows": strconv.FormatInt(lost, 10)}
+	}
+	return t.sender(ctx, commit)
+}
+
+// actionsFor adds no change data for an undo: a commit that only adds files is its own feed.
+func (t *table) actionsFor(ctx context.Context, source *deltalog.File, edit lake.Edit, now int64) (actions []deltalog.Action, _ error) {
+	log := t.state.Log
+	if edit.Drop || edit.Deletes != nil {
+		actions = append(actions, deltalog.Action{Remove: source.Removal(now, true)})
+	}
+	if edit.Deletes != nil {
+		vector, err := log.Describe(deltalog.StoredVector(*edit.Deletes))
+		if err != nil {
+			return nil, err
+		}
+		rows, err := log.Rows(ctx, source)
+		if err != nil {
+			return nil, err
+		}
+		actions = append(actions, deltalog.Action{Add: source.WithVector(vector, rows)})
+	}
+	if edit.Added != nil {
+		actions = append(actions, deltalog.Action{Add: t.newFile(edit.Added, source.PartitionValues, now)})
+	}
+	if edit.Removed != nil {
+		actions = append(actions, deltalog.Action{Change: &deltalog.Change{
+			Path: log.Relative(edit.Removed.Path), PartitionValues: source.PartitionValues, Size: edit.Removed.Size,
+		}})
+	}
+	return actions, nil
+}
+
+func (t *table) newFile(file *columns.Summary, partition deltalog.Strings, written int64) *deltalog.Add {
+	return &deltalog.Add{
+		Path: t.state.Log.Relative(file.Path), PartitionValues: partition, Size: file.Size,
+		ModificationTime: written, DataChange: true, Stats: t.schema.Stats(file),
+	}
+}
+
+func (t *table) sender(ctx context.Context, commit deltalog.Transaction) (lake.Send, error) {
+	return func(ctx context.Context) error {
+		err := t.state.Commit(ctx, commit)
+		if errors.Is(err, deltalog.ErrConflict) {
+			return lake.ErrConflict
+		} else if err != nil && storage.IsLocal(t.info.Location) {
+			return fmt.Errorf("%w: %w", lake.ErrNotSent, err)
+		}
+		return err
+	}, t.catalog.checkConditionalWrites(ctx, t.info.Location)
+}

@@ -1,0 +1,166 @@
+package deltalog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"time"
+
+	"github.com/tidwall/gjson"
+)
+
+// keyPrefix starts the application id under which a commit's key is recorded.
+const keyPrefix = "onerow-"
+
+// Transaction is a commit that is yet to be made.
+type Transaction struct {
+	// Operation and Metrics are what the table's history shows.
+	Operation string
+	Metrics   map[string]string
+	// Key is what Find knows the commit by, and Record what it hands back.
+	Key, Record string
+	Actions     []Action
+}
+
+type commitInfo struct {
+	InCommitTimestamp int64             `json:"inCommitTimestamp,omitzero"`
+	Timestamp         int64             `json:"timestamp"`
+	Operation         string            `json:"operation"`
+	Parameters        struct{}          `json:"operationParameters"`
+	Metrics           map[string]string `json:"operationMetrics,omitzero"`
+	ReadVersion       *int64            `json:"readVersion,omitzero"`
+	IsolationLevel    string            `json:"isolationLevel"`
+	IsBlindAppend     bool              `json:"isBlindAppend"`
+	Engine            string            `json:"engineInfo"`
+	Tags              map[string]string `json:"tags,omitzero"`
+	Key               string            `json:"onerowKey,omitzero"`
+	Record            string            `json:"onerowRecord,omitzero"`
+}
+
+// Create makes a table, unless there is one.
+func (l Log) Create(ctx context.Context, protocol Protocol, metadata Metadata) error {
+	return l.empty().Commit(ctx, Transaction{Operation: "CREATE TABLE", Actions: []Action{{Protocol: &protocol}, {Metadata: &metadata}}})
+}
+
+// Commit makes the next version, and a checkpoint of it if one is due.
+func (s *State) Commit(ctx context.Context, change Transaction) error {
+	next := Commit{Version: s.Version + 1}
+	var err error
+	if next.Actions, err = s.complete(change); err != nil {
+		return err
+	}
+	var lines []byte
+	for _, action := range next.Actions {
+		lines = append(append(lines, asJSON(action)...), '\n')
+	}
+	// The next version's name is also free in a log that has been cleaned up past it, or replaced.
+	if s.digest != 0 {
+		if stands, err := s.stands(ctx); err != nil {
+			return err
+		} else if !stands {
+			return ErrConflict
+		}
+	}
+	if err := s.Log.Store.WriteNew(ctx, s.Log.commitPath(next.Version), lines); errors.Is(err, fs.ErrExist) {
+		return ErrConflict
+	} else if err != nil {
+		return err
+	}
+	if interval := max(s.number("delta.checkpointInterval", 10), 1); next.Version > 0 && next.Version%interval == 0 {
+		committed := s.clone()
+		committed.applyCommit(next)
+		_ = committed.writeCheckpoint(ctx) // The commit stands without one, and the next will be tried.
+	}
+	return nil
+}
+
+// complete adds what the protocol and the table's features ask of every commit.
+func (s *State) complete(change Transaction) ([]Action, error) {
+	now := time.Now().UnixMilli()
+	info := commitInfo{
+		Timestamp: now, Operation: change.Operation, Metrics: change.Metrics, IsolationLevel: "Serializable", Engine: "onerow",
+		Key: change.Key, Record: change.Record,
+	}
+	if s.Version >= 0 {
+		info.ReadVersion = &s.Version
+	}
+	if s.Protocol.Lists("inCommitTimestamp") && s.isOn("delta.enableInCommitTimestamps") {
+		info.InCommitTimestamp = max(now, s.timestamp+1)
+	}
+	if s.TracksRows() {
+		info.Tags = map[string]string{"delta.rowTracking.preserved": "true"}
+	}
+	actions := slices.Concat([]Action{{Info: asJSON(info)}}, change.Actions)
+	if change.Key != "" {
+		// Checkpoints keep a txn, so finding a commit takes no search through the log.
+		actions = append(actions, Action{Txn: &Txn{AppID: keyPrefix + change.Key, Version: s.Version + 1, LastUpdated: &now}})
+	}
+	if s.Protocol.Lists("rowTracking") && !s.isOn("delta.rowTrackingSuspended") {
+		return s.assignRowIDs(actions)
+	}
+	return actions, nil
+}
+
+const rowTrackingDomain = "delta.rowTracking"
+
+// assignRowIDs gives fresh ids to the rows of the added files that have none.
+func (s *State) assignRowIDs(actions []Action) ([]Action, error) {
+	highest := int64(-1)
+	if domain := s.domains[rowTrackingDomain]; domain != nil {
+		mark := gjson.Get(domain.Configuration, "rowIdHighWaterMark")
+		if !mark.Exists() {
+			return nil, fmt.Errorf("the table's %s domain does not say which row ids are taken", rowTrackingDomain)
+		}
+		highest = mark.Int()
+	}
+	taken := highest
+	for i, action := range actions {
+		if action.Add == nil || action.Add.BaseRowID != nil {
+			continue
+		}
+		add := *action.Add
+		rows, _ := add.recordedRows() // All that we add has statistics.
+		add.BaseRowID, add.RowCommitVersion = new(highest+1), new(s.Version+1)
+		actions[i].Add, highest = &add, highest+rows
+	}
+	if highest == taken {
+		return actions, nil
+	}
+	mark := fmt.Sprintf(`{"rowIdHighWaterMark":%d}`, highest)
+	return append(actions, Action{Domain: &Domain{Domain: rowTrackingDomain, Configuration: mark}}), nil
+}
+
+// Find returns the newest commit with this key, or nil if the log has none.
+func (s *State) Find(ctx context.Context, key string) (*Commit, error) {
+	txn := s.txns[keyPrefix+key]
+	if txn == nil {
+		return nil, nil
+	}
+	commit, err := s.Log.Read(ctx, txn.Version)
+	if errors.Is(err, ErrGone) || err == nil && commit.key() != key {
+		return nil, nil
+	}
+	return &commit, err
+}
+
+// Forgets reports whether this is a commit of ours that Find no longer returns. That happens
+// where the table sets a limit on how long a txn is kept.
+func (s *State) Forgets(commit Commit) bool {
+	return commit.key() != "" && s.txns[keyPrefix+commit.key()] == nil
+}
+
+func (c Commit) key() string { return c.info().Get("onerowKey").String() }
+
+// Record is that of the commit's Transaction.
+func (c Commit) Record() string { return c.info().Get("onerowRecord").String() }
+
+// Restores reports whether the commit set the table back, and to which version, or -1 if it does not say.
+func (c Commit) Restores() (version int64, restores bool) {
+	info := c.info()
+	if to := info.Get("operationParameters.version"); to.String() != "" {
+		return to.Int(), info.Get("operation").String() == "RESTORE"
+	}
+	return -1, info.Get("operation").String() == "RESTORE"
+}

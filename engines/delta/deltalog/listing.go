@@ -1,0 +1,88 @@
+package deltalog
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// entryPattern matches commits, and classic, multi-part and UUID-named checkpoints. A compaction
+// file only repeats commits, so it is never read.
+var entryPattern = regexp.MustCompile(
+	`^(\d{20})\.(?:json|(checkpoint)\.(?:parquet|\d{10}\.(\d{10})\.parquet|([^.]+\.(?:json|parquet))))$`)
+
+// listing is what the log's folder holds.
+type listing struct {
+	oldest, latest int64
+	// commits holds each commit's size.
+	commits map[int64]int64
+	// checkpoints are the complete ones, newest first.
+	checkpoints []checkpoint
+}
+
+type checkpoint struct {
+	version int64
+	parts   []string
+}
+
+// list does without _last_checkpoint, which is only a hint and says nothing of older versions.
+func (l Log) list(ctx context.Context) (listing, error) {
+	objects, err := l.Store.List(ctx, l.path("0"))
+	if err != nil {
+		return listing{}, err
+	}
+	type identity struct {
+		version int64
+		parts   int
+		unique  string
+	}
+	found, parts := listing{oldest: math.MaxInt64, latest: -1, commits: map[int64]int64{}}, map[identity][]string{}
+	for _, object := range objects {
+		match := entryPattern.FindStringSubmatch(strings.TrimPrefix(object.Path, l.path("")))
+		if match == nil {
+			continue
+		}
+		version, err := strconv.ParseInt(match[1], 10, 64)
+		if err != nil {
+			continue
+		}
+		found.oldest, found.latest = min(found.oldest, version), max(found.latest, version)
+		if match[2] == "" {
+			found.commits[version] = object.Size
+			continue
+		}
+		count, _ := strconv.Atoi(cmp.Or(match[3], "1")) // The pattern admits only digits.
+		id := identity{version, count, match[4]}
+		if parts[id] = append(parts[id], object.Path); len(parts[id]) == count {
+			found.checkpoints = append(found.checkpoints, checkpoint{version, parts[id]})
+		}
+	}
+	if found.latest < 0 {
+		return listing{}, ErrNoLog
+	}
+	slices.SortStableFunc(found.checkpoints, func(a, b checkpoint) int { return cmp.Compare(b.version, a.version) })
+	return found, nil
+}
+
+// unbrokenFrom returns the oldest version from which every commit up to this one is there.
+func (f listing) unbrokenFrom(version int64) int64 {
+	for {
+		if _, listed := f.commits[version]; !listed {
+			return version + 1
+		}
+		version--
+	}
+}
+
+// starts returns the checkpoints from which a version can be replayed, the best first.
+// The beginning of the log counts as one without parts.
+func (f listing) starts(version int64) []checkpoint {
+	oldest := f.unbrokenFrom(version)
+	return slices.DeleteFunc(append(slices.Clone(f.checkpoints), checkpoint{version: -1}), func(start checkpoint) bool {
+		return start.version > version || start.version < oldest-1
+	})
+}

@@ -1,0 +1,181 @@
+// Package deltatest makes and reads Delta Lake tables for tests, with code that is not onerow's.
+package deltatest
+
+import (
+	"cmp"
+	_ "embed"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/engines/delta"
+	"github.com/onerow/onerow/engines/enginetest"
+	"github.com/onerow/onerow/internal/testbed"
+)
+
+var (
+	//go:embed rows.py
+	rowsSource string
+	//go:embed by_hand.py
+	byHandSource string
+	//go:embed deltalake_server.py
+	serverSource string
+)
+
+var deltalake = &testbed.Script{Environment: "delta", Source: rowsSource + byHandSource + serverSource}
+
+// The properties that turn features on.
+const (
+	DeletionVectors = "delta.enableDeletionVectors"
+	ChangeDataFeed  = "delta.enableChangeDataFeed"
+)
+
+// Options say what sort of tables a Store makes, and what engine it opens.
+type Options struct {
+	Properties map[string]string
+	// MemoryLimit and SplitRows are the engine's.
+	MemoryLimit, SplitRows int64
+}
+
+// Store implements enginetest.Store with delta-rs, in a folder. Several goroutines may use it.
+type Store struct {
+	Root    string
+	options Options
+	state   string
+}
+
+// NewStore returns a store with no tables.
+func NewStore(t testing.TB, options Options) *Store {
+	t.Helper()
+	root, err := filepath.EvalSymlinks(t.TempDir())
+	require.NoError(t, err)
+	return &Store{Root: root, options: options, state: t.TempDir()}
+}
+
+type request struct {
+	Do, Path    string
+	Columns     []enginetest.Column `json:",omitempty"`
+	PartitionBy string
+	Properties  map[string]string
+	Rows        []enginetest.Row `json:",omitempty"`
+	Match, Set  enginetest.Cell
+	Code        string
+}
+
+func ask[Result any](t testing.TB, store *Store, table engines.TableName, what request) Result {
+	t.Helper()
+	what.Path = store.Path(table)
+	return testbed.Ask[Result](t, deltalake, what)
+}
+
+// Path is a table's folder, or a file in it.
+func (s *Store) Path(table engines.TableName, inside ...string) string {
+	return filepath.Join(slices.Concat([]string{s.Root}, table.Namespace, []string{table.Name}, inside)...)
+}
+
+// Python runs code that has the table's folder in the variable path, and the server's own
+// functions. It returns the variable result.
+func Python[Result any](t testing.TB, store *Store, table engines.TableName, code string) Result {
+	t.Helper()
+	return ask[Result](t, store, table, request{Do: "run", Code: code})
+}
+
+// Run is Python for code without a result.
+func (s *Store) Run(t testing.TB, table engines.TableName, code string) {
+	t.Helper()
+	Python[struct{}](t, s, table, code)
+}
+
+// Engine implements enginetest.Store.
+func (s *Store) Engine(t testing.TB) engines.Engine {
+	t.Helper()
+	engine, err := delta.Open(t.Context(), delta.Config{Name: "test", Root: s.Root}, engines.Resources{
+		Memory:     engines.NewMemory(cmp.Or(s.options.MemoryLimit, 1<<30)),
+		ScratchDir: t.TempDir(), StateDir: s.state, SplitRows: s.options.SplitRows,
+	})
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, engine.Close()) })
+	return engine
+}
+
+// Connection implements enginetest.Store.
+func (s *Store) Connection() string {
+	root, _ := json.Marshal(s.Root) // A string always encodes.
+	return `{"engine": "delta", "root": ` + string(root) + `}`
+}
+
+// Traits implements enginetest.Store.
+func (s *Store) Traits() enginetest.Traits { return enginetest.Traits{Lakehouse: true} }
+
+// Create implements enginetest.Store.
+func (s *Store) Create(t testing.TB, table engines.TableName, layout enginetest.Layout) {
+	t.Helper()
+	ask[struct{}](t, s, table, request{Do: "create", Columns: layout.Columns, PartitionBy: layout.PartitionBy, Properties: s.options.Properties})
+}
+
+// Drop implements enginetest.Store.
+func (s *Store) Drop(t testing.TB, table engines.TableName) {
+	t.Helper()
+	require.NoError(t, os.RemoveAll(s.Path(table)))
+}
+
+// Append implements enginetest.Store.
+func (s *Store) Append(t testing.TB, table engines.TableName, rows []enginetest.Row) {
+	t.Helper()
+	ask[struct{}](t, s, table, request{Do: "append", Rows: rows})
+}
+
+// DeleteWhere implements enginetest.Store.
+func (s *Store) DeleteWhere(t testing.TB, table engines.TableName, match enginetest.Cell) {
+	t.Helper()
+	ask[struct{}](t, s, table, request{Do: "delete", Match: match})
+}
+
+// UpdateWhere implements enginetest.Store.
+func (s *Store) UpdateWhere(t testing.TB, table engines.TableName, match, set enginetest.Cell) {
+	t.Helper()
+	ask[struct{}](t, s, table, request{Do: "update", Match: match, Set: set})
+}
+
+// Compact implements enginetest.Store.
+func (s *Store) Compact(t testing.TB, table engines.TableName) {
+	t.Helper()
+	ask[struct{}](t, s, table, request{Do: "compact"})
+}
+
+// Rows implements enginetest.Store.
+func (s *Store) Rows(t testing.TB, table engines.TableName) []enginetest.Row {
+	t.Helper()
+	return ask[[]enginetest.Row](t, s, table, request{Do: "rows"})
+}
+
+// Tables implements enginetest.Store.
+func (s *Store) Tables(t testing.TB, namespace []string) []string {
+	t.Helper()
+	entries, err := os.ReadDir(s.Path(engines.TableName{Namespace: namespace}))
+	require.NoError(t, err)
+	var names []string
+	for _, entry := range entries {
+		names = append(names, entry.Name())
+	}
+	return names
+}
+
+// Version implements enginetest.Store.
+func (s *Store) Version(t testing.TB, table engines.TableName) (newest string) {
+	t.Helper()
+	entries, err := os.ReadDir(s.Path(table, "_delta_log"))
+	require.NoError(t, err)
+	for _, entry := range entries {
+		if digits, isCommit := strings.CutSuffix(entry.Name(), ".json"); isCommit && len(digits) == 20 {
+			newest = cmp.Or(strings.TrimLeft(digits, "0"), "0")
+		}
+	}
+	return newest
+}

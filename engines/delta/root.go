@@ -1,0 +1,121 @@
+package delta
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"maps"
+	"net/url"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	icebergio "github.com/apache/iceberg-go/io"
+	_ "github.com/apache/iceberg-go/io/gocloud" // Clients for S3, Azure and GCS, set up as for Iceberg.
+	"github.com/apache/iceberg-go/io/gocloud/blobfs"
+
+	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/engines/internal/storage"
+)
+
+// root is the storage that holds a connection's tables.
+type root struct {
+	store    storage.Store
+	location string
+	close    func() error
+	// guards are the reasons for which none of its tables may be changed.
+	guards []engines.Warning
+	// unproven is set until the store has been seen to honour a conditional write.
+	unproven atomic.Bool
+}
+
+func openRoot(ctx context.Context, config Config) (*root, error) {
+	switch {
+	case config.Root == "":
+		return nil, engines.Invalid.Errorf(`The root is empty. Set "root:" to the folder that holds the tables.`)
+	case storage.IsLocal(config.Root):
+		return openFolder(storage.LocalPath(config.Root))
+	}
+	return openBucket(ctx, config)
+}
+
+// openFolder gives all spellings of a folder one name, since that is a part of its tables' ids.
+func openFolder(folder string) (*root, error) {
+	resolved, err := filepath.Abs(folder)
+	if err == nil {
+		resolved, err = filepath.EvalSymlinks(resolved)
+	}
+	if info, statErr := os.Stat(resolved); err != nil || statErr != nil || !info.IsDir() {
+		return nil, engines.Invalid.Errorf(`The root %s is not a folder that can be opened. Check "root:" in the config.`, folder)
+	}
+	return &root{store: localStore{}, location: strings.TrimSuffix(filepath.ToSlash(resolved), "/"), close: func() error { return nil }}, nil
+}
+
+// localStore leaves no empty folder behind when a run's deletion vectors are cleared away.
+type localStore struct{ storage.Local }
+
+func (s localStore) Remove(ctx context.Context, file string) error {
+	err := s.Local.Remove(ctx, file)
+	if folder := path.Dir(file); isVectorFolder(folder) {
+		_ = s.Local.Remove(ctx, folder) // It stays while it holds another.
+	}
+	return err
+}
+
+func openBucket(ctx context.Context, config Config) (*root, error) {
+	// The root is not quoted, since it may be wrong by holding a secret.
+	bucket, err := url.Parse(storage.BucketOf(config.Root))
+	if err != nil || bucket.Host == "" || !slices.Contains([]string{"s3", "s3a", "abfss", "gs"}, bucket.Scheme) {
+		return nil, engines.Invalid.Errorf("The root must be a folder, or start with s3://, abfss:// or gs:// and a bucket.")
+	}
+	if _, hasPassword := bucket.User.Password(); hasPassword || strings.Contains(config.Root, "?") {
+		return nil, engines.Invalid.Errorf(`The root must hold no password or token. Put those under "storage:".`)
+	}
+	settings := map[string]string{}
+	if _, domain, isLake := strings.Cut(bucket.Host, ".dfs."); isLake {
+		settings[icebergio.ADLSEndpoint] = "blob." + domain // OneLake and other clouds have domains of their own.
+	}
+	maps.Copy(settings, config.Storage)
+	// The client outlives this call, and renews its credentials in the context that it was made in.
+	files, err := icebergio.LoadFS(context.WithoutCancel(ctx), settings, bucket.String())
+	if err != nil {
+		return nil, err
+	}
+	blobs := files.(*blobfs.FileIO).Bucket
+	opened := &root{
+		store: storage.Bucket{Blobs: blobs, Location: config.Root}, location: strings.TrimRight(config.Root, "/"), close: blobs.Close,
+	}
+	if isS3 := strings.HasPrefix(bucket.Scheme, "s3"); isS3 && config.AllowS3Writes {
+		opened.unproven.Store(true)
+	} else if isS3 {
+		opened.guards = []engines.Warning{{Code: "s3_writes", Refuses: true, Message: "On S3, open-source Spark commits " +
+			"without If-None-Match, and can overwrite a commit that onerow makes at the same moment. If no such writer " +
+			`touches these tables while onerow does, set "allow_s3_writes: true" on the connection.`}}
+	}
+	return opened, nil
+}
+
+// checkConditionalWrites refuses a store that speaks S3 and ignores If-None-Match, as some do.
+func (r *root) checkConditionalWrites(ctx context.Context, folder string) error {
+	if !r.unproven.Load() {
+		return nil
+	}
+	probe := storage.Join(folder, "_onerow-probe-"+rand.Text())
+	defer func() { _ = r.store.Remove(context.WithoutCancel(ctx), probe) }() // One that stays does no harm.
+	if err := r.store.WriteNew(ctx, probe, []byte{1}); err != nil {
+		return err
+	}
+	switch err := r.store.WriteNew(ctx, probe, []byte{2}); {
+	case err == nil:
+		return engines.Refused.Errorf("The store at %s ignores If-None-Match, so one commit could overwrite another. "+
+			"Upgrade it to a release with conditional writes.", r.location)
+	case !errors.Is(err, fs.ErrExist):
+		return err
+	}
+	r.unproven.Store(false)
+	return nil
+}
