@@ -1,0 +1,53 @@
+package kafka
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/onerow/onerow/engines"
+)
+
+func isAny(err error, targets ...error) bool {
+	for _, target := range targets {
+		if errors.Is(err, target) {
+			return true
+		}
+	}
+	return false
+}
+
+// explain gives an error its kind. One that is left without is worth another try.
+func (c *Cluster) explain(err error) error {
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
+	_, hungUp := errors.AsType[*kgo.ErrFirstReadEOF](err)
+	switch {
+	case err == nil || engines.KindOf(err) != "":
+		return err
+	case isAny(err, kerr.SaslAuthenticationFailed, kerr.UnsupportedSaslMechanism, kerr.IllegalSaslState):
+		return engines.Invalid.Errorf("Connection %s: the broker refused the login. Check sasl's mechanism, username and password.", c.name)
+	case untrusted || notTLS:
+		return engines.Invalid.Errorf("Connection %s: %v. Check its tls settings.", c.name, err)
+	case hungUp:
+		return fmt.Errorf("Connection %s: the broker hung up. Check its tls and sasl settings: %w", c.name, err)
+	case errors.Is(err, kerr.InvalidSessionTimeout), errors.Is(err, kerr.InvalidTransactionTimeout):
+		return engines.Invalid.Errorf("Connection %s: the broker does not allow a session_timeout of %s. Set another.", c.name, c.sessionTimeout)
+	case isAny(err, kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed, kerr.ClusterAuthorizationFailed, kerr.TransactionalIDAuthorizationFailed):
+		return engines.Refused.Errorf("Connection %s: %v The user needs to read the source, to write the outputs, and all rights on "+
+			"the topics, groups and transactional ids that start with the stream's name.", c.name, err)
+	case isAny(err, kerr.MessageTooLarge, kerr.RecordListTooLarge, kerr.InvalidRecord, kerr.InvalidTimestamp, kerr.InvalidTopicException):
+		return engines.Failed.Errorf("Connection %s: the broker refused a record: %v. Check the topic's settings.", c.name, err)
+	case errors.Is(err, context.DeadlineExceeded):
+		return fmt.Errorf("Connection %s: the brokers did not answer in time", c.name)
+	}
+	return fmt.Errorf("Connection %s: %w", c.name, err)
+}
+
+func newerFormat(what string) error {
+	return engines.Refused.Errorf("%s was written by a newer onerow. Upgrade this one.", what)
+}

@@ -1,0 +1,128 @@
+// Package stream holds the rules by which events pass or are dropped, the state that they need,
+// and the path from one stream of JSON Lines to another. Package kafka runs the same rules on topics.
+package stream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/zeebo/xxh3"
+
+	"github.com/onerow/onerow/engines"
+)
+
+// MaxEventSize is the most bytes that a valid event has.
+const MaxEventSize = 16 << 20
+
+const tooLarge = "it is larger than the 16 MiB that an event may have"
+
+// Kind says what an Event is. The values are stored in repartition topics.
+type Kind uint8
+
+// The kinds of event. The last two are no events of the user's, but news of a source partition.
+const (
+	Keyed Kind = iota
+	Keyless
+	Invalid
+	// Progress says that the source has reached Time.
+	Progress
+	// Idle says that the source has nothing to read, and has had nothing for a while.
+	Idle
+)
+
+// Event is one line or record.
+type Event struct {
+	Value []byte
+	// Record is nil unless the event came from Kafka.
+	Record *kgo.Record
+	// Source and Offset are the partition and offset, or 0 and the line.
+	Source int32
+	Offset int64
+
+	Kind Kind
+	Hash xxh3.Uint128
+	// Time is in nanoseconds since the epoch.
+	Time int64
+	// Reason says why the event is invalid. It quotes nothing of the event.
+	Reason string
+	// Part counts, from 1, the pieces of a line that is too long to hold.
+	Part int
+
+	verdict verdict
+	// delay is how long after the event that passed this duplicate came.
+	delay int64
+}
+
+type verdict uint8
+
+const (
+	passed verdict = iota
+	passedLate
+	passedAfterTTL
+	dropped
+)
+
+// Reject makes the event invalid.
+func (e *Event) Reject(reason string) { e.Kind, e.Reason = Invalid, reason }
+
+// Place names the event for the user.
+func (e *Event) Place() string {
+	if e.Record == nil {
+		return "line " + strconv.FormatInt(e.Offset, 10)
+	}
+	return fmt.Sprintf("partition %d, offset %d", e.Source, e.Offset)
+}
+
+// Stop is the error with which an invalid event ends a stream that has nowhere to put it.
+func (e *Event) Stop(source string) error {
+	return engines.Invalid.Errorf("%s, %s: %s.\nThe stream stopped at this event. "+
+		"Use --dead-letter to set invalid events aside and go on.", source, e.Place(), e.Reason)
+}
+
+func (e *Event) passes() bool { return e.Kind <= Keyless && e.verdict != dropped }
+
+// Sink is somewhere that events go.
+type Sink interface {
+	// Write stores the events, in order. It keeps neither the slice nor the events' bytes. If it
+	// cannot take some of them, it stores none, rejects those, and returns ErrRejected.
+	Write(ctx context.Context, events []*Event) error
+}
+
+// ErrRejected is a Sink's way to say that it found some events invalid.
+var ErrRejected = errors.New("the output rejected some events")
+
+// Outputs are a stream's sinks.
+type Outputs struct {
+	Passed Sink
+	// Dead takes the invalid events. If it is nil, the first of them stops the stream.
+	Dead Sink
+}
+
+// Usable returns the events up to the first that stops the stream, or all of them.
+func (o Outputs) Usable(events []Event) []Event {
+	if o.Dead == nil {
+		for i := range events {
+			if events[i].Kind == Invalid {
+				return events[:i]
+			}
+		}
+	}
+	return events
+}
+
+// SetAside writes the invalid ones among the events to the dead-letter output.
+func (o Outputs) SetAside(ctx context.Context, events []Event) error {
+	var invalid []*Event
+	for i := range events {
+		if events[i].Kind == Invalid {
+			invalid = append(invalid, &events[i])
+		}
+	}
+	if len(invalid) == 0 {
+		return nil
+	}
+	return o.Dead.Write(ctx, invalid)
+}

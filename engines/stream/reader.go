@@ -1,0 +1,156 @@
+package stream
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/onerow/onerow/engines"
+)
+
+// Reader finds the key and the time of events. It is for one goroutine.
+type Reader struct {
+	action  engines.StreamAction
+	seed    uint64
+	unit    int64
+	scanner *scanner
+	// fields holds, for each part of the key, its index in the scanner, or -1 if it is not in the JSON.
+	fields []int
+	key    []byte
+}
+
+// NewReader returns a reader of the job's events.
+func (j *Job) NewReader() *Reader {
+	// Seeded thus, no hash that was stored under other settings can match.
+	r := &Reader{action: j.Action, seed: j.Fingerprint(), unit: guessUnit}
+	if unit, given := unitDigits[j.Action.TimeUnit]; given {
+		r.unit = unit
+	}
+	var paths []string
+	if j.Action.Time != "" {
+		paths = append(paths, j.Action.Time)
+	}
+	for _, name := range j.Action.Keys {
+		if inRecord(name) {
+			r.fields = append(r.fields, -1)
+		} else {
+			r.fields, paths = append(r.fields, len(paths)), append(paths, name)
+		}
+	}
+	r.scanner = newScanner(paths)
+	return r
+}
+
+func inRecord(name string) bool {
+	return name == engines.RecordKey || name == engines.RecordValue || strings.HasPrefix(name, engines.RecordHeader)
+}
+
+// Read sets the event's Kind, and its Hash and Time or its Reason.
+func (r *Reader) Read(event *Event) {
+	reason := r.parse(event)
+	if reason == "" {
+		reason = r.readKey(event)
+	}
+	if reason == "" && event.Kind == Keyed {
+		reason = r.readTime(event)
+	}
+	if reason != "" {
+		event.Reject(reason)
+	}
+}
+
+// KeyPart returns a part of the key of the event that was last read: JSON text for a field, and
+// the plain bytes for a part of the record.
+func (r *Reader) KeyPart(event *Event, part int) (value []byte, isJSON bool) {
+	if field := r.fields[part]; field >= 0 {
+		return r.scanner.values[field], true
+	}
+	switch name := r.action.Keys[part]; name {
+	case engines.RecordValue:
+		return event.Value, false
+	case engines.RecordKey:
+		return event.Record.Key, false
+	default:
+		for _, header := range slices.Backward(event.Record.Headers) {
+			if header.Key == name[len(engines.RecordHeader):] {
+				return header.Value, false
+			}
+		}
+		return nil, false
+	}
+}
+
+func (r *Reader) parse(event *Event) (reason string) {
+	switch {
+	case len(event.Value) > MaxEventSize:
+		return tooLarge
+	case len(r.scanner.paths) == 0 || r.scanner.scan(event.Value):
+		return ""
+	case len(event.Value) == 0: // A tombstone is an event without fields.
+		return ""
+	case r.scanner.tooDeep:
+		return fmt.Sprintf("it is nested more than %d deep", maxDepth)
+	case event.Record != nil:
+		return "it is not a JSON object (for other formats, use @key, @header:NAME or @value as the key, and no time field)"
+	case bytes.HasPrefix(event.Value, []byte("[")):
+		return "it is not a JSON object (jq -c '.[]' turns a list into one object on each line)"
+	}
+	return "it is not a JSON object (each line must hold exactly one, whole)"
+}
+
+func (r *Reader) readKey(event *Event) (reason string) {
+	r.key = r.key[:0]
+	blank := true
+	for part, name := range r.action.Keys {
+		value, isJSON := r.KeyPart(event, part)
+		start := len(r.key)
+		switch {
+		case value == nil || isJSON && value[0] == 'n':
+			return r.missingKey(event, "is missing or null", name)
+		case !isJSON:
+			r.key, blank = append(r.key, value...), blank && len(value) == 0
+		case value[0] == '{' || value[0] == '[':
+			return fmt.Sprintf("the key %q is an object or a list (name the fields inside an object as a.b)", name)
+		default:
+			r.key, blank = appendCanonical(r.key, value), blank && string(value) == `""`
+		}
+		r.key = binary.LittleEndian.AppendUint32(r.key, uint32(len(r.key)-start))
+	}
+	if blank { // Many producers write an id that was never set as "".
+		return r.missingKey(event, "is empty", r.action.Keys[0])
+	}
+	event.Kind, event.Hash = Keyed, xxh3.Hash128Seed(r.key, r.seed)
+	return ""
+}
+
+func (r *Reader) missingKey(event *Event, how, name string) (reason string) {
+	if r.action.MissingKey == engines.MissingKeyPass {
+		event.Kind = Keyless
+		return ""
+	}
+	return fmt.Sprintf("the key %q %s (names are case-sensitive; --missing-key pass lets such events through)", name, how)
+}
+
+func (r *Reader) readTime(event *Event) (reason string) {
+	var ok bool
+	if r.action.Time == "" {
+		stamp := event.Record.Timestamp
+		// Kafka writes "no timestamp" as -1 ms.
+		if event.Time, ok = instant(stamp.Unix(), int64(stamp.Nanosecond())); !ok || event.Time < 0 {
+			return "the record has no timestamp from 1970 to 2199 (name a time field with --time)"
+		}
+		return ""
+	}
+	value := r.scanner.values[0]
+	if value == nil || value[0] == 'n' {
+		return fmt.Sprintf("the time %q is missing or null (names are case-sensitive)", r.action.Time)
+	}
+	if event.Time, ok = parseTime(value, r.unit); !ok {
+		return fmt.Sprintf("the time %q is not a time from 1900 to 2199, written like 2026-08-05T12:34:56Z or as an epoch number", r.action.Time)
+	}
+	return ""
+}

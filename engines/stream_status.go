@@ -1,0 +1,121 @@
+package engines
+
+import (
+	"sync"
+	"time"
+)
+
+// StreamCounts are what a stream has done with its events. Each ingested event ends up processed,
+// dropped or invalid.
+type StreamCounts struct {
+	Ingested int64 `json:"ingested"`
+	// Processed counts the events that passed.
+	Processed int64 `json:"processed"`
+	Dropped   int64 `json:"dropped"`
+	// Late counts those of the processed events that were too old to be checked.
+	Late    int64 `json:"late"`
+	Invalid int64 `json:"invalid"`
+	// AfterTTL counts those of the processed events whose key was known from more than a TTL before.
+	AfterTTL int64       `json:"after_ttl"`
+	Delays   DelayCounts `json:"duplicate_delays"`
+}
+
+// Add adds other counts to these.
+func (c *StreamCounts) Add(other StreamCounts) {
+	c.Ingested += other.Ingested
+	c.Processed += other.Processed
+	c.Dropped += other.Dropped
+	c.Late += other.Late
+	c.Invalid += other.Invalid
+	c.AfterTTL += other.AfterTTL
+	c.Delays.LongestSeconds = max(c.Delays.LongestSeconds, other.Delays.LongestSeconds)
+	for i, count := range other.Delays.Counts {
+		c.Delays.Counts[i] += count
+	}
+}
+
+// DelayBounds are the upper ends of the buckets of DelayCounts. Stored results depend on them.
+var DelayBounds = [...]time.Duration{
+	100 * time.Millisecond, time.Second, 5 * time.Second, 15 * time.Second, time.Minute,
+	5 * time.Minute, 15 * time.Minute, time.Hour, 6 * time.Hour, Day, 7 * Day,
+}
+
+// DelayCounts says how long after the event that passed its duplicates came, in event time.
+type DelayCounts struct {
+	// Counts has a bucket for each of DelayBounds, and one for all that is longer.
+	Counts         [len(DelayBounds) + 1]int64 `json:"counts"`
+	LongestSeconds float64                     `json:"longest_seconds"`
+}
+
+// Add counts one duplicate.
+func (d *DelayCounts) Add(delay time.Duration) {
+	bucket := 0
+	for bucket < len(DelayBounds) && delay > DelayBounds[bucket] {
+		bucket++
+	}
+	d.Counts[bucket]++
+	d.LongestSeconds = max(d.LongestSeconds, delay.Seconds())
+}
+
+// StreamStatus is where a stream stands. It holds nothing of any event.
+type StreamStatus struct {
+	StreamCounts
+
+	// Lag is the number of offsets that all instances together have yet to commit.
+	Lag            int64 `json:"lag"`
+	StateKeys      int64 `json:"state_keys"`
+	StateBytes     int64 `json:"state_bytes"`
+	StateDiskBytes int64 `json:"state_disk_bytes"`
+	// Notice says why the stream is held up, if it is.
+	Notice string `json:"notice,omitempty"`
+}
+
+// Add adds the status of another instance of the same stream.
+func (s *StreamStatus) Add(other StreamStatus) {
+	s.StreamCounts.Add(other.StreamCounts)
+	s.Lag = max(s.Lag, other.Lag)
+	s.StateKeys += other.StateKeys
+	s.StateBytes += other.StateBytes
+	s.StateDiskBytes += other.StateDiskBytes
+	s.Notice = max(s.Notice, other.Notice)
+}
+
+// StreamMeter is the status of a running stream, for any goroutine to change or read.
+type StreamMeter struct {
+	mutex  sync.Mutex
+	status StreamStatus
+}
+
+// Status returns the status as it is now.
+func (m *StreamMeter) Status() StreamStatus {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	return m.status
+}
+
+// Update changes the status.
+func (m *StreamMeter) Update(change func(*StreamStatus)) {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	change(&m.status)
+}
+
+// StreamWatcher is whoever runs a stream, as the stream sees them.
+type StreamWatcher struct {
+	Meter *StreamMeter
+	// Say takes a sentence on something that the stream did or is waiting for.
+	Say func(sentence string)
+	// Log takes what became of each event of a batch. It is called only with log_events.
+	Log func(decisions []StreamDecision)
+}
+
+// StreamDecision is what became of one event. It names the event by its place, not its content.
+type StreamDecision struct {
+	// Decision is "process", "drop" or "invalid".
+	Decision string `json:"decision"`
+	// Event is the line, or the partition and offset.
+	Event string `json:"event"`
+	// KeyHash is the same for events with the same key.
+	KeyHash string `json:"key_hash,omitempty"`
+	Reason  string `json:"reason,omitempty"`
+}
