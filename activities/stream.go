@@ -1,0 +1,86 @@
+package activities
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/temporal"
+
+	"github.com/onerow/onerow/engines"
+)
+
+// Streams is the step that hosts a stream. Its method's name is in stored histories.
+type Streams struct {
+	// Run runs one instance until ctx ends, which is no error.
+	Run func(ctx context.Context, action engines.StreamAction, watcher engines.StreamWatcher) error
+}
+
+var errStreamStopped = errors.New("the stream was stopped")
+
+// RunStream runs one instance of a stream, with its status as the heartbeat. It takes up the
+// counts of the attempt before it, and succeeds when it is cancelled.
+func (s *Streams) RunStream(ctx context.Context, action engines.StreamAction) (engines.StreamCounts, error) {
+	var earlier engines.StreamStatus
+	_ = activity.GetHeartbeatDetails(ctx, &earlier) // The first attempt has none.
+	meter := &engines.StreamMeter{}
+	meter.Update(func(status *engines.StreamStatus) { status.StreamCounts = earlier.StreamCounts })
+
+	running, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	ended := make(chan error)
+	go func() { ended <- s.Run(running, action, streamWatcher(ctx, action, meter)) }()
+
+	ticker := time.NewTicker(min(time.Second, activity.GetInfo(ctx).HeartbeatTimeout/beatsPerTimeout))
+	defer ticker.Stop()
+	for draining := activity.GetWorkerStopChannel(ctx); ; {
+		select {
+		case <-draining:
+			draining = nil
+			stop(errors.New("the worker is stopping"))
+		case <-ticker.C:
+			if err := beatStream(ctx, meter); err != nil {
+				stop(err)
+			}
+		case err := <-ended:
+			if cause := context.Cause(running); errors.Is(cause, errStreamStopped) {
+				err = nil
+			} else if cause != nil && !IsFinal(err) {
+				err = cause
+			}
+			if err != nil {
+				_ = beatStream(ctx, meter) // For the next attempt.
+			}
+			return meter.Status().StreamCounts, Failure(err)
+		}
+	}
+}
+
+// beatStream returns a reason to stop. That Temporal is away is none: Kafka keeps instances apart.
+func beatStream(ctx context.Context, meter *engines.StreamMeter) error {
+	info := activity.GetInfo(ctx)
+	sending, cancel := context.WithTimeout(ctx, info.HeartbeatTimeout)
+	defer cancel()
+	err := activity.GetClient(ctx).RecordActivityHeartbeat(sending, info.TaskToken, meter.Status())
+	if _, replaced := errors.AsType[*serviceerror.NotFound](err); replaced {
+		return err
+	} else if temporal.IsCanceledError(err) {
+		return errStreamStopped
+	}
+	return nil
+}
+
+func streamWatcher(ctx context.Context, action engines.StreamAction, meter *engines.StreamMeter) engines.StreamWatcher {
+	log, name := activity.GetLogger(ctx), action.StreamName()
+	return engines.StreamWatcher{
+		Meter: meter,
+		Say:   func(sentence string) { log.Info(sentence, "stream", name) },
+		Log: func(decisions []engines.StreamDecision) {
+			for _, made := range decisions {
+				log.Info(made.Decision, "stream", name, "event", made.Event, "key_hash", made.KeyHash, "reason", made.Reason)
+			}
+		},
+	}
+}

@@ -1,0 +1,148 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/api/workflowservice/v1"
+	temporal "go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/converter"
+
+	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/workflows"
+)
+
+const streamWorkflow = "DeduplicateStream"
+
+// StreamInfo describes a stream that the workers host, or last hosted under its name.
+type StreamInfo struct {
+	// Name is the workflow's id for a stream that was started by another client of Temporal.
+	Name      string    `json:"name"`
+	Status    Status    `json:"status"`
+	StartedAt time.Time `json:"started_at"`
+	// Instances is how many are on a worker now.
+	Instances int `json:"instances"`
+	engines.StreamStatus
+
+	Error string `json:"error,omitempty"`
+}
+
+func (c *Client) streamPrefix() string { return c.options.TaskQueue + "-stream-" }
+
+// StartStream has the workers run a stream until StopStream. If one of its name is running,
+// that is left as it is, and the run is marked as resumed.
+func (c *Client) StartStream(ctx context.Context, action engines.StreamAction) (*Run[workflows.StreamResult], error) {
+	if err := workflows.ValidateStream(action); err != nil {
+		return nil, err
+	}
+	return start[workflows.StreamResult](ctx, c, streamWorkflow, action,
+		temporal.StartWorkflowOptions{ID: c.streamPrefix() + action.StreamName(), TaskQueue: c.options.TaskQueue})
+}
+
+// StopStream lets each instance commit the batch in hand, and returns the final counts.
+func (c *Client) StopStream(ctx context.Context, name string) (workflows.StreamResult, error) {
+	state, err := c.findStream(ctx, name)
+	if err != nil {
+		return workflows.StreamResult{}, err
+	}
+	run := c.streamRun(state)
+	return wait[workflows.StreamResult](ctx)(run, run.Cancel(ctx))
+}
+
+// Stream describes the stream with this name.
+func (c *Client) Stream(ctx context.Context, name string) (StreamInfo, error) {
+	state, err := c.findStream(ctx, name)
+	if err != nil {
+		return StreamInfo{}, err
+	}
+	return c.streamInfo(ctx, state)
+}
+
+// Streams describes the streams of the task queue, in the order of their names.
+func (c *Client) Streams(ctx context.Context) ([]StreamInfo, error) {
+	request := &workflowservice.ListWorkflowExecutionsRequest{
+		Query: fmt.Sprintf("WorkflowType = %q AND TaskQueue = %q", streamWorkflow, c.options.TaskQueue),
+	}
+	var names []string
+	for more := true; more; more = len(request.NextPageToken) > 0 {
+		page, err := c.temporal.ListWorkflow(ctx, request)
+		if err != nil {
+			return nil, err
+		}
+		for _, run := range page.GetExecutions() {
+			names = append(names, strings.TrimPrefix(run.GetExecution().GetWorkflowId(), c.streamPrefix()))
+		}
+		request.NextPageToken = page.GetNextPageToken()
+	}
+	slices.Sort(names)
+	streams := []StreamInfo{}
+	for _, name := range slices.Compact(names) {
+		if info, err := c.Stream(ctx, name); err == nil {
+			streams = append(streams, info)
+		} else if engines.KindOf(err) != engines.Invalid { // Or its history expired just now.
+			return nil, err
+		}
+	}
+	return streams, nil
+}
+
+func (c *Client) findStream(ctx context.Context, name string) (*runState, error) {
+	for _, id := range []string{c.streamPrefix() + name, name} {
+		state, err := c.temporal.DescribeWorkflowExecution(ctx, id, "")
+		if state.GetWorkflowExecutionInfo().GetType().GetName() == streamWorkflow {
+			return state, nil
+		}
+		if _, absent := errors.AsType[*serviceerror.NotFound](err); err != nil && !absent {
+			return nil, err
+		}
+	}
+	return nil, engines.Invalid.Errorf("There is no stream %q. onerow streams lists those that there are.", name)
+}
+
+func (c *Client) streamRun(state *runState) *Run[workflows.StreamResult] {
+	execution := state.GetWorkflowExecutionInfo().GetExecution()
+	return newRun[workflows.StreamResult](c, execution.GetWorkflowId(), execution.GetRunId())
+}
+
+func (c *Client) streamInfo(ctx context.Context, state *runState) (StreamInfo, error) {
+	run, execution := c.streamRun(state), state.GetWorkflowExecutionInfo()
+	info := StreamInfo{Name: strings.TrimPrefix(run.workflowID, c.streamPrefix()), StartedAt: execution.GetStartTime().AsTime()}
+	switch execution.GetStatus() {
+	case enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING:
+		info.Status = Running
+		info.addInstances(state)
+		return info, nil
+	case enumspb.WORKFLOW_EXECUTION_STATUS_COMPLETED, enumspb.WORKFLOW_EXECUTION_STATUS_FAILED:
+	default:
+		info.Status = Cancelled
+		return info, nil
+	}
+	result, err := run.result(ctx)
+	info.Status, info.StreamCounts = Completed, result.StreamCounts
+	if engines.KindOf(err) != "" {
+		info.Status, info.Error, err = Failed, err.Error(), nil
+	}
+	return info, err
+}
+
+func (s *StreamInfo) addInstances(state *runState) {
+	for _, instance := range state.GetPendingActivities() {
+		var status engines.StreamStatus
+		_ = converter.GetDefaultDataConverter().FromPayloads(instance.GetHeartbeatDetails(), &status) // Or it has sent none.
+		if instance.GetState() != enumspb.PENDING_ACTIVITY_STATE_SCHEDULED {
+			s.Instances++
+		} else if failure := instance.GetLastFailure(); failure != nil {
+			status.Notice = retrying(failure.GetMessage())
+		}
+		s.Add(status)
+	}
+	if s.Instances == 0 && s.Notice == "" {
+		s.Notice = "waiting for a worker"
+	}
+}
