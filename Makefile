@@ -32,7 +32,10 @@ lint:
 
 # Round N has seed N, so "make chaos CHAOS_SEED=N CHAOS_ROUNDS=1" repeats it.
 chaos: tools
-	go test ./cmd/onerow -v -count 1 -timeout 3h -run '^TestChaos' -chaos.rounds $(CHAOS_ROUNDS) -chaos.seed $(CHAOS_SEED)
+	go test ./cmd/onerow -v -count 1 -timeout 3h -parallel 4 -run '^TestChaos' -chaos.rounds $(CHAOS_ROUNDS) -chaos.seed $(CHAOS_SEED)
 
-bench: tools
-	go run ./bench
+bench: build tools
+	go run ./bench/lake
+	go run ./bench/maintain
+	go run ./bench/postgres
+	go run ./bench/stream

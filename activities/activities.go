@@ -5,6 +5,7 @@ package activities
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -240,6 +241,8 @@ func promptly[T any](ctx context.Context, a *Activities, connection string, limi
 		if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 			err = engines.Failed.Errorf("%s: no answer within %s. Check the connection's address, and that the worker can reach it.",
 				connection, engines.FormatDuration(limit))
+		} else if err != nil && !strings.Contains(err.Error(), connection) {
+			err = fmt.Errorf("%s: %w", connection, err)
 		}
 		return result, err
 	})

@@ -109,8 +109,9 @@ func (a *attempt) keepAlive() {
 func (a *attempt) send(checkpoint string) error {
 	beat := Heartbeat{Progress: *a.progress.Load(), Checkpoint: checkpoint, Behind: a.behind.Load()}
 	err := activity.GetClient(a.activity).RecordActivityHeartbeat(a.activity, activity.GetInfo(a.activity).TaskToken, beat)
-	if err != nil {
+	if err != nil && a.activity.Err() == nil {
 		a.giveUp(err)
+		activity.GetLogger(a.activity).Warn("Step interrupted", "cause", err)
 	}
 	return err
 }

@@ -13,6 +13,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"strings"
 	"time"
 
@@ -38,6 +39,9 @@ type Client struct {
 type Options struct {
 	// TaskQueue is the workers' queue, by default "onerow".
 	TaskQueue string
+	// Patience is how long a worker may take over choosing a run's next step, before it is taken
+	// for dead. Zero leaves it to Temporal.
+	Patience time.Duration
 	// Local is set where there are no standing workers.
 	Local LocalWorkers
 }
@@ -51,8 +55,6 @@ type LocalWorkers interface {
 	Serve(taskQueue string) error
 	// Served reports whether any living process works on the queue.
 	Served(taskQueue string) bool
-	// Patience is how long a process may be silent before it is taken for dead.
-	Patience() time.Duration
 }
 
 // New returns a client that uses a connection to Temporal, and closes it in Close.
@@ -67,7 +69,7 @@ func New(connection temporal.Client, options Options) *Client {
 
 // Dial connects to the cluster that Temporal's standard variables and profiles name.
 func Dial(ctx context.Context, options Options) (*Client, error) {
-	connection, err := DialTemporal(ctx, nil)
+	connection, err := DialTemporal(ctx, log.NewStructuredLogger(slog.Default()))
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +83,7 @@ func ClusterIsSet() bool {
 	return err != nil || options.HostPort != ""
 }
 
-// DialTemporal is Dial for those who need the connection itself. A nil logger is the SDK's own.
+// DialTemporal is Dial for those who need the connection itself.
 func DialTemporal(ctx context.Context, logger log.Logger) (temporal.Client, error) {
 	options, err := envconfig.LoadDefaultClientOptions()
 	if err != nil {
@@ -218,9 +220,7 @@ func (c *Client) queuePrefix() string {
 
 func start[T, In any](ctx context.Context, c *Client, workflow string, input In, options temporal.StartWorkflowOptions) (*Run[T], error) {
 	options.WorkflowExecutionErrorWhenAlreadyStarted = true
-	if c.options.Local != nil {
-		options.WorkflowTaskTimeout = c.options.Local.Patience()
-	}
+	options.WorkflowTaskTimeout = c.options.Patience
 	var run *Run[T]
 	started, err := c.temporal.ExecuteWorkflow(ctx, options, workflow, input)
 	if unfinished, ok := errors.AsType[*serviceerror.WorkflowExecutionAlreadyStarted](err); ok {

@@ -1,9 +1,11 @@
 package worker
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"regexp"
@@ -30,14 +32,22 @@ type configParser struct {
 }
 
 func parseConfig(path string, text []byte) (map[string]connection, error) {
-	var document yaml.Node
-	if err := yaml.Unmarshal(text, &document); err != nil {
+	var document, second yaml.Node
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	err := decoder.Decode(&document)
+	if err == nil {
+		err = decoder.Decode(&second)
+	}
+	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, engines.Invalid.Errorf("%s is not valid YAML: %s.", path, strings.TrimPrefix(err.Error(), "yaml: "))
 	}
 	if len(document.Content) == 0 {
 		return nil, engines.Invalid.Errorf(`%s is empty. It needs "connections:", with a name and an engine for each.`, path)
 	}
 	p := &configParser{path: path}
+	if len(second.Content) > 0 && second.Content[0].ShortTag() != "!!null" {
+		return nil, p.mistake(&second, "a second document begins. Put all connections in one")
+	}
 	top, err := p.mapping(document.Content[0], "the config")
 	if err != nil {
 		return nil, err

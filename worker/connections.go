@@ -2,7 +2,6 @@ package worker
 
 import (
 	"context"
-	"fmt"
 	"sync"
 
 	"github.com/onerow/onerow/activities"
@@ -62,16 +61,10 @@ func (c *connections) open(ctx context.Context, name string) (engines.Engine, er
 	if err != nil {
 		return nil, err
 	}
-	var engine engines.Engine
 	if entry.lakehouse != "" {
-		engine, err = c.home.openLakehouse(ctx, name, entry.lakehouse, c.resources)
-	} else {
-		engine, err = engineKinds[entry.engine].open(ctx, name, entry, c.resources)
+		return c.home.openLakehouse(ctx, name, entry.lakehouse, c.resources)
 	}
-	if err != nil {
-		return nil, fmt.Errorf("Connection %s: %w", name, err)
-	}
-	return engine, nil
+	return engineKinds[entry.engine].open(ctx, name, entry, c.resources)
 }
 
 func (c *connections) find(name string) (connection, error) {

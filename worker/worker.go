@@ -134,9 +134,6 @@ func (w *Worker) Served(taskQueue string) bool { return w.process.home.served(ta
 // Fingerprint tells this worker's config from others, without giving it away.
 func (w *Worker) Fingerprint() string { return w.fingerprint }
 
-// Patience is the heartbeat timeout.
-func (w *Worker) Patience() time.Duration { return w.options.HeartbeatTimeout }
-
 // Stop takes no more work, lets running steps finish within the drain timeout, interrupts the
 // rest so that another worker can repeat them, and removes the scratch files.
 func (w *Worker) Stop() {

@@ -45,6 +45,8 @@ type ScanResult struct {
 
 	Survivor engines.Survivor `json:"survivor"`
 	Where    string           `json:"where,omitempty"`
+	// KeptForSeconds is how long a lakehouse run could be undone. It stands in for Findings.KeptFor.
+	KeptForSeconds int64 `json:"kept_for_seconds,omitempty"`
 }
 
 // Scan previews an action. It writes nothing, takes no turn, and reports guards as warnings.
@@ -60,10 +62,12 @@ func Scan(ctx workflow.Context, request ScanRequest) (ScanResult, error) {
 	if err != nil {
 		return ScanResult{}, readFailure(ctx, err)
 	}
-	return ScanResult{
+	result := ScanResult{
 		Table:    r.job.Table.String(),
 		Findings: r.found,
 		Survivor: engines.Survivor{Mode: cmp.Or(request.Survivor.Mode, engines.Any), OrderBy: r.found.OrderBy},
 		Where:    request.Where,
-	}, nil
+	}
+	result.KeptForSeconds, result.KeptFor = int64(r.found.KeptFor.Seconds()), 0
+	return result, nil
 }

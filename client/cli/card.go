@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 
@@ -51,8 +52,8 @@ func cardFacts(scan workflows.ScanResult) (facts [][]cell) {
 	switch {
 	case !scan.Reversible:
 		add("Can be undone", "no: add --keep-removed or --backup", yellow)
-	case scan.KeptFor > 0:
-		add("Can be undone", "yes, for "+engines.FormatDuration(scan.KeptFor), "")
+	case scan.KeptForSeconds > 0:
+		add("Can be undone", "yes, for "+engines.FormatDuration(time.Duration(scan.KeptForSeconds)*time.Second), "")
 	default:
 		add("Can be undone", "yes: the removed rows are kept in a table", "")
 	}

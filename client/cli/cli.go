@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -71,6 +72,10 @@ func Run(ctx context.Context, args []string, backend Backend) int {
 	ctx, stop := signal.NotifyContext(ctx, stopSignals...)
 	defer stop()
 	a := &app{backend: backend, in: os.Stdin, out: newScreen(os.Stdout), err: newScreen(os.Stderr)}
+	return a.run(ctx, args)
+}
+
+func (a *app) run(ctx context.Context, args []string) int {
 	root := a.rootCommand()
 	root.SetArgs(args)
 	command, err := root.ExecuteContextC(ctx)
@@ -116,7 +121,7 @@ with nothing changed, 4 --check found duplicates.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		PersistentPreRunE: func(command *cobra.Command, _ []string) error {
-			err := command.ValidateFlagGroups()
+			err := cmp.Or(command.ValidateFlagGroups(), refuseEmpty(command.Flags()))
 			a.accepted = err == nil
 			return err
 		},

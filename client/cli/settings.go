@@ -27,6 +27,17 @@ func (a *app) addSettingsFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.LogLevel, "log-level", "", "`level` of logs: debug, info, warn, error or off (default off; worker: info)")
 }
 
+// refuseEmpty catches a shell variable that was not set. Taken as no flag at all, it would widen
+// a run to the whole table, or turn it on another database.
+func refuseEmpty(flags *pflag.FlagSet) (err error) {
+	flags.Visit(func(flag *pflag.Flag) {
+		if flag.Value.Type() == "string" && strings.TrimSpace(flag.Value.String()) == "" {
+			err = errors.New("--" + flag.Name + " is empty. Give it a value, or leave it out.")
+		}
+	})
+	return err
+}
+
 type sizeFlag int64
 
 func (s *sizeFlag) Type() string { return "size" }

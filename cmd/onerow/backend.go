@@ -25,7 +25,7 @@ func (backend) Connect(ctx context.Context, settings cli.Settings) (*client.Clie
 	if err != nil {
 		return nil, nil, err
 	}
-	options := client.Options{TaskQueue: settings.TaskQueue}
+	options := client.Options{TaskQueue: settings.TaskQueue, Patience: settings.HeartbeatTimeout}
 	if settings.Embedded {
 		options.Local, err = n.startWorker(ctx)
 	} else {
