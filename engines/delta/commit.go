@@ -52,10 +52,27 @@ func (t *table) Prepare(ctx context.Context, change lake.Change) (lake.Send, err
 		}
 		commit.Actions, lost = append(commit.Actions, actions...), lost+edit.Lost
 	}
-	if lost > 0 {
+	if change.KeepParent {
+		commit.Keep = change.Keep
+	}
+	if change.Compaction {
+		commit.Operation = "OPTIMIZE"
+		markUnchanged(commit.Actions)
+	} else if lost > 0 {
 		commit.Operation, commit.Metrics = "DELETE", map[string]string{"numDeletedRows": strconv.FormatInt(lost, 10)}
 	}
 	return t.sender(ctx, commit)
+}
+
+// markUnchanged tells streams and the change data feed to pass over a commit.
+func markUnchanged(actions []deltalog.Action) {
+	for _, action := range actions {
+		if action.Add != nil {
+			action.Add.DataChange = false
+		} else {
+			action.Remove.DataChange = false
+		}
+	}
 }
 
 // actionsFor adds no change data for an undo: a commit that only adds files is its own feed.

@@ -64,7 +64,7 @@ func (s *snapshot) index(ctx context.Context) error {
 		if err != nil {
 			return engines.Refused.Errorf("%s cannot be read: %v. Rewrite it with the engine that wrote it.", file.Location, err)
 		}
-		s.files = append(s.files, &lake.File{Path: file.Location, Written: file.Place, Deletes: file.Vector.ID(), Partition: partition})
+		s.files = append(s.files, &lake.File{Path: file.Location, Size: file.Size, Written: file.Place, Deletes: file.Vector.ID(), Partition: partition})
 		s.logged[file.Location] = file.File
 	}
 	return eachAtOnce(ctx, len(placed), func(ctx context.Context, i int) (err error) {
@@ -100,6 +100,15 @@ func (s *snapshot) Files() []*lake.File    { return s.files }
 
 func (s *snapshot) Deleted(ctx context.Context, file *lake.File) (*roaring.Bitmap, error) {
 	return s.state.Log.Deleted(ctx, s.logged[file.Path], file.Rows)
+}
+
+func (s *snapshot) DeadRows() (rows int64) {
+	for _, file := range s.logged {
+		if file.Vector != nil {
+			rows += file.Vector.Rows
+		}
+	}
+	return rows
 }
 
 func (s *snapshot) Bounds(file *lake.File, field columns.Field) columns.Bounds {

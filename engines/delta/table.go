@@ -2,10 +2,9 @@ package delta
 
 import (
 	"context"
-	"fmt"
-	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/engines/delta/deltalog"
@@ -38,15 +37,14 @@ func newTable(c *catalog, name engines.TableName, state *deltalog.State) (*table
 		// A copy of the folder, which is how many make a staging table, has the same UUID.
 		ID:    state.Metadata.ID + " in " + location,
 		Store: c.store, Location: location, DataFolder: location, MetadataFolder: storage.Join(location, changeFolder),
-		Rewrites: !state.WritesVectors(), Guards: slices.Clone(c.guards),
+		Rewrites:   !state.WritesVectors(),
+		TargetSize: state.TargetSize(), Codec: strings.ToLower(state.Property("delta.parquet.compression.codec")),
 	}}
 	if state.FeedsChanges() {
 		made.info.RemovedLabel = &columns.Label{Name: "_change_type", Value: "delete"}
 	}
-	if made.info.Retention, err = state.Retention(); err != nil {
-		made.guard("retention", "%v", err)
-	}
-	made.guardFeatures()
+	made.info.Retention, err = state.Retention()
+	made.setGuards(err)
 	return made, nil
 }
 
@@ -64,28 +62,6 @@ func readableSchema(name engines.TableName, state *deltalog.State) (*deltalog.Sc
 	return schema, nil
 }
 
-func notImplemented(verb string, features []string) string {
-	return fmt.Sprintf("To %s this table takes %s, which onerow does not implement. "+
-		"Drop the feature from the table, or use an engine that has it.", verb, strings.Join(features, " and "))
-}
-
-func (t *table) guardFeatures() {
-	if features := t.state.Protocol.Unwritable(); len(features) > 0 {
-		t.guard("table_feature", "%s", notImplemented("change", features))
-	}
-	if t.state.AppendOnly() {
-		t.guard("append_only", "The table has appendOnly on, so no row may be removed. Set delta.appendOnly to false first.")
-	}
-	if t.state.TracksRows() && t.info.Rewrites {
-		t.guard("row_tracking", "The table has rowTracking on and deletion vectors off, and rewriting its files would give "+
-			"rows new ids. Set delta.enableDeletionVectors to true first.")
-	}
-}
-
-func (t *table) guard(code, format string, args ...any) {
-	t.info.Guards = append(t.info.Guards, engines.Warning{Code: code, Refuses: true, Message: fmt.Sprintf(format, args...)})
-}
-
 func formatVersion(version int64) string { return strconv.FormatInt(version, 10) }
 
 func (t *table) Info() lake.Info { return t.info }
@@ -95,4 +71,19 @@ func (t *table) Reload(ctx context.Context) (lake.Table, error) { return t.catal
 // Misfit implements lake.Choosy.
 func (t *table) Misfit(earlier lake.Snapshot) string {
 	return t.schema.Misfit(earlier.(*snapshot).schema)
+}
+
+func (t *table) Needs(ctx context.Context, cutoff time.Time) (needs lake.Needs, _ error) {
+	sorted, err := t.state.Needs(ctx, cutoff)
+	if err != nil {
+		return needs, err
+	}
+	for path, needed := range sorted.Files {
+		if needed {
+			needs.Needed = append(needs.Needed, path)
+		} else {
+			needs.Released = append(needs.Released, path)
+		}
+	}
+	return needs, nil
 }

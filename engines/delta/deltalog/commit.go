@@ -21,7 +21,9 @@ type Transaction struct {
 	Metrics   map[string]string
 	// Key is what Find knows the commit by, and Record what it hands back.
 	Key, Record string
-	Actions     []Action
+	// Keep is how long a vacuum of ours leaves this version and its parent readable.
+	Keep    time.Duration
+	Actions []Action
 }
 
 type commitInfo struct {
@@ -37,6 +39,7 @@ type commitInfo struct {
 	Tags              map[string]string `json:"tags,omitzero"`
 	Key               string            `json:"onerowKey,omitzero"`
 	Record            string            `json:"onerowRecord,omitzero"`
+	KeptUntil         int64             `json:"onerowKeptUntil,omitzero"`
 }
 
 // Create makes a table, unless there is one.
@@ -82,6 +85,9 @@ func (s *State) complete(change Transaction) ([]Action, error) {
 	info := commitInfo{
 		Timestamp: now, Operation: change.Operation, Metrics: change.Metrics, IsolationLevel: "Serializable", Engine: "onerow",
 		Key: change.Key, Record: change.Record,
+	}
+	if change.Keep > 0 {
+		info.KeptUntil = now + change.Keep.Milliseconds()
 	}
 	if s.Version >= 0 {
 		info.ReadVersion = &s.Version

@@ -2,6 +2,7 @@ package deltalog
 
 import (
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -45,6 +46,21 @@ func (s *State) FeedsChanges() bool {
 // TracksRows reports whether a row must keep its id when it is copied.
 func (s *State) TracksRows() bool {
 	return s.Protocol.Lists("rowTracking") && s.isOn("delta.enableRowTracking")
+}
+
+// Clustered reports whether the table has liquid clustering.
+func (s *State) Clustered() bool { return len(s.clusteringColumns()) > 0 }
+
+var sizePattern = regexp.MustCompile(`^(\d{1,12}) *([kmg]?)b?$`)
+
+// TargetSize is the size that the table wants its data files to have, or 0.
+func (s *State) TargetSize() int64 {
+	match := sizePattern.FindStringSubmatch(strings.ToLower(s.Property("delta.targetFileSize")))
+	if match == nil {
+		return 0
+	}
+	count, _ := strconv.ParseFloat(match[1], 64) // The pattern admits only digits.
+	return int64(min(count*map[string]float64{"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30}[match[2]], 1<<40))
 }
 
 // FileRetention is how long a file is kept after its removal from the table.
