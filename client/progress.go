@@ -31,7 +31,8 @@ type runState = workflowservice.DescribeWorkflowExecutionResponse
 
 // progress reads only what Temporal itself holds, so it works while no worker does.
 func (c *Client) progress(ctx context.Context, state *runState) Progress {
-	note, _ := activities.ReadNote(state.GetWorkflowExecutionInfo().GetMemo()) // Progress can do without it.
+	info := state.GetWorkflowExecutionInfo()
+	note, _ := activities.ReadNote(info.GetMemo()) // Progress can do without it.
 	progress := Progress{Question: note.Question}
 	if note.Retrying != "" {
 		progress.Notice = retrying(note.Retrying)
@@ -54,8 +55,10 @@ func (c *Client) progress(ctx context.Context, state *runState) Progress {
 			progress.Step, progress.Progress = "RunStage", c.stageProgress(ctx, child.GetWorkflowId(), note.Stage)
 		}
 	}
-	if idle(state) > noWorkerAfter && c.options.Local == nil {
-		progress.Notice = fmt.Sprintf("waiting for a worker on task queue %q", state.GetWorkflowExecutionInfo().GetTaskQueue())
+	if queue := info.GetTaskQueue(); c.stranded(queue) {
+		progress.Notice = interrupted(activities.RunID(info.GetExecution().GetRunId()))
+	} else if c.options.Local == nil && idle(state) > noWorkerAfter {
+		progress.Notice = fmt.Sprintf("waiting for a worker on task queue %q", queue)
 	}
 	return progress
 }
@@ -64,10 +67,13 @@ func retrying(reason string) string { return "trying again after: " + reason }
 
 func (c *Client) behind(holder activities.Holder) string {
 	if c.stranded(holder.TaskQueue) {
-		return fmt.Sprintf("waiting for run %[1]s, which was interrupted while changing this table. "+
-			"Finish it with \"onerow runs resume %[1]s\", or end it with \"onerow runs cancel %[1]s\"", holder.RunID)
+		return "waiting for this table: " + interrupted(holder.RunID)
 	}
 	return fmt.Sprintf("waiting for run %s, which is changing this table", holder.RunID)
+}
+
+func interrupted(runID string) string {
+	return fmt.Sprintf(`run %[1]s was interrupted. Finish it with "onerow runs resume %[1]s", or end it with "onerow runs cancel %[1]s"`, runID)
 }
 
 // stranded reports whether an unfinished run on this queue has lost the command that ran it.

@@ -101,6 +101,8 @@ func (r *Run[T]) watch(ctx context.Context, report func(Progress)) error {
 		switch {
 		case ctx.Err() != nil:
 			return nil
+		case state.GetWorkflowExecutionInfo().GetCloseTime() != nil:
+			continue // Its result is on the way.
 		case err == nil:
 			heard, progress = time.Now(), r.client.progress(ctx, state)
 			r.withdrawIfUnclaimed(ctx, state, time.Since(began))

@@ -71,6 +71,7 @@ type app struct {
 func Run(ctx context.Context, args []string, backend Backend) int {
 	ctx, stop := signal.NotifyContext(ctx, stopSignals...)
 	defer stop()
+	context.AfterFunc(ctx, stop) // A second signal ends the process at once, which is as safe as any kill.
 	a := &app{backend: backend, in: os.Stdin, out: newScreen(os.Stdout), err: newScreen(os.Stderr)}
 	return a.run(ctx, args)
 }
@@ -87,6 +88,8 @@ func (a *app) run(ctx context.Context, args []string) int {
 		return exitDone
 	case errors.Is(err, errDuplicates):
 		return exitDuplicates
+	case errors.Is(err, context.Canceled):
+		err = errors.New("Interrupted.")
 	case !a.accepted:
 		a.err.printf("%s\nSee: %s --help\n", printable(err.Error()), command.CommandPath())
 		return exitUsage

@@ -19,7 +19,7 @@ import (
 // Ctrl-C, cancels the run, and a second one stops waiting to hear what became of the table.
 func follow[T any](ctx context.Context, a *app, ask bool, start func(context.Context) (*client.Run[T], error)) (result T, err error) {
 	if ctx.Err() != nil {
-		return result, engines.Failed.Errorf("Interrupted before the run began.")
+		return result, ctx.Err()
 	}
 	waiting, leave := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer leave(nil)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
@@ -169,11 +168,12 @@ func (a *app) showRun(ctx context.Context, c *client.Client, runID string) error
 	printWarnings(a.out, "", result.Warnings)
 	story := result.Summary + run.Error
 	switch {
-	case run.Status == client.Interrupted:
-		story = fmt.Sprintf("Finish it with \"onerow runs resume %[1]s\", or end it with \"onerow runs cancel %[1]s\".", run.RunID)
-	case run.Status == client.Running && run.Progress.Notice != "":
+	case run.Progress == nil:
+	case run.Progress.Notice != "":
 		story = asSentence(run.Progress.Notice)
-	case run.Status == client.Running:
+	case run.Progress.Question != "":
+		story = run.Progress.Question + " The run waits for an answer: onerow runs resume " + run.RunID
+	default:
 		story = progressLine(*run.Progress, time.Since(run.StartedAt))
 	}
 	a.out.printf("%s\n", printable(story))

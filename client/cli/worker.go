@@ -2,8 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
-	"os/signal"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -30,8 +28,6 @@ still going after --drain-timeout are interrupted, for another worker to repeat.
 			}
 			settings := a.settings
 			settings.SplitRows, settings.DrainTimeout, settings.LogLevel = splitRows, drainTimeout, cmp.Or(settings.LogLevel, "info")
-			// A second signal ends the process at once, which is as safe as any kill.
-			context.AfterFunc(command.Context(), func() { signal.Reset(stopSignals...) })
 			return a.backend.Work(command.Context(), settings)
 		},
 	}

@@ -71,7 +71,11 @@ type node struct {
 
 func newNode(settings cli.Settings) (*node, error) {
 	log, err := worker.NewLogger(os.Stderr, cmp.Or(settings.LogLevel, "off"), settings.JSON)
-	return &node{settings: settings, log: log}, err
+	if err != nil {
+		return nil, err
+	}
+	zap.RedirectStdLog(log) // Some libraries write there.
+	return &node{settings: settings, log: log}, nil
 }
 
 func (n *node) startWorker(ctx context.Context) (*worker.Worker, error) {
