@@ -1,0 +1,120 @@
+package stream
+
+import (
+	"bytes"
+	"encoding/json"
+	"math/big"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+	"unicode/utf8"
+
+	"github.com/stretchr/testify/require"
+)
+
+var (
+	fuzzedPaths = []string{"id", "a.b", "a.b.c", "a"}
+	jsonSeeds   = []string{
+		`{"id":"abc-123","timestamp":"2026-08-05T12:34:56Z"}`, ` {"id" : -12.50e+3 , "id":0.10} `, `{"\u0069d":"\ud83d\ude00\n\"\\\/\b\f\r\t"}`,
+		`{"a":{"b":{"c":[1,{"id":2},null]}},"a.b":true}`, `{"a":[{"b":1}],"id":false}`, `{"id":"\ud800x","a":"longer than eight bytes é"}`,
+		`{"a":{"b.c":1E2},"":{}}`, `{}`, `[]`, `null`, `{"id":01}`, `{"id":1,}`, "{\"id\":\"\x1f\"}",
+	}
+)
+
+// findWithDecoder finds the paths in a valid object, by encoding/json.
+func findWithDecoder(t *testing.T, object []byte, prefix string, found map[string]string) {
+	decoder := json.NewDecoder(bytes.NewReader(object))
+	_, err := decoder.Token()
+	require.NoError(t, err)
+	for decoder.More() {
+		name, err := decoder.Token()
+		require.NoError(t, err)
+		var value json.RawMessage
+		require.NoError(t, decoder.Decode(&value))
+		path := prefix + name.(string)
+		if found[path] = string(value); value[0] == '{' && len(path) < len("a.b.c") {
+			findWithDecoder(t, value, path+".", found)
+		}
+	}
+}
+
+func checkScanner(t *testing.T, text []byte) {
+	s := newScanner(fuzzedPaths)
+	isObject := json.Valid(text) && bytes.TrimSpace(text)[0] == '{'
+	if got := s.scan(text); got != isObject {
+		t.Fatalf("%q: read as an object: %t", text, got)
+	} else if !isObject {
+		return
+	}
+	want := map[string]string{}
+	findWithDecoder(t, text, "", want)
+	for i, path := range fuzzedPaths {
+		require.Equal(t, want[path], string(s.values[i]), "%s in %q", path, text)
+		if s.values[i] != nil {
+			checkValue(t, s.values[i])
+			parseTime(s.values[i], guessUnit)
+		}
+	}
+}
+
+func checkValue(t *testing.T, value []byte) {
+	canonical := appendCanonical(nil, value)
+	switch canonical[0] {
+	case '"':
+		var want string
+		require.NoError(t, json.Unmarshal(value, &want))
+		if utf8.Valid(canonical) && utf8.Valid(value) { // Else the decoder puts in U+FFFD, and we must not.
+			require.Equal(t, want, string(canonical[1:]))
+		}
+	case '#':
+		if _, exponent, _ := strings.Cut(strings.ToLower(string(value)), "e"); len(exponent) > 4 {
+			return
+		}
+		want, _ := new(big.Rat).SetString(string(value))
+		got, _ := new(big.Rat).SetString(strings.Replace(string(canonical[1:]), "e", ".0e", 1))
+		require.Zero(t, want.Cmp(got), "%s became %s", value, canonical)
+	}
+}
+
+func FuzzScannerAgreesWithEncodingJSON(f *testing.F) {
+	for _, seed := range jsonSeeds {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(checkScanner)
+}
+
+// The fuzzer explores only on request, so this gives every run of the tests some of its reach.
+func TestScannerAgreesWithEncodingJSONOnDamagedEvents(t *testing.T) {
+	const alphabet = "{}[]\",:\\/ \t\n\x00\x1f\x7f\x80\xff0129.eE+-abdfnrtu"
+	random := rand.New(rand.NewPCG(1, 1))
+	for range 100_000 {
+		text := []byte(jsonSeeds[random.IntN(len(jsonSeeds))])
+		for range 1 + random.IntN(2) {
+			at := random.IntN(len(text) + 1)
+			text = slices.Replace(text, at, min(at+random.IntN(2), len(text)), []byte{alphabet[random.IntN(len(alphabet))]}[:random.IntN(2)]...)
+		}
+		checkScanner(t, text)
+	}
+	for _, depth := range []int{maxDepth - 1, maxDepth} {
+		checkScanner(t, []byte(`{"x":`+strings.Repeat("[", depth)+strings.Repeat("]", depth)+`}`))
+	}
+}
+
+func FuzzDatesAgreeWithTimeParse(f *testing.F) {
+	f.Add("2026-08-05T12:34:56.789+02:00")
+	f.Add("1969-02-28T23:59:59Z")
+	f.Fuzz(func(t *testing.T, text string) {
+		got, ok := parseDate([]byte(text))
+		want, err := time.Parse(time.RFC3339Nano, text)
+		// time.Parse also takes hours of one digit, and offsets past a day.
+		if err != nil || want.UTC().Year() < 1900 || want.UTC().Year() > 2199 || !ok && want.Format(time.RFC3339Nano) != text {
+			return
+		}
+		if _, offset := want.Zone(); max(offset, -offset) < 24*3600 {
+			require.True(t, ok)
+			require.Equal(t, want.UnixNano(), got)
+		}
+	})
+}
