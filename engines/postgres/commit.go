@@ -22,6 +22,9 @@ type checkpoint struct {
 // durably makes this transaction's COMMIT wait for the disk, and keeps a stricter setting.
 const durably = `set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true)`
 
+// fireDeferred runs the triggers that would otherwise fire in the COMMIT, after the last check.
+const fireDeferred = "SET CONSTRAINTS ALL IMMEDIATE"
+
 func (s *session) commit(ctx context.Context, before, after faults.Point) error {
 	if err := faults.At(ctx, before); err != nil {
 		return err

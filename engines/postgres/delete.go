@@ -201,8 +201,7 @@ func (r *removal) deleteLosers(ctx context.Context, triggers []trigger) error {
 	if err != nil {
 		return err
 	}
-	// Deferred triggers would otherwise fire in the COMMIT, after the last check.
-	return r.run(ctx, "SET CONSTRAINTS ALL IMMEDIATE")
+	return r.run(ctx, fireDeferred)
 }
 
 func (r *removal) verify(ctx context.Context, before int64, survivorsInPlace bool) error {

@@ -23,7 +23,8 @@ func (e *Engine) Undo(ctx context.Context, job engines.UndoJob, attempt engines.
 			return err
 		})
 		if server, ok := errors.AsType[*pgconn.PgError](err); ok && server.Code == uniqueViolation {
-			err = engines.Refused.Errorf("%s: the removed rows are duplicates, and %s. Drop it to undo the run.", s.name, causeOf(server))
+			err = engines.Refused.Errorf("%s: the removed rows cannot come back: %s. "+
+				"Drop it if it was made to keep them out, or else remove the rows that have taken their values.", s.name, causeOf(server))
 		}
 		return result, err
 	})
@@ -167,5 +168,5 @@ func (r *restoration) putBack(ctx context.Context, kept *record) (restored int64
 			return 0, err
 		}
 	}
-	return restored, nil
+	return restored, r.blame(triggers, r.run(ctx, fireDeferred))
 }
