@@ -67,8 +67,10 @@ type Part struct {
 
 // Job is one run of an action on one table.
 type Job struct {
-	Action Action    `json:"action"`
-	Table  TableName `json:"table"`
+	Action Action `json:"action,omitzero"`
+	// Optimize takes the place of Action in a job that compacts the table.
+	Optimize *Optimize `json:"optimize,omitempty"`
+	Table    TableName `json:"table"`
 	// TableID is the Description.ID that the run began with. Every step refuses any other table.
 	TableID string `json:"table_id"`
 	RunID   string `json:"run_id"`

@@ -12,6 +12,8 @@ type Resources struct {
 	// SplitRows is one worker's share of a table: a run with more rows to read is spread over
 	// the workers. Zero means never.
 	SplitRows int64
+	// ReadOrder is what an Optimize on this connection does where it does not say.
+	ReadOrder bool
 }
 
 // Memory is the allowance that all of a worker's runs share. Who is denied some spills to disk.

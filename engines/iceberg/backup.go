@@ -132,7 +132,7 @@ func (t *loadedTable) PrepareBackup(ctx context.Context, change lake.Change) (la
 		if spec == nil {
 			return nil, fmt.Errorf("%s lacks the partition spec of %s", t.name, storage.Base(edit.Source))
 		}
-		if err := entries.add(t.newDataFile(place{*spec, source}, edit, false)); err != nil {
+		if err := entries.add(t.newDataFile(place{*spec, source}, edit, nil)); err != nil {
 			return nil, err
 		}
 	}

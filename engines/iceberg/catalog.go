@@ -29,7 +29,9 @@ type catalog interface {
 
 type catalogEntry struct {
 	metadata table.Metadata
-	store    storage.Store
+	// path is that of the metadata file.
+	path  string
+	store storage.Store
 }
 
 // connection implements lake.Catalog.

@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"time"
 
@@ -18,12 +19,15 @@ import (
 
 const connectTimeout = 5 * time.Second
 
+// sqliteOptions matches SQLAlchemy's ?name=value, and not a question mark in a folder's name.
+var sqliteOptions = regexp.MustCompile(`\?\w+=[^/]*$`)
+
 // openDatabase reads SQLAlchemy's URLs, which is what .pyiceberg.yaml holds. It creates no database.
 func openDatabase(connection, uri string) (_ *sql.DB, inProcess bool, _ error) {
 	scheme, rest, _ := strings.Cut(uri, "://")
 	switch product, _, _ := strings.Cut(scheme, "+"); product {
 	case "sqlite":
-		path, _, _ := strings.Cut(strings.TrimPrefix(rest, "/"), "?")
+		path := sqliteOptions.ReplaceAllString(strings.TrimPrefix(rest, "/"), "")
 		if _, err := os.Stat(path); err != nil {
 			return nil, false, engines.Invalid.Errorf("Connection %q has no catalog at %s: %v. An absolute path takes four slashes, "+
 				"as in sqlite:////srv/lake/catalog.db.", connection, path, errors.Unwrap(err))

@@ -1,14 +1,12 @@
 package iceberg
 
 import (
-	"bytes"
-	"compress/gzip"
 	"context"
 	"database/sql"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -136,37 +134,26 @@ func (c *sqlCatalog) storeAt(ctx context.Context, location string) (storage.Stor
 	return store, err
 }
 
-func (c *sqlCatalog) load(ctx context.Context, id table.Identifier) (catalogEntry, error) {
-	entry, _, err := c.loadWithPath(ctx, id)
-	return entry, err
-}
-
-func (c *sqlCatalog) loadWithPath(ctx context.Context, id table.Identifier) (entry catalogEntry, path string, err error) {
+func (c *sqlCatalog) load(ctx context.Context, id table.Identifier) (entry catalogEntry, err error) {
 	paths, err := c.query(ctx, "SELECT metadata_location FROM iceberg_tables"+c.ownTables()+oneTable, c.name, namespaceOf(id), id[len(id)-1])
 	if err != nil {
-		return entry, "", err
+		return entry, err
 	} else if len(paths) == 0 {
-		return entry, "", lake.ErrNoTable
+		return entry, lake.ErrNoTable
 	}
 	if entry.store, err = c.storeAt(ctx, paths[0]); err != nil {
-		return entry, "", err
+		return entry, err
 	}
-	encoded, err := storage.Read(ctx, entry.store, paths[0])
+	text, err := storage.ReadMaybeCompressed(ctx, entry.store, paths[0])
 	if err != nil {
-		return entry, "", err
+		return entry, err
 	}
-	var text io.Reader = bytes.NewReader(encoded)
-	if strings.Contains(storage.Base(paths[0]), ".gz") {
-		text, err = gzip.NewReader(text)
-	}
-	if err == nil {
-		entry.metadata, err = table.ParseMetadata(text)
-	}
-	if err != nil {
-		return entry, "", engines.Failed.Errorf("%s is not table metadata that onerow can read: %v.", paths[0], err)
+	if entry.metadata, err = table.ParseMetadataBytes(text); err != nil {
+		return entry, engines.Failed.Errorf("%s is not table metadata that onerow can read: %v.", paths[0], err)
 	}
 	entry.store, err = c.storeAt(ctx, entry.metadata.Location())
-	return entry, paths[0], err
+	entry.path = paths[0]
+	return entry, err
 }
 
 // writeMetadata numbers the file after the one that it follows, as other writers do.
@@ -207,7 +194,7 @@ func (c *sqlCatalog) create(ctx context.Context, id table.Identifier, schema *ic
 }
 
 func (c *sqlCatalog) commit(ctx context.Context, id table.Identifier, required []table.Requirement, updates []table.Update) error {
-	current, currentPath, err := c.loadWithPath(ctx, id)
+	current, err := c.load(ctx, id)
 	if err != nil {
 		return fmt.Errorf("%w: %w", lake.ErrNotSent, err)
 	}
@@ -216,10 +203,13 @@ func (c *sqlCatalog) commit(ctx context.Context, id table.Identifier, required [
 			return fmt.Errorf("%w: %w", lake.ErrConflict, err)
 		}
 	}
+	if removesReferenced(current.metadata, updates) {
+		return lake.ErrConflict
+	}
 	var nextPath string
-	next, err := table.UpdateTableMetadata(current.metadata, updates, currentPath)
+	next, err := table.UpdateTableMetadata(current.metadata, updates, current.path)
 	if err == nil {
-		nextPath, err = writeMetadata(ctx, current.store, next, currentPath)
+		nextPath, err = writeMetadata(ctx, current.store, next, current.path)
 	}
 	if err != nil {
 		return fmt.Errorf("%w: %w", lake.ErrNotSent, err)
@@ -227,7 +217,7 @@ func (c *sqlCatalog) commit(ctx context.Context, id table.Identifier, required [
 
 	var swapped int64
 	result, err := c.database.ExecContext(ctx, "UPDATE iceberg_tables SET metadata_location = $5, previous_metadata_location = $4"+
-		c.ownTables()+oneTable+" AND metadata_location = $4", c.name, namespaceOf(id), id[len(id)-1], currentPath, nextPath)
+		c.ownTables()+oneTable+" AND metadata_location = $4", c.name, namespaceOf(id), id[len(id)-1], current.path, nextPath)
 	if err == nil {
 		swapped, err = result.RowsAffected()
 	}
@@ -239,4 +229,16 @@ func (c *sqlCatalog) commit(ctx context.Context, id table.Identifier, required [
 		return lake.ErrConflict
 	}
 	return c.explain(err)
+}
+
+// removesReferenced finds a tag or branch that was made, after an expiry was planned, on a snapshot
+// that it removes. No requirement can say that there must be no new ones.
+func removesReferenced(current table.Metadata, updates []table.Update) bool {
+	if !slices.ContainsFunc(updates, func(update table.Update) bool { return update.Action() == table.UpdateRemoveSnapshots }) {
+		return false
+	}
+	onlyRefs := slices.DeleteFunc(slices.Clone(updates), func(update table.Update) bool { return update.Action() == table.UpdateRemoveSnapshots })
+	before, beforeErr := table.UpdateTableMetadata(current, onlyRefs, "")
+	after, afterErr := table.UpdateTableMetadata(current, updates, "")
+	return beforeErr != nil || afterErr != nil || len(maps.Collect(before.Refs())) != len(maps.Collect(after.Refs()))
 }

@@ -21,7 +21,7 @@ func (t *loadedTable) Prepare(ctx context.Context, change lake.Change) (lake.Sen
 	if err != nil {
 		return nil, err
 	}
-	entries, err := t.differenceOf(change.Edits, change.From.(*snapshot), current)
+	entries, err := t.differenceOf(change, current)
 	if err != nil {
 		return nil, err
 	}

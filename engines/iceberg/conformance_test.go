@@ -38,3 +38,7 @@ func TestRandomTablesAgreeWithTheModel(t *testing.T) {
 func TestWeather(t *testing.T) {
 	enginetest.RunWeather(t, icebergtest.NewStore(t, icebergtest.Options{}))
 }
+
+func TestMaintenance(t *testing.T) {
+	enginetest.RunMaintenance(t, icebergtest.NewStore(t, icebergtest.Options{SplitRows: 2}))
+}

@@ -25,7 +25,8 @@ func (p place) newFile(content iceberg.ManifestEntryContent, path string, format
 }
 
 // differenceOf turns edits into entries. What they remove must be in current.
-func (t *loadedTable) differenceOf(edits []lake.Edit, from, current *snapshot) (difference, error) {
+func (t *loadedTable) differenceOf(change lake.Change, current *snapshot) (difference, error) {
+	from := change.From.(*snapshot)
 	made := difference{removed: map[iceberg.ManifestEntry]bool{}}
 	var deleteFiles []string
 	sharing := map[string][]lake.Edit{}
@@ -33,7 +34,7 @@ func (t *loadedTable) differenceOf(edits []lake.Edit, from, current *snapshot) (
 		source := from.data[edit.Source].DataFile()
 		return place{*t.metadata.PartitionSpecByID(int(source.SpecID())), source}
 	}
-	for _, edit := range edits {
+	for _, edit := range change.Edits {
 		isVector := edit.Deletes != nil && edit.Deletes.Length > 0
 		if edit.Drop || isVector {
 			made.retireDeletes(current.data[edit.Source])
@@ -44,7 +45,11 @@ func (t *loadedTable) differenceOf(edits []lake.Edit, from, current *snapshot) (
 		var err error
 		switch {
 		case edit.Added != nil:
-			err = made.add(t.newDataFile(placeOf(edit), edit, true))
+			order := placeOf(edit).source.SortOrderID()
+			if change.Compaction {
+				order = t.sortOrderID
+			}
+			err = made.add(t.newDataFile(placeOf(edit), edit, order))
 		case isVector:
 			err = made.add(newVector(placeOf(edit), edit))
 		case edit.Deletes != nil:
@@ -61,7 +66,21 @@ func (t *loadedTable) differenceOf(edits []lake.Edit, from, current *snapshot) (
 			return difference{}, err
 		}
 	}
+	if change.Compaction {
+		made.retireUnusedDeletes(current)
+	}
 	return made, nil
+}
+
+func (d *difference) retireUnusedDeletes(current *snapshot) {
+	used := current.deletesInUse(d.removed)
+	for _, each := range current.manifests {
+		for _, entry := range each.entries {
+			if entry.DataFile().ContentType() != iceberg.EntryContentData && !used[entry] {
+				d.removed[entry] = true
+			}
+		}
+	}
 }
 
 func (d *difference) add(file *iceberg.DataFileBuilder, err error) error {
@@ -113,8 +132,8 @@ func newPositionDeletes(in place, edits []lake.Edit) (*iceberg.DataFileBuilder, 
 		UpperBoundValues(map[int][]byte{pathField: []byte(slices.Max(sources))}), nil
 }
 
-// newDataFile describes a copy of some or all of a file's rows, which are still in their order.
-func (t *loadedTable) newDataFile(in place, edit lake.Edit, sameTable bool) (*iceberg.DataFileBuilder, error) {
+// newDataFile describes a file of rows from the source's partition. A nil sortOrder claims none.
+func (t *loadedTable) newDataFile(in place, edit lake.Edit, sortOrder *int) (*iceberg.DataFileBuilder, error) {
 	source, rows := in.source, edit.Added.Rows
 	if edit.Verbatim {
 		rows = source.Count()
@@ -123,8 +142,8 @@ func (t *loadedTable) newDataFile(in place, edit lake.Edit, sameTable bool) (*ic
 	if err != nil {
 		return nil, err
 	}
-	if order := source.SortOrderID(); order != nil && sameTable {
-		file.SortOrderID(*order)
+	if sortOrder != nil {
+		file.SortOrderID(*sortOrder)
 	}
 	if !edit.Verbatim {
 		return t.withMetrics(file, edit.Added), nil

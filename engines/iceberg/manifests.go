@@ -54,8 +54,8 @@ func (c *manifestCache) read(files metadataFiles, file iceberg.ManifestFile) ([]
 	return entries, nil
 }
 
-// readManifests reads a snapshot's manifests, newest first, or only those that it added.
-func (t *loadedTable) readManifests(ctx context.Context, of *table.Snapshot, onlyItsOwn bool) ([]manifest, error) {
+// readManifests reads those of a snapshot's manifests that are wanted, newest first.
+func (t *loadedTable) readManifests(ctx context.Context, of *table.Snapshot, cache *manifestCache, wanted func(iceberg.ManifestFile) bool) ([]manifest, error) {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(max(8, runtime.GOMAXPROCS(0)))
 	files := metadataFiles{ctx, t.info.Store}
@@ -65,13 +65,13 @@ func (t *loadedTable) readManifests(ctx context.Context, of *table.Snapshot, onl
 	}
 	var read []manifest
 	for _, file := range listed {
-		if !onlyItsOwn || file.SnapshotID() == of.SnapshotID {
+		if wanted(file) {
 			read = append(read, manifest{ManifestFile: file})
 		}
 	}
 	for i := range read {
 		group.Go(func() (err error) {
-			read[i].entries, err = t.manifests.read(files, read[i].ManifestFile)
+			read[i].entries, err = cache.read(files, read[i].ManifestFile)
 			return err
 		})
 	}
@@ -80,7 +80,9 @@ func (t *loadedTable) readManifests(ctx context.Context, of *table.Snapshot, onl
 
 func (t *loadedTable) Added(ctx context.Context, commit lake.Commit) ([]string, error) {
 	committed := t.snapshotByID(commit.Snapshot)
-	manifests, err := t.readManifests(ctx, committed, true)
+	manifests, err := t.readManifests(ctx, committed, t.manifests, func(file iceberg.ManifestFile) bool {
+		return file.SnapshotID() == committed.SnapshotID
+	})
 	paths := []string{committed.ManifestList}
 	for _, each := range manifests {
 		paths = append(paths, each.FilePath())

@@ -136,12 +136,8 @@ func (s *snapshot) MayHold(file *lake.File, field columns.Field, values []column
 		switch transform.(type) {
 		case iceberg.BucketTransform, iceberg.TruncateTransform:
 			mayHold = mayHold && slices.ContainsFunc(values, func(value columns.Value) bool {
-				literal := literalOf(value, field.Type)
-				if literal == nil {
-					return true
-				}
-				result := transform.Apply(iceberg.Optional[iceberg.Literal]{Val: literal, Valid: true})
-				return !result.Valid || partition != nil && valueOf(result.Val.Any(), columns.Type{}).Compare(*partition) == 0
+				result := applyTransform(transform, value, field.Type)
+				return result == nil || partition != nil && result.Compare(*partition) == 0
 			})
 		}
 	})

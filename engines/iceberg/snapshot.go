@@ -56,7 +56,7 @@ func (t *loadedTable) snapshot(ctx context.Context, id string) (_ *snapshot, err
 	if made.schema, err = t.schemaOf(listed); err != nil {
 		return nil, err
 	}
-	if made.manifests, err = t.readManifests(ctx, listed, false); err != nil {
+	if made.manifests, err = t.readManifests(ctx, listed, t.manifests, func(iceberg.ManifestFile) bool { return true }); err != nil {
 		return nil, err
 	}
 	if err := made.index(); err != nil {
@@ -110,7 +110,7 @@ func (s *snapshot) index() error {
 				deletes.add(entry, partition)
 				continue
 			}
-			file := &lake.File{Path: stored.FilePath(), Rows: stored.Count(), Partition: partition, Written: entry.SequenceNum()}
+			file := &lake.File{Path: stored.FilePath(), Rows: stored.Count(), Size: stored.FileSizeBytes(), Partition: partition, Written: entry.SequenceNum()}
 			if file.Written <= 0 {
 				// Version 1 has no sequence numbers, and its files are older than any that have one.
 				file.Written = math.MinInt64/2 + committedAt[entry.SnapshotID()]
@@ -145,6 +145,45 @@ func (s *snapshot) setLineage(file *lake.File, entry iceberg.ManifestEntry) {
 			{ID: lastUpdatedField, Name: "_last_updated_sequence_number", First: entry.SequenceNum()},
 		}
 	}
+}
+
+// DeadRows leaves out the position deletes that no longer apply to any file.
+func (s *snapshot) DeadRows() (rows int64) {
+	for entry := range s.deletesInUse(nil) {
+		rows += entry.DataFile().Count()
+	}
+	return rows
+}
+
+// deletesInUse returns the delete files that apply to some data file other than those left out.
+func (s *snapshot) deletesInUse(leftOut map[iceberg.ManifestEntry]bool) map[iceberg.ManifestEntry]bool {
+	used, oldest := map[iceberg.ManifestEntry]bool{}, map[*equalityDeletes]int64{}
+	for _, data := range s.data {
+		if leftOut[data.ManifestEntry] {
+			continue
+		}
+		if data.vector != nil {
+			used[data.vector] = true
+		}
+		for _, deletes := range data.positions {
+			if data.vector == nil {
+				used[deletes.ManifestEntry] = true
+			}
+		}
+		for _, group := range data.equality {
+			if sequence, seen := oldest[group]; !seen || data.SequenceNum() < sequence {
+				oldest[group] = data.SequenceNum()
+			}
+		}
+	}
+	for group, sequence := range oldest {
+		for _, entry := range group.files {
+			if entry.SequenceNum() > sequence {
+				used[entry] = true
+			}
+		}
+	}
+	return used
 }
 
 func (s *snapshot) Schema() columns.Schema { return s.schema }

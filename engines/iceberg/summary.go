@@ -57,7 +57,9 @@ func summarize(change lake.Change, current *snapshot, entries difference) *table
 	summary := &table.Summary{Operation: table.OpOverwrite, Properties: iceberg.Properties{
 		"engine-name": "onerow", keyProperty: change.Key, recordProperty: change.Record,
 	}}
-	if added.dataFiles == 0 {
+	if change.Compaction {
+		summary.Operation = table.OpReplace
+	} else if added.dataFiles == 0 {
 		summary.Operation = table.OpDelete
 	} else if removed.dataFiles+added.deleteFiles == 0 {
 		summary.Operation = table.OpAppend

@@ -31,21 +31,24 @@ func beforeTag(key string) string { return "onerow-" + key + "-before" }
 
 // loadedTable implements lake.Table.
 type loadedTable struct {
-	connection *connection
-	name       engines.TableName
-	metadata   table.Metadata
+	connection   *connection
+	name         engines.TableName
+	metadata     table.Metadata
+	metadataPath string
 	// schema and properties are kept because the metadata copies them whenever it is asked.
 	schema     *iceberg.Schema
 	properties iceberg.Properties
 	info       lake.Info
-	manifests  *manifestCache
+	// sortOrderID is that of info.SortOrder, or nil.
+	sortOrderID *int
+	manifests   *manifestCache
 	// current is the newest snapshot, once it has been read.
 	current *snapshot
 }
 
 func newLoadedTable(c *connection, name engines.TableName, loaded catalogEntry) (*loadedTable, error) {
 	metadata, properties := loaded.metadata, loaded.metadata.Properties()
-	made := &loadedTable{connection: c, name: name, metadata: metadata, manifests: new(manifestCache), info: lake.Info{
+	made := &loadedTable{connection: c, name: name, metadata: metadata, metadataPath: loaded.path, manifests: new(manifestCache), info: lake.Info{
 		Format: "iceberg", ID: metadata.TableUUID().String(), Store: loaded.store, Location: metadata.Location(),
 		DataFolder:     properties.Get(table.WriteDataPathKey, storage.Join(metadata.Location(), "data")),
 		MetadataFolder: metadataFolder(metadata),
@@ -78,6 +81,7 @@ func newLoadedTable(c *connection, name engines.TableName, loaded catalogEntry) 
 	if made.info.Schema, err = convertSchema(schema, metadata.NameMapping()); err != nil {
 		return nil, engines.Refused.Errorf("%s: onerow cannot read %v.", name, err)
 	}
+	made.readMaintenanceSettings()
 	return made, nil
 }
 

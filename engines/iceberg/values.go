@@ -65,19 +65,36 @@ func instantValue(instant time.Time, as columns.Type) columns.Value {
 	}
 }
 
-// literalOf is the inverse of valueOf, for the types that a filter can rule a bucket out by.
-func literalOf(value columns.Value, as columns.Type) iceberg.Literal {
+// applyTransform returns nil where the transform has no result for the value.
+func applyTransform(transform iceberg.Transform, value columns.Value, as columns.Type) *columns.Value {
+	var literal iceberg.Literal
 	switch {
 	case as.Kind == columns.Int:
-		return iceberg.Int64Literal(value.Int)
-	case as.Kind == columns.Text:
-		return iceberg.StringLiteral(value.Bytes)
-	case as.Kind == columns.UUID:
-		return iceberg.UUIDLiteral(value.Bytes)
+		literal = iceberg.Int64Literal(value.Int)
+	case as.Kind == columns.Decimal:
+		literal = iceberg.DecimalLiteral{Val: value.Decimal(), Scale: as.Scale}
 	case as.Kind == columns.Date:
-		return iceberg.DateLiteral(value.Int)
+		literal = iceberg.DateLiteral(value.Int)
+	case as.Kind == columns.Time:
+		literal = iceberg.TimeLiteral(value.Int)
+	case as.Nanos:
+		literal = iceberg.TimestampNsLiteral(value.Int)
+	case as.Kind == columns.Timestamp || as.Kind == columns.TimestampTZ:
+		literal = iceberg.TimestampLiteral(value.Int)
+	case as.Kind == columns.Text:
+		literal = iceberg.StringLiteral(value.Bytes)
+	case as.Kind == columns.Binary:
+		literal = iceberg.BinaryLiteral(value.Bytes)
+	case as.Kind == columns.UUID && len(value.Bytes) == len(uuid.Nil):
+		literal = iceberg.UUIDLiteral(value.Bytes)
+	default:
+		return nil
 	}
-	return nil
+	result := transform.Apply(iceberg.Optional[iceberg.Literal]{Val: literal, Valid: true})
+	if !result.Valid {
+		return nil
+	}
+	return valueOf(result.Val.Any(), columns.Type{})
 }
 
 // decodeBound reads a bound in a manifest, or returns nil if it cannot be relied on. A bound

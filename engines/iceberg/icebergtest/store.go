@@ -202,6 +202,12 @@ func (s *Store) Version(t testing.TB, table engines.TableName) string {
 	return ask[string](t, s, request{Do: "version", Table: identifier(table)})
 }
 
+// Folder implements enginetest.LakeStore.
+func (s *Store) Folder(t testing.TB, table engines.TableName) string {
+	t.Helper()
+	return Python[string](t, s, table, `result = table.location().removeprefix("file://")`)
+}
+
 // AppendSmallFiles adds many files of two rows, in one commit, to a table of one Int column
 // called id. Each id from 0 to files-1 is then in two of them.
 func (s *Store) AppendSmallFiles(t testing.TB, table engines.TableName, files int) {

@@ -42,6 +42,10 @@ type Inherited struct {
 	First, Step int64
 }
 
+func (i Inherited) node() schema.Node {
+	return schema.NewInt64Node(i.Name, parquet.Repetitions.Optional, int32(i.ID))
+}
+
 // CopyTo writes some of the file's rows as a new file with the same physical schema. Values pass
 // through as they are stored, so no type is too new to copy and none is changed on the way.
 func (f *File) CopyTo(ctx context.Context, out io.Writer, what Copy) (err error) {
@@ -95,7 +99,7 @@ func (f *File) copySchema(what Copy) (_ *schema.GroupNode, kept []int, err error
 		}
 	}
 	for _, inherited := range what.Inherited {
-		fields = append(fields, schema.NewInt64Node(inherited.Name, parquet.Repetitions.Optional, int32(inherited.ID)))
+		fields = append(fields, inherited.node())
 	}
 	if what.Label != nil {
 		fields = append(fields, schema.MustPrimitive(schema.NewPrimitiveNodeLogical(
@@ -182,7 +186,7 @@ func (f *File) copyRowGroup(ctx context.Context, writer *file.Writer, group RowG
 	return to.Close()
 }
 
-func copyChunk(ctx context.Context, from *file.RowGroupReader, column int, to file.ColumnChunkWriter, wanted []bool) error {
+func copyChunk(ctx context.Context, from *file.RowGroupReader, column int, to sink, wanted []bool) error {
 	chunk, err := from.Column(column)
 	if err != nil {
 		return err
@@ -216,12 +220,14 @@ type (
 		file.ColumnChunkReader
 		ReadBatch(size int64, values []T, defined, repeated []int16) (levels int64, read int, err error)
 	}
+	// sink is a batchWriter for its physical type.
+	sink               interface{ Type() parquet.Type }
 	batchWriter[T any] interface {
 		WriteBatch(values []T, defined, repeated []int16) (int64, error)
 	}
 )
 
-func copyValues[T any](ctx context.Context, from batchReader[T], to file.ColumnChunkWriter, wanted []bool) error {
+func copyValues[T any](ctx context.Context, from batchReader[T], to sink, wanted []bool) error {
 	const size = 1024
 	values, defined, repeated := make([]T, size), make([]int16, size), make([]int16, size)
 	full := from.Descriptor().MaxDefinitionLevel()
@@ -260,7 +266,7 @@ func copyValues[T any](ctx context.Context, from batchReader[T], to file.ColumnC
 	return errShortColumn
 }
 
-func (f *File) writeInherited(ctx context.Context, group RowGroup, column Inherited, to file.ColumnChunkWriter, wanted []bool) error {
+func (f *File) writeInherited(ctx context.Context, group RowGroup, column Inherited, to sink, wanted []bool) error {
 	field := Field{ID: column.ID, Name: column.Name, Aliases: []string{column.Name}, Type: Type{Kind: Int}}
 	source := Source{File: f, Schema: Schema{Fields: []Field{field}}}
 	var values []int64

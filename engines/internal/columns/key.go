@@ -44,13 +44,16 @@ func AppendOrder(to []byte, kind Kind, vector *Vector, row int, descending bool)
 	if vector.IsNull(row) || kind.IsFloat() && vector.Ints[row] == NaN {
 		return append(to, 0)
 	}
-	to = append(to, 1)
+	return appendSortable(append(to, 1), kind, vector.Value(row), descending)
+}
+
+func appendSortable(to []byte, kind Kind, value Value, descending bool) []byte {
 	start := len(to)
 	if kind.IsInt() {
-		to = binary.BigEndian.AppendUint64(to, uint64(vector.Ints[row])^1<<63)
+		to = binary.BigEndian.AppendUint64(to, uint64(value.Int)^1<<63)
 	} else {
 		// Two zeros end the value, so a zero within it is followed by something greater.
-		for _, next := range vector.Bytes(row) {
+		for _, next := range value.Bytes {
 			if to = append(to, next); next == 0 {
 				to = append(to, 0xff)
 			}

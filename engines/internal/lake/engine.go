@@ -12,7 +12,7 @@ import (
 	"github.com/onerow/onerow/engines/internal/columns"
 )
 
-// Engine implements engines.Engine and engines.Splitter for one catalog.
+// Engine implements engines.Engine, engines.Splitter and engines.Maintainer for one catalog.
 type Engine struct {
 	catalog   Catalog
 	resources engines.Resources
@@ -86,13 +86,16 @@ func (e *Engine) begin(ctx context.Context, job engines.Job, attempt engines.Att
 	return e.beginOn(table, job, attempt)
 }
 
-func (e *Engine) beginOn(table Table, job engines.Job, attempt engines.Attempt) (*step, error) {
+func (e *Engine) beginOn(table Table, job engines.Job, attempt engines.Attempt) (s *step, err error) {
+	s = e.stepOn(table, job, attempt)
+	s.rule, err = bind(job, s.info)
+	return s, err
+}
+
+// stepOn makes a step that has no rule.
+func (e *Engine) stepOn(table Table, job engines.Job, attempt engines.Attempt) *step {
 	info := table.Info()
-	bound, err := bind(job, info)
-	return &step{
-		resources: e.resources, job: job, attempt: attempt,
-		table: table, info: info, rule: bound, scratch: scratchFor(info, job.RunID),
-	}, err
+	return &step{resources: e.resources, job: job, attempt: attempt, table: table, info: info, scratch: scratchFor(info, job.RunID)}
 }
 
 // open opens a data file. It refuses one whose length is not the recorded one, in which no

@@ -53,6 +53,24 @@ type Table interface {
 	// PrepareBackup is Prepare for a backup: the change's added files, which are copies of files
 	// in another table, become all that this one holds.
 	PrepareBackup(ctx context.Context, change Change) (Send, error)
+
+	// Needs sorts the table's files by whether it still needs them, once the states that ended
+	// before the cutoff are let go. Tags, branches and what an undo needs are never let go. It
+	// fails if it cannot read all that is referenced.
+	Needs(ctx context.Context, cutoff time.Time) (Needs, error)
+	// HasOutlived says, from what is already loaded, whether Needs is likely to release anything.
+	HasOutlived(cutoff time.Time) bool
+}
+
+// Needs holds paths of files of any sort.
+type Needs struct {
+	Needed []string
+	// Released files were once committed. Those that are also Needed stay.
+	Released []string
+	// Expire commits the end of the states that are let go, where the format records that, and
+	// Expired counts them. It is nil if there is nothing to commit.
+	Expire  Send
+	Expired int
 }
 
 // Send commits, unless the table has changed since it was loaded. An error that wraps ErrConflict
@@ -85,10 +103,19 @@ type Info struct {
 	// RemovedLabel is set where the table keeps a feed of its changes. Rows that are removed are
 	// then also copied to MetadataFolder, with this column.
 	RemovedLabel *columns.Label
-	// Retention is how long the state before a run is kept.
-	Retention time.Duration
-	// Guards are the reasons for which the table must not be changed.
-	Guards []engines.Warning
+	// Retention is how long the state before a run is kept, and FileRetention how long
+	// vacuum leaves a file that the table no longer has.
+	Retention, FileRetention time.Duration
+	// Guards are the reasons for which rows must not be removed or put back, and the other two
+	// those for which the table must not be optimized, or vacuumed.
+	Guards, OptimizeGuards, VacuumGuards []engines.Warning
+
+	// TargetSize is the table's own setting for the size of a data file, or 0.
+	TargetSize int64
+	// Codec is the name of the table's own Parquet compression, or "".
+	Codec string
+	// SortOrder is the order in which the table wants each file's rows.
+	SortOrder []columns.SortField
 }
 
 // Snapshot is one state of a table.
@@ -99,6 +126,8 @@ type Snapshot interface {
 	Files() []*File
 	// Deleted returns the positions of a file's dead rows, which the caller may change.
 	Deleted(ctx context.Context, file *File) (*roaring.Bitmap, error)
+	// DeadRows is how many rows the table's metadata says are deleted and still stored.
+	DeadRows() int64
 	// Bounds is what the table's metadata says of a field in a file.
 	Bounds(file *File, field columns.Field) columns.Bounds
 	// MayHold is false if no row with one of these values can be in the file's partition.
@@ -109,7 +138,7 @@ type Snapshot interface {
 type File struct {
 	Path string
 	// Rows counts dead rows too.
-	Rows int64
+	Rows, Size int64
 	// Written is greater for a file that was committed later.
 	Written int64
 	// Deletes is "" if no deletes apply to the file, and changes whenever those that do change.
@@ -187,6 +216,9 @@ type Change struct {
 	// From holds the edits' sources.
 	From  Snapshot
 	Edits []Edit
+	// Compaction means that the added files hold exactly the live rows of the dropped ones, in the
+	// table's SortOrder if it has one. Several edits may then have the same Source.
+	Compaction bool
 	// Keep is how long the commit must stay, and with KeepParent the state before it too.
 	Keep       time.Duration
 	KeepParent bool

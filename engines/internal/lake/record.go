@@ -18,11 +18,12 @@ type record struct {
 	// Attempt is the prefix of the files that the committing attempt wrote.
 	Attempt string `json:"attempt,omitempty"`
 	// Ranked is the state that was scanned, or that a backup is a copy of.
-	Ranked  string        `json:"ranked,omitempty"`
-	Keys    []string      `json:"keys,omitempty"`
-	Except  []string      `json:"except,omitempty"`
-	Stats   engines.Stats `json:"stats,omitzero"`
-	KeptFor time.Duration `json:"kept_for,omitempty"`
+	Ranked     string             `json:"ranked,omitempty"`
+	Keys       []string           `json:"keys,omitempty"`
+	Except     []string           `json:"except,omitempty"`
+	Stats      engines.Stats      `json:"stats,omitzero"`
+	KeptFor    time.Duration      `json:"kept_for,omitempty"`
+	Compaction engines.Compaction `json:"compaction,omitzero"`
 	// Rows is how many rows an undo put back, or a backup holds.
 	Rows int64 `json:"rows,omitempty"`
 }

@@ -16,6 +16,8 @@ import (
 // none, and scans again, where it would otherwise misread one.
 const scratchFormat = "v1-"
 
+const scratchPrefix = "_onerow-"
+
 // scratch is where the steps of a run leave things for each other. It is under the table's own
 // location, which is all that workers share, in a folder that other tools take as hidden.
 type scratch struct {
@@ -24,7 +26,7 @@ type scratch struct {
 }
 
 func scratchFor(info Info, runID string) scratch {
-	return scratch{store: info.Store, folder: storage.Join(info.Location, "_onerow-"+runID)}
+	return scratch{store: info.Store, folder: storage.Join(info.Location, scratchPrefix+runID)}
 }
 
 func (s scratch) path(name string) string { return storage.Join(s.folder, scratchFormat+name) }

@@ -82,6 +82,9 @@ func (e *Engine) beginPlan(ctx context.Context, job engines.Job, split string, a
 
 // RunPart implements engines.Splitter.
 func (e *Engine) RunPart(ctx context.Context, job engines.Job, part engines.Part, attempt engines.Attempt) error {
+	if part.Stage == packStage {
+		return e.runPackPart(ctx, job, part, attempt)
+	}
 	s, planned, err := e.beginPlan(ctx, job, part.Split, attempt)
 	if err != nil {
 		return err

@@ -41,21 +41,28 @@ type Losers struct {
 
 func (s *step) survey(snapshot Snapshot) (*survey, error) {
 	made := &survey{Snapshot: s.info.Current, Choice: s.rule.choice}
-	seen := map[string]bool{}
 	for _, file := range inWriteOrder(snapshot.Files()) {
-		switch {
-		case seen[file.Path]:
-			// A delete names a path, so it would take the survivor along with its copy.
-			return nil, engines.Refused.Errorf("%s lists the file %s twice, so its rows cannot be told apart. "+
-				"Roll back the commit that added it again, or rewrite the table's files.", s.job.Table, file.Path)
-		case file.Rows > math.MaxUint32:
-			return nil, engines.Refused.Errorf("%s holds more than %d rows. Rewrite it as smaller files.", file.Path, math.MaxUint32)
-		case file.Rows > 0 && s.rule.mayAdmit(snapshot, file):
+		if file.Rows > 0 && s.rule.mayAdmit(snapshot, file) {
 			made.Files = append(made.Files, &surveyed{Path: file.Path, Deletes: file.Deletes, Span: file.Rows, file: file})
 		}
-		seen[file.Path] = true
 	}
-	return made, nil
+	return made, checkFiles(s.job.Table, snapshot.Files())
+}
+
+// checkFiles refuses a table in which a path and a 32-bit position do not name one row.
+func checkFiles(name engines.TableName, files []*File) error {
+	seen := make(map[string]bool, len(files))
+	for _, file := range files {
+		if seen[file.Path] {
+			// A delete names a path, so it would take the survivor along with its copy.
+			return engines.Refused.Errorf("%s lists the file %s twice, so its rows cannot be told apart. "+
+				"Roll back the commit that added it again, or rewrite the table's files.", name, file.Path)
+		}
+		if seen[file.Path] = true; file.Rows > math.MaxUint32 {
+			return engines.Refused.Errorf("%s holds more than %d rows. Rewrite it as smaller files.", file.Path, uint32(math.MaxUint32))
+		}
+	}
+	return nil
 }
 
 // toRead returns the files that are ranked.

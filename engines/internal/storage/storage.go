@@ -5,6 +5,8 @@
 package storage
 
 import (
+	"bytes"
+	"compress/gzip"
 	"context"
 	"fmt"
 	"io"
@@ -60,6 +62,19 @@ func Read(ctx context.Context, store Store, path string) ([]byte, error) {
 	}
 	defer file.Close()
 	return ReadRange(file, 0, file.Size())
+}
+
+// ReadMaybeCompressed is Read for Iceberg's metadata files, which are gzipped if their name says so.
+func ReadMaybeCompressed(ctx context.Context, store Store, path string) ([]byte, error) {
+	data, err := Read(ctx, store, path)
+	if err != nil || !strings.Contains(Base(path), ".gz") {
+		return data, err
+	}
+	text, err := gzip.NewReader(bytes.NewReader(data))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return io.ReadAll(text)
 }
 
 // ReadRange returns part of a file, in one request.

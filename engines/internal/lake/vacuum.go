@@ -1,0 +1,167 @@
+package lake
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/engines/internal/storage"
+	"github.com/onerow/onerow/internal/faults"
+)
+
+const (
+	// uncommittedGrace keeps a file that no commit ever named, whatever the retention: its writer may still be at work.
+	uncommittedGrace = 3 * engines.Day
+	doomedName       = "doomed"
+)
+
+// doomed is the files that a vacuum is about to delete. It is saved first: once their snapshots
+// have expired, a retry could not tell them from files that were never committed.
+type doomed struct {
+	Files   map[string]int64
+	Expired int
+}
+
+// vacuum is one attempt at a VacuumJob.
+type vacuum struct {
+	job     engines.VacuumJob
+	attempt engines.Attempt
+	scratch scratch
+	stored  *inventory
+	cutoff  time.Time
+	doomed  doomed
+}
+
+// Vacuum implements engines.Maintainer.
+func (e *Engine) Vacuum(ctx context.Context, job engines.VacuumJob, attempt engines.Attempt) (engines.Cleanup, error) {
+	table, err := e.loadOwn(ctx, job.Table, job.TableID)
+	if err != nil {
+		return engines.Cleanup{}, err
+	}
+	info := table.Info()
+	retain, err := retention(job, info)
+	if err != nil {
+		return engines.Cleanup{}, err
+	}
+	v := &vacuum{job: job, attempt: attempt, scratch: scratchFor(info, job.RunID), cutoff: job.Now.Add(-retain)}
+	if v.doomed, err = restore[doomed](ctx, v.scratch, doomedName); engines.KindOf(err) == engines.Outdated {
+		v.doomed.Files = map[string]int64{}
+	} else if err != nil {
+		return engines.Cleanup{}, err
+	}
+	// The listing comes first, so that every commit of a listed file is in the state that is read after it.
+	attempt.Report(engines.Progress{Doing: "listing files"})
+	if v.stored, err = takeInventory(ctx, info); err != nil {
+		return engines.Cleanup{}, err
+	}
+	if err := v.expire(ctx, table); err != nil {
+		return engines.Cleanup{}, err
+	}
+
+	cleanup := v.tally(info)
+	cleanup.Retained = retain
+	if job.Vacuum.DryRun {
+		return cleanup, nil
+	}
+	progress := newMeter(attempt, "deleting files", cleanup.FilesDeleted, "files")
+	return cleanup, eachWaiting(ctx, slices.Collect(maps.Keys(v.doomed.Files)), func(ctx context.Context, path string) error {
+		defer progress.add(1)
+		return info.Store.Remove(ctx, path)
+	})
+}
+
+func retention(job engines.VacuumJob, info Info) (retain time.Duration, err error) {
+	if err := engines.Refusal(job.Table, info.VacuumGuards); err != nil || job.Vacuum.Retain == "" {
+		return info.FileRetention, err
+	}
+	if retain, err = engines.ParseDuration(job.Vacuum.Retain); err == nil && retain < info.FileRetention && !job.Vacuum.Force {
+		err = engines.Refused.Errorf("%s keeps its history for %s, and --retain %s is shorter. Time travel and running queries "+
+			"may need those files. Use --force if none does.", job.Table, engines.FormatDuration(info.FileRetention), job.Vacuum.Retain)
+	}
+	return retain, err
+}
+
+// expire dooms the files that nothing will need, and commits the end of the states that had them.
+// It returns only when the table, as it then is, needs none of the doomed.
+func (v *vacuum) expire(ctx context.Context, table Table) (err error) {
+	for race := range mostRaces {
+		if table, err = table.Reload(ctx); err == nil {
+			err = describe(v.job.Table, table.Info()).Is(v.job.TableID)
+		}
+		if err != nil {
+			return err
+		}
+		v.attempt.Report(engines.Progress{Doing: "reading what is referenced"})
+		needs, err := table.Needs(ctx, v.cutoff)
+		if err != nil {
+			return fmt.Errorf("%s: no file was deleted, since not all that the table references could be read: %w", v.job.Table, err)
+		}
+		if err := v.doom(ctx, table.Info(), needs); err != nil {
+			return err
+		}
+		if v.job.Vacuum.DryRun || needs.Expire == nil && len(v.doomed.Files) == 0 {
+			return nil
+		}
+		if err := v.attempt.Save(ctx, "deleting"); err != nil {
+			return err
+		}
+		if err := save(ctx, v.scratch, doomedName, v.doomed); err != nil || needs.Expire == nil {
+			return err
+		}
+		if err = faults.At(ctx, faults.BeforeCommit); err == nil {
+			err = needs.Expire(ctx)
+		}
+		if err == nil {
+			err = faults.At(ctx, faults.AfterCommit)
+		} else if errors.Is(err, ErrConflict) {
+			err = pause(ctx, race)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("%s: other writers committed first %d times in a row", v.job.Table, mostRaces)
+}
+
+func (v *vacuum) doom(ctx context.Context, info Info, needs Needs) error {
+	needed, released := v.stored.find(needs.Needed), v.stored.findExactly(needs.Released)
+	if err := v.stored.findSharer(ctx, info, needed); err != nil {
+		return err
+	}
+	v.doomed.Expired = max(v.doomed.Expired, needs.Expired)
+	for _, file := range v.stored.files {
+		switch {
+		case needed[file]:
+			delete(v.doomed.Files, file.Path)
+		case !file.Modified.Before(v.cutoff) || v.stored.isAnothers(file) || strings.HasPrefix(file.Path, v.scratch.folder):
+		case released[file], v.stored.mayBeOrphan(file) && file.Modified.Before(v.job.Now.Add(-uncommittedGrace)):
+			v.doomed.Files[file.Path] = file.Size
+		}
+	}
+	return nil
+}
+
+func (v *vacuum) tally(info Info) engines.Cleanup {
+	cleanup := engines.Cleanup{FilesDeleted: int64(len(v.doomed.Files)), SnapshotsExpired: v.doomed.Expired}
+	if v.stored.sharer != "" {
+		cleanup.Warnings = []engines.Warning{{Code: "shared_location", Message: fmt.Sprintf(
+			"Another table has the same location (see %s), so files that this one never had were left alone.", v.stored.sharer)}}
+	}
+	room := engines.MaxListedBytes
+	for _, path := range slices.SortedFunc(maps.Keys(v.doomed.Files), func(a, b string) int {
+		return cmp.Or(cmp.Compare(v.doomed.Files[b], v.doomed.Files[a]), cmp.Compare(a, b))
+	}) {
+		cleanup.BytesDeleted += v.doomed.Files[path]
+		listed := engines.ListedFile{Path: strings.TrimPrefix(path, storage.Join(info.Location)), Bytes: v.doomed.Files[path]}
+		if room -= len(listed.Path) + len(`{"path":"","bytes":1234567890},`); v.job.Vacuum.DryRun && room >= 0 {
+			cleanup.Files = append(cleanup.Files, listed)
+		}
+	}
+	return cleanup
+}
