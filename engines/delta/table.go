@@ -43,6 +43,7 @@ func newTable(c *catalog, name engines.TableName, state *deltalog.State) (*table
 	if state.FeedsChanges() {
 		made.info.RemovedLabel = &columns.Label{Name: "_change_type", Value: "delete"}
 	}
+	made.info.FileRetention, _ = state.FileRetention() // Retention has the same error.
 	made.info.Retention, err = state.Retention()
 	made.setGuards(err)
 	return made, nil
@@ -86,4 +87,16 @@ func (t *table) Needs(ctx context.Context, cutoff time.Time) (needs lake.Needs, 
 		}
 	}
 	return needs, nil
+}
+
+// HasOutlived looks for one file, since a vacuum leaves no mark in the log.
+func (t *table) HasOutlived(cutoff time.Time) bool {
+	location := t.state.LastRemoved(cutoff)
+	if location == "" {
+		return false
+	}
+	ctx, done := context.WithTimeout(context.Background(), 5*time.Second)
+	defer done()
+	file, err := t.info.Store.Open(ctx, location)
+	return err == nil && file.Close() == nil
 }

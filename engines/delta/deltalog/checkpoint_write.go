@@ -112,8 +112,9 @@ func (s *State) actions() iter.Seq[Action] {
 	expired := time.Now().Add(-retention).UnixMilli()
 	for _, tombstone := range s.tombstones {
 		if unknown != nil || tombstone.DeletionTimestamp > expired {
+			// delta-rs cannot make its next checkpoint from one in which a tombstone has a NULL partition value.
 			remove := *tombstone
-			remove.DataChange = false
+			remove.DataChange, remove.Extended, remove.PartitionValues = false, false, nil
 			kept = append(kept, Action{Remove: &remove})
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -74,4 +75,23 @@ func (n *Needs) mark(path string, vector *Vector, needed bool) {
 			n.Files[location] = n.Files[location] || needed
 		}
 	}
+}
+
+// LastRemoved returns the data file that left the table last before the cutoff, or "".
+func (s *State) LastRemoved(cutoff time.Time) (location string) {
+	// A file that got another vector has a tombstone, and is still needed.
+	needed := make(map[string]bool, len(s.files))
+	for key := range s.files {
+		needed[key.path] = true
+	}
+	for key, tombstone := range s.tombstones {
+		needed[key.path] = needed[key.path] || tombstone.DeletionTimestamp > cutoff.UnixMilli()
+	}
+	latest := int64(-1)
+	for key, tombstone := range s.tombstones {
+		if !needed[key.path] && tombstone.DeletionTimestamp > latest && strings.HasPrefix(key.path, s.Log.Location+"/") {
+			location, latest = key.path, tombstone.DeletionTimestamp
+		}
+	}
+	return location
 }
