@@ -32,7 +32,7 @@ lint:
 
 # Round N has seed N, so "make chaos CHAOS_SEED=N CHAOS_ROUNDS=1" repeats it.
 chaos: tools
-	go test ./cmd/onerow -v -count 1 -timeout 3h -parallel 4 -run '^TestChaos' -chaos.rounds $(CHAOS_ROUNDS) -chaos.seed $(CHAOS_SEED)
+	go test ./cmd/onerow -v -count 1 -timeout 3h -parallel 6 -run '^TestChaos' -chaos.rounds $(CHAOS_ROUNDS) -chaos.seed $(CHAOS_SEED)
 
 bench: build tools
 	go run ./bench/lake

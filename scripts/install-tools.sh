@@ -33,12 +33,16 @@ apt() {
 }
 
 postgres() {
-  local path=$tools/postgres/bin:$PATH:/usr/sbin
+  local path=$tools/postgres/bin:$PATH
   if ! { compgen -G '/usr/lib/postgresql/*/bin/initdb' || PATH=$path command -v initdb; } >/dev/null; then
     apt postgresql || conda postgres postgresql
   fi
-  if ! PATH=$path command -v pgbouncer >/dev/null && ! apt pgbouncer; then
-    echo "The tests need PgBouncer. Get it from your package manager, such as: brew install pgbouncer" >&2
+}
+
+# system PROGRAM installs a program that conda-forge does not have.
+system() {
+  if ! PATH=$PATH:/usr/sbin command -v "$1" >/dev/null && ! apt "$1"; then
+    echo "The tests need $1. Get it from your package manager, such as: brew install $1" >&2
     exit 1
   fi
 }
@@ -49,6 +53,8 @@ test)
   conda iceberg python=3.13 pyiceberg=0.11 pyarrow sqlalchemy python-duckdb
   conda delta python=3.13 deltalake=1.5 pyarrow
   postgres
+  system pgbouncer
+  system kcat
   ;;
 lint)
   if [[ ! -x $tools/go/bin/workflowcheck ]]; then

@@ -102,10 +102,14 @@ func (p *configParser) checkKeys(name string, node *yaml.Node, entry connection,
 		return p.mistake(cmp.Or(fields["engine"], node), `connection %s needs "engine:" with one of %s`,
 			name, nearest.List(entry.engine, slices.Collect(maps.Keys(engineKinds))))
 	}
+	if kind.check != nil {
+		return kind.check(name, entry)
+	}
+	allowed := append([]string{kind.setting}, kind.optional...)
 	for _, key := range slices.Sorted(maps.Keys(fields)) {
-		if key != "engine" && key != kind.setting {
-			return p.mistake(fields[key], "connection %s has the unknown key %q. With engine %s it takes %q",
-				name, key, entry.engine, kind.setting)
+		if key != "engine" && !slices.Contains(allowed, key) {
+			return p.mistake(fields[key], "connection %s has the unknown key %q. With engine %s it takes %s",
+				name, key, entry.engine, nearest.List(key, allowed))
 		}
 	}
 	if kind.nested && len(entry.under(kind.setting)) == 0 || !kind.nested && entry.settings[kind.setting] == "" {
@@ -142,7 +146,9 @@ func (p *configParser) flatten(path string, node *yaml.Node, into map[string]str
 		}
 		return nil
 	}
-	if node.Kind == yaml.SequenceNode {
+	if node.Kind == yaml.SequenceNode && path == "brokers" {
+		return p.join(path, node, into, depth)
+	} else if node.Kind == yaml.SequenceNode {
 		return p.mistake(node, "%s takes no list", path)
 	}
 	fields, err := p.mapping(node, path)
@@ -152,6 +158,19 @@ func (p *configParser) flatten(path string, node *yaml.Node, into map[string]str
 		}
 	}
 	return err
+}
+
+// join stores a list as one setting, with commas between its items.
+func (p *configParser) join(path string, list *yaml.Node, into map[string]string, depth int) error {
+	var items []string
+	for _, item := range list.Content {
+		if err := p.flatten(path, item, into, depth+1); err != nil {
+			return err
+		}
+		items = append(items, into[path])
+	}
+	into[path] = strings.Join(items, ",")
+	return nil
 }
 
 func (p *configParser) mapping(node *yaml.Node, what string) (map[string]yaml.Node, error) {

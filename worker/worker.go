@@ -35,6 +35,8 @@ const partsAtOnce = 2
 
 // Worker works on any number of task queues, with one set of connections and one memory allowance.
 type Worker struct {
+	Metrics Metrics
+
 	temporal    client.Client
 	options     Options
 	process     *process
@@ -84,6 +86,7 @@ func (w *Worker) Serve(taskQueue string) error {
 		return err
 	}
 	main := worker.New(w.temporal, taskQueue, w.sdkOptions())
+	main.RegisterActivity(w.streamSteps())
 	workflows.Register(main, w.options.HeartbeatTimeout)
 	return w.start(taskQueue, main)
 }

@@ -24,6 +24,8 @@ type Backend interface {
 	Connect(ctx context.Context, settings Settings) (connected *client.Client, closeAll func(), err error)
 	// Work runs a worker on the cluster until ctx ends, and then drains it.
 	Work(ctx context.Context, settings Settings) error
+	// Stream runs a stream in this process, without Temporal, until its input or ctx ends.
+	Stream(ctx context.Context, settings Settings, action engines.StreamAction, watcher engines.StreamWatcher) error
 }
 
 // Settings are the flags that say where and how runs are done.
@@ -40,6 +42,7 @@ type Settings struct {
 	SplitRows        int64
 	HeartbeatTimeout time.Duration
 	DrainTimeout     time.Duration
+	MetricsListen    string
 	LogLevel         string
 	JSON             bool
 }
@@ -109,8 +112,8 @@ func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "onerow",
 		Short: "Leave exactly one row per key in a table, in place",
-		Long: `onerow leaves exactly one row per key in Iceberg and PostgreSQL tables, in place,
-while other writers keep writing. A run changes its table once or not at all.
+		Long: `onerow leaves exactly one row per key in Iceberg, Delta Lake and PostgreSQL tables,
+in place, while other writers keep writing. A run changes its table once or not at all.
 
 With TEMPORAL_ADDRESS set, runs go to that cluster for "onerow worker" to do.
 Without it, each command runs Temporal and a worker itself.
@@ -131,7 +134,7 @@ with nothing changed, 4 --check found duplicates.`,
 	}
 	a.addSettingsFlags(root.PersistentFlags())
 	root.AddCommand(a.demoCommand(), a.tablesCommand(), a.scanCommand(), a.dedupCommand(),
-		a.runsCommand(), a.undoCommand(), a.workerCommand())
+		a.runsCommand(), a.undoCommand(), a.streamCommand(), a.streamsCommand(), a.workerCommand())
 	return root
 }
 

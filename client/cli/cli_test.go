@@ -19,7 +19,7 @@ import (
 )
 
 // unreachable is a backend for command lines that must fail before they need one.
-type unreachable struct{}
+type unreachable struct{ Backend }
 
 func (unreachable) Connect(context.Context, Settings) (*client.Client, func(), error) {
 	return nil, nil, errors.New("connected")
@@ -146,8 +146,8 @@ func TestProgressLineShowsWhatIsKnown(t *testing.T) {
 	line := func(progress engines.Progress) string {
 		return progressLine(client.Progress{Step: "Scan", Progress: progress}, 83*time.Second)
 	}
-	assert.Equal(t, "1:23  Scanning  █████░░░░░░░░░░░░░░░  25%  5,000 of 20,000 rows  reading keys",
-		line(engines.Progress{Doing: "reading keys", Done: 5000, Total: 20_000, Unit: "rows"}))
+	assert.Equal(t, "1:23  Scanning  █████░░░░░░░░░░░░░░░  25%  500,000 of 2M rows  reading keys",
+		line(engines.Progress{Doing: "reading keys", Done: 500_000, Total: 2_000_000, Unit: "rows"}))
 	assert.Contains(t, line(engines.Progress{Done: 30, Total: 20, Unit: "rows"}), "100%", "a total may be an estimate")
 	assert.Equal(t, `1:23  Scanning  7 rows  a\x1b[2J`, line(engines.Progress{Doing: "a\x1b[2J", Done: 7, Unit: "rows"}))
 }

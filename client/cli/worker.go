@@ -33,5 +33,6 @@ still going after --drain-timeout are interrupted, for another worker to repeat.
 	}
 	command.Flags().Int64Var(&splitRows, "split-rows", 100_000_000, "spread a table of more than `N` rows over the workers; 0 for never")
 	command.Flags().Var(&durationFlag{value: &drainTimeout}, "drain-timeout", "how long running steps may take to finish on SIGTERM")
+	a.addMetricsFlag(command.Flags())
 	return command
 }

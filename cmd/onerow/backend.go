@@ -48,6 +48,11 @@ func (backend) Work(ctx context.Context, settings cli.Settings) error {
 	if err != nil {
 		return err
 	}
+	stopMetrics, err := started.Metrics.Listen(ctx, settings.MetricsListen)
+	if err != nil {
+		return err
+	}
+	defer stopMetrics()
 	if err := errors.Join(started.Serve(settings.TaskQueue), started.ServeParts(settings.TaskQueue)); err != nil {
 		return err
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/onerow/onerow/engines/delta/deltatest"
 	"github.com/onerow/onerow/engines/enginetest"
 	"github.com/onerow/onerow/engines/postgres/postgrestest"
 	"github.com/onerow/onerow/internal/faults"
@@ -23,7 +24,7 @@ import (
 )
 
 var (
-	chaosRounds = flag.Int("chaos.rounds", 16, "how many rounds of chaos to run")
+	chaosRounds = flag.Int("chaos.rounds", 24, "how many rounds of chaos to run")
 	chaosSeed   = flag.Int("chaos.seed", 1, "the seed of the first round; each later one has the next")
 )
 
@@ -31,6 +32,14 @@ var (
 var chaosKinds = []storeKind{
 	{"postgres", func(t *testing.T) enginetest.Store { return postgrestest.NewServer(t).NewStore(t) }},
 	icebergKind(1), icebergKind(2), icebergKind(3),
+	deltaKind("delta", nil),
+	deltaKind("delta with vectors", map[string]string{deltatest.DeletionVectors: "true", deltatest.ChangeDataFeed: "true"}),
+}
+
+func deltaKind(name string, properties map[string]string) storeKind {
+	return storeKind{name, func(t *testing.T) enginetest.Store {
+		return deltatest.NewStore(t, deltatest.Options{Properties: properties})
+	}}
 }
 
 // The paths through an engine. Each store goes through them in turn.

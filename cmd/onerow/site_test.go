@@ -28,7 +28,7 @@ type storeKind struct {
 
 var (
 	postgresKind = storeKind{"postgres", func(t *testing.T) enginetest.Store { return postgrestest.NewStore(t) }}
-	// engineKinds has a store of each engine. A new engine joins the tests here and in chaosKinds.
+	// engineKinds has a database and a lakehouse. Every other kind of store is in chaosKinds.
 	engineKinds = []storeKind{postgresKind, icebergKind(2)}
 )
 

@@ -13,3 +13,6 @@ connections:
         region: ${AWS_REGION}
         access-key-id: ${AWS_ACCESS_KEY_ID}
         secret-access-key: ${AWS_SECRET_ACCESS_KEY}
+  bus:
+    engine: kafka
+    brokers: ["kafka:19092"]

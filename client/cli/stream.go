@@ -1,0 +1,133 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os/signal"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/onerow/onerow/client"
+	"github.com/onerow/onerow/engines"
+)
+
+func (a *app) streamCommand() *cobra.Command {
+	var action engines.StreamAction
+	var detach bool
+	command := &cobra.Command{
+		Use:   "stream --key FIELD --time FIELD (--ttl 5m | --window 5m)",
+		Short: "Drop the duplicates from a stream of events",
+		Long: `Let the first event with each key through, unchanged, and drop its duplicates.
+
+It reads JSON Lines on stdin and writes to stdout, unless --from or --to say otherwise, and
+needs no server. From one Kafka topic to another each event is written exactly once, whatever
+is killed, and more copies of the same command share the work. Ctrl-C ends it cleanly.`,
+		Example: `  onerow stream --key event_id --time timestamp --ttl 5m < events.jsonl > clean.jsonl
+  onerow stream --key user.id,action --time at --window 1h --dead-letter invalid.jsonl
+  onerow stream --key @key --ttl 1h --from bus/clicks --to bus/clicks-clean
+  onerow stream --key event_id --ttl 1d --from bus/clicks --to shop/public/clicks --detach`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			for i, key := range action.Keys {
+				action.Keys[i] = strings.TrimSpace(key)
+			}
+			if action.To != "" {
+				action.To = a.tableName(action.To)
+			}
+			if detach {
+				return a.detachStream(command.Context(), action)
+			}
+			return a.runStream(command.Context(), action)
+		},
+	}
+	addStreamFlags(command.Flags(), &action)
+	a.addMetricsFlag(command.Flags())
+	command.Flags().BoolVar(&detach, "detach", false, "have the workers of the Temporal cluster run it, until onerow streams stop")
+	command.Flags().IntVar(&action.Instances, "instances", 0, "with --detach: run `N` copies, which share the partitions (default 1)")
+	command.MarkFlagsMutuallyExclusive("detach", "metrics-listen")
+	return command
+}
+
+func addStreamFlags(flags *pflag.FlagSet, action *engines.StreamAction) {
+	flags.SortFlags = false
+	// The table commands say --keys.
+	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		if name == "keys" {
+			name = "key"
+		}
+		return pflag.NormalizedName(name)
+	})
+	flags.StringSliceVar((*[]string)(&action.Keys), "key", nil, "`fields` that make the key, nested ones as a.b; or @key, @header:NAME, @value")
+	flags.StringVar(&action.Time, "time", "", "`field` with the event's time (default on Kafka: the record's)")
+	flags.StringVar(&action.TimeUnit, "time-unit", "", "`unit` of epoch numbers: s, ms, us or ns (default: told by their size)")
+	flags.StringVar(&action.TTL, "ttl", "", "drop a key's events for this `duration` after one has passed")
+	flags.StringVar(&action.Window, "window", "", "pass a key's first event in each window of this `duration`")
+	flags.StringVar(&action.Lateness, "lateness", "", "`duration` by which events may be out of order (default: one TTL or window)")
+	flags.StringVar((*string)(&action.MissingKey), "missing-key", "", "`choice` for an event without a key: invalid (the default) or pass")
+	flags.StringVar(&action.From, "from", "", "read this `connection/topic`")
+	flags.StringVar(&action.To, "to", "", "write to this `connection/topic`, or upsert into connection/schema/table")
+	flags.StringVar(&action.DeadLetter, "dead-letter", "", "put invalid events in this `file` or connection/topic, and go on")
+	flags.StringVar(&action.Name, "name", "", "the stream's `name`, and its consumer group's (default: made from --from and --to)")
+	flags.BoolVar(&action.Partitioned, "partitioned", false, "a key's events are all in one partition already: do not repartition")
+	flags.BoolVar(&action.AtLeastOnce, "at-least-once", false, "use no transactions: after a crash an event may be written again")
+	flags.StringVar(&action.Idle, "idle", "", "`duration` after which an empty partition no longer holds back expiry (default 1m)")
+	flags.BoolVar(&action.UntilEnd, "until-end", false, "stop once all that the topic held at the start is done")
+	flags.BoolVar(&action.LogEvents, "log-events", false, "log process or drop for each event, on stderr")
+}
+
+func (a *app) addMetricsFlag(flags *pflag.FlagSet) {
+	flags.StringVar(&a.settings.MetricsListen, "metrics-listen", "", "serve Prometheus metrics at /metrics on this `address`, such as 127.0.0.1:9464")
+}
+
+func (a *app) runStream(ctx context.Context, action engines.StreamAction) error {
+	if err := action.Validate(); err != nil {
+		return err
+	}
+	if action.Instances != 0 {
+		return engines.Invalid.Errorf("--instances goes with --detach. Without it, start the same command several times.")
+	}
+	// A second signal ends the process at once, which is as safe as any kill.
+	defer context.AfterFunc(ctx, func() { signal.Reset(stopSignals...) })()
+	view := a.newStreamView(action)
+	err := view.during(func() error { return a.backend.Stream(ctx, a.settings, action, view.watcher()) })
+	status := view.meter.Status()
+	if err != nil && status.Ingested == 0 && status.Processed == 0 {
+		return err
+	}
+	if !a.settings.JSON {
+		printStreamReport(a.err, status.StreamCounts)
+	} else if counts := jsonLine(status.StreamCounts); err == nil {
+		a.err.printf("%s\n", counts)
+	} else {
+		return fmt.Errorf("%w\n%s", err, counts) // The counts are always the last line.
+	}
+	return err
+}
+
+func (a *app) detachStream(ctx context.Context, action engines.StreamAction) error {
+	return a.onCluster(ctx, func(c *client.Client) error {
+		run, err := c.StartStream(ctx, action)
+		name := action.StreamName()
+		switch {
+		case err != nil:
+			return err
+		case run.Resumed:
+			return engines.Refused.Errorf("The stream %[1]s is already running. Nothing was changed.\nTo change it, first: onerow streams stop %[1]s", name)
+		}
+		info, err := c.Stream(ctx, name)
+		if err == nil {
+			printResult(a, info, "Started the stream "+name+". See it with: onerow streams "+name, nil)
+		}
+		return err
+	})
+}
+
+func (a *app) onCluster(ctx context.Context, work func(*client.Client) error) error {
+	if !client.ClusterIsSet() {
+		return engines.Invalid.Errorf("Streams are hosted by the workers of a Temporal cluster, and TEMPORAL_ADDRESS is not set. " +
+			"Without a cluster, onerow stream runs by itself.")
+	}
+	return a.connected(ctx, work)
+}
