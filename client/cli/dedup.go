@@ -67,10 +67,11 @@ func printResult[T any](a *app, result T, summary string, warnings []engines.War
 
 func printWarnings(s *screen, indent string, warnings []engines.Warning) {
 	for _, warning := range warnings {
-		label := s.styled(yellow, "Warning:")
+		label, colour := "Warning:", yellow
 		if warning.Refuses {
-			label = s.styled(red, "A run would be refused:")
+			label, colour = "A run would be refused:", red
 		}
-		s.printf("%s%s %s\n", indent, label, printable(warning.Message))
+		text := s.wrap(printable(indent+label+" "+warning.Message), indent+"  ")
+		s.printf("%s\n", strings.Replace(text, label, s.styled(colour, label), 1))
 	}
 }

@@ -36,7 +36,7 @@ func follow[T any](ctx context.Context, a *app, ask bool, start func(context.Con
 	defer context.AfterFunc(ctx, func() {
 		again, stop := signal.NotifyContext(waiting, stopSignals...)
 		defer stop()
-		display.interrupt("Cancelling, and finding out whether the table was changed. Press Ctrl-C again to leave at once.")
+		display.interrupt("Cancelling. Press Ctrl-C again to leave without hearing what was changed.")
 		if err := run.Cancel(again); err != nil {
 			display.say("The cancel did not reach Temporal: " + err.Error())
 		}
@@ -94,17 +94,25 @@ func (d *display) show(progress client.Progress) {
 func progressLine(progress client.Progress, elapsed time.Duration) string {
 	const barWidth = 20
 	parts := []string{fmt.Sprintf("%d:%02d", int(elapsed.Minutes()), int(elapsed.Seconds())%60), stepNames[progress.Step]}
-	done := humanize.Comma(progress.Done)
+	done := roughly(progress.Done)
 	switch {
 	case progress.Total > 0:
 		share := min(max(float64(progress.Done)/float64(progress.Total), 0), 1)
 		full := int(share * barWidth)
 		parts = append(parts, fmt.Sprintf("%s%s %3d%%", strings.Repeat("█", full), strings.Repeat("░", barWidth-full), int(100*share)),
-			fmt.Sprintf("%s of %s %s", done, humanize.Comma(progress.Total), progress.Unit))
+			fmt.Sprintf("%s of %s %s", done, roughly(progress.Total), progress.Unit))
 	case progress.Done > 0:
 		parts = append(parts, done+" "+progress.Unit)
 	}
 	return oneLine(strings.Join(append(parts, progress.Doing), "  "))
+}
+
+// roughly keeps the bar's line within 80 columns.
+func roughly(count int64) string {
+	if count < 1_000_000 {
+		return humanize.Comma(count)
+	}
+	return humanize.CommafWithDigits(float64(count)/1e6, 1) + "M"
 }
 
 func asSentence(phrase string) string {
@@ -134,7 +142,7 @@ func (d *display) confirm(a *app, question string) bool {
 	d.mutex.Lock()
 	d.asking = true
 	d.erase()
-	d.screen.printf("%s\nRemove them? [y/N] ", d.screen.styled(yellow, printable(question)))
+	d.screen.printf("%s\nRemove them? [y/N] ", d.screen.styled(yellow, printable(d.screen.wrap(question, ""))))
 	d.mutex.Unlock()
 
 	answer, _ := bufio.NewReader(a.in).ReadString('\n') // The end of the input is a no.

@@ -47,6 +47,20 @@ func (s *screen) columns() int {
 	return columns
 }
 
+// wrap breaks text between words where it is wider than the terminal.
+func (s *screen) wrap(text, indent string) string {
+	columns, used := s.columns(), 0
+	var wrapped strings.Builder
+	for word := range strings.SplitAfterSeq(text, " ") {
+		if used += displayWidth(word); columns > 0 && used > columns {
+			wrapped.WriteString("\n" + indent)
+			used = len(indent) + displayWidth(word)
+		}
+		wrapped.WriteString(word)
+	}
+	return wrapped.String()
+}
+
 type style string
 
 const (
