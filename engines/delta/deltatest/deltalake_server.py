@@ -1,4 +1,4 @@
-"""delta-rs as the other reader and the other writer of onerow's tests. It runs after rows.py and by_hand.py."""
+"""delta-rs as the other reader and the other writer of onerow's tests. It runs after arrowrows and by_hand.py."""
 
 import json
 import os
@@ -119,6 +119,14 @@ ON_TABLE: dict[str, Callable[[DeltaTable, Request], Json]] = {
 
 
 def answer(request: Request) -> Json:
+    path = request["Path"]
+    if (plain := urllib.parse.unquote(path)) != path:
+        # delta-rs cannot open a folder with an escape in its name, so it has another name meanwhile.
+        if os.path.exists(path):
+            os.rename(path, plain)
+        result = answer(request | {"Path": plain})
+        os.rename(plain, path)
+        return result
     if request["Do"] == "create":
         return create(request)
     if request["Do"] == "run":

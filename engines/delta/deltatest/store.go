@@ -16,19 +16,18 @@ import (
 	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/engines/delta"
 	"github.com/onerow/onerow/engines/enginetest"
+	"github.com/onerow/onerow/engines/internal/arrowrows"
 	"github.com/onerow/onerow/internal/testbed"
 )
 
 var (
-	//go:embed rows.py
-	rowsSource string
 	//go:embed by_hand.py
 	byHandSource string
 	//go:embed deltalake_server.py
 	serverSource string
 )
 
-var deltalake = &testbed.Script{Environment: "delta", Source: rowsSource + byHandSource + serverSource}
+var deltalake = &testbed.Script{Environment: "delta", Source: arrowrows.Source + byHandSource + serverSource}
 
 // The properties that turn features on.
 const (
@@ -78,6 +77,9 @@ func ask[Result any](t testing.TB, store *Store, table engines.TableName, what r
 func (s *Store) Path(table engines.TableName, inside ...string) string {
 	return filepath.Join(slices.Concat([]string{s.Root}, table.Namespace, []string{table.Name}, inside)...)
 }
+
+// Folder implements enginetest.LakeStore.
+func (s *Store) Folder(_ testing.TB, table engines.TableName) string { return s.Path(table) }
 
 // Python runs code that has the table's folder in the variable path, and the server's own
 // functions. It returns the variable result.

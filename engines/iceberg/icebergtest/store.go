@@ -16,13 +16,14 @@ import (
 	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/engines/enginetest"
 	"github.com/onerow/onerow/engines/iceberg"
+	"github.com/onerow/onerow/engines/internal/arrowrows"
 	"github.com/onerow/onerow/internal/testbed"
 )
 
 //go:embed pyiceberg_server.py
 var serverSource string
 
-var pyiceberg = &testbed.Script{Environment: "iceberg", Source: serverSource}
+var pyiceberg = &testbed.Script{Environment: "iceberg", Source: arrowrows.Source + serverSource}
 
 // Options say what sort of tables a Store makes, and what engine it opens.
 type Options struct {

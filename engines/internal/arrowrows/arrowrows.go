@@ -1,0 +1,9 @@
+// Package arrowrows holds the Python that the lakehouse engines' test stores share.
+package arrowrows
+
+import _ "embed"
+
+// Source turns the conformance suite's rows into Arrow's and back. A store's own script runs after it.
+//
+//go:embed rows.py
+var Source string
