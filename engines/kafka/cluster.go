@@ -27,7 +27,7 @@ import (
 const defaultSessionTimeout = 20 * time.Second
 
 var settingNames = []string{
-	"engine", "brokers", "session_timeout", "tls", "tls.ca_file", "tls.cert_file", "tls.key_file", "tls.server_name",
+	"engine", "brokers", "session_timeout", "compression", "tls", "tls.ca_file", "tls.cert_file", "tls.key_file", "tls.server_name",
 	"sasl.mechanism", "sasl.username", "sasl.password",
 }
 
@@ -43,8 +43,10 @@ type Cluster struct {
 // brokers by commas. It reaches nothing.
 func NewCluster(name string, settings map[string]string) (*Cluster, error) {
 	c := &Cluster{name: name, sessionTimeout: defaultSessionTimeout}
-	if err := cmp.Or(checkNames(settings), c.setBrokers(settings), c.setTLS(settings), c.setSASL(settings), c.setTimeout(settings)); err != nil {
-		return nil, engines.Invalid.Errorf("Connection %s: %v", name, err)
+	for _, step := range []func(map[string]string) error{checkNames, c.setBrokers, c.setTLS, c.setSASL, c.setTimeout, c.setCompression} {
+		if err := step(settings); err != nil {
+			return nil, engines.Invalid.Errorf("Connection %s: %v", name, err)
+		}
 	}
 	return c, nil
 }
@@ -123,6 +125,22 @@ func (c *Cluster) setTimeout(settings map[string]string) (err error) {
 			return engines.Invalid.Errorf("session_timeout must be a duration of at least 1s, such as 20s.")
 		}
 	}
+	return nil
+}
+
+func (c *Cluster) setCompression(settings map[string]string) error {
+	usual := "snappy"
+	if strings.Contains(settings["brokers"], ".servicebus.") {
+		usual = "none" // Event Hubs takes only gzip, and not on every tier.
+	}
+	codec, known := map[string]kgo.CompressionCodec{
+		"none": kgo.NoCompression(), "gzip": kgo.GzipCompression(), "snappy": kgo.SnappyCompression(),
+		"lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
+	}[strings.ToLower(cmp.Or(settings["compression"], usual))]
+	if !known {
+		return engines.Invalid.Errorf("compression must be none, gzip, snappy, lz4 or zstd.")
+	}
+	c.options = append(c.options, kgo.ProducerBatchCompression(codec))
 	return nil
 }
 

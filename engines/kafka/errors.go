@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -33,7 +34,7 @@ func (c *Cluster) explain(err error) error {
 		return engines.Invalid.Errorf("Connection %s: the broker refused the login. Check sasl's mechanism, username and password.", c.name)
 	case untrusted || notTLS:
 		return engines.Invalid.Errorf("Connection %s: %v. Check its tls settings.", c.name, err)
-	case hungUp:
+	case hungUp || errors.Is(err, io.EOF):
 		return fmt.Errorf("Connection %s: the broker hung up. Check its tls and sasl settings: %w", c.name, err)
 	case errors.Is(err, kerr.InvalidSessionTimeout), errors.Is(err, kerr.InvalidTransactionTimeout):
 		return engines.Invalid.Errorf("Connection %s: the broker does not allow a session_timeout of %s. Set another.", c.name, c.sessionTimeout)
@@ -42,6 +43,8 @@ func (c *Cluster) explain(err error) error {
 			"the topics, groups and transactional ids that start with the stream's name.", c.name, err)
 	case isAny(err, kerr.MessageTooLarge, kerr.RecordListTooLarge, kerr.InvalidRecord, kerr.InvalidTimestamp, kerr.InvalidTopicException):
 		return engines.Failed.Errorf("Connection %s: the broker refused a record: %v. Check the topic's settings.", c.name, err)
+	case isAny(err, kerr.UnsupportedCompressionType, kerr.UnsupportedForMessageFormat):
+		return engines.Failed.Errorf("Connection %s: the broker refused a record: %v. Try compression: none.", c.name, err)
 	case errors.Is(err, context.DeadlineExceeded):
 		return fmt.Errorf("Connection %s: the brokers did not answer in time", c.name)
 	}

@@ -29,7 +29,7 @@ func (r *run) setUp(ctx context.Context, from string) error {
 		return err
 	}
 	r.legs = []leg{{group: r.name, topic: source}}
-	for _, step := range []func(context.Context) error{r.checkTransactions, r.checkStamps, r.makeOwnTopics, r.makeOutputs} {
+	for _, step := range []func(context.Context) error{r.checkTransactions, r.checkStamps, r.checkRetention, r.makeOwnTopics, r.makeOutputs} {
 		if err := step(ctx); err != nil {
 			return err
 		}
@@ -104,6 +104,23 @@ func (r *run) checkStamps(ctx context.Context) error {
 		if fingerprint != r.job.Fingerprint() || offset.Topic != r.source().name {
 			return engines.Refused.Errorf("The stream %s has run with another source, key, time field, window or --partitioned. Nothing was changed.\n"+
 				"Use the settings that it had, or start a new stream, from the topic's beginning, with another --name.", r.name)
+		}
+	}
+	return err
+}
+
+// checkRetention tells of events that the broker deleted while the stream was stopped.
+func (r *run) checkRetention(ctx context.Context) error {
+	source := r.source().name
+	starts, err := r.admin.ListStartOffsets(ctx, source)
+	if err != nil {
+		return err
+	}
+	committed, err := r.admin.committed(ctx, r.name)
+	for partition, offset := range committed[source] {
+		if start := starts[source][partition].Offset; offset.At >= 0 && offset.At < start {
+			r.job.Watcher.Say(fmt.Sprintf("%s/%s, partition %d: offsets %d to %d were deleted before the stream read them.",
+				r.cluster.name, source, partition, offset.At, start-1))
 		}
 	}
 	return err

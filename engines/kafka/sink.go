@@ -69,7 +69,7 @@ func passedRecords(records []*kgo.Record, event *stream.Event, to topic) ([]*kgo
 	return append(records, record), to.room(record) >= 0
 }
 
-// deadRecords takes every event: one that is too large goes in pieces. They are dated now, since
+// deadRecords cuts a value that is too large into pieces. They are dated now, since
 // the topic's retention would make short work of a wrong time.
 func deadRecords(records []*kgo.Record, event *stream.Event, to topic) ([]*kgo.Record, bool) {
 	why := []kgo.RecordHeader{{Key: "onerow-reason", Value: []byte(event.Reason)}, {Key: "onerow-source", Value: []byte(event.Place())}}
@@ -77,14 +77,14 @@ func deadRecords(records []*kgo.Record, event *stream.Event, to topic) ([]*kgo.R
 	if record.Headers = append(record.Headers, why...); to.room(record) >= 0 && event.Part == 0 {
 		return append(records, record), true
 	}
-	if record.Value = nil; to.room(record) < to.limit/2 { // Its key and headers leave no room.
-		record.Key, record.Headers = nil, why
-	}
-	if record.Key == nil {
+	if record.Value = nil; record.Key == nil {
 		record.Key = []byte(event.Place()) // So that the pieces stay together, and in order.
 	}
+	if to.room(record) < 2*headroom {
+		return records, false
+	}
 	number := 0
-	for value := range slices.Chunk(event.Value, to.room(record)-64) {
+	for value := range slices.Chunk(event.Value, to.room(record)-headroom) {
 		number++
 		piece := *record
 		part := kgo.RecordHeader{Key: "onerow-part", Value: []byte(strconv.Itoa(max(event.Part, 1)) + "." + strconv.Itoa(number))}
@@ -155,7 +155,7 @@ func (c *Cluster) openSink(ctx context.Context, name string, encode encoder, say
 	if err != nil {
 		return nil, c.explain(err)
 	}
-	client, err := kgo.NewClient(c.with(producing(kgo.StickyKeyPartitioner(nil), to)...)...)
+	client, err := kgo.NewClient(c.with(append(producing(kgo.StickyKeyPartitioner(nil), to), kgo.RecordDeliveryTimeout(2*time.Minute))...)...)
 	var sending sync.Mutex
 	send := func(ctx context.Context, records []*kgo.Record) error {
 		sending.Lock()

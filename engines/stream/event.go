@@ -124,5 +124,9 @@ func (o Outputs) SetAside(ctx context.Context, events []Event) error {
 	if len(invalid) == 0 {
 		return nil
 	}
-	return o.Dead.Write(ctx, invalid)
+	err := o.Dead.Write(ctx, invalid)
+	if errors.Is(err, ErrRejected) {
+		return engines.Failed.Errorf("An invalid event from %s on is too large for the dead-letter topic. Raise its max.message.bytes.", invalid[0].Place())
+	}
+	return err
 }

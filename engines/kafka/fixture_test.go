@@ -1,0 +1,136 @@
+package kafka
+
+import (
+	"context"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/engines/kafka/kafkatest"
+	"github.com/onerow/onerow/engines/stream"
+	"github.com/onerow/onerow/internal/faults"
+)
+
+// rig is a stream from one topic to another.
+type rig struct {
+	*kafkatest.Broker
+
+	t             *testing.T
+	in, out, dead string
+	action        engines.StreamAction
+	settings      map[string]string
+	hook          faults.Hook
+	said          []string
+}
+
+func newRig(t *testing.T, partitions int32) *rig {
+	t.Parallel()
+	return rigOn(t, kafkatest.New(t), partitions)
+}
+
+func rigOn(t *testing.T, broker *kafkatest.Broker, partitions int32) *rig {
+	r := &rig{Broker: broker, t: t, in: broker.NewTopic(partitions), out: broker.NewTopic(2), settings: broker.Settings()}
+	r.action = engines.StreamAction{Name: r.in + "-stream", From: "bus/" + r.in, Keys: engines.Names{"id"}, Time: "at", TTL: "5s"}
+	return r
+}
+
+// inEachMode runs a test with and without repartitioning.
+func inEachMode(t *testing.T, test func(t *testing.T, r *rig)) {
+	t.Parallel()
+	for _, partitioned := range []bool{false, true} {
+		t.Run(fmt.Sprint("partitioned=", partitioned), func(t *testing.T) {
+			r := newRig(t, 2)
+			r.action.Partitioned = partitioned
+			test(t, r)
+		})
+	}
+}
+
+func event(id string, second int) string { return fmt.Sprintf(`{"id":%q,"at":%d}`, id, second) }
+
+// many makes events with ids of their own.
+func many(prefix string, count, second int) (events []string) {
+	for i := range count {
+		events = append(events, event(fmt.Sprint(prefix, i), second))
+	}
+	return events
+}
+
+// instance is a running stream.
+type instance struct {
+	t      *testing.T
+	meter  *engines.StreamMeter
+	cancel context.CancelFunc
+	ended  chan struct{}
+	err    error
+}
+
+func (r *rig) start(untilEnd bool) *instance {
+	r.t.Helper()
+	i := &instance{t: r.t, meter: &engines.StreamMeter{}, ended: make(chan struct{})}
+	action := r.action
+	action.UntilEnd = untilEnd
+	job, err := stream.NewJob(action, engines.Resources{Memory: engines.NewMemory(1 << 30), ScratchDir: r.t.TempDir()},
+		engines.StreamWatcher{Meter: i.meter, Say: func(sentence string) { r.said = append(r.said, sentence) }})
+	require.NoError(r.t, err)
+	cluster, err := NewCluster("bus", r.settings)
+	require.NoError(r.t, err)
+	ctx, cancel := context.WithTimeout(r.t.Context(), kafkatest.Patience)
+	if i.cancel = cancel; r.hook != nil {
+		ctx = faults.With(ctx, r.hook)
+	}
+	go func() {
+		defer close(i.ended)
+		if i.err = cluster.Run(ctx, job, r.in, Output{Topic: r.out}, Output{Topic: r.dead}); i.err == nil && untilEnd {
+			i.err = ctx.Err()
+		}
+	}()
+	r.t.Cleanup(func() { <-i.ended })
+	return i
+}
+
+func (r *rig) try() (engines.StreamStatus, error) {
+	i := r.start(true)
+	<-i.ended
+	return i.meter.Status(), i.err
+}
+
+// finish runs an instance to the end of the topic.
+func (r *rig) finish() engines.StreamStatus {
+	r.t.Helper()
+	status, err := r.try()
+	require.NoError(r.t, err)
+	return status
+}
+
+func (i *instance) stop() engines.StreamStatus {
+	i.t.Helper()
+	i.cancel()
+	<-i.ended
+	require.NoError(i.t, i.err)
+	return i.meter.Status()
+}
+
+func eventually(t *testing.T, condition func() bool) {
+	t.Helper()
+	require.Eventually(t, condition, kafkatest.Patience, 20*time.Millisecond)
+}
+
+// awaitDecided waits until the instances have dealt with so many events between them.
+func awaitDecided(count int, instances ...*instance) {
+	instances[0].t.Helper()
+	eventually(instances[0].t, func() bool {
+		var sum engines.StreamStatus
+		for _, i := range instances {
+			sum.Add(i.meter.Status())
+		}
+		return sum.Processed+sum.Dropped+sum.Invalid >= int64(count)
+	})
+}
+
+func counts(status engines.StreamStatus) []int64 {
+	return []int64{status.Ingested, status.Processed, status.Dropped, status.Late, status.Invalid}
+}
