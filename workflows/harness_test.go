@@ -149,6 +149,7 @@ func newStage(t *testing.T) *stage {
 		started := worker.New(s.server.Client, queue, worker.Options{DeadlockDetectionTimeout: time.Minute, BuildID: "test"})
 		workflows.Register(started, time.Minute)
 		started.RegisterActivity(&activities.Activities{Connections: s.script})
+		started.RegisterActivity(&activities.Streams{Run: s.runStream})
 		require.NoError(t, started.Start())
 		t.Cleanup(started.Stop)
 	}

@@ -1,0 +1,106 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/internal/testbed"
+	"github.com/onerow/onerow/workflows/workflowtest"
+)
+
+var byEventID = []string{"stream", "--key", "event_id", "--time", "timestamp", "--ttl", "5s"}
+
+func click(id string, second int) string {
+	return fmt.Sprintf(`{"event_id":%q,"timestamp":%d,"action":"click"}`, id, second)
+}
+
+func (s *site) pipe(input io.Reader, more ...string) *process {
+	p := newProcess(s.t, s.dir, s.env, nil, append(byEventID, more...)...)
+	p.command.Stdin = input
+	return p.start()
+}
+
+func jsonLines(lines ...string) io.Reader { return strings.NewReader(strings.Join(lines, "\n") + "\n") }
+
+// streamCounts returns ingested, processed, dropped, late and invalid from the last line of stderr.
+func streamCounts(p *process) []int64 {
+	p.t.Helper()
+	lines := strings.Split(strings.TrimSpace(p.stderr.String()), "\n")
+	var c engines.StreamCounts
+	require.NoError(p.t, json.Unmarshal([]byte(lines[len(lines)-1]), &c))
+	return []int64{c.Ingested, c.Processed, c.Dropped, c.Late, c.Invalid}
+}
+
+func awaitMetric(t *testing.T, address, sample string) {
+	t.Helper()
+	require.Eventually(t, func() bool {
+		response, err := http.Get("http://" + address + "/metrics")
+		if err != nil {
+			return false
+		}
+		defer response.Body.Close()
+		text, _ := io.ReadAll(response.Body)
+		return strings.Contains(string(text), "\n"+sample+"\n")
+	}, workflowtest.Patience, workflowtest.Glance, sample)
+}
+
+func TestStreamPipesWithoutAServerOrAHome(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, nil)
+	s.write("onerow.yaml", "not: [a config")
+	events := []string{click("secret", 0), click("secret", 4), click("secret", 8), "{}", click("b", 100), click("c", 1)}
+	p := s.pipe(jsonLines(events...), "--dead-letter", "invalid.jsonl", "--log-events").exits(0,
+		"process line 1, key hash", "drop    line 2, key hash", "invalid line 4: the key",
+		"6 ingested, 4 processed, 1 dropped, 1 late, 1 invalid.", "Duplicates came up to 4s after the first event", "within 5 seconds  100.0%")
+	require.Equal(t, []string{events[0], events[2], events[4], events[5]}, strings.Fields(p.stdout.String()))
+	require.NotContains(t, p.stderr.String(), "secret")
+	require.FileExists(t, filepath.Join(s.dir, "invalid.jsonl"))
+	require.NoDirExists(t, s.home)
+
+	p = s.pipe(jsonLines(events...), "--json").exits(2, "stdin, line 4: the key")
+	require.Equal(t, []int64{4, 2, 1, 0, 1}, streamCounts(p))
+}
+
+func TestStreamShowsMetricsAndEndsCleanlyOnInterrupt(t *testing.T) {
+	t.Parallel()
+	in, feed, err := os.Pipe()
+	require.NoError(t, err)
+	defer feed.Close()
+	defer in.Close()
+	address := fmt.Sprint("127.0.0.1:", testbed.FreePort(t))
+	p := newSite(t, nil).pipe(in, "--json", "--metrics-listen", address)
+	_, err = io.Copy(feed, jsonLines(click("a", 0), click("a", 1)))
+	require.NoError(t, err)
+	awaitMetric(t, address, `onerow_stream_dropped_total{stream="stdin"} 1`)
+	awaitMetric(t, address, `onerow_stream_state_keys{stream="stdin"} 1`)
+	p.signal(os.Interrupt)
+	require.Equal(t, []int64{2, 1, 1, 0, 0}, streamCounts(p.exits(0)))
+}
+
+func TestMistakesInAStreamAreUsageErrors(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, nil)
+	s.write("onerow.yaml", "connections:\n  bus: {engine: kafka, brokers: [127.0.0.1:1]}\n  dwh: {engine: delta, root: .}\n")
+	for flags, complaint := range map[string]string{
+		"--window 5m":                    "either a TTL or a window",
+		"--key @key":                     "needs --from",
+		"--lateness soon":                "not a duration",
+		"--from bus/a --to bus/a":        "must all differ",
+		"--from buss/a":                  `no connection "buss"`,
+		"--to dwh/sales/orders":          "is not Kafka",
+		"--dead-letter buss/invalid":     "neither a topic of a connection nor a file",
+		"--from bus/a --detach":          "TEMPORAL_ADDRESS is not set",
+		"--metrics-listen 127.0.0.1:nil": "needs a free address",
+	} {
+		s.pipe(nil, strings.Fields(flags)...).exits(2, complaint)
+	}
+}
