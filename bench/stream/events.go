@@ -1,0 +1,57 @@
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"time"
+)
+
+const (
+	// eventsPerSecond is the rate in event time. A TTL and the lateness then hold about a million keys.
+	eventsPerSecond = 2000
+	copyShare       = 0.1
+	// copiesWithin is how many events later a copy may come.
+	copiesWithin = 20_000
+)
+
+var (
+	rule  = []string{"stream", "--key", "event_id", "--time", "timestamp", "--ttl", "5m"}
+	start = time.Date(2025, 8, 5, 0, 0, 0, 0, time.UTC)
+)
+
+// generator makes the same events each time.
+type generator struct {
+	random *rand.Rand
+	recent [copiesWithin][]byte
+	// made and unique count the events so far.
+	made, unique int
+}
+
+func newGenerator() *generator { return &generator{random: rand.New(rand.NewPCG(1, 1))} }
+
+// next returns an event, and its number among the unique ones.
+func (g *generator) next() (event []byte, number int) {
+	if g.made++; g.unique > 0 && g.random.Float64() < copyShare {
+		number = g.unique - 1 - g.random.IntN(min(g.unique, copiesWithin))
+		return g.recent[number%copiesWithin], number
+	}
+	a, b, at := g.random.Uint64(), g.random.Uint64(), start.Add(time.Duration(g.made)*time.Second/eventsPerSecond)
+	event = fmt.Appendf(make([]byte, 0, 128), `{"event_id":"%08x-%04x-%04x-%04x-%012x","timestamp":"%s","user_id":"u%d","action":"click"}`,
+		a>>32, a>>16&0xffff, a&0xffff, b>>48, b<<16>>16, at.Format("2006-01-02T15:04:05.000Z"), a%10_000)
+	g.recent[g.unique%copiesWithin] = event
+	g.unique++
+	return event, g.unique - 1
+}
+
+func (g *generator) writeLines(to io.WriteCloser, events int) error {
+	defer to.Close()
+	out := bufio.NewWriterSize(to, 1<<20)
+	for range events {
+		event, _ := g.next()
+		_, _ = out.Write(event) // Flush returns the first error.
+		_ = out.WriteByte('\n')
+	}
+	return out.Flush()
+}
