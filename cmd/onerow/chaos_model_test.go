@@ -67,7 +67,8 @@ func (s state) without(records []record) state {
 	return left
 }
 
-// pick prefers the survivor of a key with duplicates, since that is the row whose loss hurts.
+// pick prefers the survivor of a key with duplicates, since that is the row whose loss hurts,
+// and among those the newer records, which have the lower uids.
 func (s state) pick(random *rand.Rand) record {
 	choices := s.where(func(r record) bool {
 		return !s.beats(r) && len(s.where(func(other record) bool { return other.id == r.id })) > 1
@@ -75,7 +76,7 @@ func (s state) pick(random *rand.Rand) record {
 	if len(choices) == 0 || random.IntN(3) == 0 {
 		choices = s.where(func(record) bool { return true })
 	}
-	return choices[random.IntN(len(choices))]
+	return choices[random.IntN(1+random.IntN(len(choices)))]
 }
 
 // timeline is what the table would have held, had there been no run: at the run's start, and

@@ -117,6 +117,9 @@ func newRound(t *testing.T, store enginetest.Store, path string, seed int) *roun
 		start = start.without(start.where(start.beats))
 	}
 	store.Append(t, r.table.name, r.invent(start, 15))
+	// A file of survivors alone, which a run has no reason to touch and must still watch.
+	copy(r.versions, []int{1000, 1001, 1002})
+	store.Append(t, r.table.name, r.invent(start, 3))
 	r.history.states = []state{start}
 	r.plan()
 	return r
