@@ -86,9 +86,9 @@ func openBucket(ctx context.Context, config Config) (*root, error) {
 		return nil, err
 	}
 	blobs := files.(*blobfs.FileIO).Bucket
-	opened := &root{
-		store: storage.Bucket{Blobs: blobs, Location: config.Root}, location: strings.TrimRight(config.Root, "/"), close: blobs.Close,
-	}
+	_, inBucket, _ := strings.Cut(config.Root, "://")
+	location := bucket.Scheme + "://" + path.Clean(inBucket)
+	opened := &root{store: storage.Bucket{Blobs: blobs, Location: location}, location: location, close: blobs.Close}
 	if isS3 := strings.HasPrefix(bucket.Scheme, "s3"); isS3 && config.AllowS3Writes {
 		opened.unproven.Store(true)
 	} else if isS3 {

@@ -43,7 +43,7 @@ func arrowType(of reflect.Type) arrow.DataType {
 	case reflect.Slice:
 		return arrow.ListOf(arrowType(of.Elem()))
 	case reflect.Map:
-		return arrow.MapOf(arrow.BinaryTypes.String, arrowType(of.Elem()))
+		return arrow.MapOf(arrow.BinaryTypes.String, arrow.BinaryTypes.String)
 	case reflect.Bool:
 		return arrow.FixedWidthTypes.Boolean
 	case reflect.Int32:
@@ -67,7 +67,8 @@ func optional(name string, as arrow.DataType) arrow.Field {
 }
 
 // encode appends a value. It leaves alone any further fields that a struct's builder has.
-func encode(to array.Builder, value reflect.Value) {
+// The builder's type is passed along because a builder works it out anew whenever it is asked.
+func encode(to array.Builder, as arrow.DataType, value reflect.Value) {
 	if value = reflect.Indirect(value); !value.IsValid() {
 		to.AppendNull()
 		return
@@ -84,28 +85,27 @@ func encode(to array.Builder, value reflect.Value) {
 	case *array.ListBuilder:
 		to.Append(true)
 		for _, element := range value.Seq2() {
-			encode(to.ValueBuilder(), element)
+			encode(to.ValueBuilder(), as.(*arrow.ListType).Elem(), element)
 		}
 	case *array.MapBuilder:
 		to.Append(true)
 		for key, item := range value.Seq2() {
-			encode(to.KeyBuilder(), key)
-			encode(to.ItemBuilder(), item)
+			encode(to.KeyBuilder(), arrow.BinaryTypes.String, key)
+			encode(to.ItemBuilder(), arrow.BinaryTypes.String, item)
 		}
 	case *array.StructBuilder:
 		to.Append(true)
-		encodeMembers(to, value)
+		encodeMembers(to, as.(*arrow.StructType), value)
 	}
 }
 
-func encodeMembers(to *array.StructBuilder, value reflect.Value) {
-	shape := to.Type().(*arrow.StructType)
+func encodeMembers(to *array.StructBuilder, shape *arrow.StructType, value reflect.Value) {
 	for _, member := range membersOf(value.Type()) {
 		at, wanted := shape.FieldIdx(member.name)
 		if field := value.Field(member.index); wanted && member.omitZero && field.IsZero() {
 			to.FieldBuilder(at).AppendNull()
 		} else if wanted {
-			encode(to.FieldBuilder(at), field)
+			encode(to.FieldBuilder(at), shape.Field(at).Type, field)
 		}
 	}
 }

@@ -72,10 +72,9 @@ func (s *Schema) statsShape(fields []columns.Field, typeOf func(columns.Field) a
 }
 
 // encodeTyped fills in the typed fields of the row that was just begun, if the checkpoint has them.
-func (s *Schema) encodeTyped(to *array.StructBuilder, add *Add) {
-	shape := to.Type().(*arrow.StructType)
+func (s *Schema) encodeTyped(to *array.StructBuilder, shape *arrow.StructType, add *Add) {
 	if at, wanted := shape.FieldIdx(typedStats); wanted {
-		encodeStatistic(to.FieldBuilder(at), gjson.Parse(add.Stats))
+		encodeStatistic(to.FieldBuilder(at), shape.Field(at).Type, gjson.Parse(add.Stats))
 	}
 	if at, wanted := shape.FieldIdx(typedPartitionValues); wanted {
 		values, err := s.PartitionValues(add.PartitionValues)
@@ -90,19 +89,20 @@ func (s *Schema) encodeTyped(to *array.StructBuilder, add *Add) {
 	}
 }
 
-func encodeStatistic(to array.Builder, stored gjson.Result) {
+func encodeStatistic(to array.Builder, as arrow.DataType, stored gjson.Result) {
 	record, isStruct := to.(*array.StructBuilder)
 	switch text, present := literal(stored); {
 	case isStruct && stored.IsObject():
 		record.Append(true)
 		parts := stored.Map()
-		for i, field := range record.Type().(*arrow.StructType).Fields() {
-			encodeStatistic(record.FieldBuilder(i), parts[field.Name])
+		for i := range record.NumField() {
+			field := as.(*arrow.StructType).Field(i)
+			encodeStatistic(record.FieldBuilder(i), field.Type, parts[field.Name])
 		}
 	case stored.IsBool():
-		encodeValue(to, parseValue(stored.Raw, typeOfArrow(to.Type())))
+		encodeValue(to, parseValue(stored.Raw, typeOfArrow(as)))
 	case present:
-		encodeValue(to, parseValue(text, typeOfArrow(to.Type())))
+		encodeValue(to, parseValue(text, typeOfArrow(as)))
 	default:
 		to.AppendNull()
 	}

@@ -59,8 +59,8 @@ func (s *State) encodeCheckpoint(ctx context.Context, out *bytes.Buffer) (rows i
 	if err != nil {
 		return 0, err
 	}
-	builder := array.NewStructBuilder(memory.DefaultAllocator, arrow.StructOf(shape.Fields()...))
-	adds := builder.FieldBuilder(shape.FieldIndices("add")[0]).(*array.StructBuilder)
+	row, addColumn := arrow.StructOf(shape.Fields()...), shape.FieldIndices("add")[0]
+	builder := array.NewStructBuilder(memory.DefaultAllocator, row)
 	flush := func() error {
 		return cmp.Or(ctx.Err(), writer.WriteBuffered(array.RecordFromStructArray(builder.NewStructArray(), shape)))
 	}
@@ -70,9 +70,9 @@ func (s *State) encodeCheckpoint(ctx context.Context, out *bytes.Buffer) (rows i
 				return 0, err
 			}
 		}
-		encode(builder, reflect.ValueOf(action))
+		encode(builder, row, reflect.ValueOf(action))
 		if action.Add != nil {
-			schema.encodeTyped(adds, action.Add)
+			schema.encodeTyped(builder.FieldBuilder(addColumn).(*array.StructBuilder), row.Field(addColumn).Type.(*arrow.StructType), action.Add)
 		}
 		rows++
 	}

@@ -197,8 +197,8 @@ func (s *Schema) Misfit(earlier *Schema) string {
 	shared := false
 	for id, now := range s.byID {
 		then, existed := earlier.byID[id]
-		if existed && then.Type != now.Type && !now.Widened && then.Type.Name != "void" {
-			return fmt.Sprintf("its column %q has another type", strings.Join(now.Logical, "."))
+		if existed && !now.Widened && (then.Widened || then.Type != now.Type && then.Type.Name != "void") {
+			return fmt.Sprintf("its column %q has another type than its files had", strings.Join(now.Logical, "."))
 		}
 		shared = shared || existed
 	}

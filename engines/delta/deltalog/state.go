@@ -1,6 +1,7 @@
 package deltalog
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -152,11 +153,13 @@ func (s *State) advance(ctx context.Context, version int64) error {
 	if s.Version < version {
 		return s.Log.Each(ctx, s.Version+1, version, s.applyCommit)
 	}
-	commit, err := s.Log.Read(ctx, version)
+	data, err := s.Log.readCommit(ctx, version)
 	if errors.Is(err, ErrGone) {
 		return nil
 	}
-	s.stamp(commit)
+	// The checkpoint has all else, and a commit's timestamp must be on its first line.
+	first, _, _ := bytes.Cut(data, []byte("\n"))
+	s.digest, s.timestamp = xxh3.Hash(data), gjson.GetBytes(first, "commitInfo.inCommitTimestamp").Int()
 	return err
 }
 
@@ -171,10 +174,6 @@ func (s *State) applyCommit(commit Commit) {
 	for _, action := range commit.Actions {
 		s.apply(action)
 	}
-	s.stamp(commit)
-}
-
-func (s *State) stamp(commit Commit) {
 	s.Version, s.digest, s.timestamp = commit.Version, commit.digest, commit.info().Get("inCommitTimestamp").Int()
 }
 

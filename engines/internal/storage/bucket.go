@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
 	"strings"
 
 	"gocloud.dev/blob"
@@ -133,7 +134,15 @@ func (b Bucket) List(ctx context.Context, prefix string) (objects []Object, err 
 			objects = append(objects, Object{Path: path, Size: entry.Size, Modified: entry.ModTime})
 		}
 	})
-	return objects, err
+	// An Azure account with real folders lists each as an empty file, which cannot be deleted.
+	folders := map[string]bool{}
+	for _, object := range objects {
+		for path := object.Path; len(path) > len(prefix); {
+			path = path[:max(strings.LastIndex(path, "/"), 0)]
+			folders[path] = true
+		}
+	}
+	return slices.DeleteFunc(objects, func(object Object) bool { return object.Size == 0 && folders[object.Path] }), err
 }
 
 // Folders implements Store.
