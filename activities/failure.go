@@ -40,7 +40,7 @@ func IsFinal(err error) bool { return slices.Contains(finalKinds, engines.KindOf
 // A cancellation stays as it is.
 func Cause(err error) error {
 	if _, timedOut := errors.AsType[*temporal.TimeoutError](err); timedOut {
-		return errors.New("the worker stopped answering")
+		return errors.New("The worker stopped answering")
 	}
 	failed, ok := errors.AsType[*temporal.ApplicationError](err)
 	if !ok {

@@ -45,7 +45,7 @@ func (c *Client) progress(ctx context.Context, state *runState) Progress {
 		case beat.Behind != nil:
 			progress.Notice = c.behind(*beat.Behind)
 		case step.GetLastFailure().GetTimeoutFailureInfo() != nil:
-			progress.Notice = retrying("the worker stopped answering")
+			progress.Notice = retrying("The worker stopped answering")
 		case step.GetLastFailure() != nil:
 			progress.Notice = retrying(step.GetLastFailure().GetMessage())
 		}
@@ -98,9 +98,9 @@ func (c *Client) stageProgress(ctx context.Context, workflowID string, stage eng
 const (
 	// unclaimedEvents is the length of a history that no worker has seen.
 	unclaimedEvents = 2
-	noWorkerAfter   = 3 * time.Second
+	noWorkerAfter   = 5 * time.Second
 	// Temporal lists a worker for minutes after its death, so a listed one gets only this long.
-	deadWorkerAfter = 12 * time.Second
+	deadWorkerAfter = 15 * time.Second
 )
 
 // idle is how long the run's next task has been waiting for a worker.

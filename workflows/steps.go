@@ -46,11 +46,15 @@ func (a attempts) options(ctx workflow.Context) workflow.ActivityOptions {
 // call runs a step, and returns its error as the engine gave it.
 func call[T any](ctx workflow.Context, tries attempts, step any, args ...any) (T, error) {
 	var result T
-	if ctx.Err() != nil {
-		return result, ctx.Err()
+	ctx = workflow.WithActivityOptions(ctx, tries.options(ctx))
+	for tried := tries; ctx.Err() == nil; tried += tries {
+		err := workflow.ExecuteActivity(ctx, step, args...).Get(ctx, &result)
+		// Few tries are for a store that says no. Workers that die or stall get as many as ever.
+		if !temporal.IsTimeoutError(err) || tried >= patiently {
+			return result, activities.Cause(err)
+		}
 	}
-	err := workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, tries.options(ctx)), step, args...).Get(ctx, &result)
-	return result, activities.Cause(err)
+	return result, ctx.Err()
 }
 
 // run is what every workflow on a table keeps track of.

@@ -291,24 +291,33 @@ func (r *round) start(onFault hook, args ...string) *process {
 	if len(args) == 0 {
 		args = r.table.dedup("--backup=" + strconv.FormatBool(r.backup && onFault != nil))
 	}
+	var worker *process
+	if r.queue != "" {
+		worker = r.startWorker(onFault).says("Worker ready")
+	}
 	r.mutex.Lock()
 	command := r.runWith(onFault, append(args, r.flags()...)...)
 	r.command = command
 	r.mutex.Unlock()
-	for r.queue != "" && !isClosed(command.ended) {
-		flags := append([]string{"worker"}, r.flags()...)
-		if r.path == fannedOut {
-			flags = append(flags, "--split-rows=12")
-		}
-		worker := r.runWith(onFault, flags...)
+	for worker != nil {
 		select {
 		case <-worker.ended:
 			worker.exits(killed)
+			worker = r.startWorker(onFault)
 		case <-command.ended:
 			worker.kill()
+			worker = nil
 		}
 	}
 	return command
+}
+
+func (r *round) startWorker(onFault hook) *process {
+	args := append([]string{"worker"}, r.flags()...)
+	if r.path == fannedOut {
+		args = append(args, "--split-rows=12")
+	}
+	return r.runWith(onFault, args...)
 }
 
 func (r *round) play() {

@@ -257,3 +257,18 @@ func crashAndChangeWorker(t *testing.T, s, production *site) {
 	real.requireRows(orders)
 	staged.requireRows(orders)
 }
+
+func TestRunOutlastsWorkersThatDieAtItsLastStep(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, postgresKind.open(t)).onCluster()
+	table := s.orders()
+	first := s.worker(killAt(faults.Summarizing), quickToGiveUp)
+	dedup := s.run(table.dedup(quickToGiveUp)...)
+	first.exits(killed)
+	for range 2 { // A store that fails this step gets three tries.
+		s.worker(killAt(faults.Summarizing), quickToGiveUp).exits(killed)
+	}
+	s.worker(nil)
+	table.requireDeduplicated(resultOf(dedup))
+	assert.Empty(t, resultOf(dedup).Warnings)
+}
