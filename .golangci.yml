@@ -58,6 +58,8 @@ linters:
             - {pkg: github.com/onerow/onerow/engines/iceberg, desc: only worker imports a concrete engine}
             - {pkg: github.com/onerow/onerow/engines/delta, desc: only worker imports a concrete engine}
             - {pkg: github.com/onerow/onerow/engines/kafka, desc: only worker imports a concrete engine}
+            - {pkg: github.com/onerow/onerow/engines/stream, desc: only worker imports a concrete engine}
+            - {pkg: github.com/twmb, desc: a client links no Kafka client}
             - {pkg: github.com/onerow/onerow/worker, desc: a client links no worker}
             - {pkg: github.com/apache, desc: a client links no Arrow or Iceberg}
             - {pkg: github.com/jackc, desc: a client links no database driver}

@@ -58,6 +58,20 @@ const (
 	RepointReferences References = "repoint"
 )
 
+// UnmarshalText takes the mode in any letter case.
+func (m *Mode) UnmarshalText(text []byte) error { return setChoice(m, text) }
+
+// UnmarshalText takes the choice in any letter case.
+func (n *NullKeys) UnmarshalText(text []byte) error { return setChoice(n, text) }
+
+// UnmarshalText takes the choice in any letter case.
+func (r *References) UnmarshalText(text []byte) error { return setChoice(r, text) }
+
+func setChoice[T ~string](choice *T, text []byte) error {
+	*choice = T(strings.ToLower(strings.TrimSpace(string(text))))
+	return nil
+}
+
 // WholeRow is the key that compares every column.
 const WholeRow = "*"
 

@@ -102,7 +102,7 @@ def make(folder: str, name: str, shape_json: str) -> None:
         catalog.drop_table(("bench", name))
     with open(made) as record:
         table = catalog.register_table(("bench", name), record.read())
-    for leftover in glob.glob(table.location().removeprefix("file://") + "/*/onerow-*"):
+    for leftover in glob.glob(table.location().removeprefix("file://") + "/*/onerow-*") + glob.glob(folder + "/*/*/*/*-0000-0000-*"):
         os.remove(leftover)
 
 

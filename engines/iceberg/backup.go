@@ -49,6 +49,9 @@ func (t *loadedTable) createBackup(ctx context.Context, name engines.TableName, 
 	if len(t.metadata.PartitionSpecs()) > 1 {
 		version = max(version, 2) // Version 1 cannot take another table's history of partitions.
 	}
+	if slices.ContainsFunc(t.schema.Fields(), hasDefault) {
+		version = 3 // Some older tables have defaults, but no new one may.
+	}
 	properties := iceberg.Properties{backupProperty: mark, table.PropertyFormatVersion: strconv.Itoa(version)}
 	for key, value := range t.properties {
 		// Settings that name a place stay behind, or the backup would write among the original's files.

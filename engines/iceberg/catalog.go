@@ -30,7 +30,9 @@ type catalog interface {
 type catalogEntry struct {
 	metadata table.Metadata
 	// path is that of the metadata file.
-	path  string
+	path string
+	// text is that file, if the catalog has read it.
+	text  []byte
 	store storage.Store
 }
 
@@ -91,5 +93,9 @@ func (c *connection) load(ctx context.Context, name engines.TableName) (*loadedT
 	if err != nil {
 		return nil, err
 	}
-	return newLoadedTable(c, name, entry)
+	defaults, err := readExactDefaults(ctx, entry)
+	if err != nil {
+		return nil, err
+	}
+	return newLoadedTable(c, name, entry, defaults)
 }

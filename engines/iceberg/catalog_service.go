@@ -87,7 +87,7 @@ func (c *serviceCatalog) load(ctx context.Context, id table.Identifier) (catalog
 	}
 	// The table's own client has any credentials that the catalog gave out with it.
 	store, err := storeAt(loaded.Location(), func(string) (icebergio.IO, error) { return loaded.FS(context.WithoutCancel(ctx)) })
-	return catalogEntry{loaded.Metadata(), loaded.MetadataLocation(), store}, err
+	return catalogEntry{metadata: loaded.Metadata(), path: loaded.MetadataLocation(), store: store}, err
 }
 
 func (c *serviceCatalog) create(ctx context.Context, id table.Identifier, schema *iceberg.Schema, properties iceberg.Properties, _ string) error {

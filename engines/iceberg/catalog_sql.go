@@ -152,18 +152,21 @@ func (c *sqlCatalog) load(ctx context.Context, id table.Identifier) (entry catal
 		return entry, engines.Failed.Errorf("%s is not table metadata that onerow can read: %v.", paths[0], err)
 	}
 	entry.store, err = c.storeAt(ctx, entry.metadata.Location())
-	entry.path = paths[0]
+	entry.path, entry.text = paths[0], text
 	return entry, err
 }
 
 // writeMetadata numbers the file after the one that it follows, as other writers do.
-func writeMetadata(ctx context.Context, store storage.Store, metadata table.Metadata, follows string) (path string, err error) {
-	number, _, _ := strings.Cut(storage.Base(follows), "-")
+func writeMetadata(ctx context.Context, store storage.Store, metadata table.Metadata, follows catalogEntry) (path string, err error) {
+	number, _, _ := strings.Cut(storage.Base(follows.path), "-")
 	version, err := strconv.Atoi(number)
 	if err == nil {
 		version++
 	}
 	encoded, err := json.Marshal(metadata)
+	if err == nil && follows.text != nil {
+		encoded, err = keepSchemas(encoded, follows.text)
+	}
 	if err != nil {
 		return "", err
 	}
@@ -180,7 +183,7 @@ func (c *sqlCatalog) create(ctx context.Context, id table.Identifier, schema *ic
 	if err != nil {
 		return err
 	}
-	path, err := writeMetadata(ctx, store, metadata, "")
+	path, err := writeMetadata(ctx, store, metadata, catalogEntry{})
 	if err != nil {
 		return err
 	}
@@ -209,7 +212,7 @@ func (c *sqlCatalog) commit(ctx context.Context, id table.Identifier, required [
 	var nextPath string
 	next, err := table.UpdateTableMetadata(current.metadata, updates, current.path)
 	if err == nil {
-		nextPath, err = writeMetadata(ctx, current.store, next, current.path)
+		nextPath, err = writeMetadata(ctx, current.store, next, current)
 	}
 	if err != nil {
 		return fmt.Errorf("%w: %w", lake.ErrNotSent, err)

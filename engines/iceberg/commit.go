@@ -177,12 +177,12 @@ func withCounts(old manifest) iceberg.ManifestFile {
 		ExistingFiles(int32(len(old.entries))).ExistingRows(rows).Build()
 }
 
-func (d *draft) newPath(name string) string {
-	return storage.Join(d.table.info.MetadataFolder, d.namePrefix+name+".avro")
+func (d *draft) newPath(suffix string) string {
+	return storage.Join(d.table.info.MetadataFolder, conventionalName(d.namePrefix)+suffix+".avro")
 }
 
 func (d *draft) writeManifest(ctx context.Context, kind manifestKind, fill func(*iceberg.ManifestWriter) error) error {
-	path, spec := d.newPath(fmt.Sprint("m", len(d.manifests))), d.table.metadata.PartitionSpecByID(int(kind.specID))
+	path, spec := d.newPath(fmt.Sprint("-m", len(d.manifests))), d.table.metadata.PartitionSpecByID(int(kind.specID))
 	var writer *iceberg.ManifestWriter
 	size, err := storage.Create(ctx, d.table.info.Store, path, func(out io.Writer) (err error) {
 		writer, err = iceberg.NewManifestWriter(d.table.metadata.Version(), out, *spec, d.table.schemaFor(spec), d.SnapshotID,
@@ -225,7 +225,7 @@ func boundFields(spec *iceberg.PartitionSpec, schema *iceberg.Schema) []iceberg.
 }
 
 func (d *draft) writeList(ctx context.Context, firstRowID int64) error {
-	d.ManifestList = d.newPath(fmt.Sprint("snap-", d.SnapshotID))
+	d.ManifestList = d.newPath("")
 	_, err := storage.Create(ctx, d.table.info.Store, d.ManifestList, func(out io.Writer) error {
 		if version := d.table.metadata.Version(); version < 3 {
 			return iceberg.WriteManifestList(version, out, d.SnapshotID, d.ParentSnapshotID, &d.SequenceNumber, 0, d.manifests)

@@ -60,7 +60,7 @@ func WriteSample(ctx context.Context, config Config, name engines.TableName) err
 	for i, rows := range [][]sampleRow{loaded, updates} {
 		orders, err := opened.load(ctx, name)
 		if err == nil {
-			err = orders.appendSample(ctx, fmt.Sprint("load-", i), rows)
+			err = orders.appendSample(ctx, fmt.Sprint("load", i), rows)
 		}
 		if err != nil {
 			return err
@@ -85,7 +85,7 @@ func (t *loadedTable) appendSample(ctx context.Context, name string, rows []samp
 	if err != nil {
 		return err
 	}
-	send, err := t.prepare(ctx, lake.Change{Key: name, NamePrefix: name + "-"}, current, entries, 0)
+	send, err := t.prepare(ctx, lake.Change{Key: name, NamePrefix: "onerow-00000000-" + name + "-"}, current, entries, 0)
 	if err != nil {
 		return err
 	}

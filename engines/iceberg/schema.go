@@ -4,8 +4,6 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
-	"math"
-	"slices"
 
 	"github.com/apache/iceberg-go"
 
@@ -94,7 +92,7 @@ func initialDefault(field iceberg.NestedField, as columns.Type) (*columns.Value,
 		return &columns.Value{Bytes: spelt}, err
 	}
 	switch written := field.InitialDefault.(type) {
-	case bool:
+	case bool, int64:
 		return valueOf(written, as), nil
 	case float64:
 		if as.Kind == columns.Float32 {
@@ -115,22 +113,4 @@ func initialDefault(field iceberg.NestedField, as columns.Type) (*columns.Value,
 		return valueOf(literal.Any(), as), nil
 	}
 	return nil, fmt.Errorf("it is not a value of type %s", field.Type)
-}
-
-// inexactDefault returns a column whose default iceberg-go has rounded, by reading it as a float.
-func inexactDefault(fields []iceberg.NestedField) (name string, found bool) {
-	for _, field := range fields {
-		isRounded := func(number float64) bool { return field.Type.Equals(iceberg.Int64Type{}) && math.Abs(number) >= 1<<53 }
-		initial, _ := field.InitialDefault.(float64)
-		write, _ := field.WriteDefault.(float64)
-		if slices.ContainsFunc([]float64{initial, write}, isRounded) {
-			return field.Name, true
-		}
-		if nested, isNested := field.Type.(iceberg.NestedType); isNested {
-			if name, found = inexactDefault(nested.Fields()); found {
-				return name, true
-			}
-		}
-	}
-	return "", false
 }

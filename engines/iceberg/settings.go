@@ -3,7 +3,6 @@ package iceberg
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -18,7 +17,6 @@ import (
 func (t *loadedTable) readMaintenanceSettings() {
 	info := &t.info
 	info.FileRetention = info.Retention
-	info.OptimizeGuards, info.VacuumGuards = slices.Clone(info.Guards), slices.Clone(info.Guards)
 	if size, err := strconv.ParseInt(t.properties[table.WriteTargetFileSizeBytesKey], 10, 64); err == nil && size > 0 {
 		info.TargetSize = min(max(size, engines.MinTargetSize), engines.MaxTargetSize)
 	}

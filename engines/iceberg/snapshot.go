@@ -71,7 +71,7 @@ func (t *loadedTable) snapshot(ctx context.Context, id string) (_ *snapshot, err
 func (t *loadedTable) schemaOf(stored *table.Snapshot) (columns.Schema, error) {
 	for _, schema := range t.metadata.Schemas() {
 		if stored.SchemaID != nil && schema.ID == *stored.SchemaID {
-			return convertSchema(schema, t.metadata.NameMapping())
+			return convertSchema(t.defaults.restore(schema), t.metadata.NameMapping())
 		}
 	}
 	return t.info.Schema, nil
@@ -83,7 +83,7 @@ func (t *loadedTable) findField(id int) columns.Path {
 		return path
 	}
 	for _, schema := range slices.Backward(t.metadata.Schemas()) {
-		if converted, err := convertSchema(schema, t.metadata.NameMapping()); err == nil && converted.FindID(id) != nil {
+		if converted, err := convertSchema(t.defaults.restore(schema), t.metadata.NameMapping()); err == nil && converted.FindID(id) != nil {
 			return converted.FindID(id)
 		}
 	}

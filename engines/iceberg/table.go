@@ -2,7 +2,6 @@ package iceberg
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -35,6 +34,7 @@ type loadedTable struct {
 	name         engines.TableName
 	metadata     table.Metadata
 	metadataPath string
+	defaults     exactDefaults
 	// schema and properties are kept because the metadata copies them whenever it is asked.
 	schema     *iceberg.Schema
 	properties iceberg.Properties
@@ -46,14 +46,17 @@ type loadedTable struct {
 	current *snapshot
 }
 
-func newLoadedTable(c *connection, name engines.TableName, loaded catalogEntry) (*loadedTable, error) {
+func newLoadedTable(c *connection, name engines.TableName, loaded catalogEntry, defaults exactDefaults) (*loadedTable, error) {
 	metadata, properties := loaded.metadata, loaded.metadata.Properties()
-	made := &loadedTable{connection: c, name: name, metadata: metadata, metadataPath: loaded.path, manifests: new(manifestCache), info: lake.Info{
+	made := &loadedTable{connection: c, name: name, metadata: metadata, metadataPath: loaded.path, defaults: defaults, manifests: new(manifestCache), info: lake.Info{
 		Format: "iceberg", ID: metadata.TableUUID().String(), Store: loaded.store, Location: metadata.Location(),
 		DataFolder:     properties.Get(table.WriteDataPathKey, storage.Join(metadata.Location(), "data")),
 		MetadataFolder: metadataFolder(metadata),
-		Rewrites:       metadata.Version() == 1 || strings.EqualFold(properties[table.WriteDeleteModeKey], "copy-on-write"),
-		Retention:      defaultRetention,
+		MetadataPrefix: conventionalPrefix,
+		// A table bucket takes files of our own making nowhere else.
+		ScratchParent: storage.Join(metadata.Location(), "data"),
+		Rewrites:      metadata.Version() == 1 || strings.EqualFold(properties[table.WriteDeleteModeKey], "copy-on-write"),
+		Retention:     defaultRetention,
 	}}
 	if metadata.TableUUID() == uuid.Nil {
 		made.info.ID = metadata.Location() // Version 1 needs no UUID.
@@ -65,16 +68,12 @@ func newLoadedTable(c *connection, name engines.TableName, loaded catalogEntry) 
 		const century = 36500 * engines.Day
 		made.info.Retention = time.Duration(min(age, century.Milliseconds())) * time.Millisecond
 	}
-	schema := metadata.CurrentSchema()
+	schema := made.defaults.restore(metadata.CurrentSchema())
 	made.schema, made.properties = schema, properties
 	for _, id := range schema.IdentifierFieldIDs {
 		if column, exists := schema.FindColumnName(id); exists {
 			made.info.Identifier = append(made.info.Identifier, column)
 		}
-	}
-	if column, found := inexactDefault(schema.Fields()); found {
-		made.info.Guards = append(made.info.Guards, engines.Warning{Code: "inexact_default", Refuses: true, Message: fmt.Sprintf(
-			"The column %q has a default beyond 2^53, which onerow cannot carry over exactly. Use another engine on this table.", column)})
 	}
 
 	var err error

@@ -82,6 +82,9 @@ func fieldsOf(target reflect.Type) (names []string, types map[string]reflect.Typ
 }
 
 func describe(target reflect.Type) string {
+	if target.Kind() == reflect.Pointer {
+		target = target.Elem()
+	}
 	switch target.Kind() {
 	case reflect.Bool:
 		return "true or false"

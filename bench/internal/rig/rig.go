@@ -53,7 +53,9 @@ func Start(ctx context.Context, onerow, connections string) (_ *Rig, err error) 
 	}
 	rig.environment = append(os.Environ(), "ONEROW_HOME="+rig.Home, "ONEROW_CONFIG="+config,
 		fmt.Sprint("TEMPORAL_ADDRESS=127.0.0.1:", port), "TEMPORAL_VERSION_CHECK_DISABLED=true")
-	if rig.temporal, err = rig.spawn(ctx, temporal, "server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", strconv.Itoa(port)); err != nil {
+	if rig.temporal, err = rig.spawn(ctx, temporal, "server", "start-dev", "--headless",
+		// By default the server makes a run wait until a second after the last one on its table began.
+		"--dynamic-config-value", `history.workflowIdReuseMinimalInterval="0s"`, "--ip", "127.0.0.1", "--port", strconv.Itoa(port)); err != nil {
 		return nil, err
 	}
 	return rig, rig.await(ctx, temporal, "workflow", "count")
@@ -82,7 +84,7 @@ func (r *Rig) Worker(ctx context.Context, flags ...string) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := r.await(ctx, r.Onerow, "tables"); err != nil {
+	if err := r.await(ctx, r.Onerow, "tables", "--names-only"); err != nil {
 		worker.Stop()
 		return nil, err
 	}

@@ -29,9 +29,11 @@ func conversionFor(column *schema.Column, field Field) (conversion, error) {
 	bytes := physical == parquet.Types.ByteArray || physical == parquet.Types.FixedLenByteArray
 	decimal, isDecimal := column.LogicalType().(schema.DecimalLogicalType)
 	switch {
-	case kind == Decimal && (whole || bytes) && int(decimal.Scale()) <= field.Scale:
+	case kind == Decimal && isDecimal && int(decimal.Scale()) <= field.Scale:
 		return toDecimal(whole, int32(field.Scale)-decimal.Scale()), nil
 	case isDecimal:
+	case kind == Decimal && whole:
+		return toDecimal(whole, int32(field.Scale)), nil
 	case kind == Bool && physical == parquet.Types.Boolean,
 		kind.IsFloat() && (physical == parquet.Types.Float || physical == parquet.Types.Double),
 		kind >= Text && kind <= UUID && bytes,

@@ -135,8 +135,11 @@ func (c *committer) abandon(ctx context.Context, info Info) {
 
 func removeWritten(ctx context.Context, info Info, namePrefix string, keep map[string]bool) error {
 	err := removeAll(ctx, info.Store, storage.Join(info.DataFolder, namePrefix), keep)
-	if err != nil || info.MetadataFolder == info.DataFolder {
+	if err != nil {
 		return err
+	}
+	if info.MetadataPrefix != nil {
+		namePrefix = info.MetadataPrefix(namePrefix)
 	}
 	return removeAll(ctx, info.Store, storage.Join(info.MetadataFolder, namePrefix), keep)
 }

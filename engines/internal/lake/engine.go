@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"runtime/debug"
 
 	"golang.org/x/sync/errgroup"
 
@@ -131,7 +132,13 @@ func inParallelOn[T any](ctx context.Context, goroutines int, items []T, start f
 	close(queue)
 	group, ctx := errgroup.WithContext(ctx)
 	for range min(goroutines, len(items)) {
-		group.Go(func() error {
+		group.Go(func() (err error) {
+			// Temporal catches a panic only on a step's own goroutine, and one here would end every run on the worker.
+			defer func() {
+				if cause := recover(); cause != nil {
+					err = engines.Failed.Errorf("onerow met something that it cannot handle: %v. Please report this:\n%s", cause, debug.Stack())
+				}
+			}()
 			do := start()
 			for item := range queue {
 				if err := ctx.Err(); err != nil {

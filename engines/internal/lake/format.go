@@ -97,6 +97,11 @@ type Info struct {
 	Location string
 	// New files go straight into these two folders, which may be the same.
 	DataFolder, MetadataFolder string
+	// MetadataPrefix, if set, turns the start of a name that we give into the start of the one that
+	// the file has in MetadataFolder. A prefix of a name must become a prefix of the other.
+	MetadataPrefix func(namePrefix string) string
+	// ScratchParent is the folder under which runs keep their scratch files, if that is not Location.
+	ScratchParent string
 
 	// Rewrites means that rows are removed by writing their files anew.
 	Rewrites bool

@@ -2,6 +2,7 @@ package lake
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/gob"
 	"errors"
@@ -26,7 +27,7 @@ type scratch struct {
 }
 
 func scratchFor(info Info, runID string) scratch {
-	return scratch{store: info.Store, folder: storage.Join(info.Location, scratchPrefix+runID)}
+	return scratch{store: info.Store, folder: storage.Join(cmp.Or(info.ScratchParent, info.Location), scratchPrefix+runID)}
 }
 
 func (s scratch) path(name string) string { return storage.Join(s.folder, scratchFormat+name) }

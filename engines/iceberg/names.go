@@ -1,0 +1,29 @@
+package iceberg
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"strings"
+)
+
+// Table buckets, such as SeaweedFS's, accept only the names that Iceberg's own writers give: a
+// manifest must be called <uuid>-m<n>.avro. So onerow-<run>-<attempt>-try<n>- is spelt as a UUID,
+// with zeros where every real one has its version, and a run's files still share a prefix.
+
+func conventionalPrefix(namePrefix string) string {
+	parts := strings.Split(strings.TrimSuffix(namePrefix, "-"), "-")
+	prefix := parts[1] + "-0000-0000-"
+	if len(parts) > 2 {
+		attempt := sha256.Sum256([]byte(parts[2]))
+		prefix += fmt.Sprintf("%x-%x", attempt[:2], attempt[2:6])
+	}
+	return prefix
+}
+
+func conventionalName(namePrefix string) string {
+	var try uint16
+	if parts := strings.Split(namePrefix, "-"); len(parts) > 3 {
+		_, _ = fmt.Sscanf(parts[3], "try%d", &try) // A commit that is tried only once has no number.
+	}
+	return fmt.Sprintf("%s%04x", conventionalPrefix(namePrefix), try)
+}
