@@ -66,7 +66,7 @@ func ReadNote(memo *commonpb.Memo) (Note, error) {
 // Runs yields the workflows that change tables and meet the condition, which may be empty:
 // unfinished ones first, then the latest to end. All but their identity may be out of date.
 func Runs(ctx context.Context, temporal client.Client, condition string) iter.Seq2[*workflowpb.WorkflowExecutionInfo, error] {
-	request := &workflowservice.ListWorkflowExecutionsRequest{Query: "WorkflowType IN ('Deduplicate', 'Undo')", PageSize: 500}
+	request := &workflowservice.ListWorkflowExecutionsRequest{Query: "WorkflowType IN ('Deduplicate', 'Undo', 'Optimize', 'Vacuum')", PageSize: 500}
 	if condition != "" {
 		request.Query += " AND " + condition
 	}
@@ -114,8 +114,10 @@ func (a *Activities) FindRun(ctx context.Context, runID string) (*Note, error) {
 		if err != nil || run == nil {
 			return nil, err
 		}
-		if run.GetType().GetName() != "Deduplicate" {
+		if workflow := run.GetType().GetName(); workflow == "Undo" {
 			return nil, engines.Invalid.Errorf("Run %s is itself an undo. To remove the duplicates again, run onerow dedup.", runID)
+		} else if workflow != "Deduplicate" {
+			return nil, engines.Invalid.Errorf("Run %s (%s) removed no rows, so there is nothing to undo.", runID, workflow)
 		}
 		note, err := ReadNote(run.GetMemo())
 		return &note, err

@@ -36,7 +36,7 @@ const (
 // RunInfo describes a run that changes a table.
 type RunInfo struct {
 	RunID string `json:"run_id"`
-	// Workflow is Deduplicate or Undo.
+	// Workflow is Deduplicate, Undo, Optimize or Vacuum.
 	Workflow  string    `json:"workflow"`
 	Table     string    `json:"table"`
 	Status    Status    `json:"status"`

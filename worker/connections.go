@@ -1,7 +1,9 @@
 package worker
 
 import (
+	"cmp"
 	"context"
+	"strconv"
 	"sync"
 
 	"github.com/onerow/onerow/activities"
@@ -64,7 +66,11 @@ func (c *connections) open(ctx context.Context, name string) (engines.Engine, er
 	if entry.lakehouse != "" {
 		return c.home.openLakehouse(ctx, name, entry.lakehouse, c.resources)
 	}
-	return engineKinds[entry.engine].open(ctx, name, entry, c.resources)
+	resources := c.resources
+	if resources.ReadOrder, err = strconv.ParseBool(cmp.Or(entry.settings["read_order"], "false")); err != nil {
+		return nil, engines.Invalid.Errorf("Connection %s: read_order must be true or false.", name)
+	}
+	return engineKinds[entry.engine].open(ctx, name, entry, resources)
 }
 
 func (c *connections) find(name string) (connection, error) {

@@ -25,8 +25,8 @@ type engineKind struct {
 }
 
 var engineKinds = map[string]engineKind{
-	"delta":    {setting: "root", optional: []string{"storage", "allow_s3_writes"}, example: `"root:", the folder or URL that holds the tables`, open: openDelta},
-	"iceberg":  {setting: "catalog", nested: true, example: `"catalog:", with the keys of a catalog in .pyiceberg.yaml`, open: openIceberg},
+	"delta":    {setting: "root", optional: []string{"storage", "allow_s3_writes", "read_order"}, example: `"root:", the folder or URL that holds the tables`, open: openDelta},
+	"iceberg":  {setting: "catalog", optional: []string{"read_order"}, nested: true, example: `"catalog:", with the keys of a catalog in .pyiceberg.yaml`, open: openIceberg},
 	"kafka":    kafkaKind,
 	"postgres": {setting: "url", example: `"url:", such as postgres://user@host/database`, open: openPostgres},
 }

@@ -78,7 +78,7 @@ func (r *deduplication) removeDuplicates(ctx workflow.Context) error {
 		}
 	}
 	if split := r.found.Split; split != nil {
-		if err := r.spread(ctx, split.ID, split.DeleteStages); err != nil {
+		if err := r.spread(ctx, r.job, split.ID, split.DeleteStages); err != nil {
 			return err
 		}
 	}
@@ -91,7 +91,7 @@ func (r *deduplication) scan(ctx workflow.Context) (err error) {
 	if err != nil || split == nil {
 		return err
 	}
-	if err := r.spread(ctx, split.ID, split.ScanStages); err != nil {
+	if err := r.spread(ctx, r.job, split.ID, split.ScanStages); err != nil {
 		return err
 	}
 	r.found, err = call[engines.Findings](ctx, patiently, steps.Gather, r.job, *split)

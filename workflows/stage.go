@@ -19,7 +19,7 @@ const (
 )
 
 // spread runs the stages in turn, each in a child, so that the run's own history stays short.
-func (r *deduplication) spread(ctx workflow.Context, split string, stages []engines.Stage) error {
+func (r *run) spread(ctx workflow.Context, job engines.Job, split string, stages []engines.Stage) error {
 	ctx = workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{WaitForCancellation: true})
 	for _, stage := range stages {
 		if ctx.Err() != nil {
@@ -27,7 +27,7 @@ func (r *deduplication) spread(ctx workflow.Context, split string, stages []engi
 		}
 		r.note.Stage = stage
 		r.publish(ctx)
-		input := stageInput{Job: r.job, Split: split, Stage: stage}
+		input := stageInput{Job: job, Split: split, Stage: stage}
 		if err := workflow.ExecuteChildWorkflow(ctx, stageWorkflow, input).Get(ctx, nil); err != nil {
 			return activities.Cause(err)
 		}

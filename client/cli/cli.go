@@ -134,7 +134,7 @@ with nothing changed, 4 --check found duplicates.`,
 	}
 	a.addSettingsFlags(root.PersistentFlags())
 	root.AddCommand(a.demoCommand(), a.tablesCommand(), a.scanCommand(), a.dedupCommand(),
-		a.runsCommand(), a.undoCommand(), a.streamCommand(), a.streamsCommand(), a.workerCommand())
+		a.runsCommand(), a.undoCommand(), a.optimizeCommand(), a.vacuumCommand(), a.streamCommand(), a.streamsCommand(), a.workerCommand())
 	return root
 }
 

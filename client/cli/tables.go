@@ -6,21 +6,27 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/onerow/onerow/activities"
 	"github.com/onerow/onerow/client"
+	"github.com/onerow/onerow/engines"
 )
 
 type listedTable struct {
 	Table  string `json:"table"`
 	Engine string `json:"engine"`
+	// Health is set for a table made of files, and Error if that could not be read.
+	Health *engines.Health `json:"health,omitempty"`
+	Error  string          `json:"error,omitempty"`
 }
 
 func (a *app) tablesCommand() *cobra.Command {
-	return &cobra.Command{
+	var namesOnly bool
+	command := &cobra.Command{
 		Use:   "tables [CONNECTION]",
-		Short: "List the tables of one connection, or of all",
+		Short: "List the tables of one connection, or of all, with their health",
 		Example: `  onerow tables
   onerow tables dwh --json
   onerow tables --url postgres://localhost/shop`,
@@ -28,6 +34,9 @@ func (a *app) tablesCommand() *cobra.Command {
 		RunE: func(command *cobra.Command, args []string) error {
 			return a.connected(command.Context(), func(c *client.Client) error {
 				tables, err := listTables(command.Context(), c, args)
+				if !namesOnly {
+					err = errors.Join(err, addHealth(command.Context(), c, tables))
+				}
 				if err == nil || len(tables) > 0 {
 					a.printTables(tables)
 				}
@@ -35,6 +44,23 @@ func (a *app) tablesCommand() *cobra.Command {
 			})
 		},
 	}
+	command.Flags().BoolVar(&namesOnly, "names-only", false, "leave out the health, which takes a read of each table's metadata")
+	return command
+}
+
+func addHealth(ctx context.Context, c *client.Client, tables []listedTable) error {
+	var names []string
+	var asked []*listedTable
+	for i, table := range tables {
+		if table.Engine != "postgres" {
+			names, asked = append(names, table.Table), append(asked, &tables[i])
+		}
+	}
+	checked, err := c.Health(ctx, names)
+	for i, each := range checked {
+		asked[i].Health, asked[i].Error = each.Health, each.Error
+	}
+	return err
 }
 
 // listTables returns what it could list beside the errors: one connection that is down hides no other.
@@ -74,8 +100,26 @@ func (a *app) printTables(tables []listedTable) {
 	default:
 		rows := [][]cell{heading("TABLE", "ENGINE")}
 		for _, table := range tables {
-			rows = append(rows, []cell{{text: table.Table}, {text: table.Engine}})
+			if table.Health != nil {
+				rows[0] = heading("TABLE", "ENGINE", "ROWS", "SIZE", "FILES", "SMALL", "DELETED ROWS", "TO RUN")
+			}
+			rows = append(rows, append([]cell{{text: table.Table}, {text: table.Engine}}, healthCells(table.Health)...))
 		}
 		a.out.printTable("", rows)
+		for _, table := range tables {
+			if table.Error != "" {
+				a.err.printf("%s\n", printable(table.Error))
+			}
+		}
+	}
+}
+
+func healthCells(health *engines.Health) []cell {
+	if health == nil {
+		return nil
+	}
+	return []cell{
+		{text: humanize.Comma(health.Rows)}, {text: engines.Size(health.Bytes).String()}, {text: humanize.Comma(health.Files)},
+		{text: humanize.Comma(health.SmallFiles)}, {text: humanize.Comma(health.DeletedRows)}, {health.Advice, yellow},
 	}
 }

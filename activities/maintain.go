@@ -1,0 +1,92 @@
+package activities
+
+import (
+	"context"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/onerow/onerow/engines"
+)
+
+func asMaintainer(engine engines.Engine, table engines.TableName) (engines.Maintainer, error) {
+	if maintainer, ok := engine.(engines.Maintainer); ok {
+		return maintainer, nil
+	}
+	return nil, engines.Invalid.Errorf("%s: optimize and vacuum are for Iceberg and Delta Lake tables. "+
+		"PostgreSQL has a VACUUM of its own.", table)
+}
+
+func onMaintainer[T any](ctx context.Context, a *Activities, table engines.TableName, checkpoint string,
+	step func(context.Context, engines.Maintainer, *attempt) (T, error),
+) (T, error) {
+	return onEngine(ctx, a, table, checkpoint, func(ctx context.Context, engine engines.Engine, try *attempt) (result T, err error) {
+		maintainer, err := asMaintainer(engine, table)
+		if err != nil {
+			return result, err
+		}
+		return step(ctx, maintainer, try)
+	})
+}
+
+// PlanOptimize chooses the files to pack, and cuts the work into parts.
+func (a *Activities) PlanOptimize(ctx context.Context, job engines.Job) (engines.Split, error) {
+	return onMaintainer(ctx, a, job.Table, "", func(ctx context.Context, engine engines.Maintainer, try *attempt) (engines.Split, error) {
+		return engine.PlanOptimize(ctx, job, try)
+	})
+}
+
+// CommitOptimize puts the packed files in the place of the old ones, in one commit.
+func (a *Activities) CommitOptimize(ctx context.Context, job engines.Job, split engines.Split, checkpoint string) (engines.Compaction, error) {
+	return onMaintainer(ctx, a, job.Table, checkpoint, func(ctx context.Context, engine engines.Maintainer, try *attempt) (engines.Compaction, error) {
+		return engine.Optimize(ctx, job, split, try)
+	})
+}
+
+// Vacuum deletes the files that nothing needs.
+func (a *Activities) Vacuum(ctx context.Context, job engines.VacuumJob, checkpoint string) (engines.Cleanup, error) {
+	return onMaintainer(ctx, a, job.Table, checkpoint, func(ctx context.Context, engine engines.Maintainer, try *attempt) (engines.Cleanup, error) {
+		return engine.Vacuum(ctx, job, try)
+	})
+}
+
+// TableHealth is the state of one table's files. Both Health and Error are empty for a table without files.
+type TableHealth struct {
+	Table  string          `json:"table"`
+	Health *engines.Health `json:"health,omitempty"`
+	Error  string          `json:"error,omitempty"`
+}
+
+// MaxHealthPage is the most tables that one call looks at.
+const MaxHealthPage = 100
+
+// CheckHealth reads some tables' metadata. A table that cannot be read hides no other.
+func (a *Activities) CheckHealth(ctx context.Context, tables []engines.TableName) ([]TableHealth, error) {
+	return attempted(ctx, "", func(ctx context.Context, _ *attempt) ([]TableHealth, error) {
+		checked := make([]TableHealth, len(tables))
+		var group errgroup.Group
+		group.SetLimit(4)
+		for i, table := range tables {
+			group.Go(func() (err error) {
+				checked[i].Table = table.String()
+				if checked[i].Health, err = a.healthOf(ctx, table); err != nil {
+					checked[i].Health, checked[i].Error = nil, err.Error()
+				}
+				return ctx.Err()
+			})
+		}
+		return checked, group.Wait()
+	})
+}
+
+func (a *Activities) healthOf(ctx context.Context, table engines.TableName) (*engines.Health, error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	engine, err := a.Connections.Engine(ctx, table.Connection)
+	maintainer, hasFiles := engine.(engines.Maintainer)
+	if err != nil || !hasFiles {
+		return nil, err
+	}
+	health, err := maintainer.Health(ctx, table)
+	return &health, err
+}

@@ -1,0 +1,77 @@
+package workflows
+
+import (
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/onerow/onerow/activities"
+	"github.com/onerow/onerow/engines"
+)
+
+// The outcomes of Optimize and of Vacuum.
+const (
+	Optimized         Outcome = "optimized"
+	NothingToOptimize Outcome = "nothing_to_optimize"
+	Vacuumed          Outcome = "vacuumed"
+	NothingToVacuum   Outcome = "nothing_to_vacuum"
+	Previewed         Outcome = "previewed"
+)
+
+// maintenance is one run of an optimize or a vacuum.
+type maintenance struct {
+	run
+
+	job engines.Job
+}
+
+// prepareMaintenance fixes which table the request means, unless it is already known to be wrong.
+func prepareMaintenance(ctx workflow.Context, table string, mistake error) (*maintenance, error) {
+	base, err := newRun(ctx)
+	if err != nil {
+		return nil, err
+	}
+	r := &maintenance{run: base, job: engines.Job{RunID: base.id, Now: workflow.Now(ctx).UTC()}}
+	r.note.Table = table
+	r.publish(ctx)
+	if mistake != nil {
+		return nil, mistake
+	}
+	if r.job.Table, err = engines.ParseTableName(table); err != nil {
+		return nil, err
+	}
+	described, err := call[engines.Description](ctx, briefly, steps.DescribeTable, r.job.Table)
+	r.job.TableID = described.ID
+	return r, err
+}
+
+func (r *maintenance) step() activities.Step {
+	return activities.Step{Job: r.job, Checkpoint: r.checkpoint}
+}
+
+// finish logs the summary and removes the run's scratch files. It returns the warning for a failure to.
+func (r *maintenance) finish(ctx workflow.Context, summary string) []engines.Warning {
+	ctx, _ = workflow.NewDisconnectedContext(ctx)
+	if _, err := call[struct{}](ctx, briefly, steps.Summarize, r.step(), summary); err != nil {
+		return []engines.Warning{{Code: WarnNotTidied, Message: "The run's scratch files may be left over: " + sentence(err)}}
+	}
+	return []engines.Warning{}
+}
+
+// HealthRequest names up to activities.MaxHealthPage tables.
+type HealthRequest struct {
+	Tables []string `json:"tables"`
+}
+
+// CheckHealth returns the state of some tables' files.
+func CheckHealth(ctx workflow.Context, request HealthRequest) (_ []activities.TableHealth, err error) {
+	if len(request.Tables) > activities.MaxHealthPage {
+		return nil, readFailure(ctx, engines.Invalid.Errorf("Ask about at most %d tables at a time.", activities.MaxHealthPage))
+	}
+	names := make([]engines.TableName, len(request.Tables))
+	for i, table := range request.Tables {
+		if names[i], err = engines.ParseTableName(table); err != nil {
+			return nil, readFailure(ctx, err)
+		}
+	}
+	checked, err := call[[]activities.TableHealth](ctx, briefly, steps.CheckHealth, names)
+	return checked, readFailure(ctx, err)
+}

@@ -1,0 +1,99 @@
+package workflows
+
+import (
+	"fmt"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/onerow/onerow/activities"
+	"github.com/onerow/onerow/engines"
+)
+
+// WarnFilesSkipped is the code of the warning that other writers spoilt part of an optimize.
+const WarnFilesSkipped = "files_skipped"
+
+// OptimizeResult is what Optimize did.
+type OptimizeResult struct {
+	RunID   string  `json:"run_id"`
+	Table   string  `json:"table"`
+	Outcome Outcome `json:"outcome"`
+	engines.Compaction
+
+	Warnings []engines.Warning `json:"warnings"`
+	Summary  string            `json:"summary"`
+}
+
+// Optimize packs a table's small files and folds in its deletes, in one commit that changes no row.
+func Optimize(ctx workflow.Context, request engines.Optimize) (OptimizeResult, error) {
+	r, err := prepareMaintenance(ctx, request.Table, request.Validate())
+	if err == nil {
+		r.job.Optimize = &request
+		err = r.takeTurn(ctx, r.job.Table.String(), r.job.TableID)
+	}
+	if err != nil {
+		return OptimizeResult{}, stopped(ctx, err)
+	}
+
+	done, split, err := r.pack(ctx)
+	for plans := 1; engines.KindOf(err) == engines.Outdated && plans < maxScans; plans++ {
+		done, split, err = r.pack(ctx)
+	}
+	if err != nil {
+		if done, err = r.settleOptimize(ctx, split, err); err != nil {
+			return OptimizeResult{}, err
+		}
+	}
+	result := r.optimizeResult(done)
+	result.Warnings = append(r.finish(ctx, result.Summary), result.Warnings...)
+	return result, nil
+}
+
+func (r *maintenance) pack(ctx workflow.Context) (done engines.Compaction, split engines.Split, err error) {
+	if split, err = call[engines.Split](ctx, patiently, steps.PlanOptimize, r.job); err == nil {
+		err = r.spread(ctx, r.job, split.ID, split.DeleteStages)
+	}
+	if err == nil {
+		done, err = r.commitOptimize(ctx, split)
+	}
+	return done, split, err
+}
+
+func (r *maintenance) commitOptimize(ctx workflow.Context, split engines.Split) (engines.Compaction, error) {
+	return commit[engines.Compaction](ctx, &r.run, func(ctx workflow.Context) workflow.Future {
+		return workflow.ExecuteActivity(ctx, steps.CommitOptimize, r.job, split, r.checkpoint)
+	})
+}
+
+// settleOptimize tidies up after a run that was cut short. If its commit landed, or still may,
+// another attempt finds it or finishes it.
+func (r *maintenance) settleOptimize(ctx workflow.Context, split engines.Split, cause error) (engines.Compaction, error) {
+	regardless, _ := workflow.NewDisconnectedContext(ctx)
+	settlement, err := call[activities.Settlement](regardless, briefly, steps.Settle, r.step())
+	if r.checkpoint == "" || err == nil && settlement.Removal == nil && settlement.Undecided == "" {
+		return engines.Compaction{}, stopped(ctx, cause)
+	}
+	done, err := r.commitOptimize(regardless, split)
+	if err != nil {
+		return done, ended(engines.Undecided,
+			fmt.Sprintf("%s: run %s sent its commit, and could not learn whether it landed: %s", r.job.Table, r.id, sentence(err)),
+			"Either way the table has the same rows. Run it again.")
+	}
+	return done, nil
+}
+
+func (r *maintenance) optimizeResult(done engines.Compaction) OptimizeResult {
+	result := OptimizeResult{RunID: r.id, Table: r.job.Table.String(), Outcome: Optimized, Compaction: done}
+	result.Summary = fmt.Sprintf("Optimized '%s': %s (%s) before, %d (%s) after. No row changed.\n"+
+		"The old files stay for time travel until a vacuum.", r.job.Table.Name,
+		count(done.FilesBefore, "file"), engines.Size(done.BytesBefore), done.FilesAfter, engines.Size(done.BytesAfter))
+	if done.FilesRewritten == 0 {
+		result.Outcome = NothingToOptimize
+		result.Summary = fmt.Sprintf("Nothing to optimize in '%s' (%s, %s).", r.job.Table.Name,
+			count(done.FilesBefore, "file"), engines.Size(done.BytesBefore))
+	}
+	if done.FilesSkipped > 0 {
+		result.Warnings = []engines.Warning{{Code: WarnFilesSkipped, Message: fmt.Sprintf(
+			"Left %s for the next run, since another writer changed some of them meanwhile.", count(done.FilesSkipped, "file"))}}
+	}
+	return result
+}
