@@ -3,7 +3,6 @@ package client_test
 import (
 	"context"
 	"fmt"
-	"log"
 
 	"github.com/onerow/onerow/client"
 	"github.com/onerow/onerow/engines"
@@ -17,7 +16,7 @@ func Example() {
 	ctx := context.Background()
 	onerow, err := client.Dial(ctx, client.Options{})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer onerow.Close()
 
@@ -27,13 +26,13 @@ func Example() {
 		Survivor: engines.Survivor{Mode: engines.Latest, OrderBy: engines.Names{"updated_at"}},
 	})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	fmt.Println(result.RowsRemoved, "removed,", result.RowsAfter, "left")
 
 	undone, err := onerow.Undo(ctx, workflows.UndoRequest{RunID: result.RunID})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	fmt.Println(undone.RowsRestored, "put back")
 	// Output:
@@ -45,14 +44,14 @@ func ExampleClient_Scan() {
 	ctx := context.Background()
 	onerow, err := client.Dial(ctx, client.Options{})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer onerow.Close()
 
 	// Without keys, an action goes by the table's identifier fields.
 	scan, err := onerow.Scan(ctx, workflows.ScanRequest{Action: engines.Action{Table: "demo/sales/orders"}})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	fmt.Println(scan.RowsToRemove, "extra rows across", scan.DuplicateKeys, "values of", scan.Keys)
 	// Output: 42 extra rows across 17 values of [order_id]
@@ -62,14 +61,14 @@ func ExampleClient_StartDeduplicate() {
 	ctx := context.Background()
 	onerow, err := client.Dial(ctx, client.Options{})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer onerow.Close()
 
 	wrongKey := engines.Action{Table: "demo/sales/orders", Keys: engines.Names{"status"}}
 	run, err := onerow.StartDeduplicate(ctx, wrongKey, client.StartOptions{Ask: true})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	_, err = run.Wait(ctx, func(progress client.Progress) {
 		if progress.Question != "" { // More than half of the rows would go.

@@ -133,7 +133,7 @@ func TestMistakeInAnActionFileHasItsLine(t *testing.T) {
 		change("é", "\xe9"):                  `line 2: the text is not UTF-8`,
 		cleanAction + cleanAction:            `line 7: not valid JSON`,
 		"[" + cleanAction + "]":              `expected an object`,
-		" \n":                                `is empty`,
+		"\r\n":                               `is empty`,
 		strings.Repeat(" ", maxActionSize+1): `larger than`,
 	} {
 		_, err := parse(t, &app{}, "-f", actionFile(t, text))

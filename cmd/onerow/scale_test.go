@@ -80,8 +80,8 @@ for manifest in table.current_snapshot().manifests(table.io):
     for entry in manifest.fetch_manifest_entry(table.io):
         paths[entry.data_file.content].append(entry.data_file.file_path.removeprefix("file://"))
 result = list(duckdb.execute("""
-    SELECT count(*), count(DISTINCT id) FROM read_parquet(?, filename = true, file_row_number = true)
-    ANTI JOIN read_parquet(?) ON file_path = 'file://' || filename AND pos = file_row_number""", [paths[0], paths[1]]).fetchone())
+    SELECT count(*), count(DISTINCT id) FROM read_parquet(?, filename = true, file_row_number = true) data
+    ANTI JOIN read_parquet(?) ON file_path = 'file://' || data.filename AND pos = data.file_row_number""", [paths[0], paths[1]]).fetchone())
 `
 
 func TestTwentyThousandFilesKeepHistorySmall(t *testing.T) {

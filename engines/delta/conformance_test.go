@@ -7,8 +7,6 @@ import (
 	"github.com/onerow/onerow/engines/enginetest"
 )
 
-var withVectors = map[string]string{deltatest.DeletionVectors: "true"}
-
 func TestConformance(t *testing.T) {
 	for name, options := range map[string]deltatest.Options{
 		"rewriting while spilling": {MemoryLimit: 1},
@@ -20,6 +18,10 @@ func TestConformance(t *testing.T) {
 			enginetest.Run(t, deltatest.NewStore(t, options))
 		})
 	}
+}
+
+func TestMaintenance(t *testing.T) {
+	enginetest.RunMaintenance(t, deltatest.NewStore(t, deltatest.Options{Properties: withVectors}))
 }
 
 func TestRandomTablesAgreeWithTheModel(t *testing.T) {

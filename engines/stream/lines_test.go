@@ -55,7 +55,9 @@ func withDeadLetters(t *testing.T, action engines.StreamAction, text string) (go
 
 var invalidEvents = []struct{ event, reason string }{
 	{`secret`, "not a JSON object"},
-	{`{"id":"secret","at":1`, "not a JSON object"},
+	{`{"id":"secret","at":1`, "it is cut short"},
+	{`{"id":"secret","at":NaN}`, "it breaks at byte 21; JSON has no NaN"},
+	{"{\"id\":\"secret\",\"at\":1}\r{}", "bare carriage return"},
 	{`{"id":"secret","at":1}{}`, "not a JSON object"},
 	{`[{"id":"secret","at":1}]`, "jq -c"},
 	{"\xff\x00secret", "not a JSON object"},

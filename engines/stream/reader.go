@@ -3,6 +3,8 @@ package stream
 import (
 	"bytes"
 	"encoding/binary"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -94,12 +96,29 @@ func (r *Reader) parse(event *Event) (reason string) {
 		return ""
 	case r.scanner.tooDeep:
 		return fmt.Sprintf("it is nested more than %d deep", maxDepth)
-	case event.Record != nil:
-		return "it is not a JSON object (for other formats, use @key, @header:NAME or @value as the key, and no time field)"
-	case bytes.HasPrefix(event.Value, []byte("[")):
-		return "it is not a JSON object (jq -c '.[]' turns a list into one object on each line)"
 	}
-	return "it is not a JSON object (each line must hold exactly one, whole)"
+	return "it is not a JSON object (" + whyNotJSON(event) + ")"
+}
+
+func whyNotJSON(event *Event) string {
+	text := event.Value
+	first := at(text, skipSpace(text, 0))
+	switch {
+	case first != '{' && event.Record != nil:
+		return "for other formats, use @key, @header:NAME or @value as the key, and no time field"
+	case first == '[':
+		return "jq -c '.[]' turns a list into one object on each line"
+	case first != '{':
+		return "it does not start with {"
+	case event.Record == nil && bytes.Contains(text, []byte("}\r{")):
+		return `its lines end in a bare carriage return, which tr '\r' '\n' mends`
+	}
+	// The decoder's own message quotes the text.
+	broken, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, &struct{}{}))
+	if !ok || strings.HasPrefix(broken.Error(), "unexpected end") {
+		return "it is cut short; jq -c . puts each object on one line"
+	}
+	return fmt.Sprintf("it breaks at byte %d; JSON has no NaN, Infinity, comments, trailing commas or second object", broken.Offset)
 }
 
 func (r *Reader) readKey(event *Event) (reason string) {

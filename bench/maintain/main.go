@@ -1,0 +1,144 @@
+// Command maintain times "onerow optimize" on Delta Lake beside delta-rs, measures what each
+// layout does for DuckDB's queries, and prints a Markdown table.
+package main
+
+import (
+	"context"
+	_ "embed"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/onerow/onerow/bench/internal/rig"
+	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/internal/testbed"
+)
+
+//go:embed tables.py
+var script string
+
+var queries = []string{"group by", "one status", "one customer", "one product"}
+
+// way is one way to compact the table. Without a command it is delta-rs's.
+type way struct {
+	name, memoryLimit string
+	command           []string
+}
+
+var (
+	optimize = []string{"optimize", "lake/bench/orders"}
+	ways     = []way{
+		{name: "delta-rs `compact`"},
+		{name: "`optimize`", command: optimize},
+		{name: "`optimize`, 256MB limit", command: optimize, memoryLimit: "256MB"},
+		{name: "`--read-order`", command: append(optimize[:2:2], "--read-order")},
+		{name: "`--zorder customer_id,product_id`", command: append(optimize[:2:2], "--zorder", "customer_id,product_id")},
+	}
+)
+
+type bench struct {
+	rig    *rig.Rig
+	folder string
+	trials int
+}
+
+func main() {
+	b := &bench{}
+	onerow := flag.String("onerow", "bin/onerow", "the onerow `program`")
+	flag.StringVar(&b.folder, "data", filepath.Join(os.TempDir(), "onerow-bench-delta"), "the `folder` that keeps the table")
+	flag.IntVar(&b.trials, "trials", 3, "runs of each kind, of which the median is shown")
+	flag.Parse()
+	if err := b.run(*onerow); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func (b *bench) run(onerow string) (err error) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	defer stop()
+	if err := os.MkdirAll(b.folder, 0o755); err != nil {
+		return err
+	}
+	if b.rig, err = rig.Start(ctx, onerow, fmt.Sprintf("lake: {engine: delta, root: %q}", b.folder)); err != nil {
+		return err
+	}
+	defer b.rig.Close()
+	fmt.Printf("| way | time | worker's memory | files | size | %s |\n|---|--:|--:|--:|--:|%s\n", strings.Join(queries, " | "), strings.Repeat("--:|", len(queries)))
+	for _, each := range ways {
+		if err := b.measure(ctx, each); err != nil {
+			return fmt.Errorf("%s: %w", each.name, err)
+		}
+	}
+	return nil
+}
+
+// python runs the script where its library is: DuckDB and delta-rs have different environments.
+func python[T any](ctx context.Context, b *bench, environment string, arguments ...string) (result T, err error) {
+	program, err := testbed.FindTool(environment, "python")
+	if err != nil {
+		return result, err
+	}
+	output, _, err := b.rig.Run(ctx, program, append([]string{"-c", script}, arguments...)...)
+	if err == nil {
+		err = json.Unmarshal(output, &result)
+	}
+	return result, err
+}
+
+func (b *bench) measure(ctx context.Context, w way) error {
+	var times []time.Duration
+	var memory string
+	for range b.trials {
+		if _, err := python[struct{}](ctx, b, "delta", "fresh", b.folder); err != nil {
+			return err
+		}
+		took, peak, err := b.compact(ctx, w)
+		if err != nil {
+			return err
+		}
+		times, memory = append(times, took), peak
+	}
+	paths, err := python[[]string](ctx, b, "delta", "files", b.folder)
+	if err != nil {
+		return err
+	}
+	var size engines.Size
+	for _, path := range paths {
+		info, err := os.Stat(path)
+		if err != nil {
+			return err
+		}
+		size += engines.Size(info.Size())
+	}
+	milliseconds, err := python[map[string]float64](ctx, b, "iceberg", append([]string{"query"}, paths...)...)
+	fmt.Printf("| %s | %.1f s | %s | %d | %.1f MiB |", w.name, rig.Median(times).Seconds(), memory, len(paths), float64(size)/(1<<20))
+	for _, query := range queries {
+		fmt.Printf(" %.0f ms |", milliseconds[query])
+	}
+	fmt.Println()
+	return err
+}
+
+func (b *bench) compact(ctx context.Context, w way) (took time.Duration, peak string, err error) {
+	if w.command == nil {
+		seconds, err := python[float64](ctx, b, "delta", "compact", b.folder)
+		return time.Duration(seconds * float64(time.Second)), "", err
+	}
+	var flags []string
+	if w.memoryLimit != "" {
+		flags = []string{"--memory-limit", w.memoryLimit}
+	}
+	worker, err := b.rig.Worker(ctx, flags...)
+	if err != nil {
+		return 0, "", err
+	}
+	defer worker.Stop()
+	_, took, err = b.rig.Run(ctx, b.rig.Onerow, w.command...)
+	return took, fmt.Sprint(worker.PeakMiB(), " MiB"), err
+}
