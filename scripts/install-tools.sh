@@ -51,7 +51,7 @@ conda bin golangci-lint=2.12 temporalio-cli docker-compose seaweedfs
 case ${1:-test} in
 test)
   conda iceberg python=3.13 pyiceberg=0.11 pyarrow sqlalchemy python-duckdb
-  conda delta python=3.13 deltalake=1.5 pyarrow
+  conda delta python=3.12 deltalake=1.5 pyarrow
   postgres
   system pgbouncer
   system kcat
