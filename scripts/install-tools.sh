@@ -47,14 +47,30 @@ system() {
   fi
 }
 
+# azurite VERSION installs Microsoft's emulator of Azure Storage, which only npm has.
+azurite() {
+  local prefix=$tools/azurite
+  if [[ -f $prefix/.version && $(<"$prefix/.version") == "$1" ]]; then return; fi
+  if ! command -v npm >/dev/null; then
+    echo "The tests need azurite, which needs Node.js and npm. Get them from your package manager, such as: brew install node" >&2
+    exit 1
+  fi
+  echo "Installing into $prefix: azurite $1" >&2
+  npm install --global --prefix "$prefix" --ignore-scripts --no-audit --no-fund --no-update-notifier --loglevel error "azurite@$1"
+  echo "$1" >"$prefix/.version"
+}
+
 conda bin golangci-lint=2.12 temporalio-cli docker-compose seaweedfs
 case ${1:-test} in
 test)
-  conda iceberg python=3.13 pyiceberg=0.11 pyarrow sqlalchemy python-duckdb
+  conda iceberg python=3.13 pyiceberg=0.11 pyarrow sqlalchemy psycopg2 boto3 python-duckdb
   conda delta python=3.12 deltalake=1.5 pyarrow
+  conda glue python=3.13 moto=5.1
+  azurite 3.35.0
   postgres
   system pgbouncer
   system kcat
+  system chromium
   ;;
 lint)
   if [[ ! -x $tools/go/bin/workflowcheck ]]; then
