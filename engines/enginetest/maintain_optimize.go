@@ -137,7 +137,7 @@ func newNoise(t *testing.T, store Store, files, rowsEach int) *fixture {
 
 func (f *fixture) requireModelRows() {
 	f.t.Helper()
-	byID := func(a, b Row) int { return slices.Compare(a, b) }
+	byID := slices.Compare[Row]
 	require.Equal(f.t, slices.SortedFunc(slices.Values(f.model.Rows), byID), slices.SortedFunc(slices.Values(f.rows()), byID))
 }
 
