@@ -24,13 +24,19 @@ type Activities struct {
 type Connections interface {
 	List() []Connection
 	Engine(ctx context.Context, name string) (engines.Engine, error)
+	Examiner(ctx context.Context, name string) (engines.Examiner, error)
 }
 
 // Connection is what may be told about a data store: never its address or its credentials.
 type Connection struct {
 	Name   string `json:"name"`
 	Engine string `json:"engine"`
+	// ReadOnly means that no run may change its tables.
+	ReadOnly bool `json:"read_only,omitempty"`
 }
+
+// HasTables reports whether the connection holds tables, and not topics.
+func (c Connection) HasTables() bool { return c.Engine != "kafka" }
 
 // Step is a run, as far as it has come.
 type Step struct {
@@ -54,12 +60,15 @@ func (a *Activities) Prepare(ctx context.Context, job engines.Job) (string, erro
 // Scan counts the duplicates, or plans how to spread that over the workers.
 func (a *Activities) Scan(ctx context.Context, job engines.Job) (engines.Findings, error) {
 	return onEngine(ctx, a, job.Table, "", func(ctx context.Context, engine engines.Engine, try *attempt) (engines.Findings, error) {
-		return engine.Scan(ctx, job, try)
+		return a.scanning(job, func() (engines.Findings, error) { return engine.Scan(ctx, job, try) })
 	})
 }
 
 // RunPart does one worker's share of a step that was spread.
 func (a *Activities) RunPart(ctx context.Context, job engines.Job, part engines.Part) error {
+	if err := a.mayChange(job.Table, ""); err != nil && !job.Preview {
+		return err
+	}
 	_, err := onEngine(ctx, a, job.Table, "", func(ctx context.Context, engine engines.Engine, try *attempt) (struct{}, error) {
 		splitter, err := asSplitter(engine, job.Table)
 		if err != nil {
@@ -77,7 +86,7 @@ func (a *Activities) Gather(ctx context.Context, job engines.Job, split engines.
 		if err != nil {
 			return engines.Findings{}, err
 		}
-		return splitter.Gather(ctx, job, split, try)
+		return a.scanning(job, func() (engines.Findings, error) { return splitter.Gather(ctx, job, split, try) })
 	})
 }
 
@@ -91,6 +100,9 @@ func asSplitter(engine engines.Engine, table engines.TableName) (engines.Splitte
 
 // Backup copies the table.
 func (a *Activities) Backup(ctx context.Context, step Step) (engines.Backup, error) {
+	if err := a.mayChange(step.Job.Table, ""); err != nil {
+		return engines.Backup{}, err
+	}
 	return onEngine(ctx, a, step.Job.Table, "", func(ctx context.Context, engine engines.Engine, try *attempt) (engines.Backup, error) {
 		return engine.Backup(ctx, step.Job, step.Found, try)
 	})
@@ -113,6 +125,9 @@ func (a *Activities) VerifyBackup(ctx context.Context, backup engines.Backup) (i
 
 // Delete removes the duplicates in one commit.
 func (a *Activities) Delete(ctx context.Context, step Step) (engines.Removal, error) {
+	if err := a.mayChange(step.Job.Table, step.Checkpoint); err != nil {
+		return engines.Removal{}, err
+	}
 	return onEngine(ctx, a, step.Job.Table, step.Checkpoint,
 		func(ctx context.Context, engine engines.Engine, try *attempt) (engines.Removal, error) {
 			return engine.Delete(ctx, step.Job, step.Found, try)
@@ -183,6 +198,9 @@ func (a *Activities) Summarize(ctx context.Context, step Step, summary string) e
 
 // Undo puts back the rows that a run removed, in one commit.
 func (a *Activities) Undo(ctx context.Context, job engines.UndoJob, checkpoint string) (engines.Restoration, error) {
+	if err := a.mayChange(job.Table, checkpoint); err != nil {
+		return engines.Restoration{}, err
+	}
 	return onEngine(ctx, a, job.Table, checkpoint,
 		func(ctx context.Context, engine engines.Engine, try *attempt) (engines.Restoration, error) {
 			return engine.Undo(ctx, job, try)

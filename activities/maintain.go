@@ -31,6 +31,9 @@ func onMaintainer[T any](ctx context.Context, a *Activities, table engines.Table
 
 // PlanOptimize chooses the files to pack, and cuts the work into parts.
 func (a *Activities) PlanOptimize(ctx context.Context, job engines.Job) (engines.Split, error) {
+	if err := a.mayChange(job.Table, ""); err != nil {
+		return engines.Split{}, err
+	}
 	return onMaintainer(ctx, a, job.Table, "", func(ctx context.Context, engine engines.Maintainer, try *attempt) (engines.Split, error) {
 		return engine.PlanOptimize(ctx, job, try)
 	})
@@ -38,6 +41,9 @@ func (a *Activities) PlanOptimize(ctx context.Context, job engines.Job) (engines
 
 // CommitOptimize puts the packed files in the place of the old ones, in one commit.
 func (a *Activities) CommitOptimize(ctx context.Context, job engines.Job, split engines.Split, checkpoint string) (engines.Compaction, error) {
+	if err := a.mayChange(job.Table, checkpoint); err != nil {
+		return engines.Compaction{}, err
+	}
 	return onMaintainer(ctx, a, job.Table, checkpoint, func(ctx context.Context, engine engines.Maintainer, try *attempt) (engines.Compaction, error) {
 		return engine.Optimize(ctx, job, split, try)
 	})
@@ -45,6 +51,9 @@ func (a *Activities) CommitOptimize(ctx context.Context, job engines.Job, split 
 
 // Vacuum deletes the files that nothing needs.
 func (a *Activities) Vacuum(ctx context.Context, job engines.VacuumJob, checkpoint string) (engines.Cleanup, error) {
+	if err := a.mayChange(job.Table, checkpoint); err != nil && !job.Vacuum.DryRun {
+		return engines.Cleanup{}, err
+	}
 	return onMaintainer(ctx, a, job.Table, checkpoint, func(ctx context.Context, engine engines.Maintainer, try *attempt) (engines.Cleanup, error) {
 		return engine.Vacuum(ctx, job, try)
 	})

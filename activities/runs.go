@@ -40,6 +40,9 @@ type Note struct {
 	Retrying string `json:"retrying,omitempty"`
 	// Stage is the stage that is spread over the workers at present.
 	Stage engines.Stage `json:"stage,omitzero"`
+	// Step counts from 1 the one that a pipeline has reached, of Steps.
+	Step  int `json:"step,omitempty"`
+	Steps int `json:"steps,omitempty"`
 }
 
 const (
@@ -66,7 +69,7 @@ func ReadNote(memo *commonpb.Memo) (Note, error) {
 // Runs yields the workflows that change tables and meet the condition, which may be empty:
 // unfinished ones first, then the latest to end. All but their identity may be out of date.
 func Runs(ctx context.Context, temporal client.Client, condition string) iter.Seq2[*workflowpb.WorkflowExecutionInfo, error] {
-	request := &workflowservice.ListWorkflowExecutionsRequest{Query: "WorkflowType IN ('Deduplicate', 'Undo', 'Optimize', 'Vacuum')", PageSize: 500}
+	request := &workflowservice.ListWorkflowExecutionsRequest{Query: "WorkflowType IN ('Deduplicate', 'Undo', 'Optimize', 'Vacuum', 'Pipeline')", PageSize: 500}
 	if condition != "" {
 		request.Query += " AND " + condition
 	}
@@ -116,6 +119,8 @@ func (a *Activities) FindRun(ctx context.Context, runID string) (*Note, error) {
 		}
 		if workflow := run.GetType().GetName(); workflow == "Undo" {
 			return nil, engines.Invalid.Errorf("Run %s is itself an undo. To remove the duplicates again, run onerow dedup.", runID)
+		} else if workflow == "Pipeline" {
+			return nil, engines.Invalid.Errorf("Run %[1]s is a pipeline. Undo one of its steps: onerow runs %[1]s has their ids.", runID)
 		} else if workflow != "Deduplicate" {
 			return nil, engines.Invalid.Errorf("Run %s (%s) removed no rows, so there is nothing to undo.", runID, workflow)
 		}

@@ -13,14 +13,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"log/slog"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"go.temporal.io/api/serviceerror"
 	temporal "go.temporal.io/sdk/client"
-	"go.temporal.io/sdk/contrib/envconfig"
-	"go.temporal.io/sdk/log"
 
 	"github.com/onerow/onerow/activities"
 	"github.com/onerow/onerow/engines"
@@ -33,6 +31,8 @@ type Client struct {
 	options  Options
 	// readQueue is where the workflows that change nothing go.
 	readQueue string
+	// servesSchedules is set while ServeSchedules runs.
+	servesSchedules atomic.Bool
 }
 
 // Options are a client's settings. The zero value suits a cluster with "onerow worker".
@@ -51,6 +51,8 @@ type Options struct {
 type LocalWorkers interface {
 	// Fingerprint tells one config from another, without giving either away.
 	Fingerprint() string
+	// Origin says where the config is, in words for a message, and stays the same when it is edited.
+	Origin() string
 	// Serve makes sure that this process works on the queue from now on.
 	Serve(taskQueue string) error
 	// Served reports whether any living process works on the queue.
@@ -65,37 +67,6 @@ func New(connection temporal.Client, options Options) *Client {
 		c.readQueue += "-read-" + rand.Text()
 	}
 	return c
-}
-
-// Dial connects to the cluster that Temporal's standard variables and profiles name.
-func Dial(ctx context.Context, options Options) (*Client, error) {
-	connection, err := DialTemporal(ctx, log.NewStructuredLogger(slog.Default()))
-	if err != nil {
-		return nil, err
-	}
-	return New(connection, options), nil
-}
-
-// ClusterIsSet reports whether Temporal's standard variables or profiles name a cluster.
-// Settings that cannot be read count as one, so that Dial gets to say what is wrong with them.
-func ClusterIsSet() bool {
-	options, err := envconfig.LoadDefaultClientOptions()
-	return err != nil || options.HostPort != ""
-}
-
-// DialTemporal is Dial for those who need the connection itself.
-func DialTemporal(ctx context.Context, logger log.Logger) (temporal.Client, error) {
-	options, err := envconfig.LoadDefaultClientOptions()
-	if err != nil {
-		return nil, engines.Invalid.Errorf("Temporal's settings cannot be read: %v.", err)
-	}
-	options.Logger = logger
-	connection, err := temporal.DialContext(ctx, options)
-	if err != nil {
-		return nil, engines.Failed.Errorf("Temporal at %s cannot be reached: %v. Check TEMPORAL_ADDRESS.",
-			cmp.Or(options.HostPort, temporal.DefaultHostPort), err)
-	}
-	return connection, nil
 }
 
 // Close closes the connection to Temporal. Runs go on.

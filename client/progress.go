@@ -25,6 +25,9 @@ type Progress struct {
 	Notice string `json:"notice,omitempty"`
 	// Question waits for [Run.Answer].
 	Question string `json:"question,omitempty"`
+	// PipelineStep counts from 1 the step that a pipeline has reached, of PipelineSteps.
+	PipelineStep  int `json:"pipeline_step,omitempty"`
+	PipelineSteps int `json:"pipeline_steps,omitempty"`
 }
 
 type runState = workflowservice.DescribeWorkflowExecutionResponse
@@ -55,7 +58,12 @@ func (c *Client) progress(ctx context.Context, state *runState) Progress {
 			progress.Step, progress.Progress = "RunStage", c.stageProgress(ctx, child.GetWorkflowId(), note.Stage)
 		}
 	}
-	if queue := info.GetTaskQueue(); c.stranded(queue) {
+	if note.Steps > 0 {
+		progress = c.pipelineProgress(ctx, state, note)
+	}
+	if queue := info.GetTaskQueue(); c.awaitsServe(state) {
+		progress.Notice = "waiting for onerow serve, which does the runs of schedules"
+	} else if c.stranded(queue) {
 		progress.Notice = interrupted(activities.RunID(info.GetExecution().GetRunId()))
 	} else if c.options.Local == nil && idle(state) > noWorkerAfter {
 		progress.Notice = fmt.Sprintf("waiting for a worker on task queue %q", queue)

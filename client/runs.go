@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	commonpb "go.temporal.io/api/common/v1"
@@ -130,7 +129,7 @@ func (c *Client) takeUp(ctx context.Context, runID string, cancel bool) (*Run[js
 // checkSameTable keeps a run from being handed to a config in which its table's name means
 // another table. A config that merely changed, such as by a new password, will do.
 func (c *Client) checkSameTable(ctx context.Context, runID string, info *workflowpb.WorkflowExecutionInfo, cancel bool) error {
-	if strings.HasPrefix(info.GetTaskQueue(), c.queuePrefix()) {
+	if c.ownsQueue(info.GetTaskQueue()) {
 		return nil
 	}
 	note, err := activities.ReadNote(info.GetMemo())

@@ -13,18 +13,22 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 
 	"github.com/onerow/onerow/engines"
 )
 
 const (
 	defaultConfigFile = "onerow.yaml"
+	urlSource         = "--url"
 	maxConfigSize     = 1 << 20
 
 	// LocalConnection is the lakehouse in the home, which is there when there is no config.
 	LocalConnection = "dwh"
 	// URLConnection is the name under which the database of --url is listed.
 	URLConnection = "postgres"
+	// FolderConnection is that for Delta tables which are named by their folder.
+	FolderConnection = "delta"
 )
 
 // Config is the connections that a worker has. It holds secrets, and stays in memory.
@@ -34,6 +38,8 @@ type Config struct {
 	connections map[string]connection
 	// anyName means that the only connection answers to every name.
 	anyName bool
+	// isDefault means that there is no config file.
+	isDefault bool
 }
 
 // connection is one entry of a config.
@@ -48,19 +54,30 @@ type connection struct {
 }
 
 // LoadConfig reads the file at path, else that of ONEROW_CONFIG, else onerow.yaml in the working
-// directory. Without any of them, the one connection is a lakehouse in the home.
+// directory. Without any of them, the connections are PyIceberg's catalogs and a lakehouse in the home.
 func LoadConfig(path string) (Config, error) {
 	named := cmp.Or(path, os.Getenv("ONEROW_CONFIG"))
 	path = cmp.Or(named, defaultConfigFile)
 	text, err := readConfig(path)
 	if named == "" && errors.Is(err, fs.ErrNotExist) {
-		return Config{connections: map[string]connection{LocalConnection: {engine: "iceberg", lakehouse: "lake"}}}, nil
+		return defaultConfig()
 	} else if err != nil {
 		return Config{}, engines.Invalid.Errorf("The config cannot be read: %v.", err)
 	}
 	connections, err := parseConfig(path, text)
 	source, _ := filepath.Abs(path)
 	return Config{source: source, connections: connections}, err
+}
+
+func defaultConfig() (Config, error) {
+	connections, source, err := pyicebergCatalogs()
+	if err != nil {
+		return Config{}, err
+	}
+	if _, taken := connections[LocalConnection]; !taken {
+		connections[LocalConnection] = connection{engine: "iceberg", lakehouse: "lake"}
+	}
+	return Config{source: source, connections: connections, isDefault: true}, nil
 }
 
 func readConfig(path string) ([]byte, error) {
@@ -79,8 +96,15 @@ func readConfig(path string) ([]byte, error) {
 // URLConfig is the config of one PostgreSQL database. It answers to any connection name, so that
 // a saved action or a run's id can be used with it.
 func URLConfig(url string) Config {
-	return Config{source: "--url", anyName: true, connections: map[string]connection{
+	return Config{source: urlSource, anyName: true, connections: map[string]connection{
 		URLConnection: {engine: "postgres", settings: map[string]string{"url": url}},
+	}}
+}
+
+// FolderConfig is URLConfig for the Delta tables in a folder, or under an object store's URL.
+func FolderConfig(root string, allowS3Writes bool) Config {
+	return Config{source: root, anyName: true, connections: map[string]connection{
+		FolderConnection: {engine: "delta", settings: map[string]string{"root": root, "allow_s3_writes": strconv.FormatBool(allowS3Writes)}},
 	}}
 }
 

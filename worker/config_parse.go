@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"os"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -27,28 +28,40 @@ const (
 // configParser walks the nodes itself, since the decoder's errors quote values, which may be secret.
 type configParser struct {
 	path string
+	// literal means that ${VAR} is plain text.
+	literal bool
 	// visited counts the nodes of the connection that is being read.
 	visited int
 }
 
-func parseConfig(path string, text []byte) (map[string]connection, error) {
-	var document, second yaml.Node
+// document returns nil for a file that holds nothing.
+func (p *configParser) document(text []byte) (*yaml.Node, error) {
+	var first, second yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	err := decoder.Decode(&document)
+	err := decoder.Decode(&first)
 	if err == nil {
 		err = decoder.Decode(&second)
 	}
-	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, engines.Invalid.Errorf("%s is not valid YAML: %s.", path, strings.TrimPrefix(err.Error(), "yaml: "))
-	}
-	if len(document.Content) == 0 {
-		return nil, engines.Invalid.Errorf(`%s is empty. It needs "connections:", with a name and an engine for each.`, path)
-	}
-	p := &configParser{path: path}
-	if len(second.Content) > 0 && second.Content[0].ShortTag() != "!!null" {
+	switch {
+	case err != nil && !errors.Is(err, io.EOF):
+		return nil, engines.Invalid.Errorf("%s is not valid YAML: %s.", p.path, strings.TrimPrefix(err.Error(), "yaml: "))
+	case len(first.Content) == 0:
+		return nil, nil
+	case len(second.Content) > 0 && second.Content[0].ShortTag() != "!!null":
 		return nil, p.mistake(&second, "a second document begins. Put all connections in one")
 	}
-	top, err := p.mapping(document.Content[0], "the config")
+	return first.Content[0], nil
+}
+
+func parseConfig(path string, text []byte) (map[string]connection, error) {
+	p := &configParser{path: path}
+	document, err := p.document(text)
+	if err != nil {
+		return nil, err
+	} else if document == nil {
+		return nil, engines.Invalid.Errorf(`%s is empty. It needs "connections:", with a name and an engine for each.`, path)
+	}
+	top, err := p.mapping(document, "the config")
 	if err != nil {
 		return nil, err
 	}
@@ -102,18 +115,31 @@ func (p *configParser) checkKeys(name string, node *yaml.Node, entry connection,
 		return p.mistake(cmp.Or(fields["engine"], node), `connection %s needs "engine:" with one of %s`,
 			name, nearest.List(entry.engine, slices.Collect(maps.Keys(engineKinds))))
 	}
-	if kind.check != nil {
-		return kind.check(name, entry)
-	}
-	allowed := append([]string{kind.setting}, kind.optional...)
+	keys := keysOf(kind.settings)
 	for _, key := range slices.Sorted(maps.Keys(fields)) {
-		if key != "engine" && !slices.Contains(allowed, key) {
+		_, isSwitch := switches[strings.ToLower(entry.settings[key])]
+		top, _, dotted := strings.Cut(key, ".")
+		switch setting, known := keys[top]; {
+		case key == "engine":
+		case !known || dotted && setting.kind != reflect.Slice:
 			return p.mistake(fields[key], "connection %s has the unknown key %q. With engine %s it takes %s",
-				name, key, entry.engine, nearest.List(key, allowed))
+				name, key, entry.engine, nearest.List(key, slices.Collect(maps.Keys(keys))))
+		case setting.kind == reflect.Bool && !isSwitch:
+			return p.mistake(fields[key], "in connection %s, %s must be true or false", name, key)
 		}
 	}
-	if kind.nested && len(entry.under(kind.setting)) == 0 || !kind.nested && entry.settings[kind.setting] == "" {
-		return p.mistake(node, "connection %s needs %s", name, kind.example)
+	for key, setting := range keys {
+		if setting.required && entry.settings[key] == "" && (setting.kind != reflect.Slice || len(entry.under(key)) == 0) {
+			return p.mistake(node, "connection %s needs %s", name, kind.needs)
+		}
+	}
+	if entry.settings["catalog"] != "" {
+		return p.borrowCatalog(name, fields["catalog"], entry)
+	}
+	if kind.check != nil {
+		if err := kind.check(name, entry); err != nil {
+			return p.mistake(node, "%s", strings.TrimSuffix(err.Error(), "."))
+		}
 	}
 	return nil
 }
@@ -138,6 +164,10 @@ func (p *configParser) flatten(path string, node *yaml.Node, into map[string]str
 	}
 	if node.Kind == yaml.ScalarNode {
 		if node.ShortTag() == "!!null" {
+			return nil
+		}
+		if p.literal {
+			into[path] = node.Value
 			return nil
 		}
 		value, err := expand(node.Value)

@@ -76,6 +76,8 @@ func TestMistakeInAConfigIsPlacedAndQuotesNoSecret(t *testing.T) {
 		shop + "    engine: iceberg\n    catalog: s3cret":                 `needs "catalog:"`,
 		shop + "    engine: iceberg\n    catalog: &loop {a: *loop}":       "nested 8 deep",
 		shop + "    {engine: postgres, url: x}\n---\nconnections: s3cret": "line 4: a second document",
+		shop + "    engine: postgres\n    url: x\n    read_only: s3cret":  "line 5: in connection shop, read_only must be true or false",
+		shop + "    engine: kafka\n    brokers: [s3cret@host]":            "line 3: Connection shop: brokers must be",
 		"#" + strings.Repeat(" ", maxConfigSize):                          "larger than 1 MiB",
 	} {
 		_, err := load(t, text)
@@ -88,6 +90,7 @@ func TestMistakeInAConfigIsPlacedAndQuotesNoSecret(t *testing.T) {
 func TestOnlyAConfigThatWasNamedMustExist(t *testing.T) {
 	t.Chdir(t.TempDir())
 	t.Setenv("ONEROW_CONFIG", "")
+	t.Setenv("HOME", t.TempDir())
 	config, err := LoadConfig("")
 	require.NoError(t, err)
 	assert.Equal(t, []string{"dwh"}, config.names())
@@ -104,4 +107,29 @@ func TestFingerprintFollowsTheValuesAndTheHome(t *testing.T) {
 	assert.Equal(t, staging.fingerprint("home"), URLConfig("postgres://staging/shop").fingerprint("home"))
 	assert.NotEqual(t, staging.fingerprint("home"), production.fingerprint("home"))
 	assert.NotEqual(t, staging.fingerprint("home"), staging.fingerprint("another home"))
+}
+
+func TestPyIcebergsCatalogsAreReadAsItReadsThem(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for name, value := range map[string]string{
+		"ONEROW_CONFIG": "", "PYICEBERG_HOME": ".",
+		"PYICEBERG_CATALOG__PROD__S3__ACCESS_KEY_ID": "from-variable", "PYICEBERG_CATALOG__MY_OTHER__URI": "http://other",
+	} {
+		t.Setenv(name, value)
+	}
+	const file = "\ufeffmax-workers: 4\r\ncatalog:\r\n  Prod:\r\n    URI: http://prod\r\n    token: ${a}\r\n    s3.access-key-id: from-file\r\n  broken: s3cret\r\n"
+	require.NoError(t, os.WriteFile(".pyiceberg.yaml", []byte(file), 0o600))
+	want := map[string]string{"uri": "http://prod", "token": "${a}", "s3.access-key-id": "from-variable"}
+
+	config, err := LoadConfig("")
+	require.NoError(t, err)
+	assert.Equal(t, []string{"broken", "dwh", "my-other", "prod"}, config.names())
+	assert.Equal(t, want, config.connections["prod"].under("catalog"))
+	assert.ErrorContains(t, config.Check(), ".pyiceberg.yaml, line 7: catalog broken must hold")
+
+	config, err = load(t, "connections:\n  lake: {engine: iceberg, catalog: prod}")
+	require.NoError(t, err)
+	want["name"] = "prod"
+	assert.Equal(t, want, config.connections["lake"].under("catalog"))
+	assert.Equal(t, []string{"lake"}, config.names())
 }

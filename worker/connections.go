@@ -1,13 +1,12 @@
 package worker
 
 import (
-	"cmp"
 	"context"
-	"strconv"
 	"sync"
 
 	"github.com/onerow/onerow/activities"
 	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/engines/kafka"
 	"github.com/onerow/onerow/internal/nearest"
 )
 
@@ -28,9 +27,10 @@ func newConnections(config Config, home Home, resources engines.Resources) *conn
 func (c *connections) List() []activities.Connection {
 	listed := []activities.Connection{}
 	for _, name := range c.config.names() {
-		listed = append(listed, activities.Connection{Name: name, Engine: c.config.connections[name].engine})
+		entry := c.config.connections[name]
+		listed = append(listed, activities.Connection{Name: name, Engine: entry.engine, ReadOnly: entry.isOn("read_only")})
 	}
-	if _, taken := c.config.connections[DemoConnection]; !taken && c.config.source == "" && c.home.hasDemo() {
+	if _, taken := c.config.connections[DemoConnection]; !taken && c.config.isDefault && c.home.hasDemo() {
 		listed = append(listed, activities.Connection{Name: DemoConnection, Engine: "iceberg"})
 	}
 	return listed
@@ -58,6 +58,21 @@ func (c *connections) Engine(ctx context.Context, name string) (engines.Engine, 
 	return engine, nil
 }
 
+func (c *connections) Examiner(ctx context.Context, name string) (engines.Examiner, error) {
+	if entry, err := c.find(name); err == nil && entry.engine == "kafka" {
+		return kafka.NewCluster(name, entry.settings)
+	}
+	engine, err := c.Engine(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	examiner, ok := engine.(engines.Examiner)
+	if !ok {
+		return nil, engines.Failed.Errorf("This engine has no checks. Try: onerow tables %s", name)
+	}
+	return examiner, nil
+}
+
 func (c *connections) open(ctx context.Context, name string) (engines.Engine, error) {
 	entry, err := c.find(name)
 	if err != nil {
@@ -67,9 +82,7 @@ func (c *connections) open(ctx context.Context, name string) (engines.Engine, er
 		return c.home.openLakehouse(ctx, name, entry.lakehouse, c.resources)
 	}
 	resources := c.resources
-	if resources.ReadOrder, err = strconv.ParseBool(cmp.Or(entry.settings["read_order"], "false")); err != nil {
-		return nil, engines.Invalid.Errorf("Connection %s: read_order must be true or false.", name)
-	}
+	resources.ReadOrder = entry.isOn("read_order")
 	return engineKinds[entry.engine].open(ctx, name, entry, resources)
 }
 
@@ -79,14 +92,14 @@ func (c *connections) find(name string) (connection, error) {
 	case found:
 		return entry, entry.mistake
 	case c.config.anyName:
-		return c.config.connections[URLConnection], nil
+		return c.config.connections[c.config.names()[0]], nil
 	case name == DemoConnection && c.home.hasDemo():
 		return demoLakehouse, nil
 	}
 	known := nearest.List(name, c.config.names())
-	if c.config.source == "" {
-		return entry, engines.Invalid.Errorf("There is no connection %q, and no %s here. Without one there is only %s. "+
-			"Name a config with --config, or a PostgreSQL database with --url.", name, defaultConfigFile, known)
+	if c.config.isDefault {
+		return entry, engines.Invalid.Errorf("There is no connection %q, and no %s here. Without one, the connections are: %s. "+
+			"Name a config with --config, a PostgreSQL database with --url, or a Delta table by its folder, as in ./tables/orders.", name, defaultConfigFile, known)
 	}
 	return entry, engines.Invalid.Errorf("There is no connection %q. Connections in %s: %s.", name, c.config.source, known)
 }

@@ -1,9 +1,8 @@
 package worker
 
 import (
-	"cmp"
 	"context"
-	"strconv"
+	"reflect"
 
 	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/engines/delta"
@@ -13,30 +12,25 @@ import (
 
 // engineKind is what a config needs to know of an engine.
 type engineKind struct {
-	// setting is the key that a connection must have beside "engine".
-	setting  string
-	optional []string
-	// nested means that the setting holds keys of its own.
-	nested  bool
-	example string
-	open    func(ctx context.Context, name string, entry connection, resources engines.Resources) (engines.Engine, error)
-	// check takes the place of the fields above, for an engine that reads its own settings.
+	// settings is a struct whose fields are the keys that a connection takes beside "engine".
+	settings reflect.Type
+	// needs is how a message asks for the key that is required.
+	needs string
+	open  func(ctx context.Context, name string, entry connection, resources engines.Resources) (engines.Engine, error)
+	// check is for an engine that reads its own settings.
 	check func(name string, entry connection) error
 }
 
 var engineKinds = map[string]engineKind{
-	"delta":    {setting: "root", optional: []string{"storage", "allow_s3_writes", "read_order"}, example: `"root:", the folder or URL that holds the tables`, open: openDelta},
-	"iceberg":  {setting: "catalog", optional: []string{"read_order"}, nested: true, example: `"catalog:", with the keys of a catalog in .pyiceberg.yaml`, open: openIceberg},
+	"delta":    {settings: reflect.TypeFor[deltaSettings](), needs: `"root:", the folder or URL that holds the tables`, open: openDelta},
+	"iceberg":  {settings: reflect.TypeFor[icebergSettings](), needs: `"catalog:", with the keys of a catalog in .pyiceberg.yaml`, open: openIceberg},
 	"kafka":    kafkaKind,
-	"postgres": {setting: "url", example: `"url:", such as postgres://user@host/database`, open: openPostgres},
+	"postgres": {settings: reflect.TypeFor[postgresSettings](), needs: `"url:", such as postgres://user@host/database`, open: openPostgres},
 }
 
 func openDelta(ctx context.Context, name string, entry connection, resources engines.Resources) (engines.Engine, error) {
-	allowed, err := strconv.ParseBool(cmp.Or(entry.settings["allow_s3_writes"], "false"))
-	if err != nil {
-		return nil, engines.Invalid.Errorf("Connection %s: allow_s3_writes must be true or false.", name)
-	}
-	return delta.Open(ctx, delta.Config{Name: name, Root: entry.settings["root"], Storage: entry.under("storage"), AllowS3Writes: allowed}, resources)
+	config := delta.Config{Name: name, Root: entry.settings["root"], Storage: entry.under("storage"), AllowS3Writes: entry.isOn("allow_s3_writes")}
+	return delta.Open(ctx, config, resources)
 }
 
 func openIceberg(ctx context.Context, name string, entry connection, resources engines.Resources) (engines.Engine, error) {

@@ -2,11 +2,13 @@ package worker
 
 import (
 	"io"
+	"strings"
 
 	"go.temporal.io/sdk/log"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
+	"github.com/onerow/onerow/activities"
 	"github.com/onerow/onerow/engines"
 )
 
@@ -38,13 +40,25 @@ func (l temporalLogger) Info(message string, pairs ...any)  { l.log(zap.InfoLeve
 func (l temporalLogger) Warn(message string, pairs ...any)  { l.log(zap.WarnLevel, message, pairs) }
 func (l temporalLogger) Error(message string, pairs ...any) { l.log(zap.ErrorLevel, message, pairs) }
 
-// log drops the result that the SDK logs for a step that ends too late: a scan's can hold rows.
+// log adds onerow's run id to whatever is about a run. It drops the result that the SDK logs for
+// a step that ends too late: a scan's can hold rows.
 func (l temporalLogger) log(level zapcore.Level, message string, pairs []any) {
-	kept := make([]any, 0, len(pairs))
+	if !l.zap.Level().Enabled(level) {
+		return
+	}
+	kept, texts := make([]any, 0, len(pairs)+2), map[any]string{}
 	for i := 0; i+1 < len(pairs); i += 2 {
 		if pairs[i] != "Result" {
 			kept = append(kept, pairs[i], pairs[i+1])
+			texts[pairs[i]], _ = pairs[i+1].(string)
 		}
+	}
+	temporalRunID := texts["RunID"]
+	if texts["WorkflowType"] == "RunStage" || texts["ActivityType"] == "RunPart" {
+		temporalRunID, _, _ = strings.Cut(texts["WorkflowID"], "_") // A child is named after its parent's run.
+	}
+	if temporalRunID != "" && texts["run_id"] == "" {
+		kept = append(kept, "run_id", activities.RunID(temporalRunID))
 	}
 	l.zap.Logw(level, message, kept...)
 }

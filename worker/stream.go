@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"os"
+	"reflect"
 	"slices"
 
 	"github.com/onerow/onerow/activities"
@@ -17,6 +18,8 @@ import (
 
 // kafkaKind is a connection that holds topics, and no tables.
 var kafkaKind = engineKind{
+	settings: reflect.TypeFor[kafkaSettings](),
+	needs:    `"brokers:", such as ["localhost:9092"]`,
 	check: func(name string, entry connection) error {
 		_, err := kafka.NewCluster(name, entry.settings)
 		return err
@@ -127,6 +130,9 @@ func (p *plumbing) openOutput(ctx context.Context) (kafka.Output, error) {
 
 func (p *plumbing) openTable(ctx context.Context, entry connection) (kafka.Output, error) {
 	table, nameErr := engines.ParseTableName(p.job.Action.To)
+	if nameErr == nil && entry.isOn("read_only") {
+		return kafka.Output{}, activities.ReadOnlyRefusal(table)
+	}
 	engine, err := postgres.Open(ctx, entry.settings["url"], p.connections.resources)
 	if err = cmp.Or(nameErr, err); err != nil {
 		return kafka.Output{}, err

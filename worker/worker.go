@@ -3,10 +3,13 @@
 package worker
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.temporal.io/sdk/client"
@@ -28,6 +31,8 @@ type Options struct {
 	HeartbeatTimeout time.Duration
 	// DrainTimeout is how long Stop lets running steps finish.
 	DrainTimeout time.Duration
+	// Metrics is where runs are counted. It may be nil.
+	Metrics *Metrics
 }
 
 // partsAtOnce is small since a part uses every core: the second only fills the first one's waits.
@@ -35,7 +40,7 @@ const partsAtOnce = 2
 
 // Worker works on any number of task queues, with one set of connections and one memory allowance.
 type Worker struct {
-	Metrics Metrics
+	Metrics *Metrics
 
 	temporal    client.Client
 	options     Options
@@ -46,6 +51,7 @@ type Worker struct {
 	background context.Context
 	steps      runningSteps
 	fatal      chan error
+	stopping   atomic.Bool
 
 	mutex   sync.Mutex
 	serving map[string]worker.Worker
@@ -59,6 +65,7 @@ func New(ctx context.Context, temporal client.Client, home Home, config Config, 
 	}
 	worker.SetBinaryChecksum(version()) // Else the SDK hashes the whole program at each start.
 	return &Worker{
+		Metrics:  cmp.Or(options.Metrics, NewMetrics()),
 		temporal: temporal,
 		options:  options,
 		process:  process,
@@ -75,30 +82,42 @@ func New(ctx context.Context, temporal client.Client, home Home, config Config, 
 	}, nil
 }
 
-// Serve makes sure that the worker works on the queue until Stop.
+// Serve makes sure that the worker works on the queue until Stop, and on the parts of its runs.
 func (w *Worker) Serve(taskQueue string) error {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
-	if w.serving[taskQueue] != nil {
+	if w.stopping.Load() {
+		return errors.New("the worker is stopping")
+	} else if w.serving[taskQueue] != nil {
 		return nil
 	}
 	if err := w.process.announce(taskQueue); err != nil {
 		return err
 	}
-	main := worker.New(w.temporal, taskQueue, w.sdkOptions())
+	options := w.sdkOptions()
+	main := worker.New(w.temporal, taskQueue, options)
 	main.RegisterActivity(w.streamSteps())
 	workflows.Register(main, w.options.HeartbeatTimeout)
-	return w.start(taskQueue, main)
+	if err := w.start(taskQueue, main); err != nil {
+		return err
+	}
+	w.Metrics.SetReady(w.ready)
+	options.DisableWorkflowWorker, options.MaxConcurrentActivityExecutionSize = true, partsAtOnce
+	parts := workflows.PartsQueue(taskQueue)
+	return w.start(parts, worker.New(w.temporal, parts, options))
 }
 
-// ServeParts makes the worker take its share of the runs on the queue that are spread.
-func (w *Worker) ServeParts(taskQueue string) error {
-	w.mutex.Lock()
-	defer w.mutex.Unlock()
-	options := w.sdkOptions()
-	options.DisableWorkflowWorker, options.MaxConcurrentActivityExecutionSize = true, partsAtOnce
-	queue := workflows.PartsQueue(taskQueue)
-	return w.start(queue, worker.New(w.temporal, queue, options))
+// ready asks no connection, since one that is down holds up no other.
+func (w *Worker) ready(ctx context.Context) error {
+	if w.stopping.Load() {
+		return errors.New("draining")
+	}
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	if _, err := w.temporal.CheckHealth(ctx, nil); err != nil {
+		return errors.New("Temporal does not answer")
+	}
+	return nil
 }
 
 func (w *Worker) start(taskQueue string, started worker.Worker) error {
@@ -118,7 +137,7 @@ func (w *Worker) sdkOptions() worker.Options {
 		StickyScheduleToStartTimeout: w.options.HeartbeatTimeout / 5,
 		// The default of a second takes a worker whose cores are all busy ranking for a stuck one.
 		DeadlockDetectionTimeout: 10 * time.Second,
-		Interceptors:             []interceptor.WorkerInterceptor{&w.steps},
+		Interceptors:             []interceptor.WorkerInterceptor{&w.steps, &w.Metrics.runs},
 		OnFatalError: func(err error) {
 			select {
 			case w.fatal <- err:
@@ -137,9 +156,18 @@ func (w *Worker) Served(taskQueue string) bool { return w.process.home.served(ta
 // Fingerprint tells this worker's config from others, without giving it away.
 func (w *Worker) Fingerprint() string { return w.fingerprint }
 
+// Origin says where this worker's config is. A URL has no place, and may hold a password.
+func (w *Worker) Origin() string {
+	if config := w.connections.config; config.source != urlSource {
+		return cmp.Or(config.source, "no config file")
+	}
+	return "the --url of fingerprint " + w.fingerprint
+}
+
 // Stop takes no more work, lets running steps finish within the drain timeout, interrupts the
 // rest so that another worker can repeat them, and removes the scratch files.
 func (w *Worker) Stop() {
+	w.stopping.Store(true)
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
 	var stopping sync.WaitGroup

@@ -69,6 +69,12 @@ func (s *script) List() []activities.Connection {
 
 func (s *script) Engine(context.Context, string) (engines.Engine, error) { return s, nil }
 
+func (s *script) Examiner(context.Context, string) (engines.Examiner, error) { return s, nil }
+
+func (s *script) Examine(ctx context.Context, _ *engines.TableName) ([]engines.Finding, error) {
+	return []engines.Finding{{Check: "catalog", OK: true}}, s.step(ctx, "examine", nil)
+}
+
 func (s *script) Close() error { return nil }
 
 func (s *script) ListTables(_ context.Context, after string, limit int) ([]engines.TableName, error) {

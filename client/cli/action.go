@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"reflect"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -9,13 +10,12 @@ import (
 	"github.com/onerow/onerow/engines"
 )
 
-// urlConnection is the name that a table gets when --url stands in for a config.
-const urlConnection = "postgres"
-
 // actionFlags are the flags that spell an action, or change the one in a file.
 type actionFlags struct {
 	flags *pflag.FlagSet
 	file  string
+	// source is the file, once it has been read and unless flags changed what it says.
+	source jsonFile
 
 	name, where, nullKeys, references string
 	keys, except, latest, earliest    []string
@@ -51,15 +51,32 @@ func (a *app) action(f *actionFlags, args []string) (action engines.Action, err 
 	case len(args) > 0 && f.file != "":
 		return action, engines.Invalid.Errorf("Both a table and -f are given, and the action file names its own table. Leave one out.")
 	case f.file != "":
-		if action, err = readActionFile(f.file, a.in); err != nil {
-			return action, err
+		if f.source, err = readJSONFile(f.file, a.in); err == nil {
+			action, err = a.actionIn(f.source)
 		}
 	default:
-		action.Table = args[0]
+		action.Table, err = a.tableName(args[0])
 	}
-	action.Table = a.tableName(action.Table)
-	f.apply(&action)
-	return action, action.Validate()
+	if err != nil {
+		return action, err
+	}
+	written := action
+	if f.apply(&action); !reflect.DeepEqual(action, written) {
+		f.source = jsonFile{}
+	}
+	return action, f.source.place(action.Validate())
+}
+
+func (a *app) actionIn(file jsonFile) (engines.Action, error) {
+	if file.isPipeline() {
+		return engines.Action{}, engines.Invalid.Errorf("%s has steps, and so is a pipeline. Run it with onerow pipeline.", file.path)
+	}
+	action, err := decode[engines.Action](file)
+	if err != nil {
+		return action, err
+	}
+	action.Table, err = a.tableName(action.Table)
+	return action, file.place(err)
 }
 
 func (f *actionFlags) apply(action *engines.Action) {
@@ -100,22 +117,4 @@ func splitNames(lists []string) (names engines.Names) {
 		}
 	}
 	return names
-}
-
-// tableName lets a table be named as in SQL when --url has already said where it is.
-func (a *app) tableName(typed string) string {
-	if a.settings.URL == "" || typed == "" {
-		return typed
-	}
-	switch strings.Count(typed, "/") {
-	case 0:
-		schema, table, qualified := strings.Cut(typed, ".")
-		if !qualified {
-			schema, table = "public", typed
-		}
-		return engines.TableName{Connection: urlConnection, Namespace: []string{schema}, Name: table}.String()
-	case 1:
-		return urlConnection + "/" + typed
-	}
-	return typed
 }

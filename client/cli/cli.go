@@ -36,7 +36,9 @@ type Settings struct {
 	DemoTable *engines.TableName
 	Config    string
 	URL       string
-	TaskQueue string
+	// AllowS3Writes is the connection's allow_s3_writes where URL is a folder.
+	AllowS3Writes bool
+	TaskQueue     string
 	// MemoryLimit is in bytes, and zero for the default.
 	MemoryLimit      int64
 	SplitRows        int64
@@ -86,7 +88,7 @@ func (a *app) run(ctx context.Context, args []string) int {
 	if err == nil && a.out.failure != nil {
 		err = fmt.Errorf("The result could not be written: %w", a.out.failure)
 	}
-	switch {
+	switch err = client.Explain(err); {
 	case err == nil:
 		return exitDone
 	case errors.Is(err, errDuplicates):
@@ -124,6 +126,7 @@ with nothing changed, 4 --check found duplicates.`,
   onerow scan  dwh/sales/orders --keys order_id
   onerow dedup dwh/sales/orders --keys order_id --latest updated_at
   onerow dedup public.orders --keys order_id --url postgres://localhost/shop`,
+		Version:       thisBuild().String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		PersistentPreRunE: func(command *cobra.Command, _ []string) error {
@@ -135,6 +138,9 @@ with nothing changed, 4 --check found duplicates.`,
 	a.addSettingsFlags(root.PersistentFlags())
 	root.AddCommand(a.demoCommand(), a.tablesCommand(), a.scanCommand(), a.dedupCommand(),
 		a.runsCommand(), a.undoCommand(), a.optimizeCommand(), a.vacuumCommand(), a.streamCommand(), a.streamsCommand(), a.workerCommand())
+	root.AddCommand(a.pipelineCommand(), a.scheduleCommand(), a.doctorCommand(), a.schemaCommand(), a.versionCommand())
+	root.SetVersionTemplate("{{.Version}}\n")
+	a.addCompletions(root)
 	return root
 }
 
@@ -142,11 +148,14 @@ with nothing changed, 4 --check found duplicates.`,
 func (a *app) connected(ctx context.Context, work func(*client.Client) error) error {
 	a.settings.Embedded = a.settings.DemoTable != nil || !client.ClusterIsSet()
 	if !a.settings.Embedded && a.settings.URL != "" {
-		return engines.Invalid.Errorf("--url cannot be used with a Temporal cluster, since the password would have to travel through it. " +
-			"Add the database to the workers' config, or unset TEMPORAL_ADDRESS.")
+		return engines.Invalid.Errorf("A folder or --url cannot be used with a Temporal cluster, whose workers reach only their own connections. " +
+			"Add it to the workers' config, or unset TEMPORAL_ADDRESS.")
 	}
 	if !a.settings.Embedded && (a.settings.Config != "" || a.settings.MemoryLimit != 0) {
 		a.err.printf("With a Temporal cluster, the workers' own config and memory limit apply, and not this command's.\n")
+	}
+	if a.settings.URLIsFolder() {
+		a.settings.URL, _ = absolute(a.settings.URL) // Without a working directory, the engine finds no folder.
 	}
 	connected, closeAll, err := a.backend.Connect(ctx, a.settings)
 	if err != nil {

@@ -106,7 +106,9 @@ func TestWithAURLATableIsNamedAsInSQL(t *testing.T) {
 		"a.b/c.d":          "postgres/a.b/c.d",
 		"shop/sales/items": "shop/sales/items",
 	} {
-		assert.Equal(t, want, a.tableName(typed))
+		name, err := a.tableName(typed)
+		require.NoError(t, err)
+		assert.Equal(t, want, name)
 	}
 }
 
@@ -126,15 +128,15 @@ func TestActionFileIsReadAsPeopleSaveIt(t *testing.T) {
 func TestMistakeInAnActionFileHasItsLine(t *testing.T) {
 	change := func(from, to string) string { return strings.Replace(cleanAction, from, to, 1) }
 	for text, want := range map[string]string{
-		change(`"backup"`, `"bakup"`):        `line 5: unknown field "bakup". Did you mean "backup"?`,
-		change(`"order_by"`, `"orderBy"`):    `line 4: unknown field "survivor.orderBy"`,
-		change(`true`, `"yes"`):              `line 5: "backup" must be true or false`,
-		change(`true`, `true,`):              `line 6: not valid JSON`,
-		change("é", "\xe9"):                  `line 2: the text is not UTF-8`,
-		cleanAction + cleanAction:            `line 7: not valid JSON`,
-		"[" + cleanAction + "]":              `expected an object`,
-		"\r\n":                               `is empty`,
-		strings.Repeat(" ", maxActionSize+1): `larger than`,
+		change(`"backup"`, `"bakup"`):      `line 5: unknown field "bakup". Did you mean "backup"?`,
+		change(`"order_by"`, `"orderBy"`):  `line 4: unknown field "survivor.orderBy"`,
+		change(`true`, `"yes"`):            `line 5: "backup" must be true or false`,
+		change(`true`, `true,`):            `line 6: not valid JSON`,
+		change("é", "\xe9"):                `line 2: the text is not UTF-8`,
+		cleanAction + cleanAction:          `line 7: not valid JSON`,
+		"[" + cleanAction + "]":            `expected an object`,
+		"\r\n":                             `is empty`,
+		strings.Repeat(" ", maxFileSize+1): `larger than`,
 	} {
 		_, err := parse(t, &app{}, "-f", actionFile(t, text))
 		require.ErrorContains(t, err, want)

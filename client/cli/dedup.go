@@ -24,6 +24,7 @@ whether the table was changed. After a crash, the same command takes up its unfi
   onerow dedup dwh/crm/customers --keys 'lower(email)' --latest updated_at --backup
   onerow dedup dwh/web/clicks --keys '*' --where 'loaded_at >= now() - 3d'
   onerow dedup public.orders --keys order_id --keep-removed --url postgres://localhost/shop
+  onerow dedup ./tables/orders --keys order_id
   onerow dedup -f action.json --json`,
 		Args: cobra.MaximumNArgs(1),
 	}
@@ -39,7 +40,7 @@ whether the table was changed. After a crash, the same command takes up its unfi
 			if err == nil {
 				printResult(a, result, result.Summary, result.Warnings)
 			}
-			return err
+			return flags.source.placeFrom(action.Table, err)
 		})
 	}
 	return command
@@ -60,7 +61,11 @@ func printResult[T any](a *app, result T, summary string, warnings []engines.War
 	}
 	printWarnings(a.err, "", warnings)
 	a.out.printf("%s\n", printable(summary))
-	if a.settings.URL != "" && strings.Contains(summary, "Undo: onerow undo") {
+	switch {
+	case !strings.Contains(summary, "Undo: onerow undo"):
+	case a.settings.URLIsFolder():
+		a.err.printf("An undo also needs: --url %s\n", oneLine(a.settings.URL))
+	case a.settings.URL != "":
 		a.err.printf("The URL is stored nowhere, so an undo needs --url too.\n")
 	}
 }

@@ -75,7 +75,7 @@ var stepNames = map[string]string{
 	"Prepare": "Checking", "DescribeTable": "Checking", "FindRun": "Checking", "AwaitTurn": "Waiting",
 	"Scan": "Scanning", "Gather": "Scanning", "RunStage": "On the workers", "Backup": "Backing up", "VerifyBackup": "Verifying the backup",
 	"Delete": "Removing", "Undo": "Restoring", "Settle": "Tidying up", "Summarize": "Tidying up",
-	"PlanOptimize": "Choosing files", "CommitOptimize": "Committing", "Vacuum": "Vacuuming",
+	"PlanOptimize": "Choosing files", "CommitOptimize": "Committing", "Vacuum": "Vacuuming", "Workflow": "Running",
 }
 
 func (d *display) show(progress client.Progress) {
@@ -95,6 +95,9 @@ func (d *display) show(progress client.Progress) {
 func progressLine(progress client.Progress, elapsed time.Duration) string {
 	const barWidth = 20
 	parts := []string{fmt.Sprintf("%d:%02d", int(elapsed.Minutes()), int(elapsed.Seconds())%60), stepNames[progress.Step]}
+	if progress.PipelineSteps > 0 {
+		parts[0] += fmt.Sprintf("  %d/%d", progress.PipelineStep, progress.PipelineSteps)
+	}
 	done := roughly(progress.Done)
 	switch {
 	case progress.Total > 0:

@@ -36,8 +36,11 @@ that changes no row. Other writers can keep writing. A second run does nothing.`
 	flags.StringVar(&request.Where, "where", "", "take only the files that may hold rows which meet this `condition`")
 	readOrder := flags.Bool("read-order", false, "sort and encode the rows for the fastest reads (default: the connection's read_order)")
 	zorder := flags.StringArray("zorder", nil, "cluster the rows for filters on any of these `columns`")
-	command.RunE = func(command *cobra.Command, args []string) error {
-		request.Table, request.ZOrder = a.tableName(args[0]), splitNames(*zorder)
+	command.RunE = func(command *cobra.Command, args []string) (err error) {
+		if request.Table, err = a.tableName(args[0]); err != nil {
+			return err
+		}
+		request.ZOrder = splitNames(*zorder)
 		if flags.Changed("read-order") {
 			request.ReadOrder = readOrder
 		}
@@ -73,8 +76,10 @@ retention. On Iceberg this also expires snapshots. Tags, branches and what an un
 	flags.StringVar(&request.Retain, "retain", "", "keep this `duration` of history (default: the table's setting, else 14d on Iceberg and 7d on Delta)")
 	flags.BoolVar(&request.DryRun, "dry-run", false, "list the files and delete none")
 	flags.BoolVar(&request.Force, "force", false, "allow a --retain shorter than the default")
-	command.RunE = func(command *cobra.Command, args []string) error {
-		request.Table = a.tableName(args[0])
+	command.RunE = func(command *cobra.Command, args []string) (err error) {
+		if request.Table, err = a.tableName(args[0]); err != nil {
+			return err
+		}
 		if err := request.Validate(); err != nil {
 			return err
 		}

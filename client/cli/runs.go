@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/onerow/onerow/client"
@@ -73,11 +74,12 @@ func oneRunID(_ *cobra.Command, args []string) error {
 
 // outline is what the CLI shows of the result of any workflow that changes a table.
 type outline struct {
-	Outcome      workflows.Outcome `json:"outcome"`
-	RowsRemoved  int64             `json:"rows_removed"`
-	RowsRestored int64             `json:"rows_restored"`
-	Warnings     []engines.Warning `json:"warnings"`
-	Summary      string            `json:"summary"`
+	Outcome      workflows.Outcome      `json:"outcome"`
+	RowsRemoved  int64                  `json:"rows_removed"`
+	RowsRestored int64                  `json:"rows_restored"`
+	Steps        []workflows.StepResult `json:"steps"`
+	Warnings     []engines.Warning      `json:"warnings"`
+	Summary      string                 `json:"summary"`
 }
 
 func outlineOf(result json.RawMessage) (o outline) {
@@ -134,6 +136,8 @@ func gist(run client.RunInfo) string {
 		return humanize.Comma(result.RowsRemoved) + " removed"
 	case result.Outcome == workflows.Restored:
 		return humanize.Comma(result.RowsRestored) + " put back"
+	case len(result.Steps) > 0:
+		return english.Plural(len(result.Steps), "step", "")
 	case run.Status == client.Interrupted:
 		return "resume or cancel it"
 	case run.Status == client.Running:

@@ -35,7 +35,7 @@ What dedup would refuse is reported as a warning.`,
 		return a.connected(command.Context(), func(c *client.Client) error {
 			result, err := a.scan(command.Context(), c, request)
 			if err != nil {
-				return err
+				return flags.source.placeFrom(action.Table, err)
 			}
 			if a.settings.JSON {
 				printJSON(a.out, result)

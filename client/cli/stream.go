@@ -29,12 +29,12 @@ is killed, and more copies of the same command share the work. Ctrl-C ends it cl
   onerow stream --key @key --ttl 1h --from bus/clicks --to bus/clicks-clean
   onerow stream --key event_id --ttl 1d --from bus/clicks --to shop/public/clicks --detach`,
 		Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
+		RunE: func(command *cobra.Command, _ []string) (err error) {
 			for i, key := range action.Keys {
 				action.Keys[i] = strings.TrimSpace(key)
 			}
-			if action.To != "" {
-				action.To = a.tableName(action.To)
+			if action.To, err = a.tableName(action.To); err != nil {
+				return err
 			}
 			if detach {
 				return a.detachStream(command.Context(), action)
@@ -78,7 +78,7 @@ func addStreamFlags(flags *pflag.FlagSet, action *engines.StreamAction) {
 }
 
 func (a *app) addMetricsFlag(flags *pflag.FlagSet) {
-	flags.StringVar(&a.settings.MetricsListen, "metrics-listen", "", "serve Prometheus metrics at /metrics on this `address`, such as 127.0.0.1:9464")
+	flags.StringVar(&a.settings.MetricsListen, "metrics-listen", "", "serve /metrics, /healthz and /readyz on this `address`, such as 127.0.0.1:9464")
 }
 
 func (a *app) runStream(ctx context.Context, action engines.StreamAction) error {

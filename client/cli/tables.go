@@ -29,9 +29,13 @@ func (a *app) tablesCommand() *cobra.Command {
 		Short: "List the tables of one connection, or of all, with their health",
 		Example: `  onerow tables
   onerow tables dwh --json
+  onerow tables ./tables
   onerow tables --url postgres://localhost/shop`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
+			if len(args) == 1 && a.settings.URL == "" && location.MatchString(args[0]) {
+				a.settings.URL, args = args[0], nil
+			}
 			return a.connected(command.Context(), func(c *client.Client) error {
 				tables, err := listTables(command.Context(), c, args)
 				if !namesOnly {
@@ -69,6 +73,7 @@ func listTables(ctx context.Context, c *client.Client, only []string) ([]listedT
 	if err != nil {
 		return nil, err
 	}
+	connections = slices.DeleteFunc(connections, func(connection activities.Connection) bool { return !connection.HasTables() })
 	for _, name := range only {
 		connections = slices.DeleteFunc(connections, func(other activities.Connection) bool { return other.Name != name })
 		if len(connections) == 0 {

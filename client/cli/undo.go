@@ -20,7 +20,9 @@ A second undo of the same run changes nothing.`,
   onerow undo a1b2c3d4 --table dwh/sales/orders`,
 		Args: oneRunID,
 		RunE: func(command *cobra.Command, args []string) (err error) {
-			request.Table = a.tableName(request.Table)
+			if request.Table, err = a.tableName(request.Table); err != nil {
+				return err
+			}
 			if request.RunID, err = workflows.ParseRunID(args[0]); err != nil {
 				return err
 			}

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"os"
 	"slices"
 
@@ -48,12 +47,7 @@ func (backend) Work(ctx context.Context, settings cli.Settings) error {
 	if err != nil {
 		return err
 	}
-	stopMetrics, err := started.Metrics.Listen(ctx, settings.MetricsListen)
-	if err != nil {
-		return err
-	}
-	defer stopMetrics()
-	if err := errors.Join(started.Serve(settings.TaskQueue), started.ServeParts(settings.TaskQueue)); err != nil {
+	if err := started.Serve(settings.TaskQueue); err != nil {
 		return err
 	}
 	n.log.Info("Worker ready", zap.String("task_queue", settings.TaskQueue))
@@ -71,6 +65,7 @@ type node struct {
 	settings cli.Settings
 	log      *zap.Logger
 	temporal temporal.Client
+	metrics  *worker.Metrics
 	closers  []func()
 }
 
@@ -80,7 +75,7 @@ func newNode(settings cli.Settings) (*node, error) {
 		return nil, err
 	}
 	zap.RedirectStdLog(log) // Some libraries write there.
-	return &node{settings: settings, log: log}, nil
+	return &node{settings: settings, log: log, metrics: worker.NewMetrics()}, nil
 }
 
 func (n *node) startWorker(ctx context.Context) (*worker.Worker, error) {
@@ -93,6 +88,9 @@ func (n *node) startWorker(ctx context.Context) (*worker.Worker, error) {
 		err = config.Check() // Nobody watches a worker, so its mistakes must show at its start.
 	}
 	if err == nil {
+		err = n.listen(ctx)
+	}
+	if err == nil {
 		err = n.connect(ctx, home.TemporalDir())
 	}
 	if err != nil {
@@ -103,11 +101,21 @@ func (n *node) startWorker(ctx context.Context) (*worker.Worker, error) {
 		SplitRows:        n.settings.SplitRows,
 		HeartbeatTimeout: n.settings.HeartbeatTimeout,
 		DrainTimeout:     n.settings.DrainTimeout,
+		Metrics:          n.metrics,
 	})
 	if err == nil {
 		n.closers = append(n.closers, started.Stop)
 	}
 	return started, err
+}
+
+// listen comes before the worker, so that the probes answer while that starts and while it drains.
+func (n *node) listen(ctx context.Context) error {
+	stop, err := n.metrics.Listen(ctx, n.settings.MetricsListen)
+	if err == nil {
+		n.closers = append(n.closers, stop)
+	}
+	return err
 }
 
 func (n *node) config(ctx context.Context, home worker.Home) (worker.Config, error) {
@@ -120,6 +128,8 @@ func (n *node) config(ctx context.Context, home worker.Home) (worker.Config, err
 		return config, err
 	case s.URL != "" && s.Config != "":
 		return worker.Config{}, engines.Invalid.Errorf("--url takes the place of --config. Leave one out.")
+	case s.URLIsFolder():
+		return worker.FolderConfig(s.URL, s.AllowS3Writes), nil
 	case s.URL != "":
 		return worker.URLConfig(s.URL), nil
 	default:
@@ -129,13 +139,18 @@ func (n *node) config(ctx context.Context, home worker.Home) (worker.Config, err
 
 func (n *node) connect(ctx context.Context, embeddedDir string) (err error) {
 	log := worker.TemporalLogger(n.log)
+	var metrics temporal.MetricsHandler
+	if n.settings.MetricsListen != "" {
+		handler, reporting := n.metrics.Temporal()
+		metrics, n.closers = handler, append(n.closers, func() { _ = reporting.Close() })
+	}
 	if n.settings.Embedded {
 		server, err := embedded.Open(ctx, embeddedDir, log)
 		if err != nil {
 			return err
 		}
 		n.temporal, n.closers = server.Client, append(n.closers, server.Close)
-	} else if n.temporal, err = client.DialTemporal(ctx, log); err != nil {
+	} else if n.temporal, err = client.DialTemporal(ctx, log, metrics); err != nil {
 		return err
 	}
 	n.closers = append(n.closers, n.temporal.Close)

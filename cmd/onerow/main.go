@@ -4,6 +4,7 @@ package main
 import (
 	"context"
 	"os"
+	_ "time/tzdata" // Windows and small containers have no time zones for a schedule.
 
 	"github.com/onerow/onerow/client/cli"
 )

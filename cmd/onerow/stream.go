@@ -17,7 +17,8 @@ func (backend) Stream(ctx context.Context, settings cli.Settings, action engines
 			return err
 		}
 	}
-	var metrics worker.Metrics
+	metrics := worker.NewMetrics()
+	metrics.SetReady(func(context.Context) error { return nil })
 	metrics.Watch(action.StreamName(), watcher.Meter)
 	stop, err := metrics.Listen(ctx, settings.MetricsListen)
 	if err != nil {

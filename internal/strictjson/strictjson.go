@@ -2,7 +2,6 @@
 package strictjson
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,58 +11,82 @@ import (
 	"github.com/onerow/onerow/internal/nearest"
 )
 
+// SchemaField names a file's JSON Schema for an editor, and is passed over.
+const SchemaField = "$schema"
+
 // Unmarshal is json.Unmarshal into a struct, except that an unknown or repeated field is an
 // error, and that errors name the field as the user wrote it.
 func Unmarshal[T any](data []byte, into *T) error {
-	if err := checkFields(data, reflect.TypeFor[T](), ""); err != nil {
-		return err
-	}
-	err := json.Unmarshal(data, into)
-	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		if mismatch.Field == "" {
-			return fmt.Errorf("expected %s, not a JSON %s", describe(mismatch.Type), mismatch.Value)
+	if json.Valid(data) { // Otherwise json.Unmarshal has an error with an offset.
+		if err := check(document(data), reflect.TypeFor[T](), ""); err != nil {
+			return err
 		}
-		return &FieldError{mismatch.Field, fmt.Sprintf("%q must be %s, not a JSON %s",
-			mismatch.Field, describe(mismatch.Type), mismatch.Value)}
 	}
-	return err
+	return json.Unmarshal(data, into)
 }
 
-// FieldError is a mistake in one field, by which a caller that has the file can find the line.
+// FieldError is a mistake in one field.
 type FieldError struct {
-	// Field is the path to the field, such as survivor.mode.
-	Field   string
+	// Field is the path to the field, such as survivor.mode or steps[0].vacuum.retain.
+	Field string
+	// Offset is where the field is in the text.
+	Offset  int
 	Message string
 }
 
 func (e *FieldError) Error() string { return e.Message }
 
-// checkFields leaves malformed JSON to json.Unmarshal, whose errors have an offset.
-func checkFields(data []byte, target reflect.Type, path string) error {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	if first, _ := decoder.Token(); first != json.Delim('{') || target.Kind() != reflect.Struct {
+func check(given value, target reflect.Type, path string) error {
+	for target.Kind() == reflect.Pointer {
+		target = target.Elem()
+	}
+	switch {
+	case given.isObject() && target.Kind() == reflect.Struct:
+		return checkFields(given, target, path)
+	case given.isList() && target.Kind() == reflect.Slice && target.Elem().Kind() == reflect.Struct:
+		for i, item := range given.members() {
+			if err := check(item, target.Elem(), fmt.Sprintf("%s[%d]", path, i)); err != nil {
+				return err
+			}
+		}
 		return nil
+	}
+	err := json.Unmarshal(given.text, reflect.New(target).Interface())
+	if err == nil {
+		return nil
+	}
+	message := err.Error()
+	mismatch, mismatched := errors.AsType[*json.UnmarshalTypeError](err)
+	switch {
+	case mismatched && path == "":
+		message = fmt.Sprintf("expected %s, not a JSON %s", describe(mismatch.Type), mismatch.Value)
+	case mismatched:
+		message = fmt.Sprintf("%q must be %s, not a JSON %s", path, describe(mismatch.Type), mismatch.Value)
+	case path != "":
+		message = fmt.Sprintf("%q: %s", path, message)
+	}
+	return &FieldError{path, given.at, message}
+}
+
+func checkFields(object value, target reflect.Type, path string) error {
+	if path != "" {
+		path += "."
 	}
 	names, types := fieldsOf(target)
 	seen := map[string]bool{}
-	for decoder.More() {
-		token, _ := decoder.Token()
-		written, isName := token.(string)
-		var value json.RawMessage
-		if wellFormed := isName && decoder.Decode(&value) == nil; !wellFormed {
-			break
-		}
-		name := strings.ToLower(written)
+	for _, member := range object.members() {
+		name, written := strings.ToLower(member.name), path+member.name
 		field, known := types[name]
-		if !known {
-			return &FieldError{path + written, fmt.Sprintf("unknown field %q. Did you mean %q?",
-				path+written, path+nearest.Name(name, names))}
-		}
-		if seen[name] {
-			return &FieldError{path + written, fmt.Sprintf("the field %q is given twice. Keep one", path+written)}
+		switch {
+		case written == SchemaField:
+			continue
+		case !known:
+			return &FieldError{written, member.at, fmt.Sprintf("unknown field %q. Did you mean %q?", written, path+nearest.Name(name, names))}
+		case seen[name]:
+			return &FieldError{written, member.at, fmt.Sprintf("the field %q is given twice. Keep one", written)}
 		}
 		seen[name] = true
-		if err := checkFields(value, field, path+name+"."); err != nil {
+		if err := check(member, field, path+name); err != nil {
 			return err
 		}
 	}

@@ -34,6 +34,11 @@ var tuning = dynamicconfig.StaticClient{
 	// Without Temporal's worker, nothing else would end a run's children.
 	dynamicconfig.EnableParentClosePolicyWorker.Key(): false,
 	dynamicconfig.EnableServerVersionCheck.Key():      false,
+	// This scheduler is part of the history service. The older one needs Temporal's worker.
+	dynamicconfig.EnableCHASMSchedulerCreation.Key():         true,
+	dynamicconfig.CHASMSchedulerCreationRolloutPercent.Key(): 100,
+	// The console and the server of schedules both poll.
+	dynamicconfig.FrontendMaxNamespaceVisibilityRPSPerInstance.Key(): 1000,
 }
 
 // fatalOnly is the server's logger. The server counts on Fatal not to return.

@@ -1,51 +1,15 @@
 package worker
 
 import (
-	"context"
-	"net"
-	"net/http"
-	"sync"
-	"time"
-
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/onerow/onerow/engines"
 )
-
-// Metrics is what a process shows to Prometheus. The zero value is ready for use.
-type Metrics struct {
-	mutex sync.Mutex
-	// streams holds the name of each instance's stream.
-	streams map[*engines.StreamMeter]string
-}
-
-// Listen serves /metrics until stop is called. With an empty address it does nothing.
-func (m *Metrics) Listen(ctx context.Context, address string) (stop func(), err error) {
-	if address == "" {
-		return func() {}, nil
-	}
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
-	if err != nil {
-		return nil, engines.Invalid.Errorf("--metrics-listen needs a free address, such as 127.0.0.1:9464: %v.", err)
-	}
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(streamCollector{m}, collectors.NewProcessCollector(collectors.ProcessCollectorOpts{Namespace: "onerow"}))
-	routes := http.NewServeMux()
-	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
-	server := &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second}
-	go func() { _ = server.Serve(listener) }() // It ends only by Close.
-	return func() { _ = server.Close() }, nil
-}
 
 // Watch shows an instance of a stream until forget is called.
 func (m *Metrics) Watch(name string, meter *engines.StreamMeter) (forget func()) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	if m.streams == nil {
-		m.streams = map[*engines.StreamMeter]string{}
-	}
 	m.streams[meter] = name
 	return func() {
 		m.mutex.Lock()

@@ -1,0 +1,107 @@
+package client
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"strings"
+	"time"
+
+	commonpb "go.temporal.io/api/common/v1"
+	temporal "go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/converter"
+
+	"github.com/onerow/onerow/engines"
+)
+
+// Without a cluster, one home can have many configs, in which one name means different tables.
+// So a schedule belongs to the place of its config: editing that file does not strand it, and a
+// "serve" with another file never runs it.
+
+// originKey is where a schedule's memo has that place.
+const originKey = "onerow_config"
+
+// discoveryInterval is how soon ServeSchedules notices a new schedule.
+const discoveryInterval = time.Second
+
+// ServeSchedules does the runs of this config's schedules, present and future, until ctx ends.
+// With a cluster it returns at once, since the workers do them.
+func (c *Client) ServeSchedules(ctx context.Context) error {
+	c.servesSchedules.Store(true)
+	defer c.servesSchedules.Store(false)
+	for c.options.Local != nil {
+		// What a failed listing misses, the next one finds.
+		names, _ := c.scheduleNames(ctx, func(entry *temporal.ScheduleListEntry) bool { return originOf(entry.Memo) == c.origin() })
+		for _, name := range names {
+			if err := c.serve(c.scheduleQueue(name)); err != nil && ctx.Err() == nil {
+				return err
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(discoveryInterval):
+		}
+	}
+	return nil
+}
+
+func (c *Client) origin() string {
+	if c.options.Local == nil {
+		return ""
+	}
+	return c.options.Local.Origin()
+}
+
+func originOf(memo *commonpb.Memo) (origin string) {
+	_ = converter.GetDefaultDataConverter().FromPayload(memo.GetFields()[originKey], &origin) // One made elsewhere has none.
+	return origin
+}
+
+func (c *Client) checkOrigin(name string, schedule *temporal.ScheduleDescription) error {
+	if origin := originOf(schedule.Memo); c.options.Local != nil && origin != c.origin() {
+		return engines.Refused.Errorf("Schedule %q was made with %s, and this command has %s. Nothing was changed.\n"+
+			"Use that config, or delete the schedule and create it anew.", name, origin, c.origin())
+	}
+	return nil
+}
+
+func (c *Client) scheduleNotice(name string, schedule *temporal.ScheduleDescription) string {
+	switch origin := originOf(schedule.Memo); {
+	case c.options.Local == nil:
+		return ""
+	case origin != c.origin():
+		return fmt.Sprintf("It fires only while onerow serve runs with %s.", origin)
+	case !c.servesSchedules.Load() && c.stranded(c.scheduleQueue(name)):
+		return "Without a Temporal cluster, it fires only while onerow serve runs."
+	}
+	return ""
+}
+
+// scheduleQueue gives each schedule its own, so that a trigger takes up no other's run.
+func (c *Client) scheduleQueue(name string) string {
+	if c.options.Local == nil {
+		return c.options.TaskQueue
+	}
+	return c.scheduleQueuePrefix() + shortHash(name)
+}
+
+const scheduleQueueMark = "-schedule-"
+
+func (c *Client) scheduleQueuePrefix() string {
+	return c.options.TaskQueue + scheduleQueueMark + shortHash(c.origin()) + "-"
+}
+
+// ownsQueue reports whether the runs on a task queue were meant for this config.
+func (c *Client) ownsQueue(taskQueue string) bool {
+	return strings.HasPrefix(taskQueue, c.queuePrefix()) || strings.HasPrefix(taskQueue, c.scheduleQueuePrefix())
+}
+
+// awaitsServe reports whether a run is a firing that came while a command other than "serve" had
+// the embedded Temporal open.
+func (c *Client) awaitsServe(state *runState) bool {
+	info := state.GetWorkflowExecutionInfo()
+	return unclaimed(info) && strings.HasPrefix(info.GetTaskQueue(), c.options.TaskQueue+scheduleQueueMark) && c.stranded(info.GetTaskQueue())
+}
+
+func shortHash(text string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(text))) }

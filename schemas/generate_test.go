@@ -1,0 +1,140 @@
+package schemas_test
+
+import (
+	"encoding/json"
+	"flag"
+	"maps"
+	"os"
+	"reflect"
+	"slices"
+	"testing"
+
+	"github.com/google/jsonschema-go/jsonschema"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/internal/strictjson"
+	"github.com/onerow/onerow/schemas"
+	"github.com/onerow/onerow/worker"
+	"github.com/onerow/onerow/workflows"
+)
+
+var update = flag.Bool("update", false, "write the schemas anew")
+
+func TestSchemasAreThoseOfTheGoTypes(t *testing.T) {
+	for name, schema := range map[string]*jsonschema.Schema{
+		"action": jsonFile[engines.Action](t), "pipeline": pipeline(t), "config": config(t),
+	} {
+		schema.Schema, schema.Title = "https://json-schema.org/draft/2020-12/schema", "onerow "+name
+		made, err := json.MarshalIndent(schema, "", "  ")
+		require.NoError(t, err)
+		if *update {
+			require.NoError(t, os.WriteFile(name+".schema.json", append(made, '\n'), 0o644))
+			continue
+		}
+		stored, err := schemas.For(name)
+		require.NoError(t, err)
+		assert.JSONEq(t, string(made), string(stored), "run: go test ./schemas -update")
+	}
+}
+
+// descriptions are what an editor shows for each field.
+var descriptions = map[string]string{
+	"table":                "connection/namespace/table, such as dwh/sales/orders.",
+	"name":                 "A name for results and lists.",
+	"keys":                 `Columns, fields (a.b), either inside lower(), upper() or trim(), or "*" for the whole row. By default the table's identifier fields.`,
+	"except":               `Columns that the key "*" leaves out.`,
+	"survivor":             "Which of a key's rows stays.",
+	"mode":                 "any, or the row with the highest or the lowest order_by.",
+	"order_by":             "Date, timestamp or numeric columns, or text(column). Each later one breaks ties.",
+	"backup":               "First copy the table to <table>_backup_<run id>.",
+	"keep_removed":         "PostgreSQL: save the removed rows, which undo needs. By default only if more than half go.",
+	"null_keys":            "Whether NULL matches NULL in a key. Left out, a run for which it matters is refused.",
+	"max_removed_fraction": "A run that would remove more than this share of the rows is refused.",
+	"where":                "Conditions joined by AND, such as loaded_at >= now() - 3d.",
+	"references":           "PostgreSQL: what to do about rows that reference a removed row.",
+	"steps":                "Run in turn, until one fails.",
+	"deduplicate":          "An action.",
+	"optimize":             "Pack a lakehouse table's small files.",
+	"target_size":          "How large to make the files, such as 512MB.",
+	"read_order":           "Sort and encode the rows for the fastest reads. By default the connection's choice.",
+	"zorder":               "Columns to cluster the rows by.",
+	"vacuum":               "Delete the files that a lakehouse table no longer needs.",
+	"retain":               "How much history to keep, such as 14d.",
+	"dry_run":              "List the files, and delete none.",
+	"force":                "Allow a retain shorter than the table's own.",
+	"workflow":             "A Temporal workflow of your own, run as a child.",
+	"type":                 "The name under which the workflow is registered.",
+	"task_queue":           "The task queue of its worker.",
+	"input":                "Its one argument.",
+	"timeout":              "A duration, such as 2h, after which the step fails.",
+}
+
+func choice[T ~string](values ...T) *jsonschema.Schema {
+	schema := &jsonschema.Schema{Type: "string"}
+	for _, value := range values {
+		schema.Enum = append(schema.Enum, value)
+	}
+	return schema
+}
+
+// byType has the types that decode themselves.
+var byType = &jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{
+	reflect.TypeFor[engines.Names]():      {Types: []string{"string", "array"}, Items: &jsonschema.Schema{Type: "string"}},
+	reflect.TypeFor[engines.Size]():       {Types: []string{"string", "integer"}},
+	reflect.TypeFor[engines.Mode]():       choice(engines.Any, engines.Latest, engines.Earliest),
+	reflect.TypeFor[engines.NullKeys]():   choice(engines.NullsEqual, engines.NullsDistinct),
+	reflect.TypeFor[engines.References](): choice(engines.RefuseReferences, engines.RepointReferences),
+	reflect.TypeFor[json.RawMessage]():    {},
+}}
+
+func jsonFile[T any](t *testing.T) *jsonschema.Schema {
+	schema, err := jsonschema.For[T](byType)
+	require.NoError(t, err)
+	describe(t, schema)
+	schema.Properties[strictjson.SchemaField] = &jsonschema.Schema{Type: "string"}
+	return schema
+}
+
+func describe(t *testing.T, schema *jsonschema.Schema) {
+	for name, field := range schema.Properties {
+		require.Contains(t, descriptions, name)
+		if field.Description = descriptions[name]; name == "max_removed_fraction" {
+			field.Minimum, field.Maximum = new(0.0), new(1.0)
+		}
+		describe(t, field)
+	}
+	if schema.Items != nil {
+		describe(t, schema.Items)
+	}
+}
+
+func pipeline(t *testing.T) *jsonschema.Schema {
+	schema := jsonFile[workflows.PipelineRequest](t)
+	steps := schema.Properties["steps"]
+	steps.MinItems, steps.MaxItems = new(1), new(workflows.MaxSteps)
+	steps.Items.MinProperties, steps.Items.MaxProperties = new(1), new(1)
+	return schema
+}
+
+func config(t *testing.T) *jsonschema.Schema {
+	types, connection := worker.SettingsTypes(), &jsonschema.Schema{}
+	for _, engine := range slices.Sorted(maps.Keys(types)) {
+		schema, err := jsonschema.ForType(types[engine], byType)
+		require.NoError(t, err)
+		for _, key := range schema.Properties {
+			if key.Type == "boolean" { // It may come from a variable.
+				key.Type, key.Types = "", []string{"boolean", "string"}
+			}
+		}
+		schema.Title, schema.Properties["engine"], schema.Required = engine, choice(engine), append(schema.Required, "engine")
+		connection.OneOf = append(connection.OneOf, schema)
+	}
+	return &jsonschema.Schema{
+		Type: "object", Required: []string{"connections"}, AdditionalProperties: &jsonschema.Schema{Not: &jsonschema.Schema{}},
+		Properties: map[string]*jsonschema.Schema{"connections": {
+			Type: "object", Description: "Each connection's name is the first part of its tables' names.", AdditionalProperties: connection,
+		}},
+	}
+}

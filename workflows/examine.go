@@ -1,0 +1,28 @@
+package workflows
+
+import (
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/onerow/onerow/engines"
+)
+
+// ExamineRequest names a connection, or a table.
+type ExamineRequest struct {
+	Connection string `json:"connection,omitempty"`
+	Table      string `json:"table,omitempty"`
+}
+
+// Examine checks, from a worker, that a connection answers and has the rights that a run on the
+// table needs. It changes no table.
+func Examine(ctx workflow.Context, request ExamineRequest) ([]engines.Finding, error) {
+	var table *engines.TableName
+	if request.Table != "" {
+		name, err := engines.ParseTableName(request.Table)
+		if err != nil {
+			return nil, readFailure(ctx, err)
+		}
+		request.Connection, table = name.Connection, &name
+	}
+	findings, err := call[[]engines.Finding](ctx, briefly, steps.Examine, request.Connection, table)
+	return findings, readFailure(ctx, err)
+}

@@ -1,0 +1,132 @@
+package workflows
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/internal/strictjson"
+)
+
+// MaxSteps keeps a pipeline's result, which has an entry for each, inside Temporal's limit for a payload.
+const MaxSteps = 100
+
+// PipelineRequest is steps to run in turn. docs/schedules.md describes each field.
+type PipelineRequest struct {
+	Name  string `json:"name,omitempty"`
+	Steps []Step `json:"steps"`
+}
+
+// Step is one step of a pipeline, and has exactly one of its fields.
+type Step struct {
+	Deduplicate *engines.Action   `json:"deduplicate,omitempty"`
+	Optimize    *engines.Optimize `json:"optimize,omitempty"`
+	Vacuum      *engines.Vacuum   `json:"vacuum,omitempty"`
+	Workflow    *OwnWorkflow      `json:"workflow,omitempty"`
+}
+
+// OwnWorkflow is a workflow of the user's, which a worker of theirs runs.
+type OwnWorkflow struct {
+	Type      string `json:"type"`
+	TaskQueue string `json:"task_queue"`
+	// Input is the workflow's one argument. Left out, it gets none.
+	Input json.RawMessage `json:"input,omitempty"`
+	// Timeout is a duration such as 2h, after which the step fails. Left out, there is no limit.
+	Timeout string `json:"timeout,omitempty"`
+}
+
+// UnmarshalJSON refuses unknown fields.
+func (p *PipelineRequest) UnmarshalJSON(data []byte) error {
+	type plain PipelineRequest
+	return strictjson.Unmarshal(data, (*plain)(p))
+}
+
+// StepError is a mistake in one step.
+type StepError struct {
+	// Index counts from 0.
+	Index int
+	Err   error
+}
+
+func (e *StepError) Error() string { return fmt.Sprintf("Step %d: %v", e.Index+1, e.Err) }
+
+func (e *StepError) Unwrap() error { return e.Err }
+
+// Validate finds the mistakes that show without a look at any table, so that none is left for
+// after the first steps have run.
+func (p PipelineRequest) Validate() error {
+	switch {
+	case len(p.Steps) == 0:
+		return engines.Invalid.Errorf(`The pipeline has no steps. Write {"steps": [{"deduplicate": {"table": "dwh/sales/orders"}}]}.`)
+	case len(p.Steps) > MaxSteps:
+		return engines.Invalid.Errorf("The pipeline has %d steps, and may have %d. Split it.", len(p.Steps), MaxSteps)
+	}
+	for i, step := range p.Steps {
+		if err := step.validate(); err != nil {
+			return &StepError{Index: i, Err: err}
+		}
+	}
+	return nil
+}
+
+// Title is the pipeline's name, or the default one.
+func (p PipelineRequest) Title() string { return cmp.Or(p.Name, "Pipeline") }
+
+// Table is the table that all of the steps work on, or "" if they work on several or none.
+func (p PipelineRequest) Table() (only string) {
+	for _, step := range p.Steps {
+		table := step.child().table
+		if only = cmp.Or(only, table); table != "" && table != only {
+			return ""
+		}
+	}
+	return only
+}
+
+func (s Step) validate() error {
+	given := []bool{s.Deduplicate != nil, s.Optimize != nil, s.Vacuum != nil, s.Workflow != nil}
+	if len(slices.DeleteFunc(given, func(is bool) bool { return !is })) != 1 {
+		return engines.Invalid.Errorf("a step has exactly one of deduplicate, optimize, vacuum and workflow. Put each in a { } of its own.")
+	}
+	return s.child().mistake
+}
+
+func (w OwnWorkflow) validate() error {
+	if w.Type == "" || w.TaskQueue == "" {
+		return engines.Invalid.Errorf(`a workflow needs "type", the name under which it is registered, and "task_queue", that of its worker.`)
+	}
+	if w.Timeout == "" {
+		return nil
+	}
+	timeout, err := engines.ParseDuration(w.Timeout)
+	if err == nil && timeout == 0 {
+		err = engines.Invalid.Errorf("timeout must be more than 0. Leave it out for no limit.")
+	}
+	return err
+}
+
+// child is the workflow that a step starts.
+type child struct {
+	workflow, table string
+	// input is a list since that is how Temporal takes arguments, and holds one at most.
+	input   []any
+	mistake error
+}
+
+func (s Step) child() child {
+	switch {
+	case s.Deduplicate != nil:
+		return child{"Deduplicate", s.Deduplicate.Table, []any{s.Deduplicate}, s.Deduplicate.Validate()}
+	case s.Optimize != nil:
+		return child{"Optimize", s.Optimize.Table, []any{s.Optimize}, s.Optimize.Validate()}
+	case s.Vacuum != nil:
+		return child{"Vacuum", s.Vacuum.Table, []any{s.Vacuum}, s.Vacuum.Validate()}
+	case s.Workflow == nil:
+		return child{}
+	case len(s.Workflow.Input) == 0:
+		return child{workflow: s.Workflow.Type, mistake: s.Workflow.validate()}
+	}
+	return child{s.Workflow.Type, "", []any{s.Workflow.Input}, s.Workflow.validate()}
+}
