@@ -11,10 +11,17 @@ TEST_FLAGS ?=
 CHAOS_ROUNDS ?= 500
 CHAOS_SEED ?= 1
 
-.PHONY: build tools test lint chaos bench
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+BUILD_FLAGS ?= -trimpath -ldflags=-s
+
+.PHONY: build dist tools test lint chaos bench
 
 build:
 	go build -o bin/onerow ./cmd/onerow
+
+# Archives and their checksums, in dist/. The first build for each platform takes minutes.
+dist:
+	BUILD_FLAGS='$(BUILD_FLAGS)' scripts/dist.sh $(PLATFORMS)
 
 # Installs what is missing of PostgreSQL, PyIceberg, Temporal's CLI and the rest.
 tools:

@@ -1,0 +1,4 @@
+connections:
+  shop:
+    engine: postgres
+    url: ${SHOP_URL}
