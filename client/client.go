@@ -158,7 +158,7 @@ const longestRead = 7 * engines.Day
 
 func startRead[T, In any](ctx context.Context, c *Client, workflow string, input In) (*Run[T], error) {
 	return start[T](ctx, c, workflow, input, temporal.StartWorkflowOptions{
-		ID:                       "onerow-" + strings.ToLower(workflow) + "-" + rand.Text(),
+		ID:                       readPrefix + strings.ToLower(workflow) + "-" + rand.Text(),
 		TaskQueue:                c.readQueue,
 		WorkflowExecutionTimeout: longestRead,
 	})

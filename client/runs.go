@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	commonpb "go.temporal.io/api/common/v1"
@@ -48,6 +49,9 @@ type RunInfo struct {
 	Error  string          `json:"error,omitempty"`
 }
 
+// readPrefix starts the id of each workflow that only reads, such as a vacuum's dry run.
+const readPrefix = "onerow.read-"
+
 // Runs returns up to limit runs, the newest first. Unfinished runs are the last to be left out.
 func (c *Client) Runs(ctx context.Context, limit int) ([]RunInfo, error) {
 	var condition string
@@ -58,6 +62,9 @@ func (c *Client) Runs(ctx context.Context, limit int) ([]RunInfo, error) {
 	for run, err := range activities.Runs(ctx, c.temporal, condition) {
 		if err != nil {
 			return nil, err
+		}
+		if strings.HasPrefix(run.GetExecution().GetWorkflowId(), readPrefix) {
+			continue
 		}
 		// A cron's next firing is listed from the moment that the last one ends.
 		if run.GetCloseTime() == nil && time.Until(run.GetExecutionTime().AsTime()) > 0 {

@@ -89,6 +89,9 @@ func (h *Home) load() error {
 // TemporalDir is where the embedded Temporal keeps its history.
 func (h Home) TemporalDir() string { return filepath.Join(h.dir, "temporal") }
 
+// ActionsDir is where the console keeps saved actions.
+func (h Home) ActionsDir() string { return filepath.Join(h.dir, "actions") }
+
 func (h Home) stateDir() string { return filepath.Join(h.dir, "state") }
 
 func (h Home) processesDir() string { return filepath.Join(h.dir, "processes") }

@@ -24,6 +24,8 @@ type Backend interface {
 	Connect(ctx context.Context, settings Settings) (connected *client.Client, closeAll func(), err error)
 	// Work runs a worker on the cluster until ctx ends, and then drains it.
 	Work(ctx context.Context, settings Settings) error
+	// Serve runs a worker, and without a cluster Temporal, for as long as the front runs.
+	Serve(ctx context.Context, settings Settings, front Front) error
 	// Stream runs a stream in this process, without Temporal, until its input or ctx ends.
 	Stream(ctx context.Context, settings Settings, action engines.StreamAction, watcher engines.StreamWatcher) error
 }
@@ -138,7 +140,7 @@ with nothing changed, 4 --check found duplicates.`,
 	a.addSettingsFlags(root.PersistentFlags())
 	root.AddCommand(a.demoCommand(), a.tablesCommand(), a.scanCommand(), a.dedupCommand(),
 		a.runsCommand(), a.undoCommand(), a.optimizeCommand(), a.vacuumCommand(), a.streamCommand(), a.streamsCommand(), a.workerCommand())
-	root.AddCommand(a.pipelineCommand(), a.scheduleCommand(), a.doctorCommand(), a.schemaCommand(), a.versionCommand())
+	root.AddCommand(a.serveCommand(), a.pipelineCommand(), a.scheduleCommand(), a.doctorCommand(), a.schemaCommand(), a.versionCommand())
 	root.SetVersionTemplate("{{.Version}}\n")
 	a.addCompletions(root)
 	return root

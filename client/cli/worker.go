@@ -9,6 +9,8 @@ import (
 	"github.com/onerow/onerow/engines"
 )
 
+const defaultSplitRows = 100_000_000
+
 func (a *app) workerCommand() *cobra.Command {
 	var splitRows int64
 	drainTimeout := 25 * time.Second // Within the 30 that Kubernetes allows by default.
@@ -31,7 +33,7 @@ still going after --drain-timeout are interrupted, for another worker to repeat.
 			return a.backend.Work(command.Context(), settings)
 		},
 	}
-	command.Flags().Int64Var(&splitRows, "split-rows", 100_000_000, "spread a table of more than `N` rows over the workers; 0 for never")
+	command.Flags().Int64Var(&splitRows, "split-rows", defaultSplitRows, "spread a table of more than `N` rows over the workers; 0 for never")
 	command.Flags().Var(&durationFlag{value: &drainTimeout}, "drain-timeout", "how long running steps may take to finish on SIGTERM")
 	a.addMetricsFlag(command.Flags())
 	return command

@@ -145,7 +145,7 @@ func (n *node) connect(ctx context.Context, embeddedDir string) (err error) {
 		metrics, n.closers = handler, append(n.closers, func() { _ = reporting.Close() })
 	}
 	if n.settings.Embedded {
-		server, err := embedded.Open(ctx, embeddedDir, log)
+		server, err := embedded.Open(ctx, embeddedDir, log, metrics)
 		if err != nil {
 			return err
 		}

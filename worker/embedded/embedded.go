@@ -36,8 +36,9 @@ type Temporal struct {
 	hosted      chan struct{}
 }
 
-// Open connects to the folder's server, and hosts it whenever no other process does.
-func Open(ctx context.Context, dir string, logger log.Logger) (*Temporal, error) {
+// Open connects to the folder's server, and hosts it whenever no other process does. The metrics
+// are those of the connection, and may be nil.
+func Open(ctx context.Context, dir string, logger log.Logger, metrics client.MetricsHandler) (*Temporal, error) {
 	hosting, stopHosting := context.WithCancel(context.WithoutCancel(ctx))
 	t := &Temporal{stopHosting: stopHosting, hosted: make(chan struct{})}
 	ctx, fail := context.WithCancelCause(ctx)
@@ -51,7 +52,7 @@ func Open(ctx context.Context, dir string, logger log.Logger) (*Temporal, error)
 	}()
 
 	var err error
-	if t.Client, err = connect(ctx, dir, logger); err != nil {
+	if t.Client, err = connect(ctx, dir, logger, metrics); err != nil {
 		t.Close()
 		return nil, err
 	}
@@ -93,7 +94,7 @@ func host(ctx context.Context, dir string) error {
 	return errors.Join(err, withdraw(dir), server.Stop())
 }
 
-func connect(ctx context.Context, dir string, logger log.Logger) (client.Client, error) {
+func connect(ctx context.Context, dir string, logger log.Logger, metrics client.MetricsHandler) (client.Client, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, longestStart, fmt.Errorf(
 		"the embedded Temporal in %s does not answer. Another onerow may be hosting it while stopped, as by Ctrl-Z", dir))
 	defer cancel()
@@ -101,6 +102,7 @@ func connect(ctx context.Context, dir string, logger log.Logger) (client.Client,
 		HostPort:                "passthrough:///embedded",
 		Namespace:               namespace,
 		Logger:                  logger,
+		MetricsHandler:          metrics,
 		WorkerHeartbeatInterval: -1,
 		ConnectionOptions: client.ConnectionOptions{DialOptions: []grpc.DialOption{
 			grpc.WithNoProxy(),

@@ -1,0 +1,83 @@
+package console
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/onerow/onerow/client"
+)
+
+const (
+	sampleEvery = 5 * time.Second
+	samplesKept = int(time.Hour / sampleEvery)
+)
+
+// sample is a stream's totals at one time.
+type sample struct {
+	At        time.Time `json:"at"`
+	Ingested  int64     `json:"ingested"`
+	Processed int64     `json:"processed"`
+}
+
+// streamHistory is the last hour of each stream. Temporal holds only the totals of the moment.
+type streamHistory struct {
+	mutex   sync.Mutex
+	samples map[string][]sample
+}
+
+func (h *streamHistory) add(now time.Time, streams []client.StreamInfo) {
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	kept := map[string][]sample{}
+	for _, stream := range streams {
+		samples := h.samples[stream.Name]
+		if len(samples) > 0 && samples[0].At.Before(stream.StartedAt) {
+			samples = nil // These were of an earlier stream of the same name.
+		}
+		if stream.Status == client.Running {
+			samples = append(samples, sample{At: now, Ingested: stream.Ingested, Processed: stream.Processed})
+		}
+		kept[stream.Name] = samples[max(0, len(samples)-samplesKept):]
+	}
+	h.samples = kept
+}
+
+func (h *streamHistory) of(name string) []sample {
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	return slices.Clone(h.samples[name])
+}
+
+// recordStreams keeps the history while no page is open, so that a chart has one to start with.
+func (c *Console) recordStreams(ctx context.Context) {
+	ticker := time.NewTicker(sampleEvery)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+			if streams, err := c.client.Streams(ctx); err == nil {
+				c.streams.add(time.Now(), streams)
+			}
+		}
+	}
+}
+
+type chartedStream struct {
+	client.StreamInfo
+
+	Samples []sample `json:"samples,omitempty"`
+}
+
+func (c *Console) listStreams(r *http.Request) ([]chartedStream, error) {
+	streams, err := c.client.Streams(r.Context())
+	charted := make([]chartedStream, len(streams))
+	for i, stream := range streams {
+		charted[i] = chartedStream{StreamInfo: stream, Samples: c.streams.of(stream.Name)}
+	}
+	return charted, err
+}

@@ -1,0 +1,79 @@
+import { h } from "../lib/dom.js";
+import { count, keyRule, number, percent, span, survivorRule, withoutFlags } from "../lib/format.js";
+import { columnChart } from "../ui/charts.js";
+import { icon } from "../ui/icons.js";
+import { badge, tiles } from "../ui/parts.js";
+import { notice } from "../ui/states.js";
+import { sampleRows } from "./samples.js";
+
+/** @import {Action, ScanResult, Warning} from "../lib/types.js" */
+/** @import {Draft} from "./draft.js" */
+
+const sampledKeys = 3;
+
+/** Whether a run would leave a way back. @param {ScanResult} scan @param {Draft} draft */
+export const isReversible = (scan, { isPostgres, action }) =>
+  !isPostgres || (action.keep_removed ?? (action.backup || scan.rows_to_remove * 2 > scan.rows));
+
+/** @param {ScanResult} scan @param {Draft} draft @param {(samples: number) => void} rescan */
+export function scanCard(scan, draft, rescan) {
+  const action = { ...draft.action, keys: scan.keys };
+  const filter = action.where && [" where ", h("code", action.where)];
+  /** @param {Partial<Action>} fields */
+  const settle = (fields) => {
+    draft.update(fields);
+    rescan(0);
+  };
+  // The form warns of a key that differs, right under it.
+  const warnings = scan.warnings.filter(({ code }) => code !== "key_differs_from_identifier")
+    .map((warning) => (warning.refuses ? guard(warning, scan, action, settle) : caution(warning)));
+
+  if (scan.rows_to_remove === 0) {
+    return h("article.card", { id: "scan-card" }, h("div.verdict", h("div.verdict-icon", icon("check")),
+      h("div", h("h3", "Nothing to remove"), h("p", `No duplicates among ${count(scan.rows, "row")}`, filter, ", by ", h("b", keyRule(action)), "."))), warnings);
+  }
+  return h("article.card", { id: "scan-card" },
+    h("div.headline",
+      h("h3", h("span.figure", number(scan.rows_to_remove)), ` ${scan.rows_to_remove === 1 ? "row" : "rows"} to remove`),
+      wayBack(scan, draft)),
+    h("p.rule", `${percent(scan.rows_to_remove, scan.rows)} of ${count(scan.rows, "row")}`, filter, ". Of the rows with the same ",
+      h("b", draft.wholeRow ? keyRule(action).replace("the whole row", "values") : keyRule(action)), ", ", h("b", survivorRule(action)), " stays."),
+    warnings,
+    tiles({
+      "Keys with more than one row": number(scan.duplicate_keys),
+      "Most copies of a key": number(scan.max_copies),
+      "Rows after the run": number(scan.rows - scan.rows_to_remove),
+    }),
+    columnChart("Keys, by their number of copies", (scan.copies ?? []).map(({ from, to, keys }) =>
+      ({ label: `${to > from ? `${number(from)}–${number(to)}` : from}×`, value: keys }))),
+    scan.samples
+      ? sampleRows(scan.samples)
+      : h("div.toggle", h("p.hint", "Sample rows take another scan, and their values stay in Temporal's history."),
+        h("button.button.small", { onclick: () => rescan(sampledKeys) }, "Show sample rows")));
+}
+
+/** @param {ScanResult} scan @param {Draft} draft */
+function wayBack(scan, draft) {
+  if (!isReversible(scan, draft)) return badge("Permanent: no undo", "danger");
+  return badge(draft.isPostgres ? "Removed rows kept for undo" : `Snapshot kept for ${span(scan.kept_for_seconds ?? 0)}`, "good");
+}
+
+/** @param {Warning} warning */
+const caution = ({ code, message }) => notice(code === "references" ? "info" : "warning", null, message);
+
+/** A guard, with the choices that settle it. @param {Warning} warning @param {ScanResult} scan @param {Action} action @param {(fields: Partial<Action>) => void} settle */
+function guard({ code, message }, scan, action, settle) {
+  /** @type {Record<string, Partial<Action>>} */
+  const choices = {};
+  if (code === "null_keys") {
+    choices["Remove them: NULL matches NULL"] = { null_keys: "equal" };
+    choices["Keep them"] = { null_keys: "distinct" };
+  } else if (code === "max_removed_fraction") {
+    const allowed = Math.ceil((100 * scan.rows_to_remove) / scan.rows);
+    choices[`Allow up to ${allowed}%`] = { max_removed_fraction: allowed / 100 };
+  } else if (code === "references" && action.references !== "repoint") {
+    choices["Repoint them to the rows that stay"] = { references: "repoint" };
+  }
+  const buttons = Object.entries(choices).map(([label, fields]) => h("button.button.small", { onclick: () => settle(fields) }, label));
+  return notice("danger", "A run would be refused", buttons.length ? withoutFlags(message) : message, ...buttons);
+}

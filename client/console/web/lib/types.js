@@ -1,0 +1,137 @@
+// The JSON that the console's API speaks. The Go types of the same names say what each field means.
+
+/**
+ * @typedef {object} Visit One showing of a page.
+ * @property {string} id What the address names after its section.
+ * @property {URLSearchParams} query
+ * @property {AbortSignal} signal Ends when the page is left.
+ */
+
+/**
+ * @typedef {object} Action
+ * @property {string} table
+ * @property {string} [name]
+ * @property {string[]} [keys]
+ * @property {string[]} [except]
+ * @property {{mode?: string, order_by?: string[]}} [survivor]
+ * @property {boolean} [backup]
+ * @property {boolean} [keep_removed]
+ * @property {string} [null_keys]
+ * @property {number} [max_removed_fraction]
+ * @property {string} [where]
+ * @property {string} [references]
+ */
+
+/** @typedef {{id: string, action: Action, saved_at?: string, error?: string}} SavedAction */
+/** @typedef {{kind: string, message: string, line?: number}} Problem */
+/** @typedef {{code: string, message: string, refuses?: boolean}} Warning */
+/** @typedef {{step?: string, doing: string, done?: number, total?: number, unit?: string, notice?: string, question?: string}} Progress */
+
+/** @typedef {{name: string, type: string, kind: string, no_equality?: boolean, may_hold_json?: boolean, fields?: Column[]}} Column */
+/** @typedef {{table: string, engine: string, columns: Column[], identifier?: string[]}} Description */
+/** @typedef {{rows: number, files: number, bytes: number, small_files: number, deleted_rows: number, file_sizes: number[], advice: string}} Health */
+/** @typedef {{table: string, health?: Health, error?: string}} TableHealth */
+
+/** @typedef {{copies: number, columns: {name: string, values: (string|null)[], differs: boolean}[]}} Sample */
+
+/**
+ * @typedef {object} ScanResult
+ * @property {number} rows
+ * @property {number} rows_to_remove
+ * @property {number} duplicate_keys
+ * @property {number} max_copies
+ * @property {number} null_key_rows
+ * @property {number} null_key_rows_to_remove
+ * @property {{from: number, to: number, keys: number}[]} [copies]
+ * @property {string[]} keys
+ * @property {number} [kept_for_seconds]
+ * @property {Warning[]} warnings
+ * @property {Sample[]} [samples]
+ */
+
+/**
+ * @typedef {object} Result The result of any workflow or step. Each has only some of the fields.
+ * @property {string} [outcome]
+ * @property {string} [summary]
+ * @property {Warning[]} [warnings]
+ * @property {boolean} [reversible]
+ * @property {string} [undoes]
+ * @property {string} [snapshot]
+ * @property {string} [backup_table]
+ * @property {string} [removed_table]
+ * @property {{path: string, bytes: number}[]} [files]
+ * @property {number} rows
+ * @property {number} rows_to_remove
+ * @property {number} rows_before
+ * @property {number} rows_after
+ * @property {number} rows_removed
+ * @property {number} rows_restored
+ * @property {number} duplicate_keys
+ * @property {number} files_before
+ * @property {number} files_after
+ * @property {number} bytes_before
+ * @property {number} bytes_after
+ * @property {number} files_deleted
+ * @property {number} bytes_deleted
+ * @property {number} snapshots_expired
+ */
+
+/**
+ * @typedef {object} RunInfo
+ * @property {string} run_id
+ * @property {string} workflow
+ * @property {string} table
+ * @property {string} status
+ * @property {string} started_at
+ * @property {string} [ended_at]
+ * @property {Progress} [progress]
+ * @property {Result|null} result
+ * @property {string} [error]
+ */
+
+/**
+ * @typedef {object} Step
+ * @property {string} name
+ * @property {string} status
+ * @property {string} started_at
+ * @property {string} [ended_at]
+ * @property {number} [attempts]
+ * @property {string} [retried]
+ * @property {string} [error]
+ * @property {Result} [result]
+ * @property {string} [run_id]
+ */
+
+/** @typedef {RunInfo & {input: (Action & {run_id?: string, force?: boolean})|null, steps: Step[]}} RunReport */
+
+/**
+ * @typedef {object} ScheduleInfo
+ * @property {string} name
+ * @property {string} cron
+ * @property {string} time_zone
+ * @property {Action} [action]
+ * @property {{steps: object[]}} [pipeline]
+ * @property {boolean} paused
+ * @property {string[]} next_times
+ * @property {{run_id: string, at: string}[]} recent_runs
+ * @property {string} [notice]
+ */
+
+/**
+ * @typedef {object} StreamInfo
+ * @property {string} name
+ * @property {string} status
+ * @property {string} started_at
+ * @property {number} instances
+ * @property {number} ingested
+ * @property {number} processed
+ * @property {number} dropped
+ * @property {number} late
+ * @property {number} invalid
+ * @property {number} lag
+ * @property {string} [notice]
+ * @property {string} [error]
+ * @property {{at: string, ingested: number, processed: number}[]} [samples]
+ */
+
+export {};

@@ -1,0 +1,65 @@
+// The frame around the pages, and which page an address means.
+
+import { editorPage } from "./action/editor.js";
+import { takeToken } from "./lib/api.js";
+import { fill, h } from "./lib/dom.js";
+import { actionsPage } from "./pages/actions.js";
+import { runPage } from "./pages/run.js";
+import { runsPage } from "./pages/runs.js";
+import { schedulesPage } from "./pages/schedules.js";
+import { streamsPage } from "./pages/streams.js";
+import { tablePage } from "./pages/table.js";
+import { tablesPage } from "./pages/tables.js";
+import { icon } from "./ui/icons.js";
+import { empty } from "./ui/states.js";
+import { themeSwitch } from "./ui/theme.js";
+
+/** @typedef {(visit: import("./lib/types.js").Visit) => HTMLElement} Page */
+
+/** @type {Record<string, {title: string, list: Page, one?: Page}>} */
+const sections = {
+  actions: { title: "Actions", list: actionsPage, one: editorPage },
+  runs: { title: "Runs", list: runsPage, one: runPage },
+  schedules: { title: "Schedules", list: schedulesPage },
+  tables: { title: "Tables", list: tablesPage, one: tablePage },
+  streams: { title: "Streams", list: streamsPage },
+};
+
+const main = h("main", { tabindex: "-1" });
+const nav = h("nav", { "aria-label": "Sections" });
+let leave = new AbortController();
+
+function show() {
+  leave.abort();
+  leave = new AbortController();
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+
+  const [path, query] = location.hash.split("?");
+  const [, named, encodedId = ""] = path.split("/");
+  const current = named || "actions";
+  const section = Object.hasOwn(sections, current) ? sections[current] : undefined;
+  const id = new URLSearchParams(`id=${encodedId}`).get("id") ?? ""; // Unlike decodeURIComponent, this never throws.
+  const page = (id ? section?.one : section?.list) ?? missingPage;
+
+  document.title = section ? `${section.title} · onerow` : "onerow";
+  fill(nav, Object.entries(sections).map(([name, { title }]) =>
+    h("a", { href: `#/${name}`, "aria-current": name === current && "page" }, icon(name), h("span", title))));
+  fill(main, page({ id, query: new URLSearchParams(query), signal: leave.signal }));
+  scrollTo(0, 0);
+}
+
+function missingPage() {
+  return h("section.panel", empty("search", "There is no such page", "The address may be mistyped.", h("a.button", { href: "#/actions" }, "Go to Actions")));
+}
+
+takeToken();
+document.body.append(
+  h("button.button.skip", { onclick: () => main.focus() }, "Skip to the page"),
+  h("aside.sidebar", h("a.brand", { href: "#/actions" }, h("img", { src: "/icon.svg", alt: "" }), "onerow"), nav, themeSwitch()),
+  main,
+);
+addEventListener("hashchange", () => {
+  show();
+  main.focus({ preventScroll: true });
+});
+show();

@@ -1,0 +1,129 @@
+import { get, send, startRun } from "../lib/api.js";
+import { address, h } from "../lib/dom.js";
+import { bytes, count, dateTime, keyRule, number, splitTable, survivorRule, title, took } from "../lib/format.js";
+import { attempt, confirmed, toast } from "../ui/dialog.js";
+import { icon } from "../ui/icons.js";
+import { backTo, facts, pageHeader, panel, runLink, statusBadge, tiles } from "../ui/parts.js";
+import { live, notice } from "../ui/states.js";
+import { runLog, stepList } from "./run-steps.js";
+import { undoOf } from "./runs.js";
+
+/** @import {Result, RunInfo, RunReport, Visit} from "../lib/types.js" */
+/** @typedef {(verb: string, body?: boolean) => Promise<void>} Tell Sends the run a request, and shows what came of it. */
+
+/** @param {Visit} visit */
+export function runPage({ id, signal }) {
+  const path = `runs/${encodeURIComponent(id)}`;
+  /** @type {Tell} */
+  const tell = async (verb, body) => {
+    await send("POST", `${path}/${verb}`, body);
+    await view.refresh();
+  };
+  const view = live({
+    what: "the run", signal,
+    async load() {
+      /** @type {RunReport} */
+      const run = await get(path, signal);
+      /** @type {RunInfo[]} Whether it was undone is only a courtesy: a second undo changes nothing. */
+      const others = run.result?.reversible ? await get("runs?limit=50", signal).catch(() => []) : [];
+      return { run, undo: undoOf(run, others) };
+    },
+    everyMs: ({ run }) => (run.ended_at ? Infinity : 500),
+    render: ({ run, undo }) => [
+      pageHeader([runTitle(run), statusBadge(run.status)], ["Run ", h("span.mono", run.run_id)], controls(run, Boolean(undo), tell)),
+      h("div.stack", { "aria-live": "polite" }, attention(run, tell),
+        undo && notice("info", null, ["This run was undone by run ", runLink(undo.run_id), "."]),
+        run.result && outcome(run.result)),
+      h("div.two-panels", panel("Steps", stepList(run)), panel("Details", details(run))),
+      h("section.panel", h("header", h("h2", "Log")), runLog(run)),
+    ],
+  });
+  return h("div.page", backTo("runs"), view.element);
+}
+
+/** @param {RunReport} run */
+function runTitle({ workflow, input, table }) {
+  if (workflow === "Deduplicate" && input?.table) return title(input);
+  return input?.name ?? (table ? `${workflow} - ${splitTable(table).name}` : workflow);
+}
+
+/** @param {RunReport} run @param {boolean} undone @param {Tell} tell */
+function controls({ run_id, workflow, status, ended_at, result, table }, undone, tell) {
+  async function cancel() {
+    await tell("cancel");
+    toast("Asked the run to stop");
+  }
+
+  async function undo() {
+    const text = `This puts the ${count(result?.rows_removed ?? 0, "removed row")} back into ${table}. What was written since stays.`;
+    if (await confirmed("Undo this run?", text, "Put the rows back", "primary")) await startRun("undo", { run_id });
+  }
+
+  return [
+    workflow === "Deduplicate" && h("a.button", { href: address("actions", "new", { run: run_id }) }, "Open as action"),
+    !ended_at && h("button.button", { "data-key": "cancel", onclick: attempt("The run was not cancelled", cancel) }, "Cancel run"),
+    status === "interrupted" && h("button.button.primary", { "data-key": "resume", onclick: attempt("The run was not resumed", () => tell("resume")) }, "Resume"),
+    result?.outcome === "removed" && result.reversible && !undone &&
+      h("button.button", { "data-key": "undo", onclick: attempt("The undo did not start", undo) }, icon("undo"), "Undo"),
+  ];
+}
+
+/** What the run needs from its user, or why it ended badly. @param {RunReport} run @param {Tell} tell */
+function attention({ workflow, status, progress, error, input, steps }, tell) {
+  /** @param {boolean} yes */
+  const answer = (yes) => attempt("The answer was not sent", () => tell("answer", yes));
+
+  async function force() {
+    const text = "Rows come back even where their key has since been erased, such as for a person who asked to be forgotten.";
+    if (await confirmed("Undo anyway?", text, "Put the rows back")) await startRun("undo", { ...input, force: true });
+  }
+
+  if (status === "interrupted") {
+    return notice("warning", "This run was interrupted", "The process that ran it has ended. Resume finishes it, and Cancel ends it and says whether the table changed.");
+  }
+  if (progress?.question) {
+    return notice("warning", "The run waits for your answer", progress.question,
+      h("button.button.small.danger", { onclick: answer(true) }, "Remove them"), h("button.button.small", { onclick: answer(false) }, "Stop the run"));
+  }
+  if (progress?.notice && steps.every((step) => step.status !== "running")) return notice("info", null, `The run is ${progress.notice}.`);
+  if (!error) return null;
+  const canForce = workflow === "Undo" && status === "refused" && error.includes("--force");
+  return notice(status === "failed" ? "danger" : status === "refused" ? "warning" : "info", null, error,
+    canForce && h("button.button.small", { onclick: attempt("The undo did not start", force) }, "Undo anyway"));
+}
+
+/** @param {Result} result */
+function outcome(result) {
+  /** @type {Record<string, () => Record<string, string>>} */
+  const figures = {
+    removed: () => ({
+      "Rows removed": number(result.rows_removed), "Keys with duplicates": number(result.duplicate_keys),
+      "Rows before": number(result.rows_before), "Rows after": number(result.rows_after),
+    }),
+    optimized: () => ({
+      "Files before": number(result.files_before), "Files after": number(result.files_after),
+      "Size before": bytes(result.bytes_before), "Size after": bytes(result.bytes_after),
+    }),
+    vacuumed: () => ({ "Files deleted": number(result.files_deleted), "Space freed": bytes(result.bytes_deleted), "Snapshots expired": number(result.snapshots_expired) }),
+  };
+  const shown = figures[result.outcome ?? ""]?.();
+  return panel("Summary", shown && tiles(shown), h("p.summary", result.summary), result.warnings?.map(({ message }) => notice("warning", null, message)));
+}
+
+/** @param {RunReport} run */
+function details({ workflow, table, input, result, started_at, ended_at }) {
+  /** @param {string} [name] */
+  const link = (name) => name && h("a", { href: address("tables", name) }, name);
+  const action = workflow === "Deduplicate" && input;
+  return facts({
+    "Table": link(table),
+    "Key": action && keyRule(action),
+    "Row to keep": action && survivorRule(action),
+    "Only rows where": input?.where && h("code", input.where),
+    "Undoes": workflow === "Undo" && input?.run_id && runLink(input.run_id),
+    "Backup": link(result?.backup_table),
+    "Removed rows": link(result?.removed_table),
+    "Started": dateTime(started_at),
+    "Took": took(started_at, ended_at),
+  });
+}

@@ -1,0 +1,94 @@
+import { fill, h } from "../lib/dom.js";
+import { number } from "../lib/format.js";
+import { textInput } from "./fields.js";
+import { icon } from "./icons.js";
+
+/** @import {Child} from "../lib/dom.js" */
+
+/** Only these many options are built, which keeps typing quick however many match. */
+const mostShown = 50;
+
+/**
+ * A search box with a list of options, after the ARIA pattern of that name.
+ * @template T
+ * @param {object} source
+ * @param {string} source.id
+ * @param {string} source.placeholder
+ * @param {string} source.picture
+ * @param {(query: string) => T[]} source.search
+ * @param {(option: T) => Child} source.render
+ * @param {(option: T) => void} source.choose
+ * @param {(found: number) => Child} source.footer
+ * @param {() => string} [source.resting] What the box says while it is closed.
+ */
+export function combobox({ id, placeholder, picture, search, render, choose, footer, resting = () => "" }) {
+  const input = textInput(id, placeholder, (text) => open(text));
+  const list = h("ul", { id: `${id}-list`, role: "listbox", "aria-label": placeholder, tabindex: "-1" });
+  const below = h("div.list-footer", { role: "status" });
+  // Pressing in the list must not take the focus, whose loss closes it.
+  const popup = h("div.popup", { hidden: true, onmousedown: (/** @type {Event} */ event) => event.preventDefault() }, list, below);
+  /** @type {T[]} */
+  let options = [];
+  let active = 0;
+  let query = "";
+
+  /** @param {string} text @param {T} [keep] The option to stay on. */
+  function open(text, keep) {
+    const found = search((query = text));
+    options = found.slice(0, mostShown);
+    fill(list, options.map((option, index) => h("li", { id: `${id}-option-${index}`, role: "option", onclick: () => pick(option) }, render(option))));
+    fill(below, found.length > mostShown && h("p", `${number(found.length - mostShown)} more. Type to narrow the list.`), footer(found.length));
+    popup.hidden = false;
+    input.ariaExpanded = "true";
+    activate(keep === undefined ? 0 : Math.max(0, options.indexOf(keep)));
+  }
+
+  function close() {
+    popup.hidden = true;
+    input.ariaExpanded = "false";
+    input.removeAttribute("aria-activedescendant");
+    input.value = resting();
+  }
+
+  /** @param {number} index */
+  function activate(index) {
+    list.children[active]?.removeAttribute("aria-selected");
+    const item = list.children[(active = index)];
+    item?.setAttribute("aria-selected", "true");
+    item?.scrollIntoView({ block: "nearest" });
+    input.setAttribute("aria-activedescendant", item?.id ?? "");
+  }
+
+  /** @param {T} option */
+  function pick(option) {
+    choose(option);
+    close();
+  }
+
+  input.role = "combobox";
+  input.ariaAutoComplete = "list";
+  input.setAttribute("aria-controls", list.id);
+  input.onblur = close;
+  input.onclick = () => {
+    if (!popup.hidden) return;
+    input.select();
+    open("");
+  };
+  input.onkeydown = (event) => {
+    const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+    if (step && popup.hidden) open("");
+    else if (popup.hidden || event.isComposing) return;
+    else if (step) activate((active + step + options.length) % options.length || 0);
+    else if (event.key === "Enter" && options.length) pick(options[active]);
+    else if (event.key === "Escape") close();
+    else return;
+    event.preventDefault();
+  };
+  close();
+
+  return {
+    element: h("div.combobox", icon(picture), input, popup),
+    /** Shows what the source now has. */
+    refresh: () => (popup.hidden ? close() : open(query, options[active])),
+  };
+}
