@@ -20,7 +20,7 @@ import (
 type RunReport struct {
 	RunInfo
 
-	Input json.RawMessage `json:"input"`
+	Input json.RawMessage `json:"input,omitempty"`
 	Steps []Step          `json:"steps"`
 }
 

@@ -76,7 +76,7 @@ type scheduling struct {
 func (c *Console) scheduleAction(r *http.Request, given scheduling) (client.SavedAction, error) {
 	existing, err := c.scheduleOf(r)
 	if err == nil {
-		err = c.requireConsent(r, given.consent)
+		err = c.admit(r, given.consent)
 	}
 	if err != nil {
 		return client.SavedAction{}, err

@@ -42,13 +42,19 @@ func (c *Console) checkAction(r *http.Request) (verdict, error) {
 
 	err = action.Validate()
 	if table, known := c.described.get(action.Table); known && err == nil {
-		_, err = engines.Job{Action: action, TableID: table.ID, Now: time.Now()}.Bind(table)
+		err = bind(action, table)
 	}
 	if err == nil {
 		return verdict{Action: &action}, nil
 	}
 	message := strings.TrimPrefix(err.Error(), action.Table+": ")
 	return verdict{Action: &action, Problem: mistakeAt(strictjson.Locate(text, message), message)}, nil
+}
+
+// bind finds the names in an action that do not fit its table.
+func bind(action engines.Action, table engines.Description) error {
+	_, err := engines.Job{Action: action, TableID: table.ID, Now: time.Now()}.Bind(table)
+	return err
 }
 
 // update is a line of the reply to a preview. The last has its result or its problem.

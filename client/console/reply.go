@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"sync"
 
+	"github.com/onerow/onerow/client"
 	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/internal/strictjson"
 )
@@ -26,6 +27,7 @@ func problemOf(err error) *problem {
 	if err == nil {
 		return nil
 	}
+	err = client.Explain(err)
 	return &problem{Kind: engines.KindOf(err), Message: err.Error()}
 }
 

@@ -20,15 +20,20 @@ type consent struct {
 	Permanent bool           `json:"permanent"`
 }
 
-// requireConsent is here and not in the pages, so that no way to start a run can forget to ask.
-func (c *Console) requireConsent(r *http.Request, given consent) error {
+// admit finds an action's mistakes now, and not at night. It asks for consent here and not in the
+// pages, so that no way to start a run can forget to.
+func (c *Console) admit(r *http.Request, given consent) error {
 	action := given.Action
-	if err := action.Validate(); err != nil || given.Permanent || action.Backup || action.KeepRemoved != nil && *action.KeepRemoved {
+	if err := action.Validate(); err != nil {
 		return err
 	}
 	table, err := c.describe(r, action.Table)
-	if err == nil && table.Engine == "postgres" {
-		err = permanent.Errorf("%s: PostgreSQL keeps no history, so the removed rows would be gone for good.", action.Table)
+	if err == nil {
+		err = bind(action, table)
+	}
+	keepsRemoved := action.Backup || action.KeepRemoved != nil && *action.KeepRemoved
+	if err == nil && table.Engine == "postgres" && !keepsRemoved && !given.Permanent {
+		err = permanent.Errorf("PostgreSQL keeps no history, so the rows removed from %s would be gone for good.", action.Table)
 	}
 	return err
 }
@@ -58,7 +63,7 @@ func starter[In, Out any](c *Console, start func(context.Context, In) (*client.R
 }
 
 func (c *Console) deduplicate(r *http.Request, given consent) (started, error) {
-	if err := c.requireConsent(r, given); err != nil {
+	if err := c.admit(r, given); err != nil {
 		return started{}, err
 	}
 	return starter(c, func(ctx context.Context, action engines.Action) (*client.Run[workflows.Result], error) {
@@ -78,12 +83,37 @@ func (c *Console) findRun(r *http.Request) (watchedRun, error) {
 	return run, nil
 }
 
-func (c *Console) reportRun(r *http.Request) (client.RunReport, error) {
+// runReport has its input in one spelling, and none that is malformed: anyone can start a workflow with any JSON.
+type runReport struct {
+	client.RunReport
+
+	Action   *engines.Action            `json:"action,omitempty"`
+	Undo     *workflows.UndoRequest     `json:"undo,omitempty"`
+	Pipeline *workflows.PipelineRequest `json:"pipeline,omitempty"`
+}
+
+func (c *Console) reportRun(r *http.Request) (report runReport, err error) {
 	run, err := c.findRun(r)
-	if err != nil {
-		return client.RunReport{}, err
+	if err == nil {
+		report.RunReport, err = run.Report(r.Context())
 	}
-	return run.Report(r.Context())
+	switch report.Workflow {
+	case "Deduplicate":
+		report.Action = wellFormed[engines.Action](report.Input)
+	case "Undo":
+		report.Undo = wellFormed[workflows.UndoRequest](report.Input)
+	case "Pipeline":
+		report.Pipeline = wellFormed[workflows.PipelineRequest](report.Input)
+	}
+	report.Input = nil
+	return report, err
+}
+
+func wellFormed[T any](input json.RawMessage) (value *T) {
+	if json.Unmarshal(input, &value) != nil {
+		return nil
+	}
+	return value
 }
 
 func (c *Console) answerRun(r *http.Request, yes bool) (nothing, error) {
@@ -106,14 +136,15 @@ type listedRun struct {
 	client.RunInfo
 
 	Result struct {
-		Outcome      string `json:"outcome,omitempty"`
-		Undoes       string `json:"undoes,omitempty"`
-		RowsRemoved  int64  `json:"rows_removed"`
-		RowsRestored int64  `json:"rows_restored"`
-		FilesBefore  int64  `json:"files_before"`
-		FilesAfter   int64  `json:"files_after"`
-		FilesDeleted int64  `json:"files_deleted"`
-		BytesDeleted int64  `json:"bytes_deleted"`
+		Outcome      string     `json:"outcome,omitempty"`
+		Steps        []struct{} `json:"steps,omitempty"`
+		Undoes       string     `json:"undoes,omitempty"`
+		RowsRemoved  int64      `json:"rows_removed"`
+		RowsRestored int64      `json:"rows_restored"`
+		FilesBefore  int64      `json:"files_before"`
+		FilesAfter   int64      `json:"files_after"`
+		FilesDeleted int64      `json:"files_deleted"`
+		BytesDeleted int64      `json:"bytes_deleted"`
 	} `json:"result"`
 }
 

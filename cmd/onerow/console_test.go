@@ -42,7 +42,7 @@ func TestConsoleDoesTheWholeJob(t *testing.T) {
 	b.click("Most recent", addOrder)
 	assert.Equal(t, []string{"id", "version"}, b.options(), "text has no order")
 	b.pick(addOrder, "version").click("Scan").sees("3 rows to remove", "42.9% of 7 rows", "the most recent by version stays",
-		"Keys with more than one row 2", "Most copies of a key 3", "Snapshot kept for 14 days", "1 2× 1 3×")
+		"Keys with more than one row 2", "Most copies 3", "Snapshot kept for 14 days", "number of copies 1 2 1 3")
 	b.click("Show sample rows").sees("Stays 1 3 shipped")
 
 	b.pick(addKey, "status").sees("No scan yet", "differs from the identifier fields").lacks("rows to remove")
@@ -106,8 +106,8 @@ func TestConsoleShowsNamesAndValuesAsText(t *testing.T) {
 		.observe(document.body, {childList: true, subtree: true}); true`)
 
 	b.click("Tables", markup).sees("Columns "+markup+" text").click("Deduplicate").pick(addKey, markup)
-	b.click("Scan", "Show sample rows").sees("same "+markup, "Stays "+markup).click("Save").sees("All changes are saved")
-	b.click("Actions").sees("Deduplicate - "+markup, "By "+markup).click("Run Deduplicate - " + markup).sees("dwh/public/" + markup + ": PostgreSQL keeps no history")
+	b.click("Scan", "Show sample rows").sees("compared by "+markup, "Stays "+markup).click("Save").sees("All changes are saved")
+	b.click("Actions").sees("Deduplicate - "+markup, "By "+markup).click("Run Deduplicate - " + markup).sees("removed from dwh/public/" + markup)
 	b.click("Run with no undo").sees("key: (" + markup + ")").lacks("Undo")
 	assert.Equal(t, []string{"2"}, store.Query(t, `SELECT count(*) FROM "`+markup+`"`))
 	assert.False(t, evaluate[bool](b, `injected || document.title === "run"`))
@@ -130,7 +130,7 @@ func TestConsoleFormSpellsEveryKindOfKeyAndSettlesGuards(t *testing.T) {
 	b.click("Most recent").pick(addOrder, "cdc.offset")
 	b.click("Offer text columns too. They order by bytes, so '10' comes before '9'.").pick("Add a column to break ties", "lsn")
 	b.click("Filter and guards").enter("Only rows where", "nothing = 1").sees(`there is no column "nothing"`).enter("Only rows where", "id < 9")
-	b.enter("Remove at most (% of rows)", "10").click("Scan").sees("A run would be refused", "2 rows have NULL in the key", "2 rows of public.invoices")
+	b.enter("Remove at most (% of rows)", "10").click("Scan").sees("A run would be refused", "2 rows have NULL in the key", "2 rows of public.invoices").lacks(" --")
 	b.click("Keep them").sees("2 rows to remove").click("Allow up to 40%").sees("2 rows to remove")
 	b.click("Repoint them to the rows that stay").sees("The run moves 2 rows of public.invoices").lacks("would be refused")
 	require.JSONEq(t, `{"table": "dwh/public/people", "name": "Deduplicate - people", "keys": ["lower(trim(email))"],
@@ -156,7 +156,7 @@ func TestConsoleKeepsActionsAndRunsThroughAKill(t *testing.T) {
 	b.sees("29 Feb", "04:30 GMT+9", "only while onerow serve runs").click("Save schedule").sees("This cannot be undone")
 	b.click("Keep the removed rows").sees("Schedule saved")
 
-	b.click("Run").sees("waits for your answer", "More than half of the rows go (4 of 7)").click("Cancel run").sees("Cancelled", "Nothing was changed.")
+	b.click("Run").sees("waits for your answer", "More than half of the rows go (4 of 7)").click("Cancel run", "Stop the run").sees("Cancelled", "Nothing was changed.")
 	b.click("Actions", "Nightly", "Remove status").pick(addKey, "id").click("Most recent").pick(addOrder, "version")
 	b.sees("not saved").click("Save").sees("All changes are saved").click("Run")
 	require.Equal(t, killed, first.wait())

@@ -68,7 +68,10 @@ func TestServeDoesTheWorkflowsOfOtherTemporalClients(t *testing.T) {
 	require.NoError(t, run.Get(t.Context(), &result))
 	table.requireDeduplicated(result)
 
-	var report client.RunReport
+	var report struct {
+		Action json.RawMessage
+		Steps  []client.Step
+	}
 	_, reply := serving.request("GET", "runs/"+result.RunID, "")
 	require.NoError(t, json.Unmarshal([]byte(reply), &report))
 	var steps []string
@@ -76,6 +79,7 @@ func TestServeDoesTheWorkflowsOfOtherTemporalClients(t *testing.T) {
 		steps = append(steps, step.Name+" "+string(step.Status))
 	}
 	assert.Equal(t, []string{"Prepare completed", "Scan completed", "Delete completed", "Summarize completed"}, steps)
+	assert.Contains(t, string(report.Action), `"keys":["id"],"survivor":{"mode":"latest","order_by":["version"]}`, "a page gets one spelling")
 
 	serving.signal(syscall.SIGTERM)
 	serving.exits(0)
@@ -94,6 +98,9 @@ func TestServeOnAClusterIsItsWorker(t *testing.T) {
 	status, reply := serving.request("POST", "deduplicate", `{"action": {"table": "`+table.String()+`", "keys": "id"}}`)
 	assert.Equal(t, http.StatusConflict, status, "a run that cannot be undone needs consent")
 	assert.Contains(t, reply, "gone for good")
+	status, reply = serving.request("POST", "deduplicate", `{"action": {"table": "`+table.String()+`", "keys": "di"}, "permanent": true}`)
+	assert.Equal(t, http.StatusBadRequest, status)
+	assert.Contains(t, reply, "there is no column")
 	table.requireDeduplicated(resultOf(s.run(table.dedup()...)))
 	serving.signal(os.Interrupt)
 	serving.exits(0)

@@ -66,6 +66,7 @@ export function jsonEditor(draft, signal) {
 
   return {
     element: h("div.body.form", h("div.code-editor", gutter, text), verdict),
+    check: read,
     /** Reads what was typed at once, and reports whether it is now the action. */
     async settle() {
       if (draft.unread) await read();

@@ -1,6 +1,6 @@
+import { h } from "../lib/dom.js";
 import { splitTable } from "../lib/format.js";
 import { toggle } from "../ui/fields.js";
-import { h } from "../lib/dom.js";
 import { notice } from "../ui/states.js";
 
 /** @import {Draft} from "./draft.js" */

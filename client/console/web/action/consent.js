@@ -14,7 +14,7 @@ export async function withConsent(action, verb, work) {
     return await work({ action, permanent: false });
   } catch (cause) {
     if (!(cause instanceof Failure && cause.kind === "Permanent")) throw cause;
-    const choice = await ask("This cannot be undone", `${cause.message}\nIf they are kept in a table beside it, an undo can put them back.`,
+    const choice = await ask("This cannot be undone", `${cause.message} If they are kept in a table beside it, an undo can put them back.`,
       { label: `${verb} with no undo`, tone: "danger" }, { label: "Keep the removed rows", tone: "primary" });
     if (choice < 0) return undefined;
     return work(choice === 0 ? { action, permanent: true } : { action: { ...action, keep_removed: true }, permanent: false });

@@ -29,7 +29,7 @@ export function editorPage({ id, query, signal }) {
     const saved = id === "new" ? undefined : await get(`actions/${encodeURIComponent(id)}`, signal);
     /** @type {RunReport|undefined} */
     const run = runId ? await get(`runs/${encodeURIComponent(runId)}`, signal) : undefined;
-    const action = saved?.action ?? run?.input;
+    const action = saved?.action ?? run?.action;
     if (action) draft.replace(action);
     else if (table) draft.chooseTable(table);
     fill(content, editor(draft, saved, signal));
@@ -41,7 +41,7 @@ export function editorPage({ id, query, signal }) {
 function editor(draft, saved, signal) {
   const scans = scanner(draft, signal);
   let savedText = saved && JSON.stringify(draft.action);
-  const unsaved = () => JSON.stringify(draft.action) !== savedText;
+  const unsaved = () => draft.unread || JSON.stringify(draft.action) !== savedText;
 
   /** @param {SavedAction} stored */
   function adopt(stored) {
@@ -79,7 +79,7 @@ function editor(draft, saved, signal) {
   const header = draft.view(() => [saved?.id, unsaved(), draft.missing], () => {
     const disabled = Boolean(draft.missing);
     return pageHeader(saved ? "Edit action" : "New action",
-      saved ? (unsaved() ? "There are changes that are not saved." : "All changes are saved.") : "Leave one row for each key, and see what would go first.",
+      saved ? (unsaved() ? "There are changes that are not saved." : "All changes are saved.") : "Leave one row for each key. Scan first to see what would go.",
       saved && h("button.button", { id: "delete", onclick: attempt("The action was not deleted", remove) }, icon("trash"), "Delete"),
       h("button.button", { id: "schedule", disabled, onclick: attempt("The action cannot be scheduled", schedule) }, icon("schedules"), "Schedule"),
       h("button.button", { id: "save", disabled, onclick: attempt("The action was not saved", save) }, "Save"),
@@ -102,6 +102,7 @@ function configuration(draft, signal) {
   async function show(wanted) {
     // The form cannot show JSON that is not an action, and must not drop it unasked.
     const view = wanted === "form" && await json.settle() ? "form" : "json";
+    if (wanted === "json") json.check();
     form.hidden = view !== "form";
     json.element.hidden = view !== "json";
     fill(tabs, segmented("view", "Edit as", { form: "Form", json: "Advanced" }, view, show));

@@ -4,8 +4,15 @@ import { badge } from "../ui/parts.js";
 
 /** @import {Sample} from "../lib/types.js" */
 
-/** The rows of the keys with the most copies, with the columns that differ marked. @param {Sample[]} samples */
-export function sampleRows(samples) {
+/**
+ * The rows of the keys with the most copies. The key comes first and then what differs, since few columns fit.
+ * @param {Sample[]} unordered @param {string[]} keys
+ */
+export function sampleRows(unordered, keys) {
+  const differing = new Set(unordered.flatMap(({ columns }) => columns.filter(({ differs }) => differs).map(({ name }) => name)));
+  /** @param {{name: string}} column */
+  const rank = ({ name }) => (keys.includes(name) ? 0 : differing.has(name) ? 1 : 2);
+  const samples = unordered.map(({ copies, columns }) => ({ copies, columns: columns.toSorted((a, b) => rank(a) - rank(b)) }));
   const names = samples[0]?.columns.map(({ name }) => name) ?? [];
   return h("figure.chart", h("figcaption", "The keys with the most copies", h("span.legend", h("mark", "differs between copies"))),
     h("div.samples", { tabindex: "0", role: "region", "aria-label": "Sample rows" },

@@ -1,5 +1,5 @@
 import { h } from "../lib/dom.js";
-import { count, keyRule, number, percent, span, survivorRule, withoutFlags } from "../lib/format.js";
+import { compact, count, keyRule, number, percent, span, survivorRule, withoutFlags } from "../lib/format.js";
 import { columnChart } from "../ui/charts.js";
 import { icon } from "../ui/icons.js";
 import { badge, tiles } from "../ui/parts.js";
@@ -36,18 +36,18 @@ export function scanCard(scan, draft, rescan) {
     h("div.headline",
       h("h3", h("span.figure", number(scan.rows_to_remove)), ` ${scan.rows_to_remove === 1 ? "row" : "rows"} to remove`),
       wayBack(scan, draft)),
-    h("p.rule", `${percent(scan.rows_to_remove, scan.rows)} of ${count(scan.rows, "row")}`, filter, ". Of the rows with the same ",
-      h("b", draft.wholeRow ? keyRule(action).replace("the whole row", "values") : keyRule(action)), ", ", h("b", survivorRule(action)), " stays."),
+    h("p.rule", `${percent(scan.rows_to_remove, scan.rows)} of ${count(scan.rows, "row")}`, filter, ", compared by ",
+      h("b", keyRule(action)), ". Of each key's rows, ", h("b", survivorRule(action)), " stays."),
     warnings,
     tiles({
       "Keys with more than one row": number(scan.duplicate_keys),
-      "Most copies of a key": number(scan.max_copies),
-      "Rows after the run": number(scan.rows - scan.rows_to_remove),
+      "Most copies": number(scan.max_copies),
+      "Rows after": number(scan.rows - scan.rows_to_remove),
     }),
     columnChart("Keys, by their number of copies", (scan.copies ?? []).map(({ from, to, keys }) =>
-      ({ label: `${to > from ? `${number(from)}–${number(to)}` : from}×`, value: keys }))),
+      ({ label: to > from ? `${compact(from)}–${compact(to)}` : String(from), value: keys }))),
     scan.samples
-      ? sampleRows(scan.samples)
+      ? sampleRows(scan.samples, scan.keys)
       : h("div.toggle", h("p.hint", "Sample rows take another scan, and their values stay in Temporal's history."),
         h("button.button.small", { onclick: () => rescan(sampledKeys) }, "Show sample rows")));
 }
@@ -75,5 +75,5 @@ function guard({ code, message }, scan, action, settle) {
     choices["Repoint them to the rows that stay"] = { references: "repoint" };
   }
   const buttons = Object.entries(choices).map(([label, fields]) => h("button.button.small", { onclick: () => settle(fields) }, label));
-  return notice("danger", "A run would be refused", buttons.length ? withoutFlags(message) : message, ...buttons);
+  return notice("danger", "A run would be refused", withoutFlags(message), ...buttons);
 }

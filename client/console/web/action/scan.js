@@ -4,7 +4,7 @@ import { preview } from "../lib/api.js";
 import { fill, h, patch } from "../lib/dom.js";
 import { icon } from "../ui/icons.js";
 import { empty, failure, progressBar } from "../ui/states.js";
-import { scanCard } from "./scan-card.js";
+import { isReversible, scanCard } from "./scan-card.js";
 
 /** @import {ScanResult} from "../lib/types.js" */
 /** @import {Draft} from "./draft.js" */
@@ -16,6 +16,7 @@ export function scanner(draft, signal) {
   const output = h("div.group", { "aria-live": "polite" });
   let scanning = new AbortController();
   let rule = "";
+  let shownReversible = false;
   /** @type {ScanResult|undefined} */
   let result;
 
@@ -26,12 +27,15 @@ export function scanner(draft, signal) {
   }
 
   function showCard() {
-    if (result) fill(output, scanCard(result, draft, scan));
+    if (!result) return;
+    shownReversible = isReversible(result, draft);
+    fill(output, scanCard(result, draft, scan));
   }
 
   /** @param {number} samples How many keys to get rows for. @returns {Promise<void>} */
   async function scan(samples) {
     discard();
+    button.focus({ preventScroll: true }); // The button that asked may have gone with the card.
     scanning = new AbortController();
     const wanted = AbortSignal.any([signal, scanning.signal]);
     const bar = h("div", { "aria-hidden": "true" }, progressBar({ doing: "starting" }));
@@ -50,7 +54,8 @@ export function scanner(draft, signal) {
     rule = draft.rule;
     button.disabled = Boolean(draft.missing);
     fill(why, draft.missing || "Reads the table and changes nothing.");
-    showCard(); // It says whether a run could be undone, which the switches change.
+    // The switches change whether a run could be undone, and none of the counts.
+    if (result && isReversible(result, draft) !== shownReversible) showCard();
   });
 
   return {

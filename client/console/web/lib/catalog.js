@@ -4,10 +4,10 @@ import { lines } from "./api.js";
 import { splitTable } from "./format.js";
 
 /** @import {Problem} from "./types.js" */
-/** @typedef {{table: string, name: string, dataset: string, connection: string, engine: string, lowered: string}} Listed */
-/** @typedef {{name: string, engine: string, tables?: Listed[], problem?: string}} Connection */
+/** @typedef {{table: string, name: string, dataset: string, connection: string, engine: string, readOnly?: boolean, lowered: string}} Listed */
+/** @typedef {{name: string, engine: string, read_only?: boolean, tables?: Listed[], problem?: string}} Connection */
 
-const staleAfterMs = 60_000;
+const staleAfterMs = 5000;
 
 /** Tells its listeners of each connection's answer, as a "change" event. */
 class Catalog extends EventTarget {
@@ -57,7 +57,7 @@ class Catalog extends EventTarget {
     if (!connection) return;
     connection.problem = problem?.message;
     connection.tables = tables.map((table) =>
-      ({ table, ...splitTable(table), connection: name, engine: connection.engine, lowered: table.toLowerCase() }));
+      ({ table, ...splitTable(table), connection: name, engine: connection.engine, readOnly: connection.read_only, lowered: table.toLowerCase() }));
   }
 
   /** The connections that have not answered yet. */

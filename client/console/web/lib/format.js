@@ -89,5 +89,5 @@ export function survivorRule({ survivor }) {
 /** @param {unknown} failure */
 export const messageOf = (failure) => (failure instanceof Error ? failure.message : String(failure));
 
-/** Leaves out the sentences that name a flag, where the page offers the same as a control. @param {string} message */
-export const withoutFlags = (message) => message.split(/(?<=\.)\s+/).filter((sentence) => !/ --[a-z]/.test(sentence)).join(" ") || message;
+/** Leaves out the last sentence of a line if it offers a flag for which the pages have a control. @param {string} message */
+export const withoutFlags = (message) => message.replace(/(?<=\.) [A-Z][^.\n]* --(?:null-keys|references|max-removed-fraction|yes|force)\b[^.\n]*\.$/gm, "");

@@ -55,6 +55,8 @@
  * @property {string} [summary]
  * @property {Warning[]} [warnings]
  * @property {boolean} [reversible]
+ * @property {string[]} [keys]
+ * @property {object[]} [steps]
  * @property {string} [undoes]
  * @property {string} [snapshot]
  * @property {string} [backup_table]
@@ -102,7 +104,7 @@
  * @property {string} [run_id]
  */
 
-/** @typedef {RunInfo & {input: (Action & {run_id?: string, force?: boolean})|null, steps: Step[]}} RunReport */
+/** @typedef {RunInfo & {action?: Action, undo?: {run_id: string}, pipeline?: {name?: string}, steps: Step[]}} RunReport */
 
 /**
  * @typedef {object} ScheduleInfo
@@ -114,6 +116,7 @@
  * @property {boolean} paused
  * @property {string[]} next_times
  * @property {{run_id: string, at: string}[]} recent_runs
+ * @property {string} [last_status]
  * @property {string} [notice]
  */
 

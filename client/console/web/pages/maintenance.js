@@ -4,7 +4,7 @@ import { termList } from "../action/term-list.js";
 import { termsOf } from "../action/terms.js";
 import { preview, startRun } from "../lib/api.js";
 import { fill, h, patch } from "../lib/dom.js";
-import { bytes, count, messageOf, number, splitTable } from "../lib/format.js";
+import { bytes, count, messageOf, number, splitTable, withoutFlags } from "../lib/format.js";
 import { attempt, confirmed, openDialog } from "../ui/dialog.js";
 import { field, hint, segmented, select, textInput } from "../ui/fields.js";
 import { notice, progressBar } from "../ui/states.js";
@@ -86,7 +86,7 @@ function vacuumTab(name, table, signal) {
       fill(output, notice(start.disabled ? "good" : "info", null, result.summary),
         result.warnings?.map(({ message }) => notice("warning", null, message)), fileList(result));
     } catch (cause) {
-      if (!wanted.aborted) fill(output, notice("danger", null, messageOf(cause)));
+      if (!wanted.aborted) fill(output, notice("danger", null, withoutFlags(messageOf(cause)).replace("--retain ", "")));
     }
   }
 

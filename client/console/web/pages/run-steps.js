@@ -32,9 +32,9 @@ const titles = {
 export const stepTitle = (name) => (Object.hasOwn(titles, name) ? titles[name] : name);
 
 /** The steps that an unfinished run has yet to take, if all goes well. @param {RunReport} run */
-function stepsAhead({ workflow, input, steps, ended_at }) {
+function stepsAhead({ workflow, action, steps, ended_at }) {
   const plan = {
-    Deduplicate: ["Prepare", "Scan", ...(input?.backup ? ["Backup", "VerifyBackup"] : []), "Delete", "Summarize"],
+    Deduplicate: ["Prepare", "Scan", ...(action?.backup ? ["Backup", "VerifyBackup"] : []), "Delete", "Summarize"],
     Undo: ["FindRun", "DescribeTable", "Undo"],
     Optimize: ["DescribeTable", "PlanOptimize", "CommitOptimize", "Summarize"],
     Vacuum: ["DescribeTable", "Vacuum", "Summarize"],
@@ -45,10 +45,11 @@ function stepsAhead({ workflow, input, steps, ended_at }) {
 
 /** @param {RunReport} run */
 export function stepList(run) {
-  const marks = { completed: icon.bind(null, "check"), failed: icon.bind(null, "close"), running: () => run.status === "running" && h("span.spinner") };
+  /** @param {Step} step */
+  const mark = ({ status }) => (status === "running" ? run.status === "running" && h("span.spinner") : icon(status === "completed" ? "check" : "close"));
   return h("ol.steps",
     run.steps.map((step) => h("li", { class: step.status },
-      h("span.mark", { role: "img", "aria-label": step.status }, marks[/** @type {keyof marks} */ (step.status)]?.()),
+      h("span.mark", { role: "img", "aria-label": step.status }, mark(step)),
       h("div",
         h("div.step-head", h("span", isOwnRun(run, step) ? [step.name, " ", runLink(step.run_id ?? "")] : stepTitle(step.name)), h("small", took(step.started_at, step.ended_at))),
         step.status === "running" && run.status === "running" && run.progress ? progressBar(run.progress) : h("p.hint", finding(step))))),
@@ -59,9 +60,10 @@ export function stepList(run) {
 const isOwnRun = (run, step) => run.workflow === "Pipeline" && step.run_id && ["Deduplicate", "Optimize", "Vacuum"].includes(step.name);
 
 /** What a step that has ended found or did. @param {Step} step */
-function finding({ name, result, error, status }) {
+function finding({ name, result, error, status, run_id }) {
   if (!result) return error ?? (status === "cancelled" ? "Cancelled." : "");
-  if (result.summary) return result.summary.split("\n")[0];
+  // A step of a pipeline may be a workflow of the user's, whose result may be anything.
+  if (run_id) return typeof result.summary === "string" ? result.summary.split("\n")[0] : "";
   switch (name) {
     case "Scan":
     case "Gather": return result.rows ? `${number(result.rows_to_remove)} of ${count(result.rows, "row")} to remove.` : "";

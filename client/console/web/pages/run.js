@@ -1,6 +1,6 @@
 import { get, send, startRun } from "../lib/api.js";
 import { address, h } from "../lib/dom.js";
-import { bytes, count, dateTime, keyRule, number, splitTable, survivorRule, title, took } from "../lib/format.js";
+import { bytes, count, dateTime, keyRule, number, splitTable, survivorRule, title, took, withoutFlags } from "../lib/format.js";
 import { attempt, confirmed, toast } from "../ui/dialog.js";
 import { icon } from "../ui/icons.js";
 import { backTo, facts, pageHeader, panel, runLink, statusBadge, tiles } from "../ui/parts.js";
@@ -42,14 +42,16 @@ export function runPage({ id, signal }) {
 }
 
 /** @param {RunReport} run */
-function runTitle({ workflow, input, table }) {
-  if (workflow === "Deduplicate" && input?.table) return title(input);
-  return input?.name ?? (table ? `${workflow} - ${splitTable(table).name}` : workflow);
+function runTitle({ workflow, action, pipeline, table }) {
+  if (action?.table) return title(action);
+  return pipeline?.name ?? (table ? `${workflow} - ${splitTable(table).name}` : workflow);
 }
 
 /** @param {RunReport} run @param {boolean} undone @param {Tell} tell */
-function controls({ run_id, workflow, status, ended_at, result, table }, undone, tell) {
+function controls({ run_id, action, status, ended_at, result, table }, undone, tell) {
   async function cancel() {
+    const text = "It ends with the table unchanged, unless its commit has already been sent. The run then says which.";
+    if (!await confirmed("Stop this run?", text, "Stop the run")) return;
     await tell("cancel");
     toast("Asked the run to stop");
   }
@@ -60,7 +62,7 @@ function controls({ run_id, workflow, status, ended_at, result, table }, undone,
   }
 
   return [
-    workflow === "Deduplicate" && h("a.button", { href: address("actions", "new", { run: run_id }) }, "Open as action"),
+    action && h("a.button", { href: address("actions", "new", { run: run_id }) }, "Open as action"),
     !ended_at && h("button.button", { "data-key": "cancel", onclick: attempt("The run was not cancelled", cancel) }, "Cancel run"),
     status === "interrupted" && h("button.button.primary", { "data-key": "resume", onclick: attempt("The run was not resumed", () => tell("resume")) }, "Resume"),
     result?.outcome === "removed" && result.reversible && !undone &&
@@ -69,13 +71,13 @@ function controls({ run_id, workflow, status, ended_at, result, table }, undone,
 }
 
 /** What the run needs from its user, or why it ended badly. @param {RunReport} run @param {Tell} tell */
-function attention({ workflow, status, progress, error, input, steps }, tell) {
+function attention({ run_id, status, progress, error, action, undo, steps }, tell) {
   /** @param {boolean} yes */
   const answer = (yes) => attempt("The answer was not sent", () => tell("answer", yes));
 
   async function force() {
     const text = "Rows come back even where their key has since been erased, such as for a person who asked to be forgotten.";
-    if (await confirmed("Undo anyway?", text, "Put the rows back")) await startRun("undo", { ...input, force: true });
+    if (await confirmed("Undo anyway?", text, "Put the rows back")) await startRun("undo", { ...undo, force: true });
   }
 
   if (status === "interrupted") {
@@ -83,13 +85,14 @@ function attention({ workflow, status, progress, error, input, steps }, tell) {
   }
   if (progress?.question) {
     return notice("warning", "The run waits for your answer", progress.question,
-      h("button.button.small.danger", { onclick: answer(true) }, "Remove them"), h("button.button.small", { onclick: answer(false) }, "Stop the run"));
+      h("button.button.small.danger", { onclick: answer(true) }, "Remove them"), h("button.button.small", { onclick: answer(false) }, "Keep them"));
   }
   if (progress?.notice && steps.every((step) => step.status !== "running")) return notice("info", null, `The run is ${progress.notice}.`);
   if (!error) return null;
-  const canForce = workflow === "Undo" && status === "refused" && error.includes("--force");
-  return notice(status === "failed" ? "danger" : status === "refused" ? "warning" : "info", null, error,
-    canForce && h("button.button.small", { onclick: attempt("The undo did not start", force) }, "Undo anyway"));
+  if (status !== "refused") return notice(status === "failed" ? "danger" : "info", null, error);
+  return notice("warning", null, withoutFlags(error),
+    action && h("a.button.small", { href: address("actions", "new", { run: run_id }) }, "Settle it in the editor"),
+    undo && error.includes("--force") && h("button.button.small", { onclick: attempt("The undo did not start", force) }, "Undo anyway"));
 }
 
 /** @param {Result} result */
@@ -111,16 +114,15 @@ function outcome(result) {
 }
 
 /** @param {RunReport} run */
-function details({ workflow, table, input, result, started_at, ended_at }) {
+function details({ table, action, undo, result, started_at, ended_at }) {
   /** @param {string} [name] */
   const link = (name) => name && h("a", { href: address("tables", name) }, name);
-  const action = workflow === "Deduplicate" && input;
   return facts({
     "Table": link(table),
-    "Key": action && keyRule(action),
+    "Key": action && keyRule({ ...action, keys: result?.keys ?? action.keys }),
     "Row to keep": action && survivorRule(action),
-    "Only rows where": input?.where && h("code", input.where),
-    "Undoes": workflow === "Undo" && input?.run_id && runLink(input.run_id),
+    "Only rows where": action?.where && h("code", action.where),
+    "Undoes": undo && runLink(undo.run_id),
     "Backup": link(result?.backup_table),
     "Removed rows": link(result?.removed_table),
     "Started": dateTime(started_at),

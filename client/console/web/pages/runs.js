@@ -47,10 +47,11 @@ const runTable = (runs) => dataTable(runs, ({ run_id }) => run_id, [
 export const undoOf = (run, runs) => runs.find(({ result }) => result?.undoes === run.run_id && result.outcome === "restored");
 
 /** @param {RunInfo} run */
-function gist({ status, progress, result, error }) {
+function gist({ table, status, progress, result, error }) {
   if (status === "interrupted") return "Resume or cancel it";
   if (progress) return progress.question ? h("span.warning-text", "Waits for your answer") : stepTitle(progress.step ?? "");
-  if (error) return h("span.clamp", { title: error }, error);
+  if (error) return h("span.clamp", { title: error }, error.replace(`${table}: `, ""));
+  if (result?.steps) return `${count(result.steps.length, "step")} done`;
   switch (result?.outcome) {
     case "removed": return `${count(result.rows_removed, "row")} removed`;
     case "restored": return `${count(result.rows_restored, "row")} put back`;

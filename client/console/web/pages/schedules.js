@@ -35,7 +35,12 @@ const scheduleTable = (schedules, actions, refresh) => dataTable(schedules, ({ n
   { title: "Status", cell: ({ paused }) => statusBadge(paused ? "paused" : "active") },
   { title: "When", cell: ({ cron, time_zone }) => twoLines(h("span.mono", cron), time_zone) },
   { title: "Next run", cell: ({ next_times: [next], time_zone }) => (next ? twoLines(when(next), dateTime(next, time_zone)) : h("span.muted", "None")) },
-  { title: "Last run", cell: ({ recent_runs: [last] }) => (last ? twoLines(runLink(last.run_id), when(last.at)) : h("span.muted", "None yet")) },
+  {
+    title: "Last run",
+    cell: ({ recent_runs: [last], last_status }) => (last
+      ? twoLines([runLink(last.run_id), " ", last_status && statusBadge(last_status)], when(last.at))
+      : h("span.muted", "None yet")),
+  },
   { title: "Controls", kind: "controls", cell: (schedule) => controls(schedule, refresh) },
 ]);
 

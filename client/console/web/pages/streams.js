@@ -17,7 +17,8 @@ export function streamsPage({ signal }) {
     load: () => get("streams", signal),
     render: (streams) => (streams.length
       ? streams.map((stream) => streamPanel(stream, () => list.refresh()))
-      : h("section.panel", empty("streams", "No streams", ["A stream shows here once the workers host it, as the ", h("code", "DeduplicateStream"), " workflow. On a cluster:"],
+      : h("section.panel", empty("streams", "No streams", ["A stream shows here once the workers host it. Set ", h("code", "TEMPORAL_ADDRESS"),
+        " to your cluster, or to the address of ", h("code", "serve --temporal-listen"), ", and start one:"],
         h("pre", "onerow stream --from bus/clicks --to bus/clicks-clean \\\n  --key event_id --ttl 5m --detach")))),
   });
   return h("div.page", pageHeader("Streams", "Events that came in, against those that passed. The gap is what was dropped or invalid."), list.element);

@@ -44,7 +44,7 @@ function healthOf(health) {
       "Rows": number(health.rows), "Size": bytes(health.bytes), "Files": number(health.files),
       "Small files": number(health.small_files), "Deleted rows still stored": number(health.deleted_rows),
     }),
-    columnChart("Files, by their size up to", Array.from({ length: classes }, (_, index) =>
+    columnChart("Files by size. Each column goes up to its label.", Array.from({ length: classes }, (_, index) =>
       ({ label: bytes(mebibyte * 2 ** index), value: health.file_sizes[index] ?? 0 }))),
   ];
 }

@@ -85,7 +85,7 @@ function tableOfTables(tables, healths) {
   };
   return dataTable(tables, ({ table }) => table, [
     { title: "Table", cell: ({ table }) => tableLink(table) },
-    { title: "Engine", cell: ({ engine }) => engineBadge(engine) },
+    { title: "Engine", cell: ({ engine, readOnly }) => h("div.buttons", engineBadge(engine), readOnly && badge("Read-only")) },
     { title: "Rows", kind: "number", cell: figure(({ rows }) => number(rows)) },
     { title: "Size", kind: "number", cell: figure((health) => bytes(health.bytes)) },
     { title: "Files", kind: "number", cell: figure(({ files }) => number(files)) },
