@@ -63,7 +63,7 @@ azurite() {
 conda bin golangci-lint=2.12 temporalio-cli docker-compose seaweedfs
 case ${1:-test} in
 test)
-  conda iceberg python=3.13 pyiceberg=0.11 pyarrow sqlalchemy psycopg2 boto3 python-duckdb
+  conda iceberg python=3.13 pyiceberg=0.11 packaging pyarrow sqlalchemy psycopg2 boto3 python-duckdb
   conda delta python=3.12 deltalake=1.5 pyarrow
   conda glue python=3.13 moto=5.1
   azurite 3.35.0

@@ -23,8 +23,8 @@ type Config struct {
 }
 
 // Open opens the root. The engine is also an engines.Splitter.
-func Open(ctx context.Context, config Config, resources engines.Resources) (engines.Engine, error) {
-	opened, err := openRoot(ctx, config)
+func Open(_ context.Context, config Config, resources engines.Resources) (engines.Engine, error) {
+	opened, err := openRoot(config, resources.Memory)
 	if err != nil {
 		return nil, err
 	}

@@ -5,18 +5,11 @@ import (
 	"crypto/rand"
 	"errors"
 	"io/fs"
-	"maps"
-	"net/url"
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync/atomic"
-
-	icebergio "github.com/apache/iceberg-go/io"
-	_ "github.com/apache/iceberg-go/io/gocloud" // Clients for S3, Azure and GCS, set up as for Iceberg.
-	"github.com/apache/iceberg-go/io/gocloud/blobfs"
 
 	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/engines/internal/storage"
@@ -33,14 +26,14 @@ type root struct {
 	unproven atomic.Bool
 }
 
-func openRoot(ctx context.Context, config Config) (*root, error) {
+func openRoot(config Config, memory *engines.Memory) (*root, error) {
 	switch {
 	case config.Root == "":
 		return nil, engines.Invalid.Errorf(`The root is empty. Set "root:" to the folder that holds the tables.`)
 	case storage.IsLocal(config.Root):
 		return openFolder(storage.LocalPath(config.Root))
 	}
-	return openBucket(ctx, config)
+	return openBucket(config, memory)
 }
 
 // openFolder gives all spellings of a folder one name, since that is a part of its tables' ids.
@@ -66,35 +59,26 @@ func (s localStore) Remove(ctx context.Context, file string) error {
 	return err
 }
 
-func openBucket(ctx context.Context, config Config) (*root, error) {
+func openBucket(config Config, memory *engines.Memory) (*root, error) {
 	// The root is not quoted, since it may be wrong by holding a secret.
-	bucket, err := url.Parse(storage.BucketOf(config.Root))
-	if err != nil || bucket.Host == "" || !slices.Contains([]string{"s3", "s3a", "abfss", "gs"}, bucket.Scheme) {
-		return nil, engines.Invalid.Errorf("The root must be a folder, or start with s3://, abfss:// or gs:// and a bucket.")
-	}
-	if _, hasPassword := bucket.User.Password(); hasPassword || strings.Contains(config.Root, "?") {
+	scheme, inBucket, _ := strings.Cut(config.Root, "://")
+	if strings.Contains(config.Root, "?") {
 		return nil, engines.Invalid.Errorf(`The root must hold no password or token. Put those under "storage:".`)
 	}
-	settings := map[string]string{}
-	if _, domain, isLake := strings.Cut(bucket.Host, ".dfs."); isLake {
-		settings[icebergio.ADLSEndpoint] = "blob." + domain // OneLake and other clouds have domains of their own.
-	}
-	maps.Copy(settings, config.Storage)
-	// The client outlives this call, and renews its credentials in the context that it was made in.
-	files, err := icebergio.LoadFS(context.WithoutCancel(ctx), settings, bucket.String())
+	stores := storage.NewOpener()
+	stores.Memory = memory
+	store, err := stores.At(config.Root, config.Storage, nil)
 	if err != nil {
 		return nil, err
 	}
-	blobs := files.(*blobfs.FileIO).Bucket
-	_, inBucket, _ := strings.Cut(config.Root, "://")
-	location := bucket.Scheme + "://" + path.Clean(inBucket)
-	opened := &root{store: storage.Bucket{Blobs: blobs, Location: location}, location: location, close: blobs.Close}
-	if isS3 := strings.HasPrefix(bucket.Scheme, "s3"); isS3 && config.AllowS3Writes {
+	opened := &root{store: store, location: scheme + "://" + path.Clean(inBucket), close: stores.Close}
+	if isS3 := storage.IsS3(config.Root); isS3 && config.AllowS3Writes {
 		opened.unproven.Store(true)
 	} else if isS3 {
 		opened.guards = []engines.Warning{{Code: "s3_writes", Refuses: true, Message: "On S3, open-source Spark commits " +
 			"without If-None-Match, and can overwrite a commit that onerow makes at the same moment. If no such writer " +
-			`touches these tables while onerow does, set "allow_s3_writes: true" on the connection.`}}
+			`touches these tables while onerow does, set "allow_s3_writes: true" on the connection, ` +
+			"or give --allow-s3-writes with a table's URL."}}
 	}
 	return opened, nil
 }
@@ -104,6 +88,10 @@ func (r *root) checkConditionalWrites(ctx context.Context, folder string) error 
 	if !r.unproven.Load() {
 		return nil
 	}
+	return r.probeConditionalWrites(ctx, folder)
+}
+
+func (r *root) probeConditionalWrites(ctx context.Context, folder string) error {
 	probe := storage.Join(folder, "_onerow-probe-"+rand.Text())
 	defer func() { _ = r.store.Remove(context.WithoutCancel(ctx), probe) }() // One that stays does no harm.
 	if err := r.store.WriteNew(ctx, probe, []byte{1}); err != nil {

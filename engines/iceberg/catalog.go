@@ -3,7 +3,8 @@ package iceberg
 import (
 	"cmp"
 	"context"
-	"maps"
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -40,33 +41,46 @@ type catalogEntry struct {
 type connection struct {
 	name    string
 	catalog catalog
+	stores  *storage.Opener
 }
 
 func openCatalog(ctx context.Context, config Config) (_ *connection, err error) {
-	properties := maps.Clone(config.Catalog)
-	if properties["uri"] == "" {
+	settings := storage.Settings{}.With(config.Catalog)
+	kind := cmp.Or(strings.ToLower(settings["type"]), "sql")
+	if settings["type"] == "" && strings.HasPrefix(settings["uri"], "http") {
+		kind = "rest"
+	}
+	if settings["uri"] == "" && (kind == "sql" || kind == "rest") {
 		return nil, engines.Invalid.Errorf("Connection %q has no catalog.uri. Give it one, such as "+
 			"sqlite:////srv/lake/catalog.db or https://catalog.example.com.", config.Name)
 	}
-	kind := cmp.Or(strings.ToLower(properties["type"]), "sql")
-	if properties["type"] == "" && strings.HasPrefix(properties["uri"], "http") {
-		kind = "rest"
-	}
-	properties["type"], properties["name"] = kind, cmp.Or(properties["name"], config.Name)
+	settings["name"] = cmp.Or(settings["name"], config.Name)
 
-	opened := &connection{name: config.Name}
+	opened := &connection{name: config.Name, stores: storage.NewOpener()}
+	pointing := &pointerCatalog{stores: opened.stores, settings: settings}
+	opened.catalog = pointing
 	switch kind {
 	case "sql":
-		opened.catalog, err = openSQLCatalog(ctx, config.Name, properties)
+		pointing.register, err = openSQLRegister(ctx, config.Name, settings)
+	case "glue":
+		pointing.register, err = openGlueRegister(ctx, config.Name, settings, opened.stores)
 	case "rest":
-		opened.catalog, err = openServiceCatalog(ctx, config.Name, properties)
+		opened.catalog, err = openRESTCatalog(ctx, config.Name, settings, opened.stores)
 	default:
-		err = engines.Invalid.Errorf("Connection %q has catalog.type %q, which must be sql or rest.", config.Name, kind)
+		err = engines.Invalid.Errorf("Connection %q has catalog.type %q, which must be sql, rest or glue.", config.Name, kind)
 	}
 	return opened, err
 }
 
-func (c *connection) Close() error { return c.catalog.close() }
+func (c *connection) Close() error { return errors.Join(c.catalog.close(), c.stores.Close()) }
+
+// inCatalog says where an error without a kind came from.
+func inCatalog(connection string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("the catalog of connection %q: %w", connection, err)
+}
 
 func (c *connection) Tables(ctx context.Context) ([]engines.TableName, error) {
 	identifiers, err := c.catalog.list(ctx)

@@ -8,29 +8,9 @@ import (
 	"sync"
 
 	icebergio "github.com/apache/iceberg-go/io"
-	_ "github.com/apache/iceberg-go/io/gocloud" // S3, Azure and GCS.
-	"github.com/apache/iceberg-go/io/gocloud/blobfs"
 
-	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/engines/internal/storage"
 )
-
-// storeAt returns the store that holds a location. For an object store, open makes iceberg-go's client.
-func storeAt(location string, open func(bucket string) (icebergio.IO, error)) (storage.Store, error) {
-	if storage.IsLocal(location) {
-		// iceberg-go's own local files are never synced, and their paths lose their %XX.
-		return storage.Local{}, nil
-	}
-	files, err := open(storage.BucketOf(location))
-	if err != nil {
-		return nil, err
-	}
-	bucket, isBucket := files.(*blobfs.FileIO)
-	if !isBucket {
-		return nil, engines.Refused.Errorf("%s is in a kind of storage that onerow cannot use.", location)
-	}
-	return storage.Bucket{Blobs: bucket.Bucket, Location: location}, nil
-}
 
 // metadataFiles lets iceberg-go use a Store, for files that fit in memory.
 type metadataFiles struct {

@@ -25,5 +25,6 @@ func Open(ctx context.Context, config Config, resources engines.Resources) (engi
 	if err != nil {
 		return nil, err
 	}
+	opened.stores.Memory = resources.Memory
 	return lake.New(opened, resources), nil
 }

@@ -1,6 +1,7 @@
 package testbed
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"os"
@@ -8,10 +9,15 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 )
+
+// The login "test" may do anything, as may one who gives none. "reader" may read and list.
+const seaweedIdentities = `{"identities": [
+	{"name": "test", "credentials": [{"accessKey": "test", "secretKey": "test"}], "actions": ["Admin"]},
+	{"name": "reader", "credentials": [{"accessKey": "reader", "secretKey": "reader"}], "actions": ["Read", "List"]},
+	{"name": "anonymous", "actions": ["Admin"]}]}`
 
 // SeaweedFS is an S3 server and an Iceberg REST catalog.
 type SeaweedFS struct {
@@ -22,44 +28,71 @@ type SeaweedFS struct {
 // StartSeaweedFS runs a server until the test ends.
 func StartSeaweedFS(t testing.TB) SeaweedFS {
 	t.Helper()
-	folder, weed := t.TempDir(), Tool(t, "bin", "weed")
+	server, stop, err := LaunchSeaweedFS(t.Context(), t.TempDir())
+	require.NoError(t, err)
+	t.Cleanup(stop)
+	return server
+}
+
+// LaunchSeaweedFS runs a server that keeps its files in a folder.
+func LaunchSeaweedFS(ctx context.Context, folder string) (started SeaweedFS, stop func(), err error) {
+	weed, err := FindTool("bin", "weed")
+	if err != nil {
+		return started, nil, err
+	}
 	identities := filepath.Join(folder, "identities.json")
-	require.NoError(t, os.WriteFile(identities, []byte(`{"identities": [
-		{"name": "test", "credentials": [{"accessKey": "test", "secretKey": "test"}], "actions": ["Admin"]},
-		{"name": "anonymous", "actions": ["Admin"]}]}`), 0o600))
+	if err := os.WriteFile(identities, []byte(seaweedIdentities), 0o600); err != nil {
+		return started, nil, err
+	}
+	// A socket's path must be short, which a test's folder need not be.
 	arguments := []string{
 		"server", "-dir=" + folder, "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-master.peers=none",
-		"-master.volumeSizeLimitMB=64", "-volume.max=200", "-s3", "-s3.config=" + identities,
-		"-s3.localSocket=" + filepath.Join(folder, "s"), "-filer.localSocket=" + filepath.Join(folder, "f"),
+		"-master.volumeSizeLimitMB=1024", "-volume.max=200", "-s3", "-s3.config=" + identities, "-s3.localSocket=s", "-filer.localSocket=f",
 	}
-	ports := map[string]int{}
-	for _, service := range []string{"master", "volume", "filer", "s3"} {
-		ports[service], ports[service+".grpc"] = FreePort(t), FreePort(t)
-		arguments = append(arguments, fmt.Sprintf("-%[1]s.port=%d", service, ports[service]), fmt.Sprintf("-%s.port.grpc=%d", service, ports[service+".grpc"]))
+	services := []string{"master", "volume", "filer", "s3"}
+	ports, err := freePorts(ctx, 2*len(services)+1)
+	if err != nil {
+		return started, nil, err
 	}
-	catalogPort := FreePort(t)
-	run := func(arguments ...string) *exec.Cmd {
-		command := exec.CommandContext(t.Context(), weed, arguments...)
-		command.Dir, command.Env = folder, []string{"HOME=" + folder, "TMPDIR=" + os.TempDir()}
-		return command
+	var sockets []string
+	for i, service := range services {
+		arguments = append(arguments, fmt.Sprintf("-%s.port=%d", service, ports[2*i]), fmt.Sprintf("-%s.port.grpc=%d", service, ports[2*i+1]))
+		sockets = append(sockets, fmt.Sprintf("/tmp/seaweedfs-%s-grpc-%d.sock", service, ports[2*i+1]))
 	}
-	server := run(append(arguments, fmt.Sprint("-s3.port.iceberg=", catalogPort))...)
-	require.NoError(t, server.Start())
-	t.Cleanup(func() { _ = server.Wait() })
+	started = SeaweedFS{S3: loopback(ports[6]), Catalog: loopback(ports[8])}
+	command := func(arguments ...string) *exec.Cmd {
+		made := exec.CommandContext(ctx, weed, arguments...)
+		made.Dir, made.Env = folder, []string{"HOME=" + folder, "TMPDIR=" + folder}
+		return made
+	}
+	end, err := spawn(command(append(arguments, fmt.Sprint("-s3.port.iceberg=", ports[8]))...))
+	if err != nil {
+		return started, nil, err
+	}
+	stop = func() {
+		end()
+		for _, socket := range sockets {
+			_ = os.Remove(socket) // Not every service makes one.
+		}
+	}
 
-	started := SeaweedFS{S3: fmt.Sprint("http://127.0.0.1:", ports["s3"]), Catalog: fmt.Sprint("http://127.0.0.1:", catalogPort)}
-	for _, path := range []string{"/lake", "/lake/ready"} {
-		require.Eventually(t, func() bool {
-			request, _ := http.NewRequestWithContext(t.Context(), http.MethodPut, started.S3+path, strings.NewReader(strings.TrimPrefix(path, "/lake")))
-			response, err := http.DefaultClient.Do(request)
-			return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
-		}, time.Minute, 100*time.Millisecond)
+	err = await(ctx, func() error { return expectOK(ctx, http.MethodPut, started.S3+"/lake", "") })
+	if err == nil {
+		// A file of this size needs a volume, which the server makes only some seconds after its start.
+		err = await(ctx, func() error {
+			return expectOK(ctx, http.MethodPut, started.S3+"/lake/ready", strings.Repeat(".", 64<<10))
+		})
 	}
-	shell := run("shell", fmt.Sprintf("-master=127.0.0.1:%d.%d", ports["master"], ports["master.grpc"]))
-	shell.Stdin = strings.NewReader("s3tables.bucket -create -name tables -account 000000000000\n")
-	output, err := shell.CombinedOutput()
-	require.NoError(t, err, "%s", output)
-	return started
+	if err == nil {
+		shell := command("shell", fmt.Sprintf("-master=127.0.0.1:%d.%d", ports[0], ports[1]))
+		shell.Stdin = strings.NewReader("s3tables.bucket -create -name tables -account 000000000000\n")
+		err = shell.Run()
+	}
+	if err != nil {
+		stop()
+		return started, nil, fmt.Errorf("starting SeaweedFS: %w", err)
+	}
+	return started, stop, nil
 }
 
 // Storage holds the keys by which Iceberg's libraries reach the server.

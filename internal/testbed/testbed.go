@@ -2,7 +2,6 @@
 package testbed
 
 import (
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -57,8 +56,7 @@ func SharedData(t testing.TB, path string) string {
 // FreePort returns a loopback port that nothing listens on.
 func FreePort(t testing.TB) int {
 	t.Helper()
-	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	ports, err := freePorts(t.Context(), 1)
 	require.NoError(t, err)
-	defer func() { require.NoError(t, listener.Close()) }()
-	return listener.Addr().(*net.TCPAddr).Port
+	return ports[0]
 }

@@ -1,4 +1,4 @@
-"""delta-rs as the other reader and the other writer of onerow's tests. It runs after arrowrows and by_hand.py."""
+"""delta-rs as the other reader and the other writer of onerow's tests. It runs after arrowrows, by_hand.py and places.py."""
 
 import json
 import os
@@ -33,6 +33,7 @@ ARROW_TYPES = {
 class Request(TypedDict, total=False):
     Do: str
     Path: str
+    Storage: dict[str, str]
     Columns: list[dict[str, str]]
     PartitionBy: str
     Properties: dict[str, str] | None
@@ -51,9 +52,10 @@ def schema_of(table: DeltaTable) -> pa.Schema:
     return pa.schema(table.schema().to_arrow())
 
 
-def create(request: Request) -> None:
+def create(request: Request, options: dict[str, str] | None) -> None:
     schema = pa.schema([(column["Name"], ARROW_TYPES[column["Type"]]) for column in request["Columns"]])
-    DeltaTable.create(request["Path"], schema, partition_by=request["PartitionBy"] or None, configuration=request["Properties"])
+    by = request["PartitionBy"] or None
+    DeltaTable.create(request["Path"], schema, partition_by=by, configuration=request["Properties"], storage_options=options)
 
 
 def append(table: DeltaTable, request: Request) -> None:
@@ -119,7 +121,11 @@ ON_TABLE: dict[str, Callable[[DeltaTable, Request], Json]] = {
 
 
 def answer(request: Request) -> Json:
-    path = request["Path"]
+    path, place = request["Path"], place_of(json.dumps(request.get("Storage", {})))
+    if request["Do"] == "names":
+        return place.names(path)
+    if request["Do"] == "drop":
+        return place.drop(path)
     if (plain := urllib.parse.unquote(path)) != path:
         # delta-rs cannot open a folder with an escape in its name, so it has another name meanwhile.
         if os.path.exists(path):
@@ -128,14 +134,14 @@ def answer(request: Request) -> Json:
         os.rename(plain, path)
         return result
     if request["Do"] == "create":
-        return create(request)
+        return create(request, place.options)
     if request["Do"] == "run":
-        scope = {**globals(), "path": request["Path"], "result": None}
+        scope = {**globals(), "path": path, "options": place.options, "result": None}
         exec(request["Code"], scope)
         return scope["result"]
     while True:
         try:
-            return ON_TABLE[request["Do"]](DeltaTable(request["Path"]), request)
+            return ON_TABLE[request["Do"]](DeltaTable(path, storage_options=place.options), request)
         except (CommitFailedError, FileExistsError):
             continue
 

@@ -5,7 +5,7 @@ import (
 	"cmp"
 	_ "embed"
 	"encoding/json"
-	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -23,11 +23,13 @@ import (
 var (
 	//go:embed by_hand.py
 	byHandSource string
+	//go:embed places.py
+	placesSource string
 	//go:embed deltalake_server.py
 	serverSource string
 )
 
-var deltalake = &testbed.Script{Environment: "delta", Source: arrowrows.Source + byHandSource + serverSource}
+var deltalake = &testbed.Script{Environment: "delta", Source: arrowrows.Source + byHandSource + placesSource + serverSource}
 
 // The properties that turn features on.
 const (
@@ -40,9 +42,12 @@ type Options struct {
 	Properties map[string]string
 	// MemoryLimit and SplitRows are the engine's.
 	MemoryLimit, SplitRows int64
+	// Storage holds the keys of a SeaweedFS or an Azurite, on which the tables then are. There
+	// the store can neither delete from a table with deletion vectors, nor commit by hand.
+	Storage map[string]string
 }
 
-// Store implements enginetest.Store with delta-rs, in a folder. Several goroutines may use it.
+// Store implements enginetest.Store with delta-rs. Several goroutines may use it.
 type Store struct {
 	Root    string
 	options Options
@@ -54,11 +59,17 @@ func NewStore(t testing.TB, options Options) *Store {
 	t.Helper()
 	root, err := filepath.EvalSymlinks(t.TempDir())
 	require.NoError(t, err)
+	if options.Storage["s3.endpoint"] != "" {
+		root = "s3://lake/" + enginetest.NewRunID()
+	} else if options.Storage != nil {
+		root = testbed.AzureContainer + "/" + enginetest.NewRunID()
+	}
 	return &Store{Root: root, options: options, state: t.TempDir()}
 }
 
 type request struct {
 	Do, Path    string
+	Storage     map[string]string   `json:",omitempty"`
 	Columns     []enginetest.Column `json:",omitempty"`
 	PartitionBy string
 	Properties  map[string]string
@@ -69,20 +80,20 @@ type request struct {
 
 func ask[Result any](t testing.TB, store *Store, table engines.TableName, what request) Result {
 	t.Helper()
-	what.Path = store.Path(table)
+	what.Path, what.Storage = store.Path(table), store.options.Storage
 	return testbed.Ask[Result](t, deltalake, what)
 }
 
 // Path is a table's folder, or a file in it.
 func (s *Store) Path(table engines.TableName, inside ...string) string {
-	return filepath.Join(slices.Concat([]string{s.Root}, table.Namespace, []string{table.Name}, inside)...)
+	return s.Root + "/" + path.Join(slices.Concat(table.Namespace, []string{table.Name}, inside)...)
 }
 
 // Folder implements enginetest.LakeStore.
 func (s *Store) Folder(_ testing.TB, table engines.TableName) string { return s.Path(table) }
 
-// Python runs code that has the table's folder in the variable path, and the server's own
-// functions. It returns the variable result.
+// Python runs code that has the table's folder in the variable path, delta-rs's storage options in
+// options, and the server's own functions. It returns the variable result.
 func Python[Result any](t testing.TB, store *Store, table engines.TableName, code string) Result {
 	t.Helper()
 	return ask[Result](t, store, table, request{Do: "run", Code: code})
@@ -97,7 +108,8 @@ func (s *Store) Run(t testing.TB, table engines.TableName, code string) {
 // Engine implements enginetest.Store.
 func (s *Store) Engine(t testing.TB) engines.Engine {
 	t.Helper()
-	engine, err := delta.Open(t.Context(), delta.Config{Name: "test", Root: s.Root}, engines.Resources{
+	config := delta.Config{Name: "test", Root: s.Root, Storage: s.options.Storage, AllowS3Writes: true}
+	engine, err := delta.Open(t.Context(), config, engines.Resources{
 		Memory:     engines.NewMemory(cmp.Or(s.options.MemoryLimit, 1<<30)),
 		ScratchDir: t.TempDir(), StateDir: s.state, SplitRows: s.options.SplitRows,
 	})
@@ -109,7 +121,11 @@ func (s *Store) Engine(t testing.TB) engines.Engine {
 // Connection implements enginetest.Store.
 func (s *Store) Connection() string {
 	root, _ := json.Marshal(s.Root) // A string always encodes.
-	return `{"engine": "delta", "root": ` + string(root) + `}`
+	if s.options.Storage == nil {
+		return `{"engine": "delta", "root": ` + string(root) + `}`
+	}
+	storage, _ := json.Marshal(s.options.Storage)
+	return `{"engine": "delta", "root": ` + string(root) + `, "allow_s3_writes": true, "storage": ` + string(storage) + `}`
 }
 
 // Traits implements enginetest.Store.
@@ -124,7 +140,7 @@ func (s *Store) Create(t testing.TB, table engines.TableName, layout enginetest.
 // Drop implements enginetest.Store.
 func (s *Store) Drop(t testing.TB, table engines.TableName) {
 	t.Helper()
-	require.NoError(t, os.RemoveAll(s.Path(table)))
+	ask[struct{}](t, s, table, request{Do: "drop"})
 }
 
 // Append implements enginetest.Store.
@@ -160,22 +176,14 @@ func (s *Store) Rows(t testing.TB, table engines.TableName) []enginetest.Row {
 // Tables implements enginetest.Store.
 func (s *Store) Tables(t testing.TB, namespace []string) []string {
 	t.Helper()
-	entries, err := os.ReadDir(s.Path(engines.TableName{Namespace: namespace}))
-	require.NoError(t, err)
-	var names []string
-	for _, entry := range entries {
-		names = append(names, entry.Name())
-	}
-	return names
+	return ask[[]string](t, s, engines.TableName{Namespace: namespace}, request{Do: "names"})
 }
 
 // Version implements enginetest.Store.
 func (s *Store) Version(t testing.TB, table engines.TableName) (newest string) {
 	t.Helper()
-	entries, err := os.ReadDir(s.Path(table, "_delta_log"))
-	require.NoError(t, err)
-	for _, entry := range entries {
-		if digits, isCommit := strings.CutSuffix(entry.Name(), ".json"); isCommit && len(digits) == 20 {
+	for _, name := range s.Tables(t, slices.Concat(table.Namespace, []string{table.Name, "_delta_log"})) {
+		if digits, isCommit := strings.CutSuffix(name, ".json"); isCommit && len(digits) == 20 {
 			newest = cmp.Or(strings.TrimLeft(digits, "0"), "0")
 		}
 	}

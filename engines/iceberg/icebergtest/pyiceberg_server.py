@@ -15,7 +15,7 @@ from pyiceberg import types
 from pyiceberg.catalog import Catalog, load_catalog
 from pyiceberg.exceptions import CommitFailedException
 from pyiceberg.expressions import EqualTo
-from pyiceberg.io.pyarrow import ArrowScan
+from pyiceberg.io.pyarrow import ArrowScan, PyArrowFileIO
 from pyiceberg.partitioning import PartitionField, PartitionSpec
 from pyiceberg.schema import Schema
 from pyiceberg.table import Table
@@ -40,6 +40,15 @@ class Request(TypedDict, total=False):
     Match: Cell
     Set: Cell
     Code: str
+
+
+class AzureFileIO(PyArrowFileIO):
+    """PyIceberg's own takes all of container@host for the container's name."""
+
+    @staticmethod
+    def parse_location(location: str, properties: dict[str, str] = {}) -> tuple[str, str, str]:
+        scheme, netloc, path = PyArrowFileIO.parse_location(location, properties)
+        return scheme, netloc, netloc.partition("@")[0] + path.removeprefix(netloc)
 
 
 def iceberg_type(name: str, free_id: int) -> types.IcebergType:
@@ -147,6 +156,8 @@ def answer(request: Request) -> Json:
     key = json.dumps(request["Catalog"])
     if key not in catalogs:
         properties = dict(request["Catalog"])
+        if "adls.account-name" in properties:
+            properties["py-io-impl"] = "__main__.AzureFileIO"
         catalogs[key] = load_catalog(properties.pop("name"), **properties)
     catalog, name = catalogs[key], tuple(request.get("Table", []))
     match request["Do"]:

@@ -165,6 +165,7 @@ func (f *File) copyRowGroup(ctx context.Context, writer *file.Writer, group RowG
 	if err != nil {
 		return err
 	}
+	f.expectAll(group)
 	from := f.parquet.RowGroup(group.index)
 	for i := range writer.NumColumns() {
 		target, err := to.NextColumn()

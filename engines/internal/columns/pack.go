@@ -208,6 +208,7 @@ func (f *File) weigh(group RowGroup) (stored, decoded int64) {
 
 func (p *Packer) holdColumns(ctx context.Context, group RowGroup, chosen selection) error {
 	from, into := p.reading, p.held
+	from.expectAll(group)
 	chunks := from.parquet.RowGroup(group.index)
 	for i, column := range p.shape.columns {
 		if column.stored == nil {

@@ -229,6 +229,7 @@ func (r *Reader) openWitness(parent *node) (*cursor, error) {
 }
 
 func (r *Reader) openChunk(column int, as Type, convert conversion) (*leaf, error) {
+	r.source.expect(r.groupIndex, column, 1)
 	chunk, err := r.group.Column(column)
 	if err != nil {
 		return nil, err

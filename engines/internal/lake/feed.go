@@ -23,6 +23,8 @@ type piece struct {
 	file     *surveyed
 	from, to int64
 	skipped  func() (*roaring.Bitmap, error)
+	// opened is set where the file is opened ahead.
+	opened chan columns.Source
 }
 
 // cutUp cuts large files into pieces where they are few, so that no core stands idle.
@@ -37,25 +39,42 @@ func cutUp(files []*surveyed) []*piece {
 	return pieces
 }
 
-// read visits a piece's batches, except in row groups that the filter rules out.
-func (s *step) read(ctx context.Context, part *piece, wanted []columns.Column, progress *meter, visit func(columns.Batch) error) error {
-	source, err := open(ctx, s.info, part.file.file)
-	if err != nil {
-		return err
-	}
-	defer source.Close()
+// groupsOf returns a piece's row groups, except those that the filter rules out, whose rows it counts.
+func (s *step) groupsOf(source columns.Source, part *piece) (groups []columns.RowGroup, rowsRuledOut int64) {
 	for _, group := range source.RowGroups() {
 		if group.First < part.from || group.First >= part.to {
 			continue
 		}
 		ruledOut := func(test columns.Condition) bool { return !test.MayAdmit(source.Bounds(group, test.Column.Path)) }
 		if slices.ContainsFunc(s.rule.filter, ruledOut) {
-			progress.add(group.Rows)
-			continue
+			rowsRuledOut += group.Rows
+		} else {
+			groups = append(groups, group)
+		}
+	}
+	return groups, rowsRuledOut
+}
+
+// read visits a piece's batches, each with the positions to skip.
+func (s *step) read(ctx context.Context, part *piece, wanted []columns.Column, progress *meter, visit func(columns.Batch, *roaring.Bitmap) error) error {
+	source, err := s.take(ctx, part)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	skipped, err := part.skipped()
+	if part.skipped = nil; err != nil { // The bitmap is freed with the file's last piece.
+		return err
+	}
+	groups, rowsRuledOut := s.groupsOf(source, part)
+	progress.add(rowsRuledOut)
+	for i, group := range groups {
+		for _, soon := range groups[i:min(i+2, len(groups))] {
+			source.Expect(soon, wanted)
 		}
 		err := source.Each(ctx, group, wanted, func(batch columns.Batch) error {
 			defer progress.add(int64(batch.Rows))
-			return visit(batch)
+			return visit(batch, skipped)
 		})
 		if err != nil {
 			return err
@@ -76,14 +95,13 @@ func (s *step) feed(ctx context.Context, ranker *rank.Ranker, files []*surveyed,
 		part.skipped = sync.OnceValues(func() (*roaring.Bitmap, error) { return skip(ctx, part.file.file) })
 	}
 	wanted := s.rule.columns()
-	return inParallel(ctx, pieces, func() func(context.Context, *piece) error {
+	start := func() func(context.Context, *piece) error {
 		f := &feeder{rule: &s.rule, writer: ranker.NewWriter()}
 		return func(ctx context.Context, part *piece) error {
-			skipped, err := part.skipped()
-			if part.skipped = nil; err != nil { // The bitmap is freed with the file's last piece.
-				return err
-			}
-			return s.read(ctx, part, wanted, progress, func(batch columns.Batch) error { return f.feed(part.file, batch, skipped) })
+			return s.read(ctx, part, wanted, progress, func(batch columns.Batch, skipped *roaring.Bitmap) error {
+				return f.feed(part.file, batch, skipped)
+			})
 		}
-	})
+	}
+	return s.openingAhead(ctx, pieces, wanted, func(ctx context.Context) error { return inParallel(ctx, pieces, start) })
 }

@@ -1,0 +1,27 @@
+package enginetest
+
+import (
+	"context"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/onerow/onerow/engines"
+)
+
+// Examine returns the checks that passed, in order, and the message of each that failed.
+func Examine(ctx context.Context, t testing.TB, engine engines.Engine, table *engines.TableName) (passed []string, failed map[string]string) {
+	t.Helper()
+	findings, err := engine.(engines.Examiner).Examine(ctx, table)
+	require.NoError(t, err)
+	failed = map[string]string{}
+	for _, finding := range findings {
+		require.NotEmpty(t, finding.Message)
+		if finding.OK {
+			passed = append(passed, finding.Check)
+		} else {
+			failed[finding.Check] = finding.Message
+		}
+	}
+	return passed, failed
+}

@@ -1,0 +1,138 @@
+package iceberg
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/table"
+	"github.com/google/uuid"
+
+	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/engines/internal/lake"
+	"github.com/onerow/onerow/engines/internal/storage"
+)
+
+// register holds, for each table, the path of its metadata file.
+type register interface {
+	list(ctx context.Context) ([]table.Identifier, error)
+	// find returns lake.ErrNoTable for a table that does not exist.
+	find(ctx context.Context, id table.Identifier) (pointer, error)
+	// insert adds a table unless there is one.
+	insert(ctx context.Context, id table.Identifier, first catalogEntry) error
+	close() error
+}
+
+type pointer struct {
+	path string
+	// swap moves the pointer unless it has moved since it was found. Its errors are those of a lake.Send.
+	swap func(ctx context.Context, from, to catalogEntry) error
+}
+
+// pointerCatalog is a catalog whose clients write the metadata themselves. iceberg-go has such
+// catalogs too, but they read locations as URLs: they cannot load a table with a "%" in its path,
+// and commit one with a space into a folder that has "%20" instead.
+type pointerCatalog struct {
+	register
+	stores   *storage.Opener
+	settings storage.Settings
+}
+
+func (c *pointerCatalog) load(ctx context.Context, id table.Identifier) (catalogEntry, error) {
+	found, err := c.find(ctx, id)
+	if err != nil {
+		return catalogEntry{}, err
+	}
+	return c.read(ctx, found.path)
+}
+
+func (c *pointerCatalog) read(ctx context.Context, path string) (entry catalogEntry, err error) {
+	entry.path = path
+	if entry.store, err = c.stores.At(path, c.settings, nil); err != nil {
+		return entry, err
+	}
+	if entry.text, err = storage.ReadMaybeCompressed(ctx, entry.store, path); err != nil {
+		return entry, err
+	}
+	if entry.metadata, err = table.ParseMetadataBytes(entry.text); err != nil {
+		return entry, engines.Failed.Errorf("%s is not table metadata that onerow can read: %v.", path, err)
+	}
+	entry.store, err = c.stores.At(entry.metadata.Location(), c.settings, nil)
+	return entry, err
+}
+
+// writeMetadata numbers the file after the one that it follows, as other writers do.
+func writeMetadata(ctx context.Context, store storage.Store, metadata table.Metadata, follows catalogEntry) (path string, err error) {
+	number, _, _ := strings.Cut(storage.Base(follows.path), "-")
+	version, err := strconv.Atoi(number)
+	if err == nil {
+		version++
+	}
+	encoded, err := json.Marshal(metadata)
+	if err == nil && follows.text != nil {
+		encoded, err = keepSchemas(encoded, follows.text)
+	}
+	if err != nil {
+		return "", err
+	}
+	path = storage.Join(metadataFolder(metadata), fmt.Sprintf("%05d-%s.metadata.json", version, uuid.New()))
+	return path, storage.CreateFrom(ctx, store, path, encoded)
+}
+
+func (c *pointerCatalog) create(ctx context.Context, id table.Identifier, schema *iceberg.Schema, properties iceberg.Properties, location string) (err error) {
+	var first catalogEntry
+	if first.metadata, err = table.NewMetadata(schema, iceberg.UnpartitionedSpec, table.UnsortedSortOrder, location, properties); err != nil {
+		return err
+	}
+	if first.store, err = c.stores.At(location, c.settings, nil); err != nil {
+		return err
+	}
+	if first.path, err = writeMetadata(ctx, first.store, first.metadata, catalogEntry{}); err != nil {
+		return err
+	}
+	return c.insert(ctx, id, first)
+}
+
+func (c *pointerCatalog) commit(ctx context.Context, id table.Identifier, required []table.Requirement, updates []table.Update) error {
+	var current catalogEntry
+	found, err := c.find(ctx, id)
+	if err == nil {
+		current, err = c.read(ctx, found.path)
+	}
+	if err != nil {
+		return fmt.Errorf("%w: %w", lake.ErrNotSent, err)
+	}
+	for _, requirement := range required {
+		if err := requirement.Validate(current.metadata); err != nil {
+			return fmt.Errorf("%w: %w", lake.ErrConflict, err)
+		}
+	}
+	if removesReferenced(current.metadata, updates) {
+		return lake.ErrConflict
+	}
+	next := catalogEntry{store: current.store}
+	if next.metadata, err = table.UpdateTableMetadata(current.metadata, updates, current.path); err == nil {
+		next.path, err = writeMetadata(ctx, next.store, next.metadata, current)
+	}
+	if err != nil {
+		return fmt.Errorf("%w: %w", lake.ErrNotSent, err)
+	}
+	return found.swap(ctx, current, next)
+}
+
+// removesReferenced finds a tag or branch that was made, after an expiry was planned, on a snapshot
+// that it removes. No requirement can say that there must be no new ones.
+func removesReferenced(current table.Metadata, updates []table.Update) bool {
+	if !slices.ContainsFunc(updates, func(update table.Update) bool { return update.Action() == table.UpdateRemoveSnapshots }) {
+		return false
+	}
+	onlyRefs := slices.DeleteFunc(slices.Clone(updates), func(update table.Update) bool { return update.Action() == table.UpdateRemoveSnapshots })
+	before, beforeErr := table.UpdateTableMetadata(current, onlyRefs, "")
+	after, afterErr := table.UpdateTableMetadata(current, updates, "")
+	return beforeErr != nil || afterErr != nil || len(maps.Collect(before.Refs())) != len(maps.Collect(after.Refs()))
+}

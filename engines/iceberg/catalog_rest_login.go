@@ -1,0 +1,78 @@
+package iceberg
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/base64"
+	"errors"
+	"net/url"
+	"os"
+	"strings"
+
+	"github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/catalog/rest"
+
+	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/engines/internal/storage"
+)
+
+// restOptions reads PyIceberg's ways to sign in, both the flat keys and those under "auth".
+func restOptions(ctx context.Context, connection string, settings storage.Settings, stores *storage.Opener) ([]rest.Option, error) {
+	options := []rest.Option{
+		rest.WithAdditionalProps(iceberg.Properties(settings)), rest.WithWarehouseLocation(settings["warehouse"]),
+		rest.WithOAuthToken(settings["token"]), rest.WithCredential(settings["credential"]),
+		rest.WithScope(settings.First("scope", "auth.oauth2.scope")), rest.WithAudience(settings["audience"]), rest.WithResource(settings["resource"]),
+	}
+	for _, key := range []string{"uri", "oauth2-server-uri", "auth.oauth2.token_url"} {
+		address, err := url.Parse(settings[key])
+		switch {
+		case settings[key] == "":
+		case err != nil || address.Host == "" || !strings.HasPrefix(address.Scheme, "http"):
+			return nil, engines.Invalid.Errorf("Connection %q has a catalog.%s that does not start with https:// or http:// and a host.", connection, key)
+		case key != "uri":
+			options = append(options, rest.WithAuthURI(address))
+		}
+	}
+	switch kind := settings["auth.type"]; kind {
+	case "", "noop", "legacyoauth2":
+	case "oauth2":
+		options = append(options, rest.WithCredential(settings["auth.oauth2.client_id"]+":"+settings["auth.oauth2.client_secret"]))
+	case "basic":
+		login := base64.StdEncoding.EncodeToString([]byte(settings["auth.basic.username"] + ":" + settings["auth.basic.password"]))
+		options = append(options, rest.WithHeaders(map[string]string{"Authorization": "Basic " + login}))
+	default:
+		return nil, engines.Invalid.Errorf("Connection %q has catalog.auth.type %q, which must be oauth2, basic or noop. "+
+			"For any other, get a token and set catalog.token.", connection, kind)
+	}
+	if !settings.IsOn("rest.sigv4-enabled") {
+		return options, nil
+	}
+	config, err := stores.AWS(ctx, "rest", settings)
+	region := cmp.Or(settings["rest.signing-region"], config.Region)
+	if err == nil && region == "" {
+		err = engines.Invalid.Errorf("Connection %q signs its requests, and has no region for that. Set rest.signing-region.", connection)
+	}
+	return append(options, rest.WithAwsConfig(config), rest.WithSigV4RegionSvc(region, cmp.Or(settings["rest.signing-name"], "execute-api"))), err
+}
+
+func restTLS(settings storage.Settings) (*tls.Config, error) {
+	config := new(tls.Config)
+	if path := settings["ssl.cabundle"]; path != "" {
+		bundle, err := os.ReadFile(path)
+		if config.RootCAs = x509.NewCertPool(); err != nil {
+			return nil, err
+		} else if !config.RootCAs.AppendCertsFromPEM(bundle) {
+			return nil, errors.New(path + " holds no PEM certificate")
+		}
+	}
+	if path := settings["ssl.client.cert"]; path != "" {
+		own, err := tls.LoadX509KeyPair(path, cmp.Or(settings["ssl.client.key"], path))
+		if err != nil {
+			return nil, err
+		}
+		config.Certificates = []tls.Certificate{own}
+	}
+	return config, nil
+}

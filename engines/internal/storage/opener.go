@@ -1,0 +1,154 @@
+package storage
+
+import (
+	"context"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+
+	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/engines/internal/network"
+)
+
+// client is one bucket, as its cloud's own library reaches it. Only upload repeats a request.
+//
+// The Go CDK's portable buckets will not do: they report an S3 error as a missing file if its
+// request id holds "301", and change the names on Azure that hold a "%".
+type client interface {
+	// get reads a range. For a negative offset it reads the last bytes if it can, and else the first.
+	get(ctx context.Context, key string, offset, length int64) (portion, error)
+	put(ctx context.Context, key string, data []byte, ifAbsent bool) error
+	// upload sends a file in parts, and makes none if reading it fails.
+	upload(ctx context.Context, key string, data io.Reader) error
+	remove(ctx context.Context, key string) error
+	list(ctx context.Context, prefix, delimiter, token string) (page, error)
+}
+
+// portion is the reply to a get.
+type portion struct {
+	body io.ReadCloser
+	// contentRange is "" if the server sends the whole file, of this length.
+	contentRange string
+	length       int64
+	version      string
+}
+
+// page is a part of a listing, whose paths are keys.
+type page struct {
+	files   []Object
+	folders []string
+	next    string
+}
+
+// cloud is a kind of object store.
+type cloud struct {
+	connect func(o *Opener, ctx context.Context, bucket *url.URL, settings Settings) (client, error)
+	// rights ends the advice to one who is denied access.
+	rights string
+}
+
+var (
+	amazon    = &cloud{(*Opener).connectS3, "s3:ListBucket, s3:GetObject, s3:PutObject and s3:DeleteObject"}
+	microsoft = &cloud{(*Opener).connectAzure, "the role Storage Blob Data Contributor, or on OneLake the workspace's Contributor"}
+	google    = &cloud{(*Opener).connectGCS, "the role Storage Object User"}
+
+	clouds = map[string]*cloud{
+		"s3": amazon, "s3a": amazon, "s3n": amazon, "gs": google,
+		"abfss": microsoft, "abfs": microsoft, "wasbs": microsoft, "wasb": microsoft,
+	}
+)
+
+// IsS3 reports whether a path is on S3, or on a store that speaks its protocol.
+func IsS3(path string) bool {
+	scheme, _, _ := strings.Cut(path, "://")
+	return clouds[scheme] == amazon
+}
+
+// Opener opens the stores of one connection, which share its network connections.
+type Opener struct {
+	// Memory is what reading ahead draws on. There is none until it is set.
+	Memory *engines.Memory
+
+	transport *http.Transport
+	// aws is a transport of its own, since the library adds AWS_CA_BUNDLE to no other kind.
+	aws *awshttp.BuildableClient
+
+	mu sync.Mutex
+	// clients holds each bucket's latest, since finding a cloud's default credentials takes requests.
+	clients map[string]madeClient
+}
+
+type madeClient struct {
+	client
+	settings Settings
+}
+
+// NewOpener returns an Opener that must be closed.
+func NewOpener() *Opener {
+	return &Opener{
+		Memory: engines.NewMemory(0), transport: network.NewTransport(),
+		aws: awshttp.NewBuildableClient().WithTransportOptions(network.Tune), clients: map[string]madeClient{},
+	}
+}
+
+// Close hangs up what is idle.
+func (o *Opener) Close() error {
+	o.transport.CloseIdleConnections()
+	return nil
+}
+
+// At returns the store that holds a location, and sends no request yet. Renew may be nil.
+func (o *Opener) At(location string, settings Settings, renew Renew) (Store, error) {
+	if IsLocal(location) {
+		return Local{}, nil
+	}
+	// The location is not quoted, since it may be wrong by holding a secret.
+	address, err := url.Parse(BucketOf(location))
+	if err != nil || address.Host == "" || clouds[address.Scheme] == nil {
+		return nil, engines.Invalid.Errorf("A table's location must be a folder, or start with s3://, abfss:// or gs:// and a bucket.")
+	}
+	if _, hasPassword := address.User.Password(); hasPassword {
+		return nil, engines.Invalid.Errorf("A table's location must hold no password or token. Put that among the connection's settings.")
+	}
+	opened := &bucket{url: BucketOf(location), cloud: clouds[address.Scheme], memory: o.Memory}
+	opened.access = newAccess(settings, renew, func(ctx context.Context, settings Settings) (client, error) {
+		return o.connect(ctx, address, settings)
+	})
+	return opened, nil
+}
+
+func (o *Opener) connect(ctx context.Context, address *url.URL, settings Settings) (client, error) {
+	o.mu.Lock()
+	known, isKnown := o.clients[address.String()]
+	o.mu.Unlock()
+	if isKnown && maps.Equal(known.settings, settings) {
+		return known.client, nil
+	}
+	made, err := clouds[address.Scheme].connect(o, ctx, address, settings)
+	if err != nil {
+		return nil, err
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.clients[address.String()] = madeClient{made, settings}
+	return made, nil
+}
+
+func orZero[T any](value *T) (zero T) {
+	if value == nil {
+		return zero
+	}
+	return *value
+}
+
+func orNil(text string) *string {
+	if text == "" {
+		return nil
+	}
+	return &text
+}

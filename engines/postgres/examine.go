@@ -1,0 +1,100 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/onerow/onerow/engines"
+)
+
+var _ engines.Examiner = (*Engine)(nil)
+
+// Examine implements engines.Examiner. It reads the server's catalog, and writes nothing.
+func (e *Engine) Examine(ctx context.Context, name *engines.TableName) ([]engines.Finding, error) {
+	var findings []engines.Finding
+	var named engines.TableName
+	if name != nil {
+		named = *name
+	}
+	next := "connect"
+	_, err := withSession(ctx, e, named, func(s *session) (struct{}, error) {
+		connected, err := s.examineServer(ctx)
+		if findings = connected; err != nil || name == nil {
+			return struct{}{}, err
+		}
+		next = "table"
+		rights, err := s.examineTable(ctx)
+		findings = append(findings, rights...)
+		return struct{}{}, err
+	})
+	if err != nil {
+		message := err.Error()
+		if engines.KindOf(err) == "" {
+			message += ". Check that the server is up, and the host and port in the connection's URL."
+		}
+		findings = append(findings, engines.Finding{Check: next, Message: message})
+	}
+	return findings, ctx.Err()
+}
+
+// finding passes unless one of the warnings would refuse a run.
+func finding(check, passed string, warnings ...engines.Warning) engines.Finding {
+	if at := slices.IndexFunc(warnings, func(w engines.Warning) bool { return w.Refuses }); at >= 0 {
+		return engines.Finding{Check: check, Message: warnings[at].Message}
+	}
+	return engines.Finding{Check: check, OK: true, Message: passed}
+}
+
+func (s *session) examineServer(ctx context.Context) ([]engines.Finding, error) {
+	var role, database string
+	var readOnly bool
+	err := s.QueryRow(ctx, `SELECT current_user::text, current_database()::text, current_setting('transaction_read_only')::bool`).
+		Scan(&role, &database, &readOnly)
+	if err != nil {
+		return nil, err
+	}
+	findings := []engines.Finding{finding("connect", fmt.Sprintf("PostgreSQL %d, database %s, as %s.", s.version(), database, role))}
+	if readOnly && !engines.IsReadOnly(ctx) {
+		findings = append(findings, engines.Finding{Check: "write", Message: "The server is a standby, or the role's transactions " +
+			"are read-only. Connect to the primary with a role that may write, or mark the connection read_only."})
+	}
+	return findings, nil
+}
+
+func (s *session) examineTable(ctx context.Context) ([]engines.Finding, error) {
+	found, err := s.find(ctx)
+	if err != nil {
+		return nil, err
+	}
+	described, err := s.describe(ctx, found.OID)
+	if err != nil {
+		return nil, err
+	}
+	root := described.root()
+	unreadable := hiddenRows(described.tree...)
+	if !root.MaySelect {
+		unreadable = []engines.Warning{guard(WarnPrivileges, "This role needs USAGE ON SCHEMA %s and SELECT ON %s. Grant that, "+
+			"or connect as the table's owner.", quoteName(root.Schema), root.SQL)}
+	}
+	findings := []engines.Finding{finding("read", "All rows of "+root.SQL+" can be read.", unreadable...)}
+	if engines.IsReadOnly(ctx) || !root.MaySelect {
+		return findings, nil
+	}
+
+	p := &plan{session: s, table: described}
+	// The guards try a statement inside a savepoint. Hanging up rolls the transaction back.
+	if err := s.run(ctx, "BEGIN READ ONLY", "SET LOCAL lock_timeout = '5s'"); err != nil {
+		return findings, err
+	}
+	guards, err := p.guards(ctx, false)
+	if err != nil {
+		return findings, err
+	}
+	findings = append(findings, finding("delete", "Rows can be locked and removed.", guards...))
+	if !root.MayAdd {
+		return append(findings, engines.Finding{Check: "create", Message: fmt.Sprintf("This role needs CREATE ON SCHEMA %s for "+
+			"--backup, --keep-removed and any run that removes more than half. Grant that.", quoteName(root.Schema))}), nil
+	}
+	return append(findings, finding("create", "Tables for a backup or for removed rows can be made.")), nil
+}
