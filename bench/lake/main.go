@@ -1,4 +1,4 @@
-// Command lake times "onerow dedup" on Iceberg beside DuckDB, and prints a Markdown table.
+// Command lake times "onerow dedup" on Iceberg beside DuckDB, then on an object store, and prints Markdown tables.
 package main
 
 import (
@@ -10,6 +10,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"regexp"
+	"slices"
 
 	"github.com/onerow/onerow/bench/internal/rig"
 	"github.com/onerow/onerow/internal/testbed"
@@ -103,8 +104,13 @@ func (b *bench) run(onerow, pattern, chart string) error {
 			charted = append(charted, measured)
 		}
 	}
-	if chart == "" {
-		return nil
+	if chart != "" {
+		if err := os.WriteFile(chart, drawChart(charted), 0o644); err != nil {
+			return err
+		}
 	}
-	return os.WriteFile(chart, drawChart(charted), 0o644)
+	if wanted := slices.DeleteFunc(links, func(l link) bool { return !only.MatchString(l.name) }); len(wanted) > 0 {
+		return b.remote(ctx, onerow, wanted)
+	}
+	return nil
 }

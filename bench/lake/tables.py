@@ -4,6 +4,7 @@ import glob
 import json
 import os
 import resource
+import shutil
 import sys
 import tempfile
 import time
@@ -114,6 +115,35 @@ def append(folder: str, name: str, shape_json: str) -> None:
     table.add_files([path], check_duplicate_files=False)
 
 
+def upload(folder: str, name: str, catalog_json: str) -> int:
+    """Makes the table anew in a catalog on an object store. Returns the size of its files."""
+    local, catalog = open_catalog(folder).load_table(("bench", name)), SqlCatalog("lake", **json.loads(catalog_json))
+    if catalog.table_exists(("bench", name)):
+        catalog.drop_table(("bench", name))
+    catalog.create_namespace_if_not_exists("bench")
+    table = catalog.create_table(("bench", name), local.schema())
+    copies = {path: f"{table.location()}/data/{os.path.basename(path)}" for path in data_files(local)}
+    for path, copy in copies.items():
+        if not table.io.new_input(copy).exists():
+            with open(path, "rb") as source, table.io.new_output(copy).create() as target:
+                shutil.copyfileobj(source, target)
+    table.add_files(list(copies.values()), check_duplicate_files=False)
+    return sum(map(os.path.getsize, copies))
+
+
+def check(folder: str, name: str, catalog_json: str) -> None:
+    """Fails unless PyIceberg reads from the copy just the latest row of each order."""
+    files = data_files(open_catalog(folder).load_table(("bench", name)))
+    copy = SqlCatalog("lake", **json.loads(catalog_json)).load_table(("bench", name))
+    connection = duckdb.connect(config={"autoinstall_known_extensions": False})
+    connection.execute("SET enable_progress_bar = false")
+    connection.register("copy", copy.scan(selected_fields=("order_id", "updated_at")).to_arrow())
+    digest = "SELECT count(*), sum(hash(order_id, epoch_us(updated_at))) FROM "
+    latest = "(SELECT order_id, max(updated_at) AS updated_at FROM read_parquet($files) GROUP BY ALL)"
+    found, wanted = connection.execute(digest + '"copy"').fetchall(), connection.execute(digest + latest, {"files": files}).fetchall()
+    assert found == wanted, f"the rows left are {found}, and should be {wanted}"
+
+
 QUERIES = {
     "floor": "SELECT count(*), {maxima}, max(epoch_us(updated_at)) FROM read_parquet($files)",
     "positions": """COPY (
@@ -139,4 +169,5 @@ def peer(folder: str, name: str, query: str, keys: str) -> dict[str, float]:
     return {"seconds": seconds, "peak_mib": peak // 1024, "rows": rows}
 
 
-print(json.dumps({"make": make, "append": append, "peer": peer}[sys.argv[1]](*sys.argv[2:])))
+COMMANDS = {"make": make, "append": append, "upload": upload, "check": check, "peer": peer}
+print(json.dumps(COMMANDS[sys.argv[1]](*sys.argv[2:])), end="")
