@@ -137,11 +137,17 @@ func (c *restCatalog) load(ctx context.Context, id table.Identifier) (catalogEnt
 	return catalogEntry{metadata: loaded.Metadata(), path: loaded.MetadataLocation(), store: store}, err
 }
 
+// inPath makes up for iceberg-go, which takes a table's name to be escaped already: it would ask for "aA" in place of "a%41".
+func inPath(id table.Identifier) table.Identifier {
+	last := len(id) - 1
+	return append(id[:last:last], strings.ReplaceAll(id[last], "%", "%25"))
+}
+
 // loadWithSettings adds what the catalog sends with the table. Of its credentials, those with
 // the longest prefix apply.
 func (c *restCatalog) loadWithSettings(ctx context.Context, id table.Identifier) (*table.Table, storage.Settings, error) {
 	var reply gjson.Result
-	loaded, err := c.client.LoadTable(keepingReply(ctx, &reply), id)
+	loaded, err := c.client.LoadTable(keepingReply(ctx, &reply), inPath(id))
 	if err != nil {
 		return nil, nil, c.explain(err)
 	}
@@ -165,7 +171,7 @@ func (c *restCatalog) create(ctx context.Context, id table.Identifier, schema *i
 }
 
 func (c *restCatalog) commit(ctx context.Context, id table.Identifier, required []table.Requirement, updates []table.Update) error {
-	_, _, err := c.client.CommitTable(ctx, id, required, updates)
+	_, _, err := c.client.CommitTable(ctx, inPath(id), required, updates)
 	if network.NeverSent(err) {
 		return fmt.Errorf("%w: %w", lake.ErrNotSent, c.explain(err))
 	}
