@@ -82,5 +82,8 @@ linters:
 formatters:
   enable: [gofmt, goimports]
 
+issues:
+  max-same-issues: 0
+
 run:
   allow-serial-runners: true

@@ -146,10 +146,8 @@ func (p *whereParser) literal() (written, error) {
 }
 
 func (p *whereParser) offsetFromNow() (written, error) {
-	direction := time.Duration(1)
-	if p.take("-") {
-		direction = -1
-	} else if !p.take("+") {
+	earlier := p.take("-")
+	if !earlier && !p.take("+") {
 		return written{kind: KindTimestampTZ, text: "now()"}, nil
 	}
 	offset, err := ParseDuration(p.peek())
@@ -157,7 +155,10 @@ func (p *whereParser) offsetFromNow() (written, error) {
 		return written{}, p.expected("a duration such as 3d or 12h")
 	}
 	p.take(p.peek())
-	return written{kind: KindTimestampTZ, text: "now()", afterNow: direction * offset}, nil
+	if earlier {
+		offset = -offset
+	}
+	return written{kind: KindTimestampTZ, text: "now()", afterNow: offset}, nil
 }
 
 func (p *whereParser) peek() string {

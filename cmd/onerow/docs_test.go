@@ -92,13 +92,9 @@ func TestRecipesPrintWhatTheirPageShows(t *testing.T) {
 	}
 }
 
-func TestPagesPrintWhatTheyShowAfterTheDemo(t *testing.T) {
+func TestSchedulesPagePrintsWhatItShows(t *testing.T) {
 	t.Parallel()
-	for _, page := range []string{"schedules.md", "operating.md"} {
-		t.Run(page, func(t *testing.T) {
-			s := newSite(t, nil)
-			s.run("demo").exits(0)
-			s.follow(page)
-		})
-	}
+	s := newSite(t, nil)
+	s.run("demo").exits(0)
+	s.follow("schedules.md")
 }

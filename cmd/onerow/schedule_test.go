@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -107,7 +108,7 @@ func TestTemporalsOwnCLIRunsTheExamplePipeline(t *testing.T) {
 	s.store.Append(t, table.name, enginetest.Rows("3"))
 	s.worker(nil)
 	script := exec.Command(filepath.Join(testbed.Root(), "examples", "temporal-cli.sh"))
-	script.Env = append(s.env, "PATH="+filepath.Dir(testbed.Tool(t, "bin", "temporal"))+":/usr/bin:/bin")
+	script.Env = append(slices.Clone(s.env), "PATH="+filepath.Dir(testbed.Tool(t, "bin", "temporal"))+":/usr/bin:/bin")
 	output, err := script.CombinedOutput()
 	require.NoError(t, err, "%s", output)
 	assert.Equal(t, 2, strings.Count(string(output), `"status": "COMPLETED"`), "%s", output)

@@ -98,7 +98,7 @@ func TestSecuredClusterIsReachedByTemporalsStandardSettings(t *testing.T) {
 	assert.Contains(t, s.run("doctor").exits(1).stdout.String(), "Start one with: onerow worker")
 	worker, table := s.worker(nil, "--log-level", "debug"), s.orders()
 
-	s.env = append(local, "TEMPORAL_CONFIG_FILE=temporal.toml", "TEMPORAL_PROFILE=prod")
+	s.env = append(slices.Clone(local), "TEMPORAL_CONFIG_FILE=temporal.toml", "TEMPORAL_PROFILE=prod")
 	s.write("temporal.toml", `[profile.prod]
 address = "`+address+`"
 namespace = "`+namespace+`"

@@ -143,7 +143,7 @@ func TestStreamGoesBetweenPipesTopicsAndTables(t *testing.T) {
 	b.pipe(nil, append(from, "--to", "shop/public/clicks")...).exits(0)
 	require.Equal(t, []string{"a click", "b click", "c"}, store.Query(t, "SELECT concat_ws(' ', event_id, action) FROM clicks ORDER BY 1"))
 
-	across := append(from, "--to", "mirror/"+b.in+"-copy")
+	across := append(slices.Clone(from), "--to", "mirror/"+b.in+"-copy")
 	b.pipe(nil, across...).exits(3, "no transaction can span", "--at-least-once")
 	b.pipe(nil, append(across, "--at-least-once")...).exits(0)
 	require.Len(t, b.Read(b.in+"-copy"), 3)

@@ -164,9 +164,10 @@ func (s objectStore) testCareless(t *testing.T) {
 	forward := testbed.Forward(s.url)
 	f := s.orders(t, testbed.Serve(t, func(to http.ResponseWriter, request *http.Request) {
 		reply := testbed.Record(forward, request)
-		if reply.Code == http.StatusPreconditionFailed {
+		switch reply.Code {
+		case http.StatusPreconditionFailed:
 			reply.Code = http.StatusOK
-		} else if reply.Code == http.StatusConflict {
+		case http.StatusConflict:
 			reply.Code = http.StatusCreated
 		}
 		testbed.Replay(to, reply)

@@ -95,9 +95,10 @@ func initialDefault(field iceberg.NestedField, as columns.Type) (*columns.Value,
 	case bool, int64:
 		return valueOf(written, as), nil
 	case float64:
-		if as.Kind == columns.Float32 {
+		switch as.Kind {
+		case columns.Float32:
 			return valueOf(float32(written), as), nil
-		} else if as.Kind == columns.Float64 {
+		case columns.Float64:
 			return valueOf(written, as), nil
 		}
 		return valueOf(int64(written), as), nil

@@ -57,11 +57,12 @@ func summarize(change lake.Change, current *snapshot, entries difference) *table
 	summary := &table.Summary{Operation: table.OpOverwrite, Properties: iceberg.Properties{
 		"engine-name": "onerow", keyProperty: change.Key, recordProperty: change.Record,
 	}}
-	if change.Compaction {
+	switch {
+	case change.Compaction:
 		summary.Operation = table.OpReplace
-	} else if added.dataFiles == 0 {
+	case added.dataFiles == 0:
 		summary.Operation = table.OpDelete
-	} else if removed.dataFiles+added.deleteFiles == 0 {
+	case removed.dataFiles+added.deleteFiles == 0:
 		summary.Operation = table.OpAppend
 	}
 	for name, count := range map[string]int64{

@@ -52,9 +52,10 @@ func typedLiteral(value engines.Literal, column Column) literal {
 	truth := boolAsInt(value.Text == "true")
 	if len(column.JSONPath) > 0 {
 		held := append([]byte{jsonText}, value.Text...)
-		if value.Kind == engines.KindDecimal {
+		switch value.Kind {
+		case engines.KindDecimal:
 			held = appendJSONNumber(nil, value.Text)
-		} else if value.Kind == engines.KindBoolean {
+		case engines.KindBoolean:
 			held = []byte{jsonBool, byte(truth)}
 		}
 		return literal{Value: Value{Bytes: held}}

@@ -84,12 +84,13 @@ func testLostReply(t *testing.T, s server) {
 func testPages(t *testing.T, s server) {
 	// Azure signs the size of a page, and its own is 5,000.
 	files := 1010
-	if s.bucket == testbed.AzureContainer {
+	switch s.bucket {
+	case testbed.AzureContainer:
 		files, s = 5, withSignature(t, s).behind(t, func(next http.Handler, to http.ResponseWriter, request *http.Request) {
 			request.URL.RawQuery += "&maxresults=2"
 			next.ServeHTTP(to, request)
 		})
-	} else if s.bucket == "gs://lake" {
+	case "gs://lake":
 		files, s = 5, s.behind(t, func(next http.Handler, to http.ResponseWriter, request *http.Request) {
 			request.URL.RawQuery += "&maxResults=2"
 			next.ServeHTTP(to, request)
