@@ -26,12 +26,13 @@ func TestOptimizeAndVacuumFromTheCommandLine(t *testing.T) {
 
 	optimized := printed[workflows.OptimizeResult](s.run("optimize", table.String(), "--json").exits(0))
 	assert.Equal(t, []int64{3, 1}, []int64{optimized.FilesBefore, optimized.FilesAfter})
-	s.run("optimize", table.String()).exits(0, "Nothing to optimize")
+	assert.Contains(t, s.run("optimize", table.String()).exits(0).stdout.String(), "Nothing to optimize")
 
-	s.run("vacuum", table.String()).exits(0, "Nothing to vacuum", "14 days")
+	assert.Regexp(t, "Nothing to vacuum.* 14 days", s.run("vacuum", table.String()).exits(0).stdout.String())
 	s.run("vacuum", table.String(), "--retain", "0s").exits(3, "--force", "Nothing was changed.")
 	s.run("vacuum", table.String(), "--retain", "soon").exits(2, "not a duration")
-	preview := s.run("vacuum", table.String(), "--retain", "0s", "--force", "--dry-run").exits(0, "Would delete")
+	preview := s.run("vacuum", table.String(), "--retain", "0s", "--force", "--dry-run").exits(0)
+	assert.Contains(t, preview.stdout.String(), "Would delete")
 	assert.Regexp(t, `KiB +data/.*\.parquet`, preview.stdout.String())
 	vacuumed := printed[workflows.VacuumResult](s.run("vacuum", table.String(), "--retain", "0s", "--force", "--json").exits(0))
 	assert.Equal(t, 3, vacuumed.SnapshotsExpired)
@@ -44,7 +45,7 @@ func TestKilledOptimizeResumesAndCommitsOnce(t *testing.T) {
 	s := newSite(t, icebergKind(2).open(t))
 	for _, point := range []faults.Point{faults.RunningPart, faults.AfterCommit} {
 		table := s.smallFiles()
-		s.runWith(killAt(point), "optimize", table.String(), "--json").wait()
+		s.runWith(killAt(point), "optimize", table.String(), "--json", quickToGiveUp).wait()
 		resumed := s.run("optimize", table.String(), "--json").exits(0, "Taking up run")
 		result := printed[workflows.OptimizeResult](resumed)
 		require.Equal(t, []int64{3, 1}, []int64{result.FilesBefore, result.FilesAfter}, point)
@@ -58,8 +59,8 @@ func TestConnectionCanMakeReadOrderTheDefault(t *testing.T) {
 	s := newSite(t, icebergKind(2).open(t))
 	s.write("onerow.yaml", "connections:\n  dwh: {read_order: true, "+s.store.Connection()[1:]+"\n")
 	table := s.create(newTableName(), enginetest.Columns("id int, parity text"), enginetest.Rows("1|odd", "2|even", "3|odd", "4|even"))
-	s.run("optimize", table.String(), "--read-order=false").exits(0, "Nothing to optimize")
-	s.run("optimize", table.String()).exits(0, "Optimized")
+	assert.Contains(t, s.run("optimize", table.String(), "--read-order=false").exits(0).stdout.String(), "Nothing to optimize")
+	assert.Contains(t, s.run("optimize", table.String()).exits(0).stdout.String(), "Optimized")
 	assert.Equal(t, enginetest.Rows("2|even", "4|even", "1|odd", "3|odd"), table.rows())
 }
 
