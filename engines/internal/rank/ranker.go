@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	rowsPerBucket = 12 << 10
+	rowsPerBucket = 32 << 10
 	// More buckets than this make scattering miss the cache.
 	mostBuckets      = 2048
 	largestChunk     = 768 // words
@@ -164,11 +164,11 @@ func (r *Ranker) eachChunk(bucket int, reader *chunkReader, visit func(words []u
 func (r *Ranker) mostRecords(bucket int) int {
 	records := 0
 	for _, writer := range r.writers {
-		records += writer.words[bucket] + len(writer.open[bucket])
+		size := headWords
+		if r.layout.WideKey {
+			size = writer.shortest
+		}
+		records += (writer.words[bucket] + len(writer.open[bucket])) / size
 	}
-	if r.layout.WideKey {
-		// Only empty keys have no tail, and they are all one key or two.
-		return records/(headWords+1) + 2
-	}
-	return records / headWords
+	return records
 }

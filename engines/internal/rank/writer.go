@@ -17,6 +17,8 @@ type Writer struct {
 	full [][][]uint64
 	// words counts what a bucket holds outside its open chunk.
 	words []int
+	// shortest is the number of words in the shortest record that was reserved.
+	shortest int
 
 	// Chunks are cut from slabs, which are used again after a spill.
 	slabs    []slab
@@ -34,6 +36,8 @@ func (r *Ranker) NewWriter() *Writer {
 		open:   make([][]uint64, r.buckets),
 		full:   make([][][]uint64, r.buckets),
 		words:  make([]int, r.buckets),
+
+		shortest: math.MaxInt,
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -57,6 +61,7 @@ func (w *Writer) AddNarrow(rows []Row, keys []int64, orders []uint64) error {
 		open[bucket] = open[bucket][:at+headWords]
 		record := (*[headWords]uint64)(open[bucket][at:])
 		record[keyWord], record[orderWord], record[rowWord] = key, orders[i], uint64(row)
+		expectNext(record[:])
 	}
 	return nil
 }
@@ -82,6 +87,15 @@ func (w *Writer) AddWide(row Row, key []byte, order uint64, wideOrder []byte) er
 	return nil
 }
 
+// expectNext has the place of a bucket's next record brought into the cache. There are too many
+// buckets for the processor to foresee that, and each write would wait for the memory.
+func expectNext(record []uint64) {
+	const cacheLine = 64
+	for past := min(8*len(record), 8*cacheLine); past > 0; past -= cacheLine {
+		prefetch(&record[len(record)-1], past)
+	}
+}
+
 func (w *Writer) reserve(bucket, words int) ([]uint64, error) {
 	if cap(w.open[bucket])-len(w.open[bucket]) < words {
 		if err := w.newChunk(bucket, words); err != nil {
@@ -90,7 +104,10 @@ func (w *Writer) reserve(bucket, words int) ([]uint64, error) {
 	}
 	at := len(w.open[bucket])
 	w.open[bucket] = w.open[bucket][:at+words]
-	return w.open[bucket][at:], nil
+	w.shortest = min(w.shortest, words)
+	record := w.open[bucket][at:]
+	expectNext(record)
+	return record, nil
 }
 
 // newChunk gives a bucket room for a record of the given size.
