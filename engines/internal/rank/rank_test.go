@@ -52,10 +52,12 @@ func (r testRow) addTo(t testing.TB, writer *Writer, layout Layout, number int) 
 		require.NoError(t, writer.AddNarrow([]Row{row}, []int64{r.key}, []uint64{uint64(r.order)}))
 		return
 	}
-	// Keys differ in their length alone, or in their last byte alone, and a few outgrow a chunk.
+	// Keys differ in their length alone, or in their last byte alone, a few outgrow a chunk, and some are UUIDs.
 	key := fmt.Sprint(r.key/3) + strings.Repeat("\x00", int(r.key%3))
 	if r.key%5000 == 7 {
 		key = strings.Repeat("x", 10*8*largestChunk) + key
+	} else if r.key%4 == 0 {
+		key = fmt.Sprintf("%s%012x", someUUID[:24], r.key)
 	}
 	require.NoError(t, writer.AddWide(row, []byte(key), uint64(r.order), wideOrder))
 }

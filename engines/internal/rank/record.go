@@ -15,10 +15,12 @@ const (
 	NoOrder Row = 1 << 62
 	// tied marks a survivor whose order another row shares.
 	tied Row = 1 << 61
+	// packed marks a row whose key went through packUUID. It too equals only rows with the mark.
+	packed Row = 1 << 60
 )
 
 // Number is the row's number without its flags.
-func (r Row) Number() int64 { return int64(r & (tied - 1)) }
+func (r Row) Number() int64 { return int64(r & (packed - 1)) }
 
 // A record is three words, and for a wide layout a tail of whole words after them:
 //

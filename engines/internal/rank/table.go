@@ -136,7 +136,7 @@ func (t *table) tail(index int) []uint64 {
 
 // sameKey is the one place where two keys are found equal.
 func (l Layout) sameKey(record []uint64, key uint64, row Row, tail []uint64) bool {
-	if record[keyWord] != key || (Row(record[rowWord])^row)&NullKey != 0 {
+	if record[keyWord] != key || (Row(record[rowWord])^row)&(NullKey|packed) != 0 {
 		return false
 	}
 	if !l.WideKey {

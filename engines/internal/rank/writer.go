@@ -19,6 +19,7 @@ type Writer struct {
 	words []int
 	// shortest is the number of words in the shortest record that was reserved.
 	shortest int
+	uuid     [2]uint64
 
 	// Chunks are cut from slabs, which are used again after a spill.
 	slabs    []slab
@@ -73,6 +74,9 @@ func (w *Writer) AddWide(row Row, key []byte, order uint64, wideOrder []byte) er
 	}
 	if w.ranker.layout.WideOrder {
 		order = uint64(len(wideOrder))
+	}
+	if packUUID(&w.uuid, key) {
+		key, row = asBytes(w.uuid[:]), row|packed
 	}
 	hash := xxh3.Hash(key) & w.ranker.hashMask
 	keyEnd := headWords + wordsFor(uint64(len(key)))

@@ -1,0 +1,27 @@
+package rank
+
+import "encoding/binary"
+
+// packUUID holds a UUID's text, the commonest long key, in 16 bytes instead of 40. It takes
+// only the lower-case spelling with dashes, so no two keys that it takes are packed alike.
+func packUUID(into *[2]uint64, key []byte) bool {
+	if len(key) != 36 || key[8] != '-' || key[13] != '-' || key[18] != '-' || key[23] != '-' {
+		return false
+	}
+	load := binary.LittleEndian
+	a, isA := hexDigits(load.Uint64(key))
+	b, isB := hexDigits(uint64(load.Uint32(key[9:]))<<32 | uint64(load.Uint32(key[14:])))
+	c, isC := hexDigits(uint64(load.Uint32(key[19:]))<<32 | uint64(load.Uint32(key[24:])))
+	d, isD := hexDigits(load.Uint64(key[28:]))
+	into[0], into[1] = a<<4|b, c<<4|d
+	return isA && isB && isC && isD
+}
+
+// hexDigits turns each of eight characters into its value. They were all digits if spelling the
+// values gives them back.
+func hexDigits(text uint64) (values uint64, areDigits bool) {
+	const each = 0x0101010101010101
+	values = (text&(15*each) + 9*(text>>6&each)) & (15 * each)
+	isLetter := (values + 6*each) >> 4 & each
+	return values, text == values+'0'*each+('a'-'0'-10)*isLetter
+}
