@@ -74,7 +74,7 @@ type scheduleFlags struct{ cron, zone, file string }
 
 func addScheduleFlags(command *cobra.Command) *scheduleFlags {
 	f := &scheduleFlags{}
-	command.Flags().StringVar(&f.cron, "cron", "", "when to fire: a crontab `expression` such as '0 2 * * *', or @daily, or '@every 15m'")
+	command.Flags().StringVar(&f.cron, "cron", "", "when to fire: a crontab `expression` such as '0 4 * * *', or @daily, or '@every 15m'")
 	command.Flags().StringVar(&f.zone, "tz", "", "time `zone` of the expression, such as Europe/Berlin (default UTC)")
 	command.Flags().StringVarP(&f.file, "file", "f", "", "JSON `file` with an action or a pipeline (- for stdin); it is read now, not at each firing")
 	return f
@@ -108,7 +108,7 @@ func (a *app) createScheduleCommand() *cobra.Command {
 	flags := addScheduleFlags(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if flags.cron == "" || flags.file == "" {
-			return engines.Invalid.Errorf("A schedule needs its times and its work, as in: --cron '0 2 * * *' -f action.json")
+			return engines.Invalid.Errorf("A schedule needs its times and its work, as in: --cron '0 4 * * *' -f action.json")
 		}
 		schedule, err := a.schedule(args[0], flags)
 		if err = cmp.Or(err, schedule.Validate()); err != nil {

@@ -19,7 +19,7 @@ func (a *app) listSchedules(ctx context.Context, c *client.Client) error {
 	case a.settings.JSON:
 		printJSON(a.out, schedules)
 	case len(schedules) == 0:
-		a.err.printf("There are no schedules. Make one with: onerow schedule create NAME --cron '0 2 * * *' -f action.json\n")
+		a.err.printf("There are no schedules. Make one with: onerow schedule create NAME --cron '0 4 * * *' -f action.json\n")
 	default:
 		rows := [][]cell{heading("NAME", "CRON", "NEXT", "RUNS", "LAST RUN")}
 		for _, schedule := range schedules {

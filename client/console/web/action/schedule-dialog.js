@@ -8,7 +8,8 @@ import { withConsent } from "./consent.js";
 
 /** @import {SavedAction, ScheduleInfo} from "../lib/types.js" */
 
-const presets = { "Every hour": "0 * * * *", "Every night": "0 2 * * *", "Weekdays": "0 6 * * 1-5", "Every Sunday": "0 3 * * 0" };
+// Summer time skips or repeats the hours before 03:00.
+const presets = { "Every hour": "0 * * * *", "Every night": "0 4 * * *", "Weekdays": "0 6 * * 1-5", "Every Sunday": "0 4 * * 0" };
 
 /**
  * Creates, changes or removes a saved action's schedule.
@@ -18,7 +19,7 @@ export async function openScheduleDialog(saved, onChange) {
   const path = `actions/${saved.id}/schedule`;
   /** @type {{schedule?: ScheduleInfo, embedded: boolean}} */
   const { schedule, embedded } = await get(path);
-  const cron = textInput("cron", "0 2 * * *", showTimes);
+  const cron = textInput("cron", "0 4 * * *", showTimes);
   const zone = textInput("zone", "UTC", showTimes);
   const times = h("div.next-times", { "aria-live": "polite" });
   const save = h("button.button.primary", { onclick: attempt("The schedule was not saved", store) }, "Save schedule");
