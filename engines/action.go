@@ -20,7 +20,7 @@ type Action struct {
 	KeepRemoved        *bool      `json:"keep_removed,omitempty"`
 	NullKeys           NullKeys   `json:"null_keys,omitempty"`
 	MaxRemovedFraction *float64   `json:"max_removed_fraction,omitempty"`
-	Where              string     `json:"where,omitempty"`
+	Where              string     `json:"where,omitempty" blank:"refuse"` // An unset variable in a template must not widen a run.
 	References         References `json:"references,omitempty"`
 }
 

@@ -39,6 +39,8 @@ func TestMistakeInAnActionNamesItsCause(t *testing.T) {
 		`"max_removed_fraction": 10`:                    "from 0 to 1",
 		`"backup": true, "keep_removed": false`:         "always on with backup",
 		`"where": "a = 1 OR b = 2"`:                     "expected AND, and found OR",
+		`"where": ""`:                                   `"where" is empty`,
+		`"Where": " "`:                                  `"Where" is empty`,
 		`"where": "a = 'x"`:                             "quote left open",
 		`"where": "a = NULL"`:                           "IS NULL",
 		`"where": "a IN ()"`:                            "expected a number",

@@ -15,7 +15,8 @@ import (
 const SchemaField = "$schema"
 
 // Unmarshal is json.Unmarshal into a struct, except that an unknown or repeated field is an
-// error, and that errors name the field as the user wrote it.
+// error, and that errors name the field as the user wrote it. So is blank text in a field that is
+// tagged blank:"refuse".
 func Unmarshal[T any](data []byte, into *T) error {
 	if json.Valid(data) { // Otherwise json.Unmarshal has an error with an offset.
 		if err := check(document(data), reflect.TypeFor[T](), ""); err != nil {
@@ -72,11 +73,11 @@ func checkFields(object value, target reflect.Type, path string) error {
 	if path != "" {
 		path += "."
 	}
-	names, types := fieldsOf(target)
+	names, fields := fieldsOf(target)
 	seen := map[string]bool{}
 	for _, member := range object.members() {
 		name, written := strings.ToLower(member.name), path+member.name
-		field, known := types[name]
+		field, known := fields[name]
 		switch {
 		case written == SchemaField:
 			continue
@@ -84,24 +85,31 @@ func checkFields(object value, target reflect.Type, path string) error {
 			return &FieldError{written, member.at, fmt.Sprintf("unknown field %q. Did you mean %q?", written, path+nearest.Name(name, names))}
 		case seen[name]:
 			return &FieldError{written, member.at, fmt.Sprintf("the field %q is given twice. Keep one", written)}
+		case field.Tag.Get("blank") == "refuse" && isBlankText(member):
+			return &FieldError{written, member.at, fmt.Sprintf("%q is empty. Give it a value, or leave it out", written)}
 		}
 		seen[name] = true
-		if err := check(member, field, path+name); err != nil {
+		if err := check(member, field.Type, path+name); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func fieldsOf(target reflect.Type) (names []string, types map[string]reflect.Type) {
-	types = map[string]reflect.Type{}
+func isBlankText(given value) bool {
+	var text *string
+	return json.Unmarshal(given.text, &text) == nil && text != nil && strings.TrimSpace(*text) == ""
+}
+
+func fieldsOf(target reflect.Type) (names []string, fields map[string]reflect.StructField) {
+	fields = map[string]reflect.StructField{}
 	for _, field := range reflect.VisibleFields(target) {
 		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" {
 			names = append(names, name)
-			types[name] = field.Type
+			fields[name] = field
 		}
 	}
-	return names, types
+	return names, fields
 }
 
 func describe(target reflect.Type) string {
