@@ -110,7 +110,7 @@ func (b *bench) run(onerow, pattern, chart string) error {
 		}
 	}
 	if wanted := slices.DeleteFunc(links, func(l link) bool { return !only.MatchString(l.name) }); len(wanted) > 0 {
-		return b.remote(ctx, onerow, wanted)
+		return b.remote(ctx, wanted)
 	}
 	return nil
 }

@@ -8,7 +8,6 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
-	"strconv"
 	"time"
 
 	"github.com/onerow/onerow/bench/internal/rig"
@@ -44,7 +43,7 @@ func (t remoteTable) catalog(endpoint string) string {
 	return string(encoded)
 }
 
-func (b *bench) remote(ctx context.Context, onerow string, links []link) error {
+func (b *bench) remote(ctx context.Context, links []link) error {
 	folder, err := os.MkdirTemp("", "onerow-s3-")
 	if err != nil {
 		return err
@@ -60,19 +59,19 @@ func (b *bench) remote(ctx context.Context, onerow string, links []link) error {
 	}
 	fmt.Println("\n| link | onerow | its memory | requests | failed | read | of the table |\n|---|--:|--:|--:|--:|--:|--:|")
 	for _, each := range links {
-		if err := b.over(ctx, onerow, remoteTable{store, folder}, each); err != nil {
+		if err := b.over(ctx, remoteTable{store, folder}, each); err != nil {
 			return fmt.Errorf("%s: %w", each.name, err)
 		}
 	}
 	return nil
 }
 
-func (b *bench) over(ctx context.Context, onerow string, table remoteTable, l link) (err error) {
+func (b *bench) over(ctx context.Context, table remoteTable, l link) (err error) {
 	between := &testbed.BadLink{Server: testbed.Forward(table.store.S3), Delay: l.delay, FailEvery: l.failEvery}
 	proxy := httptest.NewServer(between)
 	defer proxy.Close()
 	far := *b
-	if far.rig, err = rig.Start(ctx, onerow, fmt.Sprintf("lake: {engine: iceberg, catalog: %s}", table.catalog(proxy.URL))); err != nil {
+	if far.rig, err = rig.Start(ctx, b.rig.Onerow, fmt.Sprintf("lake: {engine: iceberg, catalog: %s}", table.catalog(proxy.URL))); err != nil {
 		return err
 	}
 	defer far.rig.Close()
@@ -91,8 +90,8 @@ func (b *bench) over(ctx context.Context, onerow string, table remoteTable, l li
 			return err
 		}
 	}
-	tableBytes, err := strconv.ParseFloat(string(size), 64)
-	if err != nil {
+	var tableBytes float64
+	if err := json.Unmarshal(size, &tableBytes); err != nil {
 		return err
 	}
 	trials := int64(b.trials)

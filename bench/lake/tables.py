@@ -170,4 +170,4 @@ def peer(folder: str, name: str, query: str, keys: str) -> dict[str, float]:
 
 
 COMMANDS = {"make": make, "append": append, "upload": upload, "check": check, "peer": peer}
-print(json.dumps(COMMANDS[sys.argv[1]](*sys.argv[2:])), end="")
+print(json.dumps(COMMANDS[sys.argv[1]](*sys.argv[2:])))

@@ -17,6 +17,7 @@ import (
 
 	"github.com/onerow/onerow/bench/internal/rig"
 	"github.com/onerow/onerow/engines/postgres/postgrestest"
+	"github.com/onerow/onerow/internal/testbed"
 )
 
 type options struct {
@@ -81,11 +82,11 @@ func main() {
 func run(o options) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
-	port, err := rig.FreePort(ctx)
+	ports, err := testbed.FreePorts(ctx, 1)
 	if err != nil {
 		return err
 	}
-	server, err := postgrestest.Launch(port)
+	server, err := postgrestest.Launch(ports[0])
 	if err != nil {
 		return err
 	}

@@ -30,24 +30,19 @@ func (s *site) schedule(args ...string) client.ScheduleInfo {
 	return printed[client.ScheduleInfo](s.run(append([]string{"schedule", "--json"}, args...)...))
 }
 
-func (s *site) serveSchedules(onFault hook, args ...string) *process {
-	s.t.Helper()
-	return s.runWith(onFault, append([]string{"serve", "--listen", "127.0.0.1:0", quickToGiveUp}, args...)...).says("Console ready")
-}
-
 func TestScheduleSurvivesAKillAndMakesOneRunOfTheFiringsThatItMissed(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, postgresKind.open(t))
 	table := s.orders()
 	s.write("action.json", table.action())
 	s.run("schedule", "create", "often", "--cron", "@yearly", "-f", "action.json").exits(0, "only while onerow serve runs")
-	s.serveSchedules(nil).kill()
+	s.startServer(nil, quickToGiveUp).kill()
 	created := s.schedule("update", "often", "--cron", "@every 2s")
 	<-time.After(time.Until(created.NextTimes[2])) // The outage.
 	table.requireRows(orders)
 
 	scanning := gateAt(faults.Scanning)
-	s.serveSchedules(scanning.hook)
+	s.startServer(scanning.hook, quickToGiveUp)
 	scanning.await(t)
 	require.Eventually(t, func() bool { return s.schedule("show", "often").Skipped >= 2 }, workflowtest.Patience, workflowtest.Glance)
 	paused := s.schedule("pause", "often")
@@ -64,7 +59,7 @@ func TestScheduleRunsOnlyWithTheConfigFileThatItWasMadeWith(t *testing.T) {
 	table := s.orders()
 	s.write("action.json", table.action())
 	s.write("other.yaml", configOf(s.store))
-	s.serveSchedules(nil, "--config", "other.yaml")
+	s.startServer(nil, quickToGiveUp, "--config", "other.yaml")
 	s.schedule("create", "often", "--cron", "@every 1s", "-f", "action.json")
 	require.Eventually(t, func() bool { return s.schedule("show", "often").Skipped >= 2 }, workflowtest.Patience, workflowtest.Glance)
 	waiting := s.runs()[0]

@@ -65,8 +65,7 @@ func openBucket(config Config, memory *engines.Memory) (*root, error) {
 	if strings.Contains(config.Root, "?") {
 		return nil, engines.Invalid.Errorf(`The root must hold no password or token. Put those under "storage:".`)
 	}
-	stores := storage.NewOpener()
-	stores.Memory = memory
+	stores := storage.NewOpener(memory)
 	store, err := stores.At(config.Root, config.Storage, nil)
 	if err != nil {
 		return nil, err

@@ -44,7 +44,7 @@ type connection struct {
 	stores  *storage.Opener
 }
 
-func openCatalog(ctx context.Context, config Config) (_ *connection, err error) {
+func openCatalog(ctx context.Context, config Config, memory *engines.Memory) (_ *connection, err error) {
 	settings := storage.Settings{}.With(config.Catalog)
 	kind := cmp.Or(strings.ToLower(settings["type"]), "sql")
 	if settings["type"] == "" && strings.HasPrefix(settings["uri"], "http") {
@@ -56,7 +56,7 @@ func openCatalog(ctx context.Context, config Config) (_ *connection, err error) 
 	}
 	settings["name"] = cmp.Or(settings["name"], config.Name)
 
-	opened := &connection{name: config.Name, stores: storage.NewOpener()}
+	opened := &connection{name: config.Name, stores: storage.NewOpener(memory)}
 	pointing := &pointerCatalog{stores: opened.stores, settings: settings}
 	opened.catalog = pointing
 	switch kind {

@@ -7,14 +7,13 @@ import (
 	"crypto/x509"
 	"encoding/base64"
 	"errors"
-	"net/url"
 	"os"
-	"strings"
 
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/catalog/rest"
 
 	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/engines/internal/network"
 	"github.com/onerow/onerow/engines/internal/storage"
 )
 
@@ -26,10 +25,10 @@ func restOptions(ctx context.Context, connection string, settings storage.Settin
 		rest.WithScope(settings.First("scope", "auth.oauth2.scope")), rest.WithAudience(settings["audience"]), rest.WithResource(settings["resource"]),
 	}
 	for _, key := range []string{"uri", "oauth2-server-uri", "auth.oauth2.token_url"} {
-		address, err := url.Parse(settings[key])
+		address, isAddress := network.ParseAddress(settings[key])
 		switch {
 		case settings[key] == "":
-		case err != nil || address.Host == "" || !strings.HasPrefix(address.Scheme, "http"):
+		case !isAddress:
 			return nil, engines.Invalid.Errorf("Connection %q has a catalog.%s that does not start with https:// or http:// and a host.", connection, key)
 		case key != "uri":
 			options = append(options, rest.WithAuthURI(address))

@@ -21,10 +21,9 @@ type Config struct {
 
 // Open connects to the catalog. The engine is also an engines.Splitter.
 func Open(ctx context.Context, config Config, resources engines.Resources) (engines.Engine, error) {
-	opened, err := openCatalog(ctx, config)
+	opened, err := openCatalog(ctx, config, resources.Memory)
 	if err != nil {
 		return nil, err
 	}
-	opened.stores.Memory = resources.Memory
 	return lake.New(opened, resources), nil
 }

@@ -99,7 +99,7 @@ func (f *fixture) start(action engines.Action) *enginetest.Driver {
 	return driver
 }
 
-func checkEveryCommand(t *testing.T, catalog settings) *fixture {
+func checkEveryCommand(t *testing.T, catalog settings) {
 	f := newOrdersIn(t, catalog)
 	passed, failed := enginetest.Examine(t.Context(), t, f.engine, &f.name)
 	require.Empty(t, failed)
@@ -114,7 +114,6 @@ func checkEveryCommand(t *testing.T, catalog settings) *fixture {
 	_, err := f.vacuumAll(0)
 	require.NoError(t, err)
 	f.requirePyIcebergIDs("1 2 3 4 5")
-	return f
 }
 
 func (l restLake) testPages(t *testing.T) {

@@ -40,7 +40,7 @@ type sampleRow struct{ order, version int }
 
 // WriteSample makes a table of made-up orders, to which updates were appended as new rows.
 func WriteSample(ctx context.Context, config Config, name engines.TableName) error {
-	opened, err := openCatalog(ctx, config)
+	opened, err := openCatalog(ctx, config, engines.NewMemory(0))
 	if err != nil {
 		return err
 	}

@@ -14,9 +14,8 @@ import (
 // SchemaField names a file's JSON Schema for an editor, and is passed over.
 const SchemaField = "$schema"
 
-// Unmarshal is json.Unmarshal into a struct, except that an unknown or repeated field is an
-// error, and that errors name the field as the user wrote it. So is blank text in a field that is
-// tagged blank:"refuse".
+// Unmarshal is json.Unmarshal into a struct, except that an unknown or repeated field is an error,
+// as is blank text in one tagged blank:"refuse", and that errors name the field as the user wrote it.
 func Unmarshal[T any](data []byte, into *T) error {
 	if json.Valid(data) { // Otherwise json.Unmarshal has an error with an offset.
 		if err := check(document(data), reflect.TypeFor[T](), ""); err != nil {

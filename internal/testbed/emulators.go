@@ -80,5 +80,5 @@ func serve(t testing.TB, server *exec.Cmd, request func() error) {
 	stop, err := spawn(server)
 	require.NoError(t, err)
 	t.Cleanup(stop)
-	require.NoError(t, await(t.Context(), request))
+	require.NoError(t, Await(t.Context(), startPatience, request))
 }

@@ -2,6 +2,7 @@ package testbed
 
 import (
 	"bufio"
+	_ "embed"
 	"encoding/json"
 	"io"
 	"os"
@@ -12,10 +13,13 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+//go:embed script.py
+var serveSource string
+
 // Script is a Python program that serves all tests of a binary, since it is slow to start. It reads
 // a request on each line and answers {"result": …} or {"error": …}, and ends when the tests do.
 type Script struct {
-	// Environment is the one whose Python runs Source.
+	// Environment is the one whose Python runs Source, which ends by calling serve of script.py.
 	Environment string
 	Source      string
 
@@ -45,7 +49,7 @@ func Ask[Result, Request any](t testing.TB, script *Script, request Request) Res
 }
 
 func (s *Script) start(t testing.TB) {
-	command := exec.Command(Tool(t, s.Environment, "python"), "-c", s.Source)
+	command := exec.Command(Tool(t, s.Environment, "python"), "-c", serveSource+s.Source)
 	command.Env = append(os.Environ(), "AWS_EC2_METADATA_DISABLED=true")
 	requests, err := command.StdinPipe()
 	require.NoError(t, err)

@@ -50,7 +50,7 @@ func LaunchSeaweedFS(ctx context.Context, folder string) (started SeaweedFS, sto
 		"-master.volumeSizeLimitMB=1024", "-volume.max=200", "-s3", "-s3.config=" + identities, "-s3.localSocket=s", "-filer.localSocket=f",
 	}
 	services := []string{"master", "volume", "filer", "s3"}
-	ports, err := freePorts(ctx, 2*len(services)+1)
+	ports, err := FreePorts(ctx, 2*len(services)+1)
 	if err != nil {
 		return started, nil, err
 	}
@@ -76,10 +76,10 @@ func LaunchSeaweedFS(ctx context.Context, folder string) (started SeaweedFS, sto
 		}
 	}
 
-	err = await(ctx, func() error { return expectOK(ctx, http.MethodPut, started.S3+"/lake", "") })
+	err = Await(ctx, startPatience, func() error { return expectOK(ctx, http.MethodPut, started.S3+"/lake", "") })
 	if err == nil {
 		// A file of this size needs a volume, which the server makes only some seconds after its start.
-		err = await(ctx, func() error {
+		err = Await(ctx, startPatience, func() error {
 			return expectOK(ctx, http.MethodPut, started.S3+"/lake/ready", strings.Repeat(".", 64<<10))
 		})
 	}

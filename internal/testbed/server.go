@@ -11,10 +11,13 @@ import (
 	"time"
 )
 
+// startPatience is how long an emulator may take to come up.
+const startPatience = 2 * time.Minute
+
 func loopback(port int) string { return fmt.Sprint("http://127.0.0.1:", port) }
 
-// freePorts holds each port until it has all, so that they differ.
-func freePorts(ctx context.Context, count int) (ports []int, _ error) {
+// FreePorts returns loopback ports that nothing listens on. It holds each until it has all, so that they differ.
+func FreePorts(ctx context.Context, count int) (ports []int, _ error) {
 	for range count {
 		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
 		if err != nil {
@@ -34,9 +37,9 @@ func spawn(server *exec.Cmd) (stop func(), _ error) {
 	}, server.Start()
 }
 
-// await repeats a request until it works, which shows that a server is up.
-func await(ctx context.Context, request func() error) error {
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
+// Await repeats a request until it works, which shows that a server is up.
+func Await(ctx context.Context, patience time.Duration, request func() error) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	for {
 		err := request()

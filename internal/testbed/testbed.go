@@ -56,7 +56,7 @@ func SharedData(t testing.TB, path string) string {
 // FreePort returns a loopback port that nothing listens on.
 func FreePort(t testing.TB) int {
 	t.Helper()
-	ports, err := freePorts(t.Context(), 1)
+	ports, err := FreePorts(t.Context(), 1)
 	require.NoError(t, err)
 	return ports[0]
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -47,15 +46,15 @@ func Start(ctx context.Context, onerow, connections string) (_ *Rig, err error) 
 	if err := os.WriteFile(config, []byte("connections: {"+connections+"}\n"), 0o600); err != nil {
 		return nil, err
 	}
-	port, err := FreePort(ctx)
+	ports, err := testbed.FreePorts(ctx, 1)
 	if err != nil {
 		return nil, err
 	}
 	rig.environment = append(os.Environ(), "ONEROW_HOME="+rig.Home, "ONEROW_CONFIG="+config,
-		fmt.Sprint("TEMPORAL_ADDRESS=127.0.0.1:", port), "TEMPORAL_VERSION_CHECK_DISABLED=true")
+		fmt.Sprint("TEMPORAL_ADDRESS=127.0.0.1:", ports[0]), "TEMPORAL_VERSION_CHECK_DISABLED=true")
 	if rig.temporal, err = rig.spawn(ctx, temporal, "server", "start-dev", "--headless",
 		// By default the server makes a run wait until a second after the last one on its table began.
-		"--dynamic-config-value", `history.workflowIdReuseMinimalInterval="0s"`, "--ip", "127.0.0.1", "--port", strconv.Itoa(port)); err != nil {
+		"--dynamic-config-value", `history.workflowIdReuseMinimalInterval="0s"`, "--ip", "127.0.0.1", "--port", strconv.Itoa(ports[0])); err != nil {
 		return nil, err
 	}
 	return rig, rig.await(ctx, temporal, "workflow", "count")
@@ -67,15 +66,6 @@ func (r *Rig) Close() {
 		r.temporal.Stop()
 	}
 	_ = os.RemoveAll(r.Home)
-}
-
-// FreePort returns a loopback port that nothing listens on.
-func FreePort(ctx context.Context) (int, error) {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
-	if err != nil {
-		return 0, err
-	}
-	return listener.Addr().(*net.TCPAddr).Port, listener.Close()
 }
 
 // Worker starts "onerow worker", and waits until it has served a command.
@@ -105,19 +95,13 @@ func (r *Rig) Run(ctx context.Context, program string, arguments ...string) ([]b
 
 // await repeats a command until it works, which shows that a server is up.
 func (r *Rig) await(ctx context.Context, program string, arguments ...string) error {
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	const patience = time.Minute
+	ctx, cancel := context.WithTimeout(ctx, patience) // It also ends a command that hangs.
 	defer cancel()
-	for {
+	return testbed.Await(ctx, patience, func() error {
 		_, _, err := r.Run(ctx, program, arguments...)
-		if err == nil {
-			return nil
-		}
-		select {
-		case <-time.After(200 * time.Millisecond):
-		case <-ctx.Done():
-			return errors.Join(err, ctx.Err())
-		}
-	}
+		return err
+	})
 }
 
 // Process is a program in the background.

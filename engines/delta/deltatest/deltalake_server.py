@@ -2,8 +2,6 @@
 
 import json
 import os
-import sys
-import traceback
 import urllib.parse
 from collections.abc import Callable
 from typing import TypedDict
@@ -146,18 +144,5 @@ def answer(request: Request) -> Json:
             continue
 
 
-def main() -> None:
-    os.environ["RUST_BACKTRACE"] = "0"
-    # What a library prints, such as a progress bar, must not pass for a reply.
-    replies = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)
-    for line in sys.stdin:
-        try:
-            reply = json.dumps({"result": answer(json.loads(line))})
-        except BaseException:  # A panic in delta-rs is no Exception.
-            reply = json.dumps({"error": traceback.format_exc()})
-        print(reply, file=replies, flush=True)
-    os._exit(0)
-
-
-main()
+os.environ["RUST_BACKTRACE"] = "0"
+serve(answer)

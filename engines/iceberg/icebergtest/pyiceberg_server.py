@@ -4,8 +4,6 @@ import base64
 import json
 import logging
 import os
-import sys
-import traceback
 import warnings
 from collections.abc import Callable
 from typing import TypedDict
@@ -178,19 +176,6 @@ def answer(request: Request) -> Json:
             continue
 
 
-def main() -> None:
-    warnings.simplefilter("ignore")
-    logging.disable(logging.WARNING)
-    # What a library prints, such as a progress bar, must not pass for a reply.
-    replies = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)
-    for line in sys.stdin:
-        try:
-            reply = json.dumps({"result": answer(json.loads(line))})
-        except Exception:
-            reply = json.dumps({"error": traceback.format_exc()})
-        print(reply, file=replies, flush=True)
-    os._exit(0)
-
-
-main()
+warnings.simplefilter("ignore")
+logging.disable(logging.WARNING)
+serve(answer)

@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 )
 
@@ -101,6 +102,12 @@ func Pause(ctx context.Context, try int, asked time.Duration) error {
 	case <-time.After(max(Backoff(try), min(asked, longestPause))):
 		return nil
 	}
+}
+
+// ParseAddress reads a server's address, which needs http:// or https:// and a host.
+func ParseAddress(text string) (address *url.URL, isAddress bool) {
+	address, err := url.Parse(text)
+	return address, err == nil && address.Host != "" && strings.HasPrefix(address.Scheme, "http")
 }
 
 // WithoutURL leaves out a failed request's address, whose query may be a token.

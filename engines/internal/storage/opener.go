@@ -71,9 +71,7 @@ func IsS3(path string) bool {
 
 // Opener opens the stores of one connection, which share its network connections.
 type Opener struct {
-	// Memory is what reading ahead draws on. There is none until it is set.
-	Memory *engines.Memory
-
+	memory    *engines.Memory
 	transport *http.Transport
 	// aws is a transport of its own, since the library adds AWS_CA_BUNDLE to no other kind.
 	aws *awshttp.BuildableClient
@@ -88,10 +86,10 @@ type madeClient struct {
 	settings Settings
 }
 
-// NewOpener returns an Opener that must be closed.
-func NewOpener() *Opener {
+// NewOpener returns an Opener that must be closed. Reading ahead draws on the memory.
+func NewOpener(memory *engines.Memory) *Opener {
 	return &Opener{
-		Memory: engines.NewMemory(0), transport: network.NewTransport(),
+		memory: memory, transport: network.NewTransport(),
 		aws: awshttp.NewBuildableClient().WithTransportOptions(network.Tune), clients: map[string]madeClient{},
 	}
 }
@@ -115,7 +113,7 @@ func (o *Opener) At(location string, settings Settings, renew Renew) (Store, err
 	if _, hasPassword := address.User.Password(); hasPassword {
 		return nil, engines.Invalid.Errorf("A table's location must hold no password or token. Put that among the connection's settings.")
 	}
-	opened := &bucket{url: BucketOf(location), cloud: clouds[address.Scheme], memory: o.Memory}
+	opened := &bucket{url: BucketOf(location), cloud: clouds[address.Scheme], memory: o.memory}
 	opened.access = newAccess(settings, renew, func(ctx context.Context, settings Settings) (client, error) {
 		return o.connect(ctx, address, settings)
 	})

@@ -20,6 +20,7 @@ import (
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/engines/internal/network"
 )
 
 // defaultRegion will do for any bucket, since S3 answers with the right one.
@@ -66,7 +67,7 @@ func (o *Opener) connectS3(ctx context.Context, address *url.URL, settings Setti
 
 // checkAddress does not quote the value, which may hold a password.
 func checkAddress(key, value string) error {
-	if parsed, err := url.Parse(value); value != "" && (err != nil || parsed.Host == "" || !strings.HasPrefix(parsed.Scheme, "http")) {
+	if _, isAddress := network.ParseAddress(value); value != "" && !isAddress {
 		return engines.Invalid.Errorf("The connection's %s must start with https:// or http:// and a host.", key)
 	}
 	return nil

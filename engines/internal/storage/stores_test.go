@@ -64,8 +64,7 @@ func (s server) open(t *testing.T) (storage.Store, string) {
 }
 
 func (s server) openWith(t *testing.T, memory *engines.Memory, renew storage.Renew) (storage.Store, string) {
-	opener := storage.NewOpener()
-	opener.Memory = memory
+	opener := storage.NewOpener(memory)
 	t.Cleanup(func() { require.NoError(t, opener.Close()) })
 	store, err := opener.At(s.bucket, s.settings, renew)
 	require.NoError(t, err)
