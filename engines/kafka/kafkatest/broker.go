@@ -18,6 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/onerow/onerow/internal/testbed"
 )
@@ -57,7 +58,15 @@ func NewFake(t testing.TB, options ...kfake.Opt) *Broker {
 	fake, err := kfake.NewCluster(append(options, kfake.GroupMinSessionTimeout(time.Second))...)
 	require.NoError(t, err)
 	t.Cleanup(fake.Close)
+	fake.ControlKey(kmsg.JoinGroup.Int16(), shortenRebalance)
 	return connect(t, &Broker{Addresses: strings.Join(fake.ListenAddrs(), ","), SessionTimeout: "3s", Fake: fake})
+}
+
+// shortenRebalance makes up for kfake, which miscounts who has joined once it has evicted a member
+// that was waiting to sync, and then ends the rebalance only by its timeout.
+func shortenRebalance(request kmsg.Request) (kmsg.Response, error, bool) { //nolint:revive // kfake sets the order of results.
+	request.(*kmsg.JoinGroupRequest).RebalanceTimeoutMillis = 10_000
+	return nil, nil, false
 }
 
 func connect(t testing.TB, b *Broker) *Broker {
