@@ -77,11 +77,16 @@ func host(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
+	history, err := openFile(database.DatabaseName)
+	if err != nil {
+		return err
+	}
+	defer history.Close()
 	var server temporal.Server
 	var reached endpoint
 	// A port that was free a moment ago may have been taken.
 	for range 3 {
-		if server, reached, err = startServer(database); err == nil {
+		if server, reached, err = startServer(database, history); err == nil {
 			break
 		}
 	}

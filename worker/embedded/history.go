@@ -61,9 +61,13 @@ func openHistory(ctx context.Context, dir string) (*config.SQL, error) {
 	return database, schema.CreateNamespaces(database, registered)
 }
 
+func openFile(name string) (*sql.DB, error) {
+	return sql.Open("sqlite", "file:"+name+"?_pragma=busy_timeout(10000)")
+}
+
 // ensureSchema makes the tables in one transaction, so that a kill leaves all of them or none.
 func ensureSchema(ctx context.Context, name string) (format int, err error) {
-	database, err := sql.Open("sqlite", "file:"+name+"?_pragma=busy_timeout(10000)")
+	database, err := openFile(name)
 	if err != nil {
 		return 0, err
 	}

@@ -2,6 +2,7 @@ package embedded
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"net"
 	"time"
@@ -48,7 +49,7 @@ type fatal string
 
 func (l fatalOnly) Fatal(message string, _ ...tag.Tag) { panic(fatal(message)) }
 
-func startServer(database *config.SQL) (_ temporal.Server, _ endpoint, err error) {
+func startServer(database *config.SQL, history *sql.DB) (_ temporal.Server, _ endpoint, err error) {
 	defer func() {
 		switch panicked := recover().(type) {
 		case nil:
@@ -77,6 +78,7 @@ func startServer(database *config.SQL) (_ temporal.Server, _ endpoint, err error
 		temporal.ForServices(services),
 		temporal.WithStaticHosts(hosts),
 		temporal.WithDynamicConfigClient(tuning),
+		temporal.WithChainedFrontendGrpcInterceptors(guardOverlaps(history)),
 		temporal.WithLogger(fatalOnly{log.NewNoopLogger()}),
 		temporal.WithCustomMetricsHandler(metrics.NoopMetricsHandler),
 	)
