@@ -108,13 +108,23 @@ func TestBadRequestsAreRefusedWithTheirCause(t *testing.T) {
 	}
 }
 
+func clicks(startedAt time.Time, ingested int) []client.StreamInfo {
+	counts := engines.StreamCounts{Ingested: int64(ingested)}
+	return []client.StreamInfo{{Name: "clicks", Status: client.Running, StartedAt: startedAt, StreamStatus: engines.StreamStatus{StreamCounts: counts}}}
+}
+
+func TestStreamHistoryBeginsAtZeroOnlyForANewStream(t *testing.T) {
+	var ofNew, ofOld streamHistory
+	now := time.Now()
+	ofNew.add(now, clicks(now.Add(-time.Second), 105))
+	assert.Equal(t, []sample{{At: now.Add(-time.Second)}, {At: now, Ingested: 105}}, ofNew.of("clicks"))
+	ofOld.add(now, clicks(now.Add(-time.Hour), 105))
+	assert.Equal(t, []sample{{At: now, Ingested: 105}}, ofOld.of("clicks"))
+}
+
 func TestStreamHistoryKeepsAnHourOfTheLatestStreamOfAName(t *testing.T) {
 	var history streamHistory
 	began := time.Now()
-	clicks := func(startedAt time.Time, ingested int) []client.StreamInfo {
-		counts := engines.StreamCounts{Ingested: int64(ingested)}
-		return []client.StreamInfo{{Name: "clicks", Status: client.Running, StartedAt: startedAt, StreamStatus: engines.StreamStatus{StreamCounts: counts}}}
-	}
 	for i := range samplesKept + 10 {
 		history.add(began.Add(time.Duration(i)*sampleEvery), clicks(began, i))
 	}

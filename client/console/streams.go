@@ -38,6 +38,10 @@ func (h *streamHistory) add(now time.Time, streams []client.StreamInfo) {
 			samples = nil // These were of an earlier stream of the same name.
 		}
 		if stream.Status == client.Running {
+			// A new stream's totals began at zero, and its backlog may be gone by the first look.
+			if age := now.Sub(stream.StartedAt); len(samples) == 0 && age > 0 && age < 2*sampleEvery {
+				samples = []sample{{At: stream.StartedAt}}
+			}
 			samples = append(samples, sample{At: now, Ingested: stream.Ingested, Processed: stream.Processed})
 		}
 		kept[stream.Name] = samples[max(0, len(samples)-samplesKept):]
