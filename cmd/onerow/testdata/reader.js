@@ -10,10 +10,20 @@
       [control.ariaLabel, control.innerText, control.labels?.[0]?.innerText].some((text) => text?.trim() === name));
   },
 
+  /** Whether a link was followed and its page is not drawn yet. A click would be lost with the old page. */
+  leaving() {
+    if (window.pagesDue === undefined) {
+      window.pagesDue = 0;
+      navigation.addEventListener("navigate", ({ hashChange }) => (window.pagesDue += Number(hashChange)));
+      addEventListener("hashchange", () => (window.pagesDue = Math.max(0, window.pagesDue - 1)));
+    }
+    return window.pagesDue > 0;
+  },
+
   /** @param {string} name */
   usable(name) {
     const control = this.control(name);
-    return control?.matches(":disabled, [aria-busy]") ? undefined : control;
+    return this.leaving() || control?.matches(":disabled, [aria-busy]") ? undefined : control;
   },
 
   /** @param {string} name */
