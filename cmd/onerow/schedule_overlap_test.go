@@ -28,10 +28,7 @@ type scheduler struct {
 
 func newScheduler(t *testing.T) scheduler {
 	t.Helper()
-	serving := newSite(t, nil).startServer(nil, "--temporal-listen", "0")
-	connection, err := temporal.DialContext(t.Context(), temporal.Options{HostPort: serving.TemporalAddress})
-	require.NoError(t, err)
-	t.Cleanup(connection.Close)
+	connection := newSite(t, nil).startServer(nil, "--temporal-listen", "0").dialTemporal()
 	return scheduler{t, connection, client.New(connection, client.Options{TaskQueue: "idle"})}
 }
 

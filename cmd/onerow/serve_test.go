@@ -35,6 +35,15 @@ func (s *site) startServer(onFault hook, args ...string) server {
 	return started
 }
 
+// dialTemporal connects to the address of --temporal-listen, until the test ends.
+func (s server) dialTemporal() temporal.Client {
+	s.t.Helper()
+	connection, err := temporal.DialContext(s.t.Context(), temporal.Options{HostPort: s.TemporalAddress})
+	require.NoError(s.t, err)
+	s.t.Cleanup(connection.Close)
+	return connection
+}
+
 // request asks the console's API, with the link's token, and returns the status and the reply.
 func (s server) request(method, path, body string) (int, string) {
 	s.t.Helper()
@@ -58,10 +67,7 @@ func TestServeDoesTheWorkflowsOfOtherTemporalClients(t *testing.T) {
 	assert.Regexp(t, `^http://127\.0\.0\.1:\d+/\?token=\w{26}$`, serving.URL)
 	require.Regexp(t, `^127\.0\.0\.1:`, serving.TemporalAddress)
 
-	other, err := temporal.DialContext(t.Context(), temporal.Options{HostPort: serving.TemporalAddress})
-	require.NoError(t, err)
-	defer other.Close()
-	run, err := other.ExecuteWorkflow(t.Context(), temporal.StartWorkflowOptions{TaskQueue: "onerow"}, "Deduplicate",
+	run, err := serving.dialTemporal().ExecuteWorkflow(t.Context(), temporal.StartWorkflowOptions{TaskQueue: "onerow"}, "Deduplicate",
 		json.RawMessage(`{"table": "`+table.String()+`", "keys": "id", "survivor": {"mode": "latest", "order_by": "version"}}`))
 	require.NoError(t, err)
 	var result workflows.Result

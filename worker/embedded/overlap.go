@@ -30,10 +30,13 @@ func guardOverlaps(history *sql.DB) grpc.UnaryServerInterceptor {
 }
 
 func (g overlapGuard) intercept(ctx context.Context, request any, call *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
-	start, _ := request.(*workflowservice.StartWorkflowExecutionRequest)
-	schedule := scheduleOf(start)
+	start, isStart := request.(*workflowservice.StartWorkflowExecutionRequest)
 	frontend, isFrontend := call.Server.(workflowservice.WorkflowServiceServer)
-	if schedule == "" || !isFrontend {
+	if !isStart || !isFrontend {
+		return handle(ctx, request)
+	}
+	schedule := scheduleOf(start)
+	if schedule == "" {
 		return handle(ctx, request)
 	}
 	if err := g.starting.Acquire(ctx, 1); err != nil {
