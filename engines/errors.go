@@ -3,10 +3,13 @@ package engines
 import (
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"syscall"
 )
 
 // ErrorKind says what the caller should do about an error. An error without one may pass by
-// itself, and is worth a few retries.
+// itself, and is worth a few retries, unless Classify gives it one.
 type ErrorKind string
 
 const (
@@ -14,7 +17,7 @@ const (
 	Invalid ErrorKind = "Invalid"
 	// Refused is a run that would not be safe. Nothing was changed.
 	Refused ErrorKind = "Refused"
-	// Failed is a fault that a retry will not mend.
+	// Failed is a fault that a retry will not fix.
 	Failed ErrorKind = "Failed"
 	// Outdated means that another writer changed rows that the scan relied on.
 	Outdated ErrorKind = "Outdated"
@@ -22,24 +25,105 @@ const (
 	Undecided ErrorKind = "Undecided"
 )
 
+// The codes of the errors that no guard gives. A guard's refusal has the code of its Warning.
+const (
+	// CodeDamagedFile is a file of the table whose contents are not what was written.
+	CodeDamagedFile = "damaged_file"
+	// CodeMissingFile is a file that the table needs and that is not there.
+	CodeMissingFile = "missing_file"
+	// CodeAccessDenied is a file or folder that onerow may not read or write.
+	CodeAccessDenied = "access_denied"
+	// CodeDiskFull is a disk or a quota with no room left.
+	CodeDiskFull = "disk_full"
+)
+
 // Error is an error written for the user: it names the object, the cause and the way out.
 // It reaches history and logs, so it holds no secret and no row value.
 type Error struct {
-	Kind    ErrorKind
+	Kind ErrorKind
+	// Code names the cause for programs, where it is more exact than the kind.
+	Code    string
 	Message string
+
+	// formatted holds the causes that were given with %w.
+	formatted error
 }
 
 func (e *Error) Error() string { return e.Message }
 
-// Errorf makes an Error of this kind.
-func (k ErrorKind) Errorf(format string, args ...any) error {
-	return &Error{Kind: k, Message: fmt.Sprintf(format, args...)}
+// Unwrap leads to the causes. They are lost where the error crosses Temporal.
+func (e *Error) Unwrap() error { return e.formatted }
+
+// Errorf makes an Error of this kind, which wraps the causes given with %w.
+func (k ErrorKind) Errorf(format string, args ...any) error { return k.Codef("", format, args...) }
+
+// Codef is Errorf for an error that has a code.
+func (k ErrorKind) Codef(code, format string, args ...any) error {
+	formatted := fmt.Errorf(format, args...)
+	return &Error{Kind: k, Code: code, Message: formatted.Error(), formatted: formatted}
 }
 
-// KindOf returns the kind of the Error in err's chain, or "".
+// Damaged is the error for a file of a table that was read whole and is not what it should be.
+// The cause must quote none of the file's contents.
+func Damaged(path string, cause error) error {
+	return Failed.Codef(CodeDamagedFile, "%s is damaged: %w. Restore the file from a backup.", path, cause)
+}
+
+// Missing is the error for a file that the table still references and that is not there.
+// It wraps fs.ErrNotExist.
+func Missing(path string) error {
+	return &Error{Kind: Failed, Code: CodeMissingFile, formatted: fs.ErrNotExist,
+		Message: path + " is missing, and the table still references it. Restore the file from a backup."}
+}
+
+// KindOf returns the kind of the outermost Error in err's chain, or "".
 func KindOf(err error) ErrorKind {
 	if known, ok := errors.AsType[*Error](err); ok {
 		return known.Kind
 	}
 	return ""
+}
+
+// CodeOf returns the code of the outermost Error in err's chain that has one, or "".
+func CodeOf(err error) string {
+	for {
+		known, ok := errors.AsType[*Error](err)
+		if !ok {
+			return ""
+		} else if known.Code != "" {
+			return known.Code
+		}
+		err = known.formatted
+	}
+}
+
+// Classify gives the kind Failed to the faults of a file system that no retry will fix. Every
+// step's error passes through it, so an engine need only wrap such a cause. A missing file is
+// not among them: only the table can say whether another writer was right to remove it.
+func Classify(err error) error {
+	if KindOf(err) != "" {
+		return err
+	}
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		return Failed.Codef(CodeDiskFull, "%w. Free some space there, and run again.", err)
+	}
+	// A socket can be denied too, as by a firewall that is being reloaded.
+	_, isOnPath := errors.AsType[*fs.PathError](err)
+	_, isOnLink := errors.AsType[*os.LinkError](err)
+	switch {
+	case !isOnPath && !isOnLink:
+		return err
+	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EROFS):
+		return Failed.Codef(CodeAccessDenied, "%w. Give the user that runs onerow the right to read and write there.", err)
+	case errors.Is(err, syscall.EISDIR), errors.Is(err, syscall.ENOTDIR), errors.Is(err, syscall.ELOOP),
+		errors.Is(err, syscall.ENAMETOOLONG), errors.Is(err, syscall.EFBIG):
+		return Failed.Errorf("%w. Check what is at that path.", err)
+	}
+	return err
+}
+
+// IsRetryable reports whether another attempt at the same step could end in another way.
+func IsRetryable(err error) bool {
+	kind := KindOf(Classify(err))
+	return kind == "" || kind == Undecided
 }

@@ -35,6 +35,7 @@ func manyFiles(t testing.TB, files int, properties map[string]string) *State {
 func TestACheckpointOfSeveralBatchesGivesTheSameState(t *testing.T) {
 	for _, properties := range []map[string]string{
 		{}, {"delta.checkpoint.writeStatsAsStruct": "true", "delta.checkpoint.writeStatsAsJson": "false"},
+		{"delta.checkpoint.writeStatsAsJson": "false"},
 	} {
 		state := manyFiles(t, 2*checkpointBatch+1, properties)
 		require.NoError(t, state.writeCheckpoint(t.Context()))

@@ -85,10 +85,12 @@ func (s *State) encodeCheckpoint(ctx context.Context, out *bytes.Buffer) (rows i
 // checkpointShape has the statistics in the forms that the table asks for.
 func (s *State) checkpointShape(schema *Schema) *arrow.Schema {
 	add := arrowType(reflect.TypeFor[Add]()).(*arrow.StructType).Fields()
-	if strings.EqualFold(s.Property("delta.checkpoint.writeStatsAsJson"), "false") {
+	const asJSON, asStruct = "delta.checkpoint.writeStatsAsJson", "delta.checkpoint.writeStatsAsStruct"
+	if s.isOff(asJSON) {
 		add = slices.DeleteFunc(add, func(field arrow.Field) bool { return field.Name == "stats" })
 	}
-	if s.isOn("delta.checkpoint.writeStatsAsStruct") {
+	// Spark writes the struct by default, so a table that turns off only the JSON counts on it.
+	if s.isOn(asStruct) || s.isOff(asJSON) && !s.isOff(asStruct) {
 		add = append(add, schema.typedFields()...)
 	}
 	fields := arrowType(reflect.TypeFor[Action]()).(*arrow.StructType).Fields()

@@ -28,6 +28,8 @@ func (s *State) Property(name string) string {
 
 func (s *State) isOn(property string) bool { return strings.EqualFold(s.Property(property), "true") }
 
+func (s *State) isOff(property string) bool { return strings.EqualFold(s.Property(property), "false") }
+
 // AppendOnly reports whether rows must not be removed.
 func (s *State) AppendOnly() bool { return s.isOn("delta.appendOnly") }
 

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"path"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -177,6 +178,12 @@ type StoredVector struct {
 	Path                       string
 	Size, Offset, Length, Rows int64
 }
+
+// VectorFolder turns a name into one that a folder of vectors may have: Trino cannot read a table
+// in which it holds anything but letters and digits. A prefix of a name becomes a prefix of the result.
+func VectorFolder(name string) string { return notAlphanumeric.ReplaceAllString(name, "x") }
+
+var notAlphanumeric = regexp.MustCompile(`[^A-Za-z0-9]`)
 
 // WriteVectors writes one file of vectors, in a folder directly under the table's.
 func (l Log) WriteVectors(ctx context.Context, folder string, dead []*roaring.Bitmap) ([]StoredVector, error) {
