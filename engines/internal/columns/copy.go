@@ -12,7 +12,6 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/file"
-	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/apache/arrow-go/v18/parquet/schema"
 )
 
@@ -30,6 +29,8 @@ type Copy struct {
 	// Label is added, in place of any column of its name.
 	Label *Label
 	Notes map[string]string
+	// Attachment is stored in the copy, for File.Attachment to return.
+	Attachment []byte
 }
 
 // Label is a text column with the same value in every row.
@@ -54,11 +55,11 @@ func (f *File) CopyTo(ctx context.Context, out io.Writer, what Copy) (err error)
 	if err != nil {
 		return err
 	}
-	writer, err := file.NewParquetWriterWithError(out, root,
-		file.WithWriterProps(f.writerProperties()), file.WithWriteMetadata(f.copyNotes(what)))
+	writer, err := NewWriter(out, root, f.writerProperties()...)
 	if err != nil {
 		return err
 	}
+	writer.Notes, writer.Attachment = f.copyNotes(what), what.Attachment
 	for _, group := range f.RowGroups() {
 		wanted := newSelection(what.Rows, group)
 		if wanted.count == 0 {
@@ -71,7 +72,7 @@ func (f *File) CopyTo(ctx context.Context, out io.Writer, what Copy) (err error)
 	if err := writer.Close(); err != nil {
 		return err
 	}
-	if written := uint64(writer.NumRows()); written != what.Rows.GetCardinality() {
+	if written := uint64(writer.rows); written != what.Rows.GetCardinality() {
 		return fmt.Errorf("copied %d rows instead of %d", written, what.Rows.GetCardinality())
 	}
 	return nil
@@ -110,7 +111,7 @@ func (f *File) copySchema(what Copy) (_ *schema.GroupNode, kept []int, err error
 }
 
 // writerProperties keeps each column's codec, and its dictionary where it had one.
-func (f *File) writerProperties() *parquet.WriterProperties {
+func (f *File) writerProperties() []parquet.WriterProperty {
 	properties := []parquet.WriterProperty{parquet.WithDictionaryDefault(false), parquet.WithRootName(f.root.Name())}
 	if groups := f.RowGroups(); len(groups) > 0 {
 		first := f.parquet.MetaData().RowGroup(groups[0].index)
@@ -121,22 +122,20 @@ func (f *File) writerProperties() *parquet.WriterProperties {
 			}
 		}
 	}
-	return parquet.NewWriterProperties(properties...)
+	return properties
 }
 
 // copyNotes keeps what other writers noted, since some of it, such as Spark's choice of calendar,
 // says how the values are to be read.
-func (f *File) copyNotes(what Copy) metadata.KeyValueMetadata {
-	var notes metadata.KeyValueMetadata
+func (f *File) copyNotes(what Copy) map[string]string {
+	notes := map[string]string{}
 	reshaped := len(what.Inherited)+len(what.Without) > 0 || what.Label != nil
 	for _, note := range f.parquet.MetaData().KeyValueMetadata() {
 		if !strings.HasPrefix(note.Key, NotePrefix) && !(reshaped && note.Key == "ARROW:schema") {
-			notes = append(notes, note)
+			notes[note.Key] = note.GetValue()
 		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(what.Notes)) {
-		_ = notes.Append(key, what.Notes[key]) // It refuses only text that is not UTF-8.
-	}
+	maps.Copy(notes, what.Notes)
 	return notes
 }
 
@@ -160,31 +159,19 @@ func newSelection(rows *roaring.Bitmap, group RowGroup) selection {
 	return chosen
 }
 
-func (f *File) copyRowGroup(ctx context.Context, writer *file.Writer, group RowGroup, kept []int, what Copy, rows selection) error {
-	to, err := writer.AppendRowGroupChecked()
-	if err != nil {
-		return err
-	}
+func (f *File) copyRowGroup(ctx context.Context, writer *Writer, group RowGroup, kept []int, what Copy, rows selection) error {
 	f.expectAll(group)
 	from := f.parquet.RowGroup(group.index)
-	for i := range writer.NumColumns() {
-		target, err := to.NextColumn()
-		if err != nil {
-			return err
-		}
+	return writer.WriteRowGroup(func(i int, to *ChunkWriter) error {
 		switch {
 		case i < len(kept):
-			err = copyChunk(ctx, from, kept[i], target, rows.wanted)
+			return copyChunk(ctx, from, kept[i], to, rows.wanted)
 		case i < len(kept)+len(what.Inherited):
-			err = f.writeInherited(ctx, group, what.Inherited[i-len(kept)], target, rows.wanted)
+			return f.writeInherited(ctx, group, what.Inherited[i-len(kept)], to, rows.wanted)
 		default:
-			err = what.Label.write(target, rows.count)
+			return what.Label.write(to, rows.count)
 		}
-		if err != nil {
-			return err
-		}
-	}
-	return to.Close()
+	})
 }
 
 func copyChunk(ctx context.Context, from *file.RowGroupReader, column int, to sink, wanted []bool) error {
@@ -228,7 +215,15 @@ type (
 	}
 )
 
-func copyValues[T any](ctx context.Context, from batchReader[T], to sink, wanted []bool) error {
+func put[T parquet.ColumnTypes](to sink, values []T, defined, repeated []int16) error {
+	if chunk, isChunk := to.(*ChunkWriter); isChunk {
+		return writeBatch(chunk, values, defined, repeated)
+	}
+	_, err := to.(batchWriter[T]).WriteBatch(values, defined, repeated)
+	return err
+}
+
+func copyValues[T parquet.ColumnTypes](ctx context.Context, from batchReader[T], to sink, wanted []bool) error {
 	const size = 1024
 	values, defined, repeated := make([]T, size), make([]int16, size), make([]int16, size)
 	full := from.Descriptor().MaxDefinitionLevel()
@@ -257,7 +252,7 @@ func copyValues[T any](ctx context.Context, from batchReader[T], to sink, wanted
 		if levels == 0 || nextValue != read {
 			return errShortColumn
 		}
-		if _, err := to.(batchWriter[T]).WriteBatch(values[:keptValues], defined[:keptLevels], repeated[:keptLevels]); err != nil {
+		if err := put(to, values[:keptValues], defined[:keptLevels], repeated[:keptLevels]); err != nil {
 			return err
 		}
 	}
@@ -283,16 +278,15 @@ func (f *File) writeInherited(ctx context.Context, group RowGroup, column Inheri
 				values, defined = append(values, value), append(defined, 1)
 			}
 		}
-		_, err := to.(batchWriter[int64]).WriteBatch(values, defined, nil)
-		return err
+		return put(to, values, defined, nil)
 	})
 }
 
-func (l *Label) write(to file.ColumnChunkWriter, rows int) error {
+func (l *Label) write(to *ChunkWriter, rows int) error {
 	const size = 1024
 	values, defined := slices.Repeat([]parquet.ByteArray{[]byte(l.Value)}, size), slices.Repeat([]int16{1}, size)
 	for ; rows > 0; rows -= size {
-		if _, err := to.(batchWriter[parquet.ByteArray]).WriteBatch(values[:min(rows, size)], defined[:min(rows, size)], nil); err != nil {
+		if err := writeBatch(to, values[:min(rows, size)], defined[:min(rows, size)], nil); err != nil {
 			return err
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"unsafe"
 
 	"github.com/apache/arrow-go/v18/parquet"
-	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/schema"
 )
 
@@ -15,7 +14,7 @@ type held interface {
 	// bytes is about how much memory it takes.
 	bytes() int64
 	// writeRows writes these rows, in this order.
-	writeRows(to file.ColumnChunkWriter, rows []int32) error
+	writeRows(to *ChunkWriter, rows []int32) error
 	reset()
 }
 
@@ -47,7 +46,7 @@ func totalLength[T ~[]byte](values []T) (bytes int64) {
 	return bytes
 }
 
-type heldValues[T any] struct {
+type heldValues[T parquet.ColumnTypes] struct {
 	column *schema.Column
 	weigh  func([]T) int64
 
@@ -99,7 +98,7 @@ func (h *heldValues[T]) bytes() int64 {
 	return h.outside + int64(len(h.values)*int(unsafe.Sizeof(value))+2*len(h.defined)+2*len(h.repeated)+8*len(h.starts))
 }
 
-func (h *heldValues[T]) writeRows(to file.ColumnChunkWriter, rows []int32) error {
+func (h *heldValues[T]) writeRows(to *ChunkWriter, rows []int32) error {
 	const levelsPerBatch = 4096
 	var values []T
 	var defined, repeated []int16
@@ -119,7 +118,7 @@ func (h *heldValues[T]) writeRows(to file.ColumnChunkWriter, rows []int32) error
 		}
 		// Batches end where rows do, as a page index needs.
 		if len(defined) >= levelsPerBatch || i == len(rows)-1 {
-			if _, err := to.(batchWriter[T]).WriteBatch(values, defined, repeated); err != nil {
+			if err := writeBatch(to, values, defined, repeated); err != nil {
 				return err
 			}
 			values, defined, repeated = values[:0], defined[:0], repeated[:0]

@@ -6,13 +6,10 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
-	"github.com/apache/arrow-go/v18/parquet/file"
-	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/apache/arrow-go/v18/parquet/schema"
 )
 
@@ -43,6 +40,16 @@ type Packing struct {
 	Orders []Order
 	// ForReading asks for larger dictionaries and row groups, and for page indexes.
 	ForReading bool
+	// Tracker may be nil.
+	Tracker Tracker
+}
+
+// Tracker learns where the rows of each packed file came from.
+type Tracker interface {
+	// Add is called for each run of consecutive rows of an input, in the order in which they are written.
+	Add(input int, first, rows int64)
+	// Finish is called as each file ends, and returns its attachment.
+	Finish() ([]byte, error)
 }
 
 // Packer merges files of one shape into few. Values pass through as they are stored.
@@ -55,14 +62,22 @@ type Packer struct {
 
 	inputs  []Input
 	reading *openInput
+	opened  int
 
 	held []held
+	// origins has an entry for each held row, if there is a Tracker.
+	origins []origin
 	// waiting holds the indexes of the held rows that are not yet written, in their order.
 	waiting []int32
 	// storedBytes is what the held rows took in their old files, and rowBytes what a row is expected to.
 	storedBytes int64
 	rowBytes    float64
 }
+
+// origin is a row's input and its position there.
+type origin struct{ input, position uint32 }
+
+const originSize = 8
 
 // openInput is a file of which some row groups are still to be taken.
 type openInput struct {
@@ -116,6 +131,7 @@ func (p *Packer) More(ctx context.Context) (bool, error) {
 	for _, column := range p.held {
 		column.reset()
 	}
+	p.origins = p.origins[:0]
 	rows := 0
 	for p.storedBytes = 0; !p.isFull(rows) && (p.reading != nil || len(p.inputs) > 0); {
 		taken, err := p.takeSome(ctx)
@@ -141,7 +157,7 @@ func (p *Packer) rowGroupLimits() (bytes int64, rows int) {
 }
 
 func (p *Packer) isFull(rows int) bool {
-	var bytes int64
+	bytes := originSize * int64(len(p.origins))
 	for _, column := range p.held {
 		bytes += column.bytes()
 	}
@@ -162,6 +178,7 @@ func (p *Packer) takeSome(ctx context.Context) (rows int, err error) {
 		}
 		p.reading = &openInput{Source: source, inherited: p.inputs[0].Inherited, left: positions, groups: source.RowGroups()}
 		p.inputs = p.inputs[1:]
+		p.opened++
 	}
 	from := p.reading
 	if from.left.IsEmpty() {
@@ -180,6 +197,11 @@ func (p *Packer) takeSome(ctx context.Context) (rows int, err error) {
 	taken.RemoveRange(uint64(end), 1<<32)
 	from.left.RemoveRange(0, uint64(end))
 
+	if p.Tracker != nil {
+		for position := range roaring.Values(taken) {
+			p.origins = append(p.origins, origin{uint32(p.opened - 1), position})
+		}
+	}
 	chosen := newSelection(taken, group)
 	p.storedBytes += stored * int64(chosen.count) / group.Rows
 	if err := p.holdColumns(ctx, group, chosen); err != nil {
@@ -236,56 +258,62 @@ func (p *Packer) holdColumns(ctx context.Context, group RowGroup, chosen selecti
 
 // WriteFile writes the next file, and returns how many rows it has. More must have said that there are some.
 func (p *Packer) WriteFile(ctx context.Context, out io.Writer) (rows int64, err error) {
-	var notes metadata.KeyValueMetadata
-	for _, key := range slices.Sorted(maps.Keys(p.shape.notes)) {
-		if err := notes.Append(key, p.shape.notes[key]); err != nil {
-			return 0, err
-		}
-	}
-	writer, err := file.NewParquetWriterWithError(out, p.root, file.WithWriterProps(p.properties()), file.WithWriteMetadata(notes))
+	writer, err := NewWriter(out, p.root, p.properties()...)
 	if err != nil {
 		return 0, err
 	}
+	maps.Copy(writer.Notes, p.shape.notes)
 	for more := true; more; {
 		written, err := p.writeRowGroup(ctx, writer)
 		if err != nil {
 			return 0, err
 		}
 		rows += int64(written)
-		if writer.TotalBytesWritten() >= p.FileBytes*9/10 || len(p.Orders) > 0 && len(p.waiting) == 0 {
+		if writer.out.offset >= p.FileBytes*9/10 || len(p.Orders) > 0 && len(p.waiting) == 0 {
 			break
 		}
 		if more, err = p.More(ctx); err != nil {
 			return 0, err
 		}
 	}
+	if p.Tracker != nil {
+		if writer.Attachment, err = p.Tracker.Finish(); err != nil {
+			return 0, err
+		}
+	}
 	return rows, writer.Close()
 }
 
-func (p *Packer) writeRowGroup(ctx context.Context, writer *file.Writer) (rows int, err error) {
+// track tells the Tracker of these held rows.
+func (p *Packer) track(rows []int32) {
+	for p.Tracker != nil && len(rows) > 0 {
+		first, run := p.origins[rows[0]], 1
+		for run < len(rows) && p.origins[rows[run]] == (origin{first.input, first.position + uint32(run)}) {
+			run++
+		}
+		p.Tracker.Add(int(first.input), int64(first.position), int64(run))
+		rows = rows[run:]
+	}
+}
+
+func (p *Packer) writeRowGroup(ctx context.Context, writer *Writer) (rows int, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("encoding Parquet: %v", cause)
 		}
 	}()
 	groupBytes, groupRows := p.rowGroupLimits()
-	before := writer.TotalBytesWritten()
+	before := writer.out.offset
 	rows = min(max(int(float64(min(groupBytes, p.FileBytes-before))/p.rowBytes), 1), groupRows)
 	if len(p.waiting) < rows+rows/4 {
 		rows = len(p.waiting) // Rather one large row group than a tiny one after it.
 	}
-	group, err := writer.AppendRowGroupChecked()
-	for i := 0; err == nil && i < len(p.held); i++ {
-		var column file.ColumnChunkWriter
-		if column, err = group.NextColumn(); err == nil {
-			err = cmp.Or(p.held[i].writeRows(column, p.waiting[:rows]), ctx.Err())
-		}
-	}
-	if err == nil {
-		err = group.Close()
-	}
+	err = writer.WriteRowGroup(func(column int, to *ChunkWriter) error {
+		return cmp.Or(p.held[column].writeRows(to, p.waiting[:rows]), ctx.Err())
+	})
+	p.track(p.waiting[:rows])
 	p.waiting = p.waiting[rows:]
-	p.rowBytes = float64(writer.TotalBytesWritten()-before+1) / float64(rows)
+	p.rowBytes = float64(writer.out.offset-before+1) / float64(rows)
 	return rows, err
 }
 
@@ -294,7 +322,7 @@ var codecs = map[string]compress.Compression{
 	"uncompressed": compress.Codecs.Uncompressed,
 }
 
-func (p *Packer) properties() *parquet.WriterProperties {
+func (p *Packer) properties() []parquet.WriterProperty {
 	properties := []parquet.WriterProperty{parquet.WithCompression(compress.Codecs.Zstd), parquet.WithBatchSize(4096)}
 	if codec, known := codecs[p.Codec]; known {
 		properties = append(properties, parquet.WithCompression(codec))
@@ -302,5 +330,5 @@ func (p *Packer) properties() *parquet.WriterProperties {
 	if p.ForReading {
 		properties = append(properties, parquet.WithPageIndexEnabled(true), parquet.WithDictionaryPageSizeLimit(4<<20))
 	}
-	return parquet.NewWriterProperties(properties...)
+	return properties
 }
