@@ -1,7 +1,9 @@
 package columns
 
 import (
+	"bytes"
 	"encoding/binary"
+	"encoding/json"
 	"maps"
 	"slices"
 	"strconv"
@@ -10,6 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/engines/internal/jsontext"
 )
 
 // A JSON value is held as one of these bytes and then its content, so that values of different
@@ -23,33 +26,79 @@ const (
 	jsonObject = '{'
 )
 
-const deepestJSON = 200
+const (
+	// deepestJSON is how deep two values are compared by meaning.
+	deepestJSON = 200
+	// deepestDocument is encoding/json's limit. gjson has none, and would overflow the stack.
+	deepestDocument = 10_000
+)
 
 // jsonField takes one field out of a text column that holds JSON.
 type jsonField struct {
 	column Column
-	path   string
+	// indexes holds the number that each step of the path is in an array, or -1.
+	indexes []int
+	name    []byte
 }
 
-func newJSONField(column Column) jsonField {
-	steps := make([]string, len(column.JSONPath))
-	for i, step := range column.JSONPath {
-		steps[i] = gjson.Escape(step)
+func newJSONField(column Column) *jsonField {
+	field := &jsonField{column: column}
+	for _, step := range column.JSONPath {
+		index, err := strconv.ParseUint(step, 10, 31)
+		if field.indexes = append(field.indexes, int(index)); err != nil {
+			field.indexes[len(field.indexes)-1] = -1
+		}
 	}
-	return jsonField{column: column, path: strings.Join(steps, ".")}
+	return field
 }
 
-func (f jsonField) appendValue(to, document []byte) (_ []byte, present bool, err error) {
+func isValidJSON(document []byte) bool {
+	if len(document) > deepestDocument && bytes.Count(document, []byte("["))+bytes.Count(document, []byte("{")) > deepestDocument {
+		return json.Valid(document)
+	}
+	return gjson.Valid(asString(document))
+}
+
+// find follows the path as PostgreSQL does. Of a repeated member the last counts, where gjson's
+// own paths take the first.
+func (f *jsonField) find(document []byte) gjson.Result {
+	value := gjson.Parse(asString(document))
+	for step, wanted := range f.column.JSONPath {
+		var found gjson.Result
+		if value.IsObject() {
+			value.ForEach(func(name, member gjson.Result) bool {
+				if f.name = appendJSONString(f.name[:0], name); string(f.name) == wanted {
+					found = member
+				}
+				return true
+			})
+		} else if value.IsArray() && f.indexes[step] >= 0 {
+			found = value.Get(strconv.Itoa(f.indexes[step]))
+		}
+		value = found
+	}
+	return value
+}
+
+// appendJSONString keeps lone surrogates apart, which gjson turns into one character.
+func appendJSONString(to []byte, text gjson.Result) []byte {
+	if !strings.Contains(text.Raw, `\`) {
+		return append(to, text.Str...)
+	}
+	return jsontext.AppendUnescaped(to, []byte(text.Raw[1:len(text.Raw)-1]))
+}
+
+func (f *jsonField) appendValue(to, document []byte) (_ []byte, present bool, err error) {
 	holder, field := f.column.Path.Leaf().Name, f.column.JSONPath
-	if !gjson.Valid(asString(document)) {
-		return nil, false, engines.Invalid.Errorf("The column %q holds text that is not JSON, so it has no field %q. "+
-			"Check the name, or leave those rows out with --where.", holder, field[0])
+	if !isValidJSON(document) {
+		return nil, false, engines.Invalid.Errorf("The column %q holds text that is not JSON, or is nested over %d deep, so it has no field %q. "+
+			"Check the name, or leave those rows out with --where.", holder, deepestDocument, field[0])
 	}
-	switch value := gjson.Get(asString(document), f.path); {
+	switch value := f.find(document); {
 	case value.Type == gjson.Null:
 		return to, false, nil
 	case len(f.column.Funcs) > 0 && value.Type == gjson.String:
-		return append(to, value.Str...), true, nil
+		return appendJSONString(to, value), true, nil
 	case len(f.column.Funcs) > 0:
 		return append(to, value.Raw...), true, nil
 	case f.column.Numeric && value.Type != gjson.Number:
@@ -67,7 +116,7 @@ func appendJSON(to []byte, value gjson.Result, depth int) []byte {
 	case value.Type == gjson.Number:
 		return appendJSONNumber(to, value.Raw)
 	case value.Type == gjson.String:
-		return append(append(to, jsonText), value.Str...)
+		return appendJSONString(append(to, jsonText), value)
 	case value.IsBool():
 		return append(to, jsonBool, byte(boolAsInt(value.Bool())))
 	case value.Type == gjson.Null:
@@ -82,7 +131,11 @@ func appendJSON(to []byte, value gjson.Result, depth int) []byte {
 		}
 	default:
 		to = append(to, jsonObject)
-		members := value.Map()
+		members := map[string]gjson.Result{}
+		value.ForEach(func(name, member gjson.Result) bool {
+			members[string(appendJSONString(nil, name))] = member
+			return true
+		})
 		for _, name := range slices.Sorted(maps.Keys(members)) {
 			appendPart([]byte(name))
 			appendPart(appendJSON(nil, members[name], depth+1))
