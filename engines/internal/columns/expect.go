@@ -12,29 +12,21 @@ func (s Source) Expect(group RowGroup, columns []Column) {
 	for _, column := range columns {
 		if at, found, _ := s.locate(column.Path); found {
 			for leaf := range at.leaves() {
-				s.expect(group.index, at.column+leaf, 1)
+				s.expect(group, at.column+leaf, 1)
 			}
 		}
 	}
 }
 
 // expectAll is Expect for a copy, which reads all of a row group's columns one after another.
-func (f *File) expectAll(group RowGroup) { f.expect(group.index, 0, math.MaxInt32) }
+func (f *File) expectAll(group RowGroup) { f.expect(group, 0, math.MaxInt32) }
 
 // expect takes some neighbouring chunks as one range.
-func (f *File) expect(group, first, count int) {
+func (f *File) expect(group RowGroup, first, count int) {
 	start, end := int64(math.MaxInt64), int64(0)
-	chunks := f.parquet.MetaData().RowGroups[group].Columns
-	for i := first; i < len(chunks) && i-first < count; i++ {
-		chunk := chunks[i].GetMetaData()
-		if chunk == nil {
-			return // It is encrypted, which reading it will report.
-		}
-		offset := chunk.GetDataPageOffset()
-		if dictionary := chunk.GetDictionaryPageOffset(); dictionary > 0 {
-			offset = min(offset, dictionary)
-		}
-		start, end = min(start, offset), max(end, offset+chunk.GetTotalCompressedSize())
+	for i := first; i < f.parquet.MetaData().Schema.NumColumns() && i-first < count; i++ {
+		offset, size := f.chunkRange(group, i)
+		start, end = min(start, offset), max(end, offset+size)
 	}
 	storage.Expect(f.stored, start, end-start)
 }

@@ -2,7 +2,7 @@ package columns
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"io"
 	"slices"
 	"strings"
@@ -16,19 +16,21 @@ import (
 	"github.com/onerow/onerow/internal/faults"
 )
 
-// readBuffer is how much of a column is fetched at a time, so that a row group of any size fits.
-const readBuffer = 1 << 20
-
 // File is an open Parquet file.
 type File struct {
 	path    string
 	stored  storage.File
 	parquet *file.Reader
 	root    *node
+
+	limits  limits
+	scratch sharedScratch
+	// ctx is the one in which the file was opened.
+	ctx context.Context
 }
 
 // Open reads a file's footer.
-func Open(ctx context.Context, store storage.Store, path string) (_ *File, err error) {
+func Open(ctx context.Context, store storage.Store, path string) (*File, error) {
 	if err := faults.At(ctx, faults.OpeningFile); err != nil {
 		return nil, err
 	}
@@ -36,36 +38,54 @@ func Open(ctx context.Context, store storage.Store, path string) (_ *File, err e
 	if err != nil {
 		return nil, err
 	}
-	opened := &File{path: path, stored: stored}
-	defer func() {
-		if err != nil {
-			_ = stored.Close()
-		}
-	}()
-	defer opened.explain(&err)
-
-	properties := parquet.NewReaderProperties(nil)
-	properties.BufferedStreamEnabled, properties.BufferSize = true, readBuffer
-	opened.parquet, err = file.NewParquetReader(io.NewSectionReader(stored, 0, stored.Size()), file.WithReadProps(properties))
-	if err != nil {
+	opened := &File{path: path, stored: stored, limits: limitsOf(store), ctx: ctx}
+	if err := opened.readFooter(); err != nil {
+		_ = stored.Close()
 		return nil, err
 	}
-	opened.root = newNode(opened.parquet.MetaData().Schema.Root(), nil, new(int))
 	return opened, nil
 }
 
-// explain names the file in an error. It turns a panic into one too, since that is how
-// arrow-go reports some kinds of damage. It must be deferred.
-func (f *File) explain(err *error) {
-	if cause := recover(); cause != nil {
-		*err = engines.Failed.Errorf("%s is damaged, or not a kind of Parquet that onerow can read: %v.", f.path, cause)
-	} else if *err != nil && engines.KindOf(*err) == "" {
-		*err = fmt.Errorf("%s: %w", f.path, *err)
+func (f *File) readFooter() (err error) {
+	defer f.explain(&err)
+	if f.parquet, err = file.NewParquetReader(io.NewSectionReader(markedReader{f.stored}, 0, f.stored.Size())); err != nil {
+		return readError(err)
 	}
+	f.root = newNode(f.parquet.MetaData().Schema.Root(), nil, new(int))
+	return readError(f.checkFooter())
+}
+
+// checkFooter compares what the footer says twice, since it has no checksum. A column whose name
+// is damaged would otherwise read as NULL in every row.
+func (f *File) checkFooter() error {
+	footer := f.parquet.MetaData()
+	for _, group := range f.RowGroups() {
+		chunks := footer.RowGroups[group.index].Columns
+		if len(chunks) != footer.Schema.NumColumns() {
+			return errors.New("a row group does not have the columns of the schema")
+		}
+		for i, chunk := range chunks {
+			column, stored := footer.Schema.Column(i), chunk.GetMetaData()
+			switch {
+			case chunk.IsSetCryptoMetadata():
+			case stored == nil || parquet.Type(stored.Type) != column.PhysicalType():
+				return errors.New("a column chunk does not have the type of its column")
+			case column.MaxRepetitionLevel() > 0:
+			case stored.NumValues != group.Rows:
+				return errors.New("a column chunk does not have a value for each row")
+			case group.First == 0 && strings.Join(stored.PathInSchema, ".") != column.Path():
+				return errors.New("a column chunk does not have the name of its column")
+			}
+		}
+	}
+	return nil
 }
 
 // Close closes the file.
-func (f *File) Close() error { return f.stored.Close() }
+func (f *File) Close() error {
+	f.scratch.close()
+	return f.stored.Close()
+}
 
 // Rows is the number of rows that the file holds.
 func (f *File) Rows() int64 {
@@ -112,6 +132,9 @@ type node struct {
 	defined, repeated int16
 	// column is the number of the first leaf under the node.
 	column int
+	// withID and withName index the children, of which there may be thousands. The first counts.
+	withID   map[int]*node
+	withName map[string]*node
 }
 
 func newNode(part schema.Node, parent *node, nextColumn *int) *node {
@@ -132,6 +155,12 @@ func newNode(part schema.Node, parent *node, nextColumn *int) *node {
 	}
 	for i := range group.NumFields() {
 		made.children = append(made.children, newNode(group.Field(i), made, nextColumn))
+	}
+	made.withID, made.withName = map[int]*node{}, map[string]*node{}
+	for _, child := range slices.Backward(made.children) {
+		if made.withName[child.Name()] = child; child.FieldID() >= 0 {
+			made.withID[int(child.FieldID())] = child
+		}
 	}
 	return made
 }
@@ -156,14 +185,19 @@ type Source struct {
 // child finds a field in a struct of the file, or else the value that stands in for it. The
 // order is that of the Iceberg specification: id, partition value, name, default.
 func (s Source) child(parent *node, field Field) (*node, *Value) {
-	hasID := func(n *node) bool { return n.FieldID() >= 0 && !s.Schema.ByName }
-	if found := parent.childWhere(func(n *node) bool { return hasID(n) && int(n.FieldID()) == field.ID }); found != nil {
+	if found := parent.withID[field.ID]; found != nil && !s.Schema.ByName {
 		return found, nil
 	}
 	if value, shared := s.Partition[field.ID]; shared {
 		return nil, value
 	}
-	found := parent.childWhere(func(n *node) bool { return !hasID(n) && slices.Contains(field.Aliases, n.Name()) })
+	var found *node
+	for _, alias := range field.Aliases {
+		named := parent.withName[alias]
+		if named != nil && (named.FieldID() < 0 || s.Schema.ByName) && (found == nil || named.column < found.column) {
+			found = named
+		}
+	}
 	if found == nil && s.Schema.ByName {
 		found = parent.childWhere(func(n *node) bool {
 			return slices.ContainsFunc(field.Aliases, func(alias string) bool { return strings.EqualFold(alias, n.Name()) })
@@ -197,7 +231,7 @@ func (s Source) locate(path Path) (last *node, found bool, standIn *Value) {
 
 // checkIdentifiable refuses a file that would read as nothing but NULLs, and so as one key.
 func (s Source) checkIdentifiable() error {
-	hasIDs := slices.ContainsFunc(s.root.children, func(n *node) bool { return n.FieldID() >= 0 })
+	hasIDs := len(s.root.withID) > 0
 	hasAliases := slices.ContainsFunc(s.Schema.Fields, func(field Field) bool { return len(field.Aliases) > 0 })
 	if hasIDs || hasAliases {
 		return nil

@@ -1,18 +1,18 @@
 package columns
 
 import (
-	"errors"
 	"math"
 
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/file"
 )
 
-var errShortColumn = errors.New("a column has fewer values than its row group has rows")
-
 // leaf reads one of a file's physical columns.
 type leaf struct {
+	pages *chunkPages
 	chunk file.ColumnChunkReader
+	// passed counts the levels that have been read.
+	passed int64
 	// readPage appends the values of up to len(defined) levels from the current page.
 	readPage func(into *Vector, defined, repeated []int16) (levels int, err error)
 	convert  conversion
@@ -56,9 +56,9 @@ func storeBytes[T ~[]byte](into *Vector, values []T) {
 	into.data, into.ends = data, ends
 }
 
-func newLeaf(chunk file.ColumnChunkReader, as Type, convert conversion) *leaf {
-	made := &leaf{chunk: chunk, convert: convert}
-	switch typed := chunk.(type) {
+func newLeaf(pages *chunkPages, as Type, convert conversion) *leaf {
+	made := &leaf{pages: pages, chunk: pages.decode(), convert: convert}
+	switch typed := made.chunk.(type) {
 	case *file.Int64ColumnChunkReader:
 		made.readPage = func(into *Vector, defined, repeated []int16) (int, error) {
 			start := len(into.Ints)
@@ -96,28 +96,41 @@ func boolAsInt(truth bool) int64 {
 	return 0
 }
 
+// fit returns how many of the next levels, up to the given number, the column has memory for.
+func (l *leaf) fit(levels int) (int, error) {
+	if !l.pages.holdsBytes() {
+		return levels, nil
+	} else if !l.chunk.HasNext() {
+		return levels, readError(l.chunk.Err())
+	}
+	return int(min(int64(levels), l.pages.levelsWithin(l.passed))), nil
+}
+
 // read replaces the batch with up to the given number of levels: fewer only at the column's end.
 func (l *leaf) read(levels int) error {
-	l.values.reset()
+	if l.values.reset(); int64(cap(l.values.data)) > max(4*l.pages.allowance, 64<<10) {
+		l.values.data = nil // It held a large value.
+	}
 	l.defined, l.repeated = resize(l.defined, levels), resize(l.repeated, levels)
 	got := 0
 	for got < levels && l.chunk.HasNext() {
 		more, err := l.readPage(&l.values, l.defined[got:], l.repeated[got:])
 		if err != nil {
-			return err
+			return readError(err)
 		} else if more == 0 {
 			return errShortColumn
 		}
 		got += more
 	}
 	l.defined, l.repeated = l.defined[:got], l.repeated[:got]
+	l.passed += int64(got)
 	if err := l.chunk.Err(); err != nil {
-		return err
+		return readError(err)
 	}
 	if full := l.chunk.Descriptor().MaxDefinitionLevel(); l.values.Len() < got && l.values.Len() != count(l.defined, full) {
 		return errShortColumn
 	}
-	return l.convert(&l.values)
+	return readError(l.convert(&l.values))
 }
 
 func count(levels []int16, full int16) int {
@@ -143,7 +156,11 @@ const noLevel = math.MinInt16
 func (c *cursor) peek() (defined, repeated int16, err error) {
 	if c.level == len(c.defined) {
 		c.level, c.value = 0, 0
-		if err := c.read(1024); err != nil || len(c.defined) == 0 {
+		levels, err := c.fit(int(min(c.pages.allowance/32, 1024)))
+		if err == nil {
+			err = c.read(levels)
+		}
+		if err != nil || len(c.defined) == 0 {
 			return noLevel, noLevel, err
 		}
 	}

@@ -8,9 +8,54 @@ import (
 	"github.com/onerow/onerow/engines"
 )
 
+// nestedColumn assembles rows ahead of a batch, since only that shows how large they are.
+type nestedColumn struct {
+	parts     *assembler
+	allowance int
+	// ahead holds assembled rows, of which some have been taken for batches.
+	ahead, batch Vector
+	taken        int
+}
+
+func (c *nestedColumn) fit(rows int) (int, error) {
+	if c.taken == c.ahead.Len() {
+		c.ahead.reset()
+		c.taken = 0
+		for c.ahead.Len() < rows && len(c.ahead.data) <= c.allowance {
+			// The row is spelt in the spare room of the vector, which then takes it without moving it.
+			text, present, err := c.parts.appendNext(c.ahead.data[len(c.ahead.data):])
+			if err != nil {
+				return 0, err
+			} else if present {
+				c.ahead.Append(c.parts.field.Kind, &Value{Bytes: text})
+			} else {
+				c.ahead.Append(c.parts.field.Kind, nil)
+			}
+		}
+	}
+	return min(rows, c.ahead.Len()-c.taken), nil
+}
+
+func (c *nestedColumn) read(rows int) (*Vector, error) {
+	c.taken += rows
+	if rows == c.ahead.Len() {
+		return &c.ahead, nil
+	}
+	c.batch.reset()
+	for row := c.taken - rows; row < c.taken; row++ {
+		if c.ahead.IsNull(row) {
+			c.batch.Append(c.parts.field.Kind, nil)
+		} else {
+			c.batch.Append(c.parts.field.Kind, &Value{Bytes: c.ahead.Bytes(row)})
+		}
+	}
+	return &c.batch, nil
+}
+
 // assembler puts a struct, list or map together from the leaves that Parquet shreds it into.
 // It spells the value as text, in which equal values are spelt alike and no others are.
 type assembler struct {
+	file  *File
 	field Field
 	// standIn is the text of a field that the file lacks. Such a field has no cursors.
 	standIn []byte
@@ -28,7 +73,7 @@ type assembler struct {
 // newAssembler reads the field at the node. A list of the oldest kind is a repeated node
 // without a wrapper, so its element is the same node again.
 func (r *Reader) newAssembler(at *node, field Field, isElement bool) (*assembler, error) {
-	made := &assembler{field: field, defined: at.defined, depth: at.repeated}
+	made := &assembler{file: r.source.File, field: field, defined: at.defined, depth: at.repeated}
 	var parts []*node
 	switch wrapsEntries := len(at.children) == 1 && at.children[0].repeats(); {
 	case field.Kind == List && at.repeats() && !isElement:
@@ -188,6 +233,9 @@ func (a *assembler) appendEntries(to []byte) (_ []byte, err error) {
 				return nil, err
 			}
 			pairs = append(pairs, to[start:])
+		}
+		if err := a.file.checkRowSize(int64(len(to))); err != nil {
+			return nil, err
 		}
 		if _, repeated, err := a.cursors[0].peek(); err != nil {
 			return nil, err

@@ -1,9 +1,8 @@
 package columns
 
 import (
+	"cmp"
 	"context"
-
-	"github.com/apache/arrow-go/v18/parquet/file"
 
 	"github.com/onerow/onerow/engines"
 )
@@ -45,15 +44,19 @@ type Batch struct {
 
 // Reader reads columns from one row group.
 type Reader struct {
-	source     Source
-	group      *file.RowGroupReader
-	groupIndex int
-	chunks     []file.ColumnChunkReader
-	// bytes is the decoded size of the chunks.
+	source Source
+	group  RowGroup
+	// leaves are those that are open, out of leafCount.
+	leaves    []*leaf
+	leafCount int
+	// bytes is the decoded size of their chunks.
 	bytes   int64
 	columns []readFunc
-	batch   Batch
-	end     int64
+	// fits lower the number of rows in a batch to what a column has memory for.
+	fits []func(rows int) (int, error)
+	// excess is by how much the pages that were loaded for a batch exceed their allowances.
+	excess int64
+	batch  Batch
 }
 
 // readFunc returns a column's next rows.
@@ -94,9 +97,13 @@ func (s Source) NewReader(group RowGroup, columns []Column) (_ *Reader, err erro
 	if err := s.checkIdentifiable(); err != nil {
 		return nil, err
 	}
-	reader := &Reader{
-		source: s, group: s.parquet.RowGroup(group.index), groupIndex: group.index, end: group.First + group.Rows,
-		batch: Batch{First: group.First, Vectors: make([]*Vector, len(columns))},
+	reader := &Reader{source: s, group: group, batch: Batch{First: group.First, Vectors: make([]*Vector, len(columns))}}
+	for _, column := range columns {
+		if at, found, _ := s.locate(column.Path); found {
+			reader.leafCount += at.leaves()
+		} else {
+			reader.leafCount++
+		}
 	}
 	for _, column := range columns {
 		read, err := reader.open(column.Path)
@@ -110,20 +117,26 @@ func (s Source) NewReader(group RowGroup, columns []Column) (_ *Reader, err erro
 }
 
 // Next returns the next batch, which has no rows at the end.
-func (r *Reader) Next() (Batch, error) {
-	rowBytes := r.bytes/r.group.NumRows() + 1
-	return r.NextRows(int(min(max(bytesPerBatch/rowBytes, 1), mostRowsPerBatch)))
-}
-
-// NextRows is Next for a caller that must keep two readers in step.
-func (r *Reader) NextRows(rows int) (_ Batch, err error) {
+func (r *Reader) Next() (_ Batch, err error) {
 	defer r.source.explain(&err)
-	r.batch.First += int64(r.batch.Rows)
-	if r.batch.Rows = int(min(int64(rows), r.end-r.batch.First)); r.batch.Rows == 0 {
+	r.batch.First, r.excess = r.batch.First+int64(r.batch.Rows), 0
+	rowBytes := max(r.bytes/r.group.Rows, 0) + 8*int64(r.leafCount) + 1
+	rows := int(min(max(bytesPerBatch/rowBytes, 1), mostRowsPerBatch, r.group.First+r.group.Rows-r.batch.First))
+	for i := 0; i < len(r.fits) && rows > 0; i++ {
+		if rows, err = r.fits[i](rows); err != nil {
+			return Batch{}, err
+		}
+	}
+	if r.batch.Rows = rows; rows == 0 {
 		return r.batch, nil
 	}
+	var bytes int64
 	for i, read := range r.columns {
-		if r.batch.Vectors[i], err = read(r.batch.Rows); err != nil {
+		if r.batch.Vectors[i], err = read(rows); err != nil {
+			return Batch{}, err
+		}
+		bytes += int64(len(r.batch.Vectors[i].data))
+		if err := r.source.checkRowSize(bytes / int64(rows)); err != nil {
 			return Batch{}, err
 		}
 	}
@@ -132,8 +145,8 @@ func (r *Reader) NextRows(rows int) (_ Batch, err error) {
 
 // Close frees the Reader's buffers.
 func (r *Reader) Close() {
-	for _, chunk := range r.chunks {
-		_ = chunk.Close() // It only releases memory.
+	for _, open := range r.leaves {
+		_ = open.chunk.Close() // It only releases memory.
 	}
 }
 
@@ -147,6 +160,15 @@ func (r *Reader) open(path Path) (readFunc, error) {
 		return r.readNested(at, field)
 	}
 	values, err := r.openLeaf(at.column, field)
+	if err != nil {
+		return nil, err
+	}
+	r.fits = append(r.fits, func(rows int) (int, error) {
+		rows, err := values.fit(rows)
+		// Only a large value makes a page exceed its allowance.
+		r.excess += max(int64(len(values.pages.body))-values.pages.allowance, 0)
+		return rows, cmp.Or(err, r.source.checkRowSize(r.excess/2))
+	})
 	return func(rows int) (*Vector, error) {
 		if err := values.read(rows); err != nil {
 			return nil, err
@@ -157,27 +179,17 @@ func (r *Reader) open(path Path) (readFunc, error) {
 			values.values.spread(field.Kind, values.defined, at.defined)
 		}
 		return &values.values, nil
-	}, err
+	}, nil
 }
 
 func (r *Reader) readNested(at *node, field Field) (readFunc, error) {
 	parts, err := r.newAssembler(at, field, false)
-	var vector Vector
-	var text []byte
-	return func(rows int) (_ *Vector, err error) {
-		vector.reset()
-		for range rows {
-			var present bool
-			if text, present, err = parts.appendNext(text[:0]); err != nil {
-				return nil, err
-			} else if present {
-				vector.Append(field.Kind, &Value{Bytes: text})
-			} else {
-				vector.Append(field.Kind, nil)
-			}
-		}
-		return &vector, nil
-	}, err
+	if err != nil {
+		return nil, err
+	}
+	nested := &nestedColumn{parts: parts, allowance: int(r.source.limits.reader) / r.leafCount}
+	r.fits = append(r.fits, nested.fit)
+	return nested.read, nil
 }
 
 // readStandIn gives the value to every row in which the parent struct is not NULL.
@@ -229,12 +241,12 @@ func (r *Reader) openWitness(parent *node) (*cursor, error) {
 }
 
 func (r *Reader) openChunk(column int, as Type, convert conversion) (*leaf, error) {
-	r.source.expect(r.groupIndex, column, 1)
-	chunk, err := r.group.Column(column)
+	r.source.expect(r.group, column, 1)
+	pages, err := r.source.openPages(r.group, column, r.leafCount)
 	if err != nil {
 		return nil, err
 	}
-	r.chunks = append(r.chunks, chunk)
-	r.bytes += r.source.parquet.MetaData().RowGroups[r.groupIndex].Columns[column].GetMetaData().GetTotalUncompressedSize()
-	return newLeaf(chunk, as, convert), nil
+	r.leaves = append(r.leaves, newLeaf(pages, as, convert))
+	r.bytes += r.source.parquet.MetaData().RowGroups[r.group.index].Columns[column].GetMetaData().GetTotalUncompressedSize()
+	return r.leaves[len(r.leaves)-1], nil
 }

@@ -1,0 +1,342 @@
+package columns
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"sync"
+
+	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/compress"
+	"github.com/apache/arrow-go/v18/parquet/file"
+	"github.com/apache/arrow-go/v18/parquet/metadata"
+	"github.com/apache/arrow-go/v18/parquet/schema"
+	"github.com/apache/thrift/lib/go/thrift"
+
+	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/engines/internal/storage"
+)
+
+const (
+	// readBuffer is how much of a column is fetched from an object store at a time.
+	readBuffer = 1 << 20
+	// localReadBuffer is for headers and small pages. Larger ones go straight to their place.
+	localReadBuffer = 16 << 10
+)
+
+// storedPages reads a column chunk's pages as the file has them. arrow-go's own reader ignores
+// checksums, lacks LZ4, fails on empty pages, and takes whatever memory a page asks for.
+type storedPages struct {
+	in       *bufio.Reader
+	protocol thrift.TProtocol
+	codec    compress.Compression
+	size     int64
+	// levelsLeft counts those in the pages whose headers are yet to be read.
+	levelsLeft int64
+}
+
+func (f *File) storedPages(group RowGroup, column int, bufferSize int64) (*storedPages, error) {
+	footer := f.parquet.MetaData()
+	chunk := footer.RowGroups[group.index].Columns[column]
+	if chunk.IsSetCryptoMetadata() {
+		return nil, engines.Refused.Errorf("%s has encrypted columns, which onerow cannot read.", f.path)
+	}
+	start, size := f.chunkRange(group, column)
+	if start < 0 || size < 0 || size > f.stored.Size()-start {
+		return nil, damageError{errors.New("a column lies outside the file")}
+	}
+	if footer.WriterVersion().LessThan(metadata.Parquet816FixedVersion) {
+		size += 100 // These versions left the dictionary's header out of the size.
+	}
+	in := bufio.NewReaderSize(io.NewSectionReader(markedReader{f.stored}, start, size), int(min(size, bufferSize)))
+	return &storedPages{
+		in: in, protocol: newHeaderProtocol(in), size: size,
+		codec: compress.Compression(chunk.MetaData.Codec), levelsLeft: chunk.MetaData.NumValues,
+	}, nil
+}
+
+// chunkRange is where a column chunk lies in the file.
+func (f *File) chunkRange(group RowGroup, column int) (start, size int64) {
+	chunk := f.parquet.MetaData().RowGroups[group.index].Columns[column].GetMetaData()
+	if chunk == nil {
+		return 0, 0 // It is encrypted.
+	}
+	start = chunk.GetDataPageOffset()
+	if dictionary := chunk.GetDictionaryPageOffset(); dictionary > 0 {
+		start = min(start, dictionary)
+	}
+	return start, chunk.GetTotalCompressedSize()
+}
+
+// nextHeader moves on to the next page that has content. Its body must be read next.
+func (s *storedPages) nextHeader() (pageHeader, error) {
+	for {
+		header, err := readPageHeader(s.protocol)
+		switch {
+		case err != nil:
+			return header, err
+		case int64(header.storedSize) > s.size || header.isData() && int64(header.levels) > s.levelsLeft:
+			return header, errors.New("a page is larger than its column")
+		case header.kind == file.PageTypeDictionaryPage:
+			return header, nil
+		case header.isData() && header.levels > 0:
+			s.levelsLeft -= int64(header.levels)
+			return header, nil
+		}
+		if _, err := s.in.Discard(int(header.storedSize)); err != nil {
+			return header, err
+		}
+	}
+}
+
+func (s *storedPages) codecOf(header pageHeader) compress.Compression {
+	if header.uncompressed {
+		return compress.Codecs.Uncompressed
+	}
+	return s.codec
+}
+
+// storedBodies holds buffers for compressed bytes, so that open columns need not keep one each.
+var storedBodies = sync.Pool{New: func() any { return new([]byte) }}
+
+// readBody checks and decompresses a page, into the buffer if that is large enough.
+func (s *storedPages) readBody(header pageHeader, buffer []byte) ([]byte, error) {
+	body := resize(buffer[:0], int(header.size))
+	stored, codec := body, s.codecOf(header)
+	if codec != compress.Codecs.Uncompressed {
+		pooled := storedBodies.Get().(*[]byte)
+		defer storedBodies.Put(pooled)
+		*pooled = resize((*pooled)[:0], int(header.storedSize))
+		stored = *pooled
+	} else if header.size != header.storedSize {
+		return nil, errPageSize
+	}
+	if _, err := io.ReadFull(s.in, stored); err != nil {
+		return nil, fmt.Errorf("reading a page: %w", err)
+	}
+	if header.hasChecksum && crc32.ChecksumIEEE(stored) != header.checksum {
+		return nil, errChecksum
+	}
+	if codec == compress.Codecs.Uncompressed {
+		return body, nil
+	}
+	levels := copy(body, stored[:header.levelBytes()])
+	return body, decompress(codec, body[levels:], stored[levels:])
+}
+
+// pageSource adapts a function that returns pages, and then nil, to arrow-go's decoders.
+type pageSource struct {
+	// The methods that are left to this nil interface serve seeking, which we never do.
+	file.PageReader
+	next    func() (file.Page, error)
+	release func()
+	page    file.Page
+	err     error
+}
+
+func (p *pageSource) Next() bool {
+	if p.page = nil; p.err == nil {
+		p.page, p.err = p.next()
+	}
+	return p.page != nil && p.err == nil
+}
+
+func (p *pageSource) Page() file.Page { return p.page }
+func (p *pageSource) Err() error      { return p.err }
+
+// GetDictionaryPage is called only for a page whose dictionary did not come before it.
+func (p *pageSource) GetDictionaryPage() (*file.DictionaryPage, error) {
+	return nil, errors.New("a column lacks its dictionary")
+}
+
+func (p *pageSource) Close() error {
+	p.release()
+	return nil
+}
+
+var decoderBuffers = sync.Pool{New: func() any { return memory.NewResizableBuffer(memory.DefaultAllocator) }}
+
+func (p *pageSource) decodeAs(column *schema.Column) file.ColumnChunkReader {
+	//nolint:staticcheck // No other function takes pages from outside arrow-go.
+	return file.NewColumnReader(column, p, memory.DefaultAllocator, &decoderBuffers)
+}
+
+// chunkPages gives a column chunk's pages within an allowance of memory. From the first page that
+// exceeds it, they are small pages from a scratch file.
+type chunkPages struct {
+	file      *File
+	column    *schema.Column
+	allowance int64
+	stored    *storedPages
+	spilled   *spilledPages
+
+	dictionary     file.Page
+	dictionarySize int64
+	// longestEntry is the length of the dictionary's longest value, or 0 if it has not been measured.
+	longestEntry int
+	header       pageHeader
+	body         []byte
+	// levels counts those in all the pages given so far.
+	levels int64
+}
+
+// openColumn opens one of the chunks, of the given number, that a goroutine reads side by side.
+func (f *File) openColumn(group RowGroup, column, together int) (file.ColumnChunkReader, error) {
+	pages, err := f.openPages(group, column, together)
+	if err != nil {
+		return nil, err
+	}
+	return pages.decode(), nil
+}
+
+func (f *File) openPages(group RowGroup, column, together int) (*chunkPages, error) {
+	const leastAllowance = 4 << 10
+	allowance := max(f.limits.reader/int64(together), leastAllowance)
+	bufferSize := int64(readBuffer)
+	if storage.IsLocal(f.path) {
+		bufferSize = localReadBuffer
+	}
+	stored, err := f.storedPages(group, column, min(bufferSize, allowance/4))
+	return &chunkPages{file: f, column: f.parquet.MetaData().Schema.Column(column), allowance: allowance, stored: stored}, err
+}
+
+func (c *chunkPages) decode() file.ColumnChunkReader {
+	return (&pageSource{next: c.next, release: c.release}).decodeAs(c.column)
+}
+
+func (c *chunkPages) release() {
+	if c.spilled != nil {
+		c.file.scratch.release()
+		c.spilled = nil
+	}
+}
+
+func (c *chunkPages) next() (_ file.Page, err error) {
+	switch {
+	case c.spilled != nil:
+		return c.nextSpilled()
+	case c.stored.levelsLeft <= 0:
+		return nil, nil
+	}
+	if c.header, err = c.stored.nextHeader(); err != nil {
+		return nil, err
+	}
+	size := int64(c.header.size)
+	if !c.header.isData() {
+		// The decoder makes a slice of the entries, beside the page.
+		size += max(size, 24*int64(c.header.levels)*boolAsInt(c.holdsBytes()))
+	}
+	switch {
+	case c.dictionarySize+size > c.allowance:
+		c.body = nil
+		if c.spilled, err = c.spill(); err != nil {
+			return nil, err
+		}
+		return c.nextSpilled()
+	case c.header.isData():
+		c.body, err = c.stored.readBody(c.header, c.body)
+		c.levels += int64(c.header.levels)
+		return c.header.page(c.body), err
+	}
+	entries, err := c.stored.readBody(c.header, nil)
+	c.dictionary, c.dictionarySize = c.header.page(entries), size
+	return c.dictionary, err
+}
+
+func (c *chunkPages) nextSpilled() (_ file.Page, err error) {
+	if int64(cap(c.body)) > 2*c.allowance {
+		c.body = nil // It held a large value.
+	}
+	if c.header, c.body, err = c.spilled.next(c.body); err != nil || c.header.levels == 0 {
+		return nil, err
+	}
+	c.levels += int64(c.header.levels)
+	return c.header.page(c.body), nil
+}
+
+func (c *chunkPages) holdsBytes() bool {
+	return c.column.PhysicalType() == parquet.Types.ByteArray || c.column.PhysicalType() == parquet.Types.FixedLenByteArray
+}
+
+// levelsWithin returns how many levels, after those already read, can be copied out of the
+// current page without their values taking much more than the allowance.
+func (c *chunkPages) levelsWithin(read int64) int64 {
+	inPage := c.levels - read
+	switch {
+	case c.spilled != nil:
+		return max(inPage, c.allowance/int64(c.spilled.longest+1))
+	case c.header.usesDictionary():
+		if c.longestEntry == 0 {
+			c.longestEntry = max(longestValue(c.column, c.dictionary.Data()), 1)
+		}
+		return min(inPage, c.allowance/int64(c.longestEntry)+1)
+	case c.header.encoding == parquet.Encodings.DeltaByteArray:
+		// Each value may repeat all of the one before.
+		return min(inPage, c.allowance/int64(c.header.size+1)+1)
+	}
+	return inPage
+}
+
+// longestValue measures plainly encoded byte arrays.
+func longestValue(column *schema.Column, plain []byte) (longest int) {
+	if column.PhysicalType() == parquet.Types.FixedLenByteArray {
+		return column.TypeLength()
+	}
+	for len(plain) >= 4 {
+		length := int(min(int64(binary.LittleEndian.Uint32(plain)), int64(len(plain)-4)))
+		longest, plain = max(longest, length), plain[4+length:]
+	}
+	return longest
+}
+
+// VerifyChecksums checks every page of the file that has a checksum, without decoding any.
+func (f *File) VerifyChecksums() (err error) {
+	defer f.explain(&err)
+	for _, group := range f.RowGroups() {
+		f.expectAll(group)
+		for column := range f.parquet.MetaData().Schema.NumColumns() {
+			if err := f.verifyChunk(group, column); err != nil {
+				return readError(err)
+			}
+		}
+	}
+	return nil
+}
+
+func (f *File) verifyChunk(group RowGroup, column int) error {
+	pages, err := f.storedPages(group, column, readBuffer)
+	for err == nil && pages.levelsLeft > 0 {
+		var header pageHeader
+		if header, err = pages.nextHeader(); err != nil {
+			return err
+		}
+		checksum := crc32.NewIEEE()
+		if _, err := io.CopyN(checksum, pages.in, int64(header.storedSize)); err != nil {
+			return err
+		}
+		if err := f.ctx.Err(); err != nil {
+			return ioError{err}
+		}
+		err = header.verify(checksum.Sum32())
+	}
+	return err
+}
+
+type memoryFile struct{ *bytes.Reader }
+
+func (memoryFile) Close() error { return nil }
+
+// VerifyChecksums checks a file that is held in memory, for a caller that decodes it by other means.
+func VerifyChecksums(path string, data []byte) error {
+	held := &File{path: path, stored: memoryFile{bytes.NewReader(data)}, ctx: context.Background()}
+	if err := held.readFooter(); err != nil {
+		return err
+	}
+	return held.VerifyChecksums()
+}
