@@ -1,6 +1,8 @@
 package iceberg
 
 import (
+	"bytes"
+	"encoding/binary"
 	"fmt"
 	"math"
 	"slices"
@@ -8,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/apache/iceberg-go"
+	"github.com/google/uuid"
 
 	"github.com/onerow/onerow/engines/internal/columns"
 )
@@ -16,8 +19,11 @@ const metricsProperty = "write.metadata.metrics."
 
 // withMetrics records as much about each column as the table's metrics settings allow. People
 // turn bounds off to keep a column's values out of the manifests.
+//
+// Bounds never go without the counts of NULLs and NaNs. Java takes a missing count for zero when it
+// decides that a DELETE matches every row of a file.
 func (t *loadedTable) withMetrics(file *iceberg.DataFileBuilder, summary *columns.Summary) *iceberg.DataFileBuilder {
-	sizes, values, nulls := map[int]int64{}, map[int]int64{}, map[int]int64{}
+	sizes, values, nulls, nans := map[int]int64{}, map[int]int64{}, map[int]int64{}, map[int]int64{}
 	lower, upper := map[int][]byte{}, map[int][]byte{}
 	for _, column := range summary.Columns {
 		field, exists := t.schema.FindFieldByID(column.ID)
@@ -26,27 +32,96 @@ func (t *loadedTable) withMetrics(file *iceberg.DataFileBuilder, summary *column
 		if !exists || mode == "none" {
 			continue
 		}
-		sizes[column.ID], values[column.ID] = column.Bytes, summary.Rows
-		if column.Nulls >= 0 {
-			nulls[column.ID] = column.Nulls
+		sizes[column.ID], values[column.ID], nulls[column.ID] = column.Bytes, summary.Rows, column.Nulls
+		if column.Type.Kind.IsFloat() {
+			nans[column.ID] = column.NaNs
 		}
-		length := math.MaxInt
-		if _, err := fmt.Sscanf(mode, "truncate(%d)", &length); !column.Bounded || column.Type.Kind != convertType(field.Type).Kind || err != nil && mode != "full" || length < 1 {
-			continue
-		}
-		least, greatest := encodeBound(column.Min, field.Type, true), encodeBound(column.Max, field.Type, false)
-		switch field.Type.(type) {
-		case iceberg.StringType:
-			least, greatest = truncateText(least, greatest, length)
-		case iceberg.BinaryType:
-			least, greatest = least[:min(length, len(least))], roundUp(greatest, length, math.MaxUint8)
-		}
-		if least != nil && greatest != nil {
+		if least, greatest := encodeBounds(column, field.Type, boundLength(mode)); least != nil && greatest != nil {
 			lower[column.ID], upper[column.ID] = least, greatest
 		}
 	}
-	return file.ColumnSizes(sizes).ValueCounts(values).NullValueCounts(nulls).
+	return file.ColumnSizes(sizes).ValueCounts(values).NullValueCounts(nulls).NaNValueCounts(nans).
 		LowerBoundValues(lower).UpperBoundValues(upper).SplitOffsets(summary.Offsets)
+}
+
+// boundLength is the length to which a metrics mode cuts bounds, or 0 if it keeps none.
+func boundLength(mode string) (length int) {
+	if mode == "full" {
+		return math.MaxInt
+	}
+	_, _ = fmt.Sscanf(mode, "truncate(%d)", &length) // The other modes keep none.
+	return length
+}
+
+func encodeBounds(column columns.ColumnSummary, of iceberg.Type, length int) (lower, upper []byte) {
+	if !column.Bounded || column.Type.Kind != convertType(of).Kind || length < 1 {
+		return nil, nil
+	}
+	least, greatest := encodeBound(column.Min, of, true), encodeBound(column.Max, of, false)
+	switch of.(type) {
+	case iceberg.StringType:
+		return truncateText(least, greatest, length)
+	case iceberg.BinaryType:
+		return least[:min(length, len(least))], roundUp(greatest, length, math.MaxUint8)
+	case iceberg.UUIDType:
+		return uuidBounds(least, greatest)
+	}
+	return least, greatest
+}
+
+// uuidBounds takes the least and greatest UUID by their bytes, and returns bounds that also hold
+// in Java, which compares each half as a signed number.
+func uuidBounds(least, greatest []byte) (lower, upper []byte) {
+	if len(least) != len(uuid.Nil) || len(greatest) != len(uuid.Nil) {
+		return nil, nil
+	} else if bytes.Equal(least, greatest) {
+		return least, greatest
+	}
+	// With first halves that no value has, the second halves decide nothing.
+	below, above := binary.BigEndian.Uint64(least)-1, binary.BigEndian.Uint64(greatest)+1
+	if sign := uint64(least[0] >> 7); below>>63 != sign || above>>63 != sign || greatest[0]>>7 != least[0]>>7 {
+		return nil, nil
+	}
+	return append(binary.BigEndian.AppendUint64(nil, below), least[8:]...), append(binary.BigEndian.AppendUint64(nil, above), greatest[8:]...)
+}
+
+// mayMissLongValues reports whether a file's bounds on a column may leave out values of over 4,096
+// bytes. PyIceberg and onerow's first release made them from the row groups' bounds, and passed
+// over a row group that lacked one, or took it for empty.
+func mayMissLongValues(stored iceberg.DataFile, field columns.Field) bool {
+	return (field.Kind == columns.Text || field.Kind == columns.Binary) &&
+		(len(stored.SplitOffsets()) != 1 || len(stored.UpperBoundValues()[field.ID]) == 0)
+}
+
+// recordedBounds is what a manifest entry says of a field, and can be relied on.
+func recordedBounds(stored iceberg.DataFile, field columns.Field) columns.Bounds {
+	nulls, counted := stored.NullValueCounts()[field.ID]
+	bounds := columns.Bounds{NoNulls: counted && nulls == 0, AllNull: counted && nulls == stored.Count()}
+	if !mayMissLongValues(stored, field) {
+		bounds.Min = decodeBound(stored.LowerBoundValues()[field.ID], field.Type)
+		bounds.Max = decodeBound(stored.UpperBoundValues()[field.ID], field.Type)
+	}
+	return bounds
+}
+
+// withCopiedMetrics gives a byte-for-byte copy its source's metrics, less the bounds that may not hold.
+func withCopiedMetrics(file *iceberg.DataFileBuilder, source iceberg.DataFile, schema columns.Schema) *iceberg.DataFileBuilder {
+	lower, upper := map[int][]byte{}, map[int][]byte{}
+	for _, path := range schema.Primitives() {
+		field := path.Leaf()
+		least, greatest := source.LowerBoundValues()[field.ID], source.UpperBoundValues()[field.ID]
+		_, nansCounted := source.NaNValueCounts()[field.ID]
+		switch {
+		case least == nil || greatest == nil || mayMissLongValues(source, field):
+		case field.Kind.IsFloat() && !nansCounted:
+		case field.Kind == columns.UUID && !bytes.Equal(least, greatest):
+		default:
+			lower[field.ID], upper[field.ID] = least, greatest
+		}
+	}
+	return file.ColumnSizes(source.ColumnSizes()).ValueCounts(source.ValueCounts()).SplitOffsets(source.SplitOffsets()).
+		NullValueCounts(source.NullValueCounts()).NaNValueCounts(source.NaNValueCounts()).
+		LowerBoundValues(lower).UpperBoundValues(upper)
 }
 
 func truncateText(least, greatest []byte, length int) (lower, upper []byte) {

@@ -2,6 +2,7 @@ package deltalog
 
 import (
 	"context"
+	"regexp"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -45,10 +46,21 @@ func (s *Schema) Bounds(file Add, id int) columns.Bounds {
 		rows, recorded := file.recordedRows()
 		bounds.NoNulls, bounds.AllNull = nulls.Int() == 0, recorded && nulls.Int() == rows
 	}
+	if column.Kind == columns.Text && !hasReliableTextBounds(file) {
+		return bounds
+	}
 	bounds.Min = column.limit(column.statistic(file.Stats, "minValues"), -1)
 	bounds.Max = column.limit(column.statistic(file.Stats, "maxValues"), +1)
 	return bounds
 }
+
+// writerFileName matches the names that Spark and delta-rs give to files whose rows they have measured.
+var writerFileName = regexp.MustCompile(`(^|/)part-\d{5}-[^/]*$`)
+
+// hasReliableTextBounds is false where the statistics may have been made from a footer that lacks the
+// bounds of over 4,096 bytes, as when delta-rs converts PyArrow's files, or in onerow's first release.
+// The footer itself shows what it lacks, so such a file is opened.
+func hasReliableTextBounds(file Add) bool { return writerFileName.MatchString(file.Path) }
 
 func (c Column) statistic(stats, group string) gjson.Result {
 	found := gjson.Get(stats, group)

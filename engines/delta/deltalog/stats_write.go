@@ -111,11 +111,13 @@ func (s *Schema) Stats(file *columns.Summary) string {
 			continue
 		}
 		under := func(group string) []string { return append([]string{group}, column.Physical...) }
-		if summary.Nulls >= 0 {
-			stats.set(under("nullCount"), asJSON(summary.Nulls))
+		stats.set(under("nullCount"), asJSON(summary.Nulls))
+		if !summary.Bounded || summary.Type != column.Type {
+			continue
 		}
-		if summary.Bounded && summary.Type == column.Type {
-			stats.set(under("minValues"), spellLimit(summary.Min, column.Type, -1))
+		stats.set(under("minValues"), spellLimit(summary.Min, column.Type, -1))
+		// To Spark NaN is the greatest value of all, and JSON has no such number.
+		if summary.NaNs == 0 {
 			stats.set(under("maxValues"), spellLimit(summary.Max, column.Type, +1))
 		}
 	}
@@ -128,16 +130,27 @@ func spellLimit(value columns.Value, as columns.Type, side int64) json.RawMessag
 	case columns.Int, columns.Decimal:
 		return json.RawMessage(as.Format(value))
 	case columns.Float32, columns.Float64:
-		// Parquet's greatest value leaves NaN out, and to Spark NaN is the greatest of all.
-		if side < 0 && !math.IsInf(value.Float(), 0) {
-			return json.RawMessage(as.Format(value))
-		}
+		return spellFloatLimit(value, as, side)
 	case columns.Date, columns.Timestamp, columns.TimestampTZ:
 		return spellTime(as.Instant(value), as.Kind, side)
 	case columns.Text:
 		return spellText(string(value.Bytes), side)
 	}
 	return nil
+}
+
+// spellFloatLimit always writes a point or an exponent, since Trino casts what it parses to a Double.
+func spellFloatLimit(value columns.Value, as columns.Type, side int64) json.RawMessage {
+	switch text := as.Format(value); {
+	case math.IsInf(value.Float(), 0):
+		return nil
+	case value.Int == 0 && side < 0:
+		return json.RawMessage("-0.0") // Some readers put it below 0.0.
+	case strings.ContainsAny(text, ".e"):
+		return json.RawMessage(text)
+	default:
+		return json.RawMessage(text + ".0")
+	}
 }
 
 var timeLayouts = map[columns.Kind]string{
@@ -172,16 +185,38 @@ func spellText(text string, side int64) json.RawMessage {
 	return nil
 }
 
-// WithVector returns the action that adds the same file with other dead rows. The statistics then
-// count all of its rows, and no longer promise that a row has the least or greatest value.
-func (a Add) WithVector(vector *Vector, rows int64) *Add {
-	stats := new(object)
-	for name, value := range gjson.Parse(a.Stats).Map() {
+// CopiedStats returns the statistics for a byte-for-byte copy of a file, less the bounds that may not hold.
+func (s *Schema) CopiedStats(source Add) string {
+	if source.Stats == "" || hasReliableTextBounds(source) {
+		return source.Stats
+	}
+	stats := parseStats(source.Stats)
+	for _, group := range []string{"minValues", "maxValues"} {
+		delete(stats.fields, group)
+		for _, column := range s.leaves {
+			if bound := column.statistic(source.Stats, group); column.Kind != columns.Text && json.Valid([]byte(bound.Raw)) {
+				stats.set(append([]string{group}, column.Physical...), json.RawMessage(bound.Raw))
+			}
+		}
+	}
+	return string(asJSON(stats))
+}
+
+func parseStats(stored string) *object {
+	stats := &object{fields: map[string]*object{}}
+	for name, value := range gjson.Parse(stored).Map() {
 		// Some writers leave a bare NaN, which is not JSON.
 		if json.Valid([]byte(value.Raw)) {
 			stats.set([]string{name}, json.RawMessage(value.Raw))
 		}
 	}
+	return stats
+}
+
+// WithVector returns the action that adds the same file with other dead rows. The statistics then
+// count all of its rows, and no longer promise that a row has the least or greatest value.
+func (a Add) WithVector(vector *Vector, rows int64) *Add {
+	stats := parseStats(a.Stats)
 	stats.set([]string{"numRecords"}, strconv.AppendInt(nil, rows, 10))
 	stats.set([]string{"tightBounds"}, asJSON(false))
 	a.Stats, a.Vector, a.DataChange = string(asJSON(stats)), vector, true
