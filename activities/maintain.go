@@ -13,8 +13,8 @@ func asMaintainer(engine engines.Engine, table engines.TableName) (engines.Maint
 	if maintainer, ok := engine.(engines.Maintainer); ok {
 		return maintainer, nil
 	}
-	return nil, engines.Invalid.Errorf("%s: optimize and vacuum are for Iceberg and Delta Lake tables. "+
-		"PostgreSQL has a VACUUM of its own.", table)
+	return nil, engines.Invalid.Errorf("%s: optimize is for Iceberg and Delta Lake tables. "+
+		"PostgreSQL has a VACUUM FULL of its own.", table)
 }
 
 func onMaintainer[T any](ctx context.Context, a *Activities, table engines.TableName, checkpoint string,
@@ -54,8 +54,12 @@ func (a *Activities) Vacuum(ctx context.Context, job engines.VacuumJob, checkpoi
 	if err := a.mayChange(job.Table, checkpoint); err != nil && !job.Vacuum.DryRun {
 		return engines.Cleanup{}, err
 	}
-	return onMaintainer(ctx, a, job.Table, checkpoint, func(ctx context.Context, engine engines.Maintainer, try *attempt) (engines.Cleanup, error) {
-		return engine.Vacuum(ctx, job, try)
+	return onEngine(ctx, a, job.Table, checkpoint, func(ctx context.Context, engine engines.Engine, try *attempt) (engines.Cleanup, error) {
+		vacuumer, ok := engine.(engines.Vacuumer)
+		if !ok {
+			return engines.Cleanup{}, engines.Invalid.Errorf("%s: its engine stores nothing that a vacuum could delete.", job.Table)
+		}
+		return vacuumer.Vacuum(ctx, job, try)
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"iter"
+	"strings"
 	"time"
 
 	commonpb "go.temporal.io/api/common/v1"
@@ -22,9 +23,12 @@ import (
 
 // RunID returns the 8 hex digits that name the run with this Temporal run id. Being derived, it
 // is known before any worker has seen the run, and needs no search attribute on the cluster.
-func RunID(temporalRunID string) string {
+func RunID(temporalRunID string) string { return FullRunID(temporalRunID)[:8] }
+
+// FullRunID returns the 32 hex digits that RunID is the start of, and that no two runs share.
+func FullRunID(temporalRunID string) string {
 	sum := sha256.Sum256([]byte(temporalRunID))
-	return hex.EncodeToString(sum[:4])
+	return hex.EncodeToString(sum[:16])
 }
 
 // Note is what a run says about itself in its memo, which can be read without a worker.
@@ -101,7 +105,7 @@ func FindExecution(ctx context.Context, temporal client.Client, runID string) (*
 			if err != nil {
 				return nil, err
 			}
-			if execution := run.GetExecution(); RunID(execution.GetRunId()) == runID {
+			if execution := run.GetExecution(); len(runID) >= 8 && strings.HasPrefix(FullRunID(execution.GetRunId()), runID) {
 				state, err := temporal.DescribeWorkflowExecution(ctx, execution.GetWorkflowId(), execution.GetRunId())
 				return state.GetWorkflowExecutionInfo(), ignoreNotFound(err)
 			}

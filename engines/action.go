@@ -3,8 +3,10 @@ package engines
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/onerow/onerow/internal/strictjson"
 )
@@ -22,6 +24,8 @@ type Action struct {
 	MaxRemovedFraction *float64   `json:"max_removed_fraction,omitempty"`
 	Where              string     `json:"where,omitempty" blank:"refuse"` // An unset variable in a template must not widen a run.
 	References         References `json:"references,omitempty"`
+	UndoFor            string     `json:"undo_for,omitempty"`
+	DeleteMode         DeleteMode `json:"delete_mode,omitempty"`
 }
 
 // Survivor says which of a key's rows stays.
@@ -57,6 +61,18 @@ const (
 	RefuseReferences  References = "refuse"
 	RepointReferences References = "repoint"
 )
+
+// DeleteMode says how a lakehouse table loses rows. Left empty, the table's own setting decides.
+type DeleteMode string
+
+// The delete modes, under the names that Iceberg gives them.
+const (
+	CopyOnWrite DeleteMode = "copy-on-write"
+	MergeOnRead DeleteMode = "merge-on-read"
+)
+
+// UnmarshalText takes the mode in any letter case.
+func (m *DeleteMode) UnmarshalText(text []byte) error { return setChoice(m, text) }
 
 // UnmarshalText takes the mode in any letter case.
 func (m *Mode) UnmarshalText(text []byte) error { return setChoice(m, text) }
@@ -116,7 +132,9 @@ func (a Action) Validate() error {
 		a.Survivor.validate(),
 		oneOf("null_keys", a.NullKeys, NullsEqual, NullsDistinct),
 		oneOf("references", a.References, RefuseReferences, RepointReferences),
+		oneOf("delete_mode", a.DeleteMode, CopyOnWrite, MergeOnRead),
 		a.validateGuards(),
+		a.validateUndo(),
 		whereErr,
 	} {
 		if err != nil {
@@ -145,10 +163,37 @@ func (a Action) validateGuards() error {
 	if limit := a.MaxRemovedFraction; limit != nil && !(*limit >= 0 && *limit <= 1) {
 		return errors.New("max_removed_fraction must be from 0 to 1, such as 0.1 for a tenth of the rows")
 	}
+	return nil
+}
+
+func (a Action) validateUndo() error {
 	if a.Backup && a.KeepRemoved != nil && !*a.KeepRemoved {
 		return errors.New("keep_removed is always on with backup, since rows can arrive after the copy. Leave one of them out")
 	}
+	if a.UndoFor == "" {
+		return nil
+	}
+	window, err := ParseDuration(a.UndoFor)
+	switch {
+	case err != nil:
+		return fmt.Errorf("undo_for is %q, and must be a duration such as 1h or 14d, or 0", a.UndoFor)
+	case window > MaxUndoWindow:
+		return fmt.Errorf("undo_for is at most %s", FormatDuration(MaxUndoWindow))
+	case a.KeepRemoved != nil && *a.KeepRemoved != (window > 0):
+		return fmt.Errorf("undo_for %s contradicts keep_removed %t. Leave one of them out", a.UndoFor, *a.KeepRemoved)
+	}
 	return nil
+}
+
+// MaxUndoWindow is a century, which keeps the time at which an undo ends within every store's range.
+const MaxUndoWindow = 36500 * Day
+
+// UndoWindow is how long onerow keeps what the run's undo needs. The action must be valid.
+func (a Action) UndoWindow(byDefault time.Duration) time.Duration {
+	if window, err := ParseDuration(a.UndoFor); err == nil {
+		return window
+	}
+	return byDefault
 }
 
 func (s Survivor) validate() error {

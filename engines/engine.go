@@ -4,6 +4,7 @@
 package engines
 
 import (
+	"cmp"
 	"context"
 	"time"
 )
@@ -73,7 +74,10 @@ type Job struct {
 	Table    TableName `json:"table"`
 	// TableID is the Description.ID that the run began with. Every step refuses any other table.
 	TableID string `json:"table_id"`
-	RunID   string `json:"run_id"`
+	// RunID is the 8 digits that users see. Two runs may share them, so what is stored goes by ID.
+	RunID string `json:"run_id"`
+	// FullID is 32 hex digits that start with RunID. A run that the first release began has none.
+	FullID string `json:"full_id,omitempty"`
 	// Now is what now() means in this run's filter.
 	Now time.Time `json:"now"`
 	// Preview means that no Delete follows, so Scan may write nothing to the table's storage.
@@ -82,17 +86,25 @@ type Job struct {
 	Samples int `json:"samples,omitempty"`
 }
 
+// ID tells this run from every other.
+func (j Job) ID() string { return cmp.Or(j.FullID, j.RunID) }
+
 // UndoJob is one attempt to take a run back.
 type UndoJob struct {
 	Table   TableName `json:"table"`
 	TableID string    `json:"table_id"`
 	// RunID is the undo's own id, by which a retry knows its commit from an earlier undo's.
 	RunID string `json:"run_id"`
-	// Undoes is the id of the run to take back.
+	// FullID is as in Job.
+	FullID string `json:"full_id,omitempty"`
+	// Undoes is the start of the ID of the run to take back: 8 digits, or more where those are ambiguous.
 	Undoes string `json:"undoes"`
 	// Force puts rows back even where their key has since been erased.
 	Force bool `json:"force,omitempty"`
 }
+
+// ID tells this undo from every other run.
+func (j UndoJob) ID() string { return cmp.Or(j.FullID, j.RunID) }
 
 // Attempt is one try at a step, as the engine sees whoever is running it.
 type Attempt interface {

@@ -1,6 +1,7 @@
 package engines
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -12,16 +13,22 @@ import (
 	"github.com/onerow/onerow/internal/strictjson"
 )
 
+// Vacuumer is an engine that stores things which a table stops needing, such as old files or removed rows.
+type Vacuumer interface {
+	// Vacuum deletes what nothing needs. A retry counts what earlier attempts deleted too.
+	Vacuum(ctx context.Context, job VacuumJob, attempt Attempt) (Cleanup, error)
+}
+
 // Maintainer is an engine whose tables are made of files.
 //
 // An optimize is a Job with Optimize set. The caller runs the parts that PlanOptimize returns as
 // it does those of a Splitter, calls Optimize, and ends with Engine.Settle.
 type Maintainer interface {
+	Vacuumer
+
 	PlanOptimize(ctx context.Context, job Job, attempt Attempt) (Split, error)
 	// Optimize commits what the parts wrote, or returns what an earlier attempt committed.
 	Optimize(ctx context.Context, job Job, split Split, attempt Attempt) (Compaction, error)
-	// Vacuum deletes the files that nothing needs. A retry counts what earlier attempts deleted too.
-	Vacuum(ctx context.Context, job VacuumJob, attempt Attempt) (Cleanup, error)
 	// Health reads the table's metadata, and none of its rows.
 	Health(ctx context.Context, table TableName) (Health, error)
 }
@@ -34,6 +41,8 @@ type Optimize struct {
 	// ReadOrder is the connection's choice if left out.
 	ReadOrder *bool `json:"read_order,omitempty"`
 	ZOrder    Names `json:"zorder,omitempty"`
+	// RewriteAll also rewrites the files that are already of a good size, which renews their statistics.
+	RewriteAll bool `json:"rewrite_all,omitempty"`
 }
 
 // The limits on an Optimize.
@@ -109,6 +118,12 @@ type Vacuum struct {
 	DryRun bool   `json:"dry_run,omitempty"`
 	// Force allows a Retain shorter than the table's own.
 	Force bool `json:"force,omitempty"`
+	// ReleaseUndo gives up the undo of earlier runs, so that what it needs can go.
+	ReleaseUndo bool `json:"release_undo,omitempty"`
+	// AsOf and Plan are those of a dry run's result. With them, a vacuum deletes exactly what that
+	// dry run listed, or is refused.
+	AsOf time.Time `json:"as_of,omitzero"`
+	Plan string    `json:"plan,omitempty"`
 }
 
 // UnmarshalJSON refuses unknown fields, since a misspelt "dry_run" must not delete.
@@ -132,8 +147,21 @@ type VacuumJob struct {
 	Table   TableName `json:"table"`
 	TableID string    `json:"table_id"`
 	RunID   string    `json:"run_id"`
-	// Now is what the retention counts back from.
+	// FullID is as in Job.
+	FullID string `json:"full_id,omitempty"`
+	// Now is what the retention counts back from. It is Vacuum.AsOf, if that is set and in the past.
 	Now time.Time `json:"now"`
+}
+
+// ID tells this run from every other.
+func (j VacuumJob) ID() string { return cmp.Or(j.FullID, j.RunID) }
+
+// CheckPlan refuses a vacuum that would delete other things than its preview listed.
+func (j VacuumJob) CheckPlan(plan string) error {
+	if j.Vacuum.Plan == "" || j.Vacuum.Plan == plan {
+		return nil
+	}
+	return Refused.Errorf("%s has changed since the preview, and a vacuum would not delete what was shown. Preview it again.", j.Table)
 }
 
 // Cleanup is what a vacuum deleted, or in a dry run would delete.
@@ -143,9 +171,40 @@ type Cleanup struct {
 	SnapshotsExpired int           `json:"snapshots_expired"`
 	Retained         time.Duration `json:"retained"`
 	// Files lists a dry run's files, the largest first, as far as MaxListedBytes of paths allow.
-	Files    []ListedFile `json:"files,omitempty"`
-	Warnings []Warning    `json:"warnings,omitempty"`
+	Files []ListedFile `json:"files,omitempty"`
+	// TagsRemoved counts the Iceberg tags, left by the first release, that are removed.
+	TagsRemoved int `json:"tags_removed,omitempty"`
+	// TablesDropped names the PostgreSQL tables of removed rows whose undo has ended.
+	TablesDropped []string `json:"tables_dropped,omitempty"`
+	Kept          []Kept   `json:"kept,omitempty"`
+	// AsOf is the job's Now, and Plan a digest of all that is deleted.
+	AsOf     time.Time `json:"as_of,omitzero"`
+	Plan     string    `json:"plan,omitempty"`
+	Warnings []Warning `json:"warnings,omitempty"`
 }
+
+// Kept is what a vacuum left for one reason, although the table's current rows do not need it.
+type Kept struct {
+	Reason KeepReason `json:"reason"`
+	Files  int64      `json:"files,omitempty"`
+	// Tables counts PostgreSQL tables of removed rows.
+	Tables int64 `json:"tables,omitempty"`
+	Bytes  int64 `json:"bytes"`
+	// Why ends the sentence "Kept 3 files (2 MiB) …", and says how to let them go where there is a way.
+	Why string `json:"why"`
+}
+
+// KeepReason says why a vacuum left something.
+type KeepReason string
+
+// The reasons for which a vacuum leaves something.
+const (
+	KeptForRetention   KeepReason = "retention"
+	KeptForRefs        KeepReason = "refs"
+	KeptForUndo        KeepReason = "undo"
+	KeptAsUncommitted  KeepReason = "uncommitted"
+	KeptAtUsersRequest KeepReason = "requested"
+)
 
 // MaxListedBytes keeps a dry run's result well inside Temporal's limit for a payload.
 const MaxListedBytes = 400 << 10

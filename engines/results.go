@@ -17,8 +17,11 @@ type Stats struct {
 	// NullKeyRowsToRemove is the part of RowsToRemove that null_keys "distinct" would keep.
 	NullKeyRowsToRemove int64 `json:"null_key_rows_to_remove"`
 	// Ties is the number of keys whose survivor shares its order values with another row.
-	Ties   int64     `json:"ties"`
-	Copies Histogram `json:"copies,omitempty"`
+	Ties int64 `json:"ties"`
+	// UndecidedKeys counts, in a run with no order columns, the keys for which a lakehouse table no
+	// longer says which row was written last, as after another engine's compaction.
+	UndecidedKeys int64     `json:"undecided_keys,omitempty"`
+	Copies        Histogram `json:"copies,omitempty"`
 }
 
 // Add folds in the figures for another set of keys.
@@ -30,6 +33,7 @@ func (s *Stats) Add(other Stats) {
 	s.NullKeyRows += other.NullKeyRows
 	s.NullKeyRowsToRemove += other.NullKeyRowsToRemove
 	s.Ties += other.Ties
+	s.UndecidedKeys += other.UndecidedKeys
 	for _, bar := range other.Copies {
 		s.Copies.Add(bar.From, bar.Keys)
 	}
@@ -75,7 +79,7 @@ type Findings struct {
 	// Snapshot is the state of a lakehouse table that was ranked.
 	Snapshot   string `json:"snapshot,omitempty"`
 	Reversible bool   `json:"reversible"`
-	// KeptFor is how long the previous state of a lakehouse table will be kept.
+	// KeptFor is how long onerow will keep what the undo needs.
 	KeptFor  time.Duration `json:"kept_for,omitempty"`
 	Warnings []Warning     `json:"warnings"`
 	Samples  []Sample      `json:"samples,omitempty"`

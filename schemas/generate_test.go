@@ -49,7 +49,13 @@ var descriptions = map[string]string{
 	"mode":                 "any, or the row with the highest or the lowest order_by.",
 	"order_by":             "Date, timestamp or numeric columns, or text(column). Each later one breaks ties.",
 	"backup":               "First copy the table to <table>_backup_<run id>.",
-	"keep_removed":         "PostgreSQL: save the removed rows, which undo needs. By default only if more than half go.",
+	"keep_removed":         "PostgreSQL: true keeps the removed rows for good, and false keeps none. By default they are kept for undo_for.",
+	"undo_for":             "How long onerow keeps what the undo needs, such as 1h or 0. By default the table's retention, else 14d, or 7d on Delta.",
+	"delete_mode":          "Lakehouse: rewrite the files that lose rows, or write deletes. By default the table's setting.",
+	"rewrite_all":          "Rewrite good files too, which renews their statistics.",
+	"release_undo":         "Give up the undo of earlier runs, so that what it needs can go.",
+	"as_of":                "From a dry run's result: the time that the retention counts back from.",
+	"plan":                 "From a dry run's result: the vacuum is refused unless it deletes just what that listed.",
 	"null_keys":            "Whether NULL matches NULL in a key. Left out, a run for which it matters is refused.",
 	"max_removed_fraction": "A run that would remove more than this share of the rows is refused.",
 	"where":                "Conditions joined by AND, such as loaded_at >= now() - 3d.",
@@ -86,6 +92,7 @@ var byType = &jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Sc
 	reflect.TypeFor[engines.Mode]():       choice(engines.Any, engines.Latest, engines.Earliest),
 	reflect.TypeFor[engines.NullKeys]():   choice(engines.NullsEqual, engines.NullsDistinct),
 	reflect.TypeFor[engines.References](): choice(engines.RefuseReferences, engines.RepointReferences),
+	reflect.TypeFor[engines.DeleteMode](): choice(engines.CopyOnWrite, engines.MergeOnRead),
 	reflect.TypeFor[json.RawMessage]():    {},
 }}
 

@@ -52,7 +52,7 @@ func prepare(ctx workflow.Context, action engines.Action) (*deduplication, error
 	if err != nil {
 		return nil, err
 	}
-	r := &deduplication{run: base, job: engines.Job{Action: action, RunID: base.id, Now: workflow.Now(ctx).UTC()}}
+	r := &deduplication{run: base, job: engines.Job{Action: action, RunID: base.id, FullID: base.fullID, Now: workflow.Now(ctx).UTC()}}
 	r.note.Table = action.Table
 	r.publish(ctx)
 	if r.job.Table, err = engines.ParseTableName(action.Table); err != nil {

@@ -29,7 +29,7 @@ func prepareMaintenance(ctx workflow.Context, table string, mistake error) (*mai
 	if err != nil {
 		return nil, err
 	}
-	r := &maintenance{run: base, job: engines.Job{RunID: base.id, Now: workflow.Now(ctx).UTC()}}
+	r := &maintenance{run: base, job: engines.Job{RunID: base.id, FullID: base.fullID, Now: workflow.Now(ctx).UTC()}}
 	r.note.Table = table
 	r.publish(ctx)
 	if mistake != nil {

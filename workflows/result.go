@@ -121,14 +121,21 @@ func (r *deduplication) summary(removal engines.Removal) string {
 }
 
 func wayBack(runID string, removal engines.Removal) string {
+	window := engines.FormatDuration(removal.KeptFor)
 	switch {
 	case !removal.Reversible:
-		return "This run cannot be undone. With --keep-removed or --backup, a run can."
-	case removal.RemovedTable != "":
+		return "This run kept no rows, and cannot be undone."
+	case removal.RemovedTable != "" && removal.KeptFor == 0:
 		return fmt.Sprintf("Removed rows kept: %s. Undo: onerow undo %s.", removal.RemovedTable, runID)
+	case removal.RemovedTable != "":
+		return fmt.Sprintf("Removed rows kept for %s: %s. Undo: onerow undo %s.", window, removal.RemovedTable, runID)
+	case removal.KeptFor == 0:
+		return fmt.Sprintf("Previous state: snapshot %s. Undo: onerow undo %s.\n"+
+			"onerow keeps nothing for that undo: it ends when the table lets the snapshot go.", removal.PreviousSnapshot, runID)
 	}
-	return fmt.Sprintf("Previous state: snapshot %s, kept for %s. Undo: onerow undo %s.",
-		removal.PreviousSnapshot, engines.FormatDuration(removal.KeptFor), runID)
+	return fmt.Sprintf("Previous state: snapshot %s. Undo: onerow undo %s.\n"+
+		"onerow's vacuum keeps that snapshot for %s. Another engine's clean-up can end the undo sooner.",
+		removal.PreviousSnapshot, runID, window)
 }
 
 func count(n int64, noun string) string {

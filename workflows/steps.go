@@ -59,8 +59,10 @@ func call[T any](ctx workflow.Context, tries attempts, step any, args ...any) (T
 
 // run is what every workflow on a table keeps track of.
 type run struct {
-	id   string
-	note activities.Note
+	id string
+	// fullID is empty in a run that began before commits and files were named by it.
+	fullID string
+	note   activities.Note
 	// checkpoint is what the last attempt to commit saved. While it is empty, no commit was sent.
 	checkpoint string
 }
@@ -70,7 +72,11 @@ func newRun(ctx workflow.Context) (run, error) {
 	//workflowcheck:ignore Decoding has one result, whatever caches it uses.
 	started, err := activities.ReadNote(info.Memo)
 	// The original id stays the same when a workflow is reset, and differs for each firing of a cron.
-	return run{id: activities.RunID(info.OriginalRunID), note: activities.Note{Ask: started.Ask}}, err
+	r := run{id: activities.RunID(info.OriginalRunID), note: activities.Note{Ask: started.Ask}}
+	if workflow.GetVersion(ctx, "full-run-id", workflow.DefaultVersion, 1) == 1 {
+		r.fullID = activities.FullRunID(info.OriginalRunID)
+	}
+	return r, err
 }
 
 // publish lets watchers see the note as it is now.

@@ -33,7 +33,7 @@ type UndoResult struct {
 	Summary      string  `json:"summary"`
 }
 
-var runIDPattern = regexp.MustCompile(`^[0-9a-f]{8}$`)
+var runIDPattern = regexp.MustCompile(`^[0-9a-f]{8,32}$`)
 
 // ParseRunID reads a run id as it is typed, or copied from the end of a sentence.
 func ParseRunID(text string) (string, error) {
@@ -51,7 +51,7 @@ func Undo(ctx workflow.Context, request UndoRequest) (UndoResult, error) {
 	if err != nil {
 		return UndoResult{}, stopped(ctx, err)
 	}
-	job, err := prepareUndo(ctx, r.id, request)
+	job, err := prepareUndo(ctx, r, request)
 	if err == nil {
 		err = r.takeTurn(ctx, job.Table.String(), job.TableID)
 	}
@@ -80,8 +80,8 @@ func Undo(ctx workflow.Context, request UndoRequest) (UndoResult, error) {
 }
 
 // prepareUndo finds the run's table, and refuses another one of the same name.
-func prepareUndo(ctx workflow.Context, id string, request UndoRequest) (job engines.UndoJob, err error) {
-	job = engines.UndoJob{RunID: id, Force: request.Force}
+func prepareUndo(ctx workflow.Context, r run, request UndoRequest) (job engines.UndoJob, err error) {
+	job = engines.UndoJob{RunID: r.id, FullID: r.fullID, Force: request.Force}
 	if job.Undoes, err = ParseRunID(request.RunID); err != nil {
 		return job, err
 	}

@@ -2,6 +2,8 @@ package workflows
 
 import (
 	"fmt"
+	"strings"
+	"time"
 
 	"go.temporal.io/sdk/workflow"
 
@@ -20,9 +22,16 @@ type VacuumResult struct {
 	SnapshotsExpired int     `json:"snapshots_expired"`
 	RetainedSeconds  int64   `json:"retained_seconds"`
 	// Files lists a dry run's files, the largest first. Of very many it has only the first few thousand.
-	Files    []engines.ListedFile `json:"files,omitempty"`
-	Warnings []engines.Warning    `json:"warnings"`
-	Summary  string               `json:"summary"`
+	Files []engines.ListedFile `json:"files,omitempty"`
+	// TablesDropped names the PostgreSQL tables of removed rows whose undo has ended.
+	TablesDropped []string `json:"tables_dropped,omitempty"`
+	// Kept says what was left that the table's current rows do not need, and why.
+	Kept []engines.Kept `json:"kept,omitempty"`
+	// AsOf and Plan are set by a dry run. A vacuum that is given both deletes just what this one listed.
+	AsOf     time.Time         `json:"as_of,omitzero"`
+	Plan     string            `json:"plan,omitempty"`
+	Warnings []engines.Warning `json:"warnings"`
+	Summary  string            `json:"summary"`
 }
 
 // Vacuum deletes the files that no retained version of a table needs.
@@ -35,7 +44,10 @@ func Vacuum(ctx workflow.Context, request engines.Vacuum) (VacuumResult, error) 
 		return VacuumResult{}, stopped(ctx, err)
 	}
 
-	job := engines.VacuumJob{Vacuum: request, Table: r.job.Table, TableID: r.job.TableID, RunID: r.id, Now: workflow.Now(ctx).UTC()}
+	job := engines.VacuumJob{Vacuum: request, Table: r.job.Table, TableID: r.job.TableID, RunID: r.id, FullID: r.fullID, Now: workflow.Now(ctx).UTC()}
+	if !request.AsOf.IsZero() && request.AsOf.Before(job.Now) {
+		job.Now = request.AsOf
+	}
 	cleanup, err := commit[engines.Cleanup](ctx, &r.run, func(ctx workflow.Context) workflow.Future {
 		return workflow.ExecuteActivity(ctx, steps.Vacuum, job, r.checkpoint)
 	})
@@ -67,17 +79,49 @@ func (r *maintenance) vacuumResult(cleanup engines.Cleanup, dryRun bool) VacuumR
 		RunID: r.id, Table: r.job.Table.String(), Outcome: Vacuumed, DryRun: dryRun,
 		FilesDeleted: cleanup.FilesDeleted, BytesDeleted: cleanup.BytesDeleted, SnapshotsExpired: cleanup.SnapshotsExpired,
 		RetainedSeconds: int64(cleanup.Retained.Seconds()), Files: cleanup.Files, Warnings: append([]engines.Warning{}, cleanup.Warnings...),
+		TablesDropped: cleanup.TablesDropped, Kept: cleanup.Kept, Summary: vacuumSummary(r.job.Table.Name, cleanup, dryRun),
 	}
-	deleted, expired := "Deleted", "expired"
 	if dryRun {
-		result.Outcome, deleted, expired = Previewed, "Would delete", "expire"
+		result.Outcome, result.AsOf, result.Plan = Previewed, cleanup.AsOf, cleanup.Plan
 	}
-	result.Summary = fmt.Sprintf("%s %s (%s) from '%s'", deleted, count(cleanup.FilesDeleted, "file"), engines.Size(cleanup.BytesDeleted), r.job.Table.Name)
-	if cleanup.SnapshotsExpired > 0 {
-		result.Summary += fmt.Sprintf(" and %s %s", expired, count(int64(cleanup.SnapshotsExpired), "snapshot"))
-	} else if cleanup.FilesDeleted == 0 {
-		result.Outcome, result.Summary = NothingToVacuum, fmt.Sprintf("Nothing to vacuum in '%s'", r.job.Table.Name)
+	if deletesNothing(cleanup) {
+		result.Outcome = NothingToVacuum
 	}
-	result.Summary += fmt.Sprintf(", keeping %s of history.", engines.FormatDuration(cleanup.Retained))
 	return result
+}
+
+func deletesNothing(cleanup engines.Cleanup) bool {
+	return cleanup.FilesDeleted == 0 && cleanup.SnapshotsExpired == 0 && len(cleanup.TablesDropped) == 0 && cleanup.TagsRemoved == 0
+}
+
+func vacuumSummary(table string, cleanup engines.Cleanup, dryRun bool) string {
+	deleted, expired, dropped, removed, kept := "Deleted", "expired", "Dropped", "Removed", "Kept"
+	if dryRun {
+		deleted, expired, dropped, removed, kept = "Would delete", "expire", "Would drop", "Would remove", "Would keep"
+	}
+	size := engines.Size(cleanup.BytesDeleted)
+	first := fmt.Sprintf("%s %s (%s) from '%s'", deleted, count(cleanup.FilesDeleted, "file"), size, table)
+	switch {
+	case deletesNothing(cleanup):
+		first = fmt.Sprintf("Nothing to vacuum in '%s'", table)
+	case len(cleanup.TablesDropped) > 0:
+		first = fmt.Sprintf("%s %s (%s) of rows that were removed from '%s'", dropped, count(int64(len(cleanup.TablesDropped)), "table"), size, table)
+	case cleanup.SnapshotsExpired > 0:
+		first += fmt.Sprintf(" and %s %s", expired, count(int64(cleanup.SnapshotsExpired), "snapshot"))
+	}
+	if cleanup.Retained > 0 {
+		first += fmt.Sprintf(", keeping %s of history", engines.FormatDuration(cleanup.Retained))
+	}
+	lines := []string{first + "."}
+	if cleanup.TagsRemoved > 0 {
+		lines = append(lines, fmt.Sprintf("%s %s that an earlier release of onerow left.", removed, count(int64(cleanup.TagsRemoved), "tag")))
+	}
+	for _, left := range cleanup.Kept {
+		what := count(left.Files, "file")
+		if left.Tables > 0 {
+			what = count(left.Tables, "table")
+		}
+		lines = append(lines, fmt.Sprintf("%s %s (%s) %s.", kept, what, engines.Size(left.Bytes), left.Why))
+	}
+	return strings.Join(lines, "\n")
 }

@@ -18,6 +18,7 @@ type actionFlags struct {
 	source jsonFile
 
 	name, where, nullKeys, references string
+	undoFor, deleteMode               string
 	keys, except, latest, earliest    []string
 	backup, keepRemoved               bool
 	maxRemovedFraction                float64
@@ -35,7 +36,9 @@ func addActionFlags(command *cobra.Command) *actionFlags {
 	flags.StringVar(&f.where, "where", "", "compare and touch only the rows that meet this `condition`")
 	flags.StringVar(&f.nullKeys, "null-keys", "", "`choice` for NULL in a key: equal (NULL matches NULL) or distinct (such rows stay)")
 	flags.BoolVar(&f.backup, "backup", false, "first copy the table to <table>_backup_<run id>")
-	flags.BoolVar(&f.keepRemoved, "keep-removed", false, "PostgreSQL: save the removed rows for undo (default: if more than half go)")
+	flags.BoolVar(&f.keepRemoved, "keep-removed", false, "PostgreSQL: keep the removed rows for good; =false keeps none, and gives up the undo")
+	flags.StringVar(&f.undoFor, "undo-for", "", "keep what the undo needs for this `duration` (default: the table's retention, else 14d, or 7d on Delta)")
+	flags.StringVar(&f.deleteMode, "delete-mode", "", "lakehouse: `mode` of removal, copy-on-write or merge-on-read (default: the table's setting)")
 	flags.Float64Var(&f.maxRemovedFraction, "max-removed-fraction", 1, "refuse to remove more than this `fraction` of the rows")
 	flags.StringVar(&f.references, "references", "", "PostgreSQL: `choice` for rows that point at a removed one: refuse or repoint")
 	flags.StringVar(&f.name, "name", "", "`text` that names the action in results")
@@ -100,6 +103,10 @@ func (f *actionFlags) apply(action *engines.Action) {
 			action.Backup = f.backup
 		case "keep-removed":
 			action.KeepRemoved = &f.keepRemoved
+		case "undo-for":
+			action.UndoFor = f.undoFor
+		case "delete-mode":
+			action.DeleteMode = engines.DeleteMode(strings.ToLower(f.deleteMode))
 		case "max-removed-fraction":
 			action.MaxRemovedFraction = &f.maxRemovedFraction
 		case "references":

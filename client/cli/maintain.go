@@ -36,6 +36,7 @@ that changes no row. Other writers can keep writing. A second run does nothing.`
 	flags.StringVar(&request.Where, "where", "", "take only the files that may hold rows which meet this `condition`")
 	readOrder := flags.Bool("read-order", false, "sort and encode the rows for the fastest reads (default: the connection's read_order)")
 	zorder := flags.StringArray("zorder", nil, "cluster the rows for filters on any of these `columns`")
+	flags.BoolVar(&request.RewriteAll, "rewrite-all", false, "rewrite good files too, which repairs what onerow doctor finds")
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
 		if request.Table, err = a.tableName(args[0]); err != nil {
 			return err
@@ -63,9 +64,10 @@ that changes no row. Other writers can keep writing. A second run does nothing.`
 func (a *app) vacuumCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "vacuum TABLE",
-		Short: "Delete the files that a lakehouse table no longer needs",
+		Short: "Delete the files, or kept rows, that a table no longer needs",
 		Long: `Delete the files that no retained version of the table needs, and that are older than the
-retention. On Iceberg this also expires snapshots. Tags, branches and what an undo needs stay.`,
+retention. On Iceberg this also expires snapshots. Tags, branches and what an undo needs stay.
+On PostgreSQL, drop the tables of removed rows whose undo has ended.`,
 		Example: `  onerow vacuum dwh/sales/orders --dry-run
   onerow vacuum dwh/sales/orders
   onerow vacuum fabric/dbo/orders --retain 2d --force`,
@@ -76,6 +78,7 @@ retention. On Iceberg this also expires snapshots. Tags, branches and what an un
 	flags.StringVar(&request.Retain, "retain", "", "keep this `duration` of history (default: the table's setting, else 14d on Iceberg and 7d on Delta)")
 	flags.BoolVar(&request.DryRun, "dry-run", false, "list the files and delete none")
 	flags.BoolVar(&request.Force, "force", false, "allow a --retain shorter than the default")
+	flags.BoolVar(&request.ReleaseUndo, "release-undo", false, "give up the undo of earlier runs, so that what it needs can go")
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
 		if request.Table, err = a.tableName(args[0]); err != nil {
 			return err

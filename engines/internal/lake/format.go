@@ -142,6 +142,9 @@ type Snapshot interface {
 // File is a data file.
 type File struct {
 	Path string
+	// Listing is "" unless the table lists this path more than once, and so holds its rows that
+	// many times. It then tells the listings apart.
+	Listing string
 	// Rows counts dead rows too.
 	Rows, Size int64
 	// Written is greater for a file that was committed later.
@@ -154,6 +157,9 @@ type File struct {
 	Inherited []columns.Inherited
 	Lineage   []int
 }
+
+// ID names the file within a snapshot. It is the path, unless the table lists that more than once.
+func (f *File) ID() string { return f.Path + f.Listing }
 
 // Partition is shared by the files of one partition.
 type Partition struct {
