@@ -105,7 +105,7 @@ func (t *table) PrepareBackup(ctx context.Context, change lake.Change) (lake.Sen
 		source := from.logged[edit.Source]
 		add := t.newFile(edit.Added, source.PartitionValues, source.ModificationTime)
 		if add.Stats = from.schema.Stats(edit.Added); edit.Verbatim {
-			add.Stats = source.Stats
+			add.Stats = from.schema.CopiedStats(source.Add)
 		}
 		commit.Actions = append(commit.Actions, deltalog.Action{Add: add})
 	}

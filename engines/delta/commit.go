@@ -21,7 +21,7 @@ import (
 const vectorFolderSuffix = "vectors"
 
 func isVectorFolder(folder string) bool {
-	return strings.HasPrefix(storage.Base(folder), "onerow-") && strings.HasSuffix(folder, vectorFolderSuffix)
+	return strings.HasPrefix(storage.Base(folder), "onerow") && strings.HasSuffix(folder, vectorFolderSuffix)
 }
 
 func (t *table) WriteDeletes(ctx context.Context, pathPrefix string, losses []lake.Loss) ([]lake.Deletes, error) {
@@ -30,7 +30,8 @@ func (t *table) WriteDeletes(ctx context.Context, pathPrefix string, losses []la
 		dead[i] = roaring.Or(loss.Dead, loss.Losers)
 	}
 	// Without its number, the prefix is the same for all of an attempt's files.
-	stored, err := t.state.Log.WriteVectors(ctx, strings.TrimRight(pathPrefix, "0123456789")+vectorFolderSuffix, dead)
+	folder := deltalog.VectorFolder(strings.TrimRight(storage.Base(pathPrefix), "0123456789")) + vectorFolderSuffix
+	stored, err := t.state.Log.WriteVectors(ctx, storage.Join(t.info.Location, folder), dead)
 	written := make([]lake.Deletes, len(stored))
 	for i, vector := range stored {
 		written[i] = lake.Deletes(vector)

@@ -37,7 +37,7 @@ func newTable(c *catalog, name engines.TableName, state *deltalog.State) (*table
 		// A copy of the folder, which is how many make a staging table, has the same UUID.
 		ID:    state.Metadata.ID + " in " + location,
 		Store: c.store, Location: location, DataFolder: location, MetadataFolder: storage.Join(location, changeFolder),
-		Rewrites:   !state.WritesVectors(),
+		Rewrites: !state.WritesVectors(), DeletesPrefix: deltalog.VectorFolder,
 		TargetSize: state.TargetSize(), Codec: strings.ToLower(state.Property("delta.parquet.compression.codec")),
 	}}
 	if state.FeedsChanges() {

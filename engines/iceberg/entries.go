@@ -148,7 +148,5 @@ func (t *loadedTable) newDataFile(in place, edit lake.Edit, sortOrder *int) (*ic
 	if !edit.Verbatim {
 		return t.withMetrics(file, edit.Added), nil
 	}
-	return file.ColumnSizes(source.ColumnSizes()).ValueCounts(source.ValueCounts()).SplitOffsets(source.SplitOffsets()).
-		NullValueCounts(source.NullValueCounts()).NaNValueCounts(source.NaNValueCounts()).
-		LowerBoundValues(source.LowerBoundValues()).UpperBoundValues(source.UpperBoundValues()), nil
+	return withCopiedMetrics(file, source, t.info.Schema), nil
 }

@@ -135,6 +135,9 @@ func (c *committer) abandon(ctx context.Context, info Info) {
 
 func removeWritten(ctx context.Context, info Info, namePrefix string, keep map[string]bool) error {
 	err := removeAll(ctx, info.Store, storage.Join(info.DataFolder, namePrefix), keep)
+	if err == nil && info.DeletesPrefix != nil {
+		err = removeAll(ctx, info.Store, storage.Join(info.DataFolder, info.DeletesPrefix(namePrefix)), keep)
+	}
 	if err != nil {
 		return err
 	}

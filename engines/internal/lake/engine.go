@@ -96,6 +96,7 @@ func (e *Engine) beginOn(table Table, job engines.Job, attempt engines.Attempt) 
 // stepOn makes a step that has no rule.
 func (e *Engine) stepOn(table Table, job engines.Job, attempt engines.Attempt) *step {
 	info := table.Info()
+	info.Store = columns.WithResources(info.Store, e.resources)
 	return &step{resources: e.resources, job: job, attempt: attempt, table: table, info: info, scratch: scratchFor(info, job.RunID)}
 }
 

@@ -100,6 +100,8 @@ type Info struct {
 	// MetadataPrefix, if set, turns the start of a name that we give into the start of the one that
 	// the file has in MetadataFolder. A prefix of a name must become a prefix of the other.
 	MetadataPrefix func(namePrefix string) string
+	// DeletesPrefix, if set, does the same for what WriteDeletes writes under DataFolder.
+	DeletesPrefix func(namePrefix string) string
 	// ScratchParent is the folder under which runs keep their scratch files, if that is not Location.
 	ScratchParent string
 

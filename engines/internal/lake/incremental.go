@@ -50,7 +50,7 @@ func (s *survey) cleanAfter(edits []Edit, parent, committed Snapshot) cleanFiles
 
 const (
 	// cleanFormat is in each record's name, so a release reads only records that it understands.
-	cleanFormat = "clean-v1-"
+	cleanFormat = "clean-v2-"
 	// cleanLifetime is how long a record that no run renews is kept.
 	cleanLifetime = 60 * engines.Day
 )

@@ -21,7 +21,11 @@ func (s *step) overlapping(ctx context.Context, snapshot Snapshot, known, fresh 
 		if !key.IsPlain() || key.Kind().IsFloat() || key.Kind() > columns.UUID || len(rulers) == mostRulers {
 			continue
 		}
-		if made := newRuler(snapshot, known, key.Path.Leaf()); len(made.marks) > 0 {
+		bounds, err := s.boundsOf(ctx, snapshot, known, key.Path)
+		if err != nil {
+			return nil, err
+		}
+		if made := newRuler(bounds); len(made.marks) > 0 {
 			rulers, measured = append(rulers, made), append(measured, key)
 		}
 	}
@@ -70,11 +74,10 @@ type ruler struct {
 	hitNull atomic.Bool
 }
 
-func newRuler(snapshot Snapshot, known []*surveyed, field columns.Field) *ruler {
-	made := &ruler{bounds: make([]columns.Bounds, len(known))}
-	for i, file := range known {
-		made.bounds[i] = snapshot.Bounds(file.file, field)
-		for _, limit := range []*columns.Value{made.bounds[i].Min, made.bounds[i].Max} {
+func newRuler(bounds []columns.Bounds) *ruler {
+	made := &ruler{bounds: bounds}
+	for _, file := range bounds {
+		for _, limit := range []*columns.Value{file.Min, file.Max} {
 			if limit != nil {
 				made.marks = append(made.marks, *limit)
 			}
