@@ -229,7 +229,8 @@ func (a *Activities) ListTables(ctx context.Context, connection, after string, l
 // DescribeTable reads a table's definition.
 func (a *Activities) DescribeTable(ctx context.Context, table engines.TableName) (engines.Description, error) {
 	return promptly(ctx, a, table.Connection, 15*time.Second, func(ctx context.Context, engine engines.Engine) (engines.Description, error) {
-		return engine.Describe(ctx, table)
+		description, err := engine.Describe(ctx, table)
+		return description, engines.ExplainFailure(ctx, engine, table, err)
 	})
 }
 
@@ -241,7 +242,8 @@ func onEngine[T any](ctx context.Context, a *Activities, table engines.TableName
 		if err != nil {
 			return result, err
 		}
-		return step(ctx, engine, try)
+		result, err = step(ctx, engine, try)
+		return result, engines.ExplainFailure(ctx, engine, table, err)
 	})
 }
 

@@ -22,6 +22,8 @@ type Heartbeat struct {
 	Checkpoint string           `json:"checkpoint,omitempty"`
 	// Behind is the run whose turn it is, while this one waits.
 	Behind *Holder `json:"behind,omitempty"`
+	// Retrying is why a request within the step was lately repeated.
+	Retrying string `json:"retrying,omitempty"`
 }
 
 const (
@@ -30,6 +32,8 @@ const (
 	liveBeat = 500 * time.Millisecond
 	// partBeat is slower, since the heartbeats of hundreds of parts can go to one workflow.
 	partBeat = 2 * time.Second
+	// retryShownFor outlasts the longest pause between two tries of a request.
+	retryShownFor = 15 * time.Second
 )
 
 // attempt is one try at a step. It sends its heartbeats through the client, one at a time:
@@ -40,9 +44,16 @@ type attempt struct {
 	giveUp   context.CancelCauseFunc
 	progress atomic.Pointer[engines.Progress]
 	behind   atomic.Pointer[Holder]
+	retry    atomic.Pointer[retry]
 
 	sending    sync.Mutex
 	checkpoint atomic.Pointer[string]
+}
+
+// retry is the reason for which a request was repeated, and when that was last logged.
+type retry struct {
+	reason string
+	noted  time.Time
 }
 
 // attempted runs a step with heartbeats. However it fails, its error carries the last checkpoint.
@@ -62,9 +73,24 @@ func attempted[T any](ctx context.Context, checkpoint string, step func(context.
 			err = fmt.Errorf("the step was interrupted: %w", context.Cause(ctx))
 		}
 		giveUp(nil)
-		err = failure(err, Heartbeat{Checkpoint: try.Checkpoint()})
+		err = failure(err, try.Checkpoint())
 	}()
-	return step(ctx, try)
+	return step(engines.WithRetryListener(ctx, try.noteRetry), try)
+}
+
+// noteRetry passes on one reason at a time, since a store that throttles turns away many requests at once.
+func (a *attempt) noteRetry(reason string) {
+	if a.retrying() == "" {
+		a.retry.Store(&retry{reason: reason, noted: time.Now()})
+		activity.GetLogger(a.activity).Warn("Retrying a request", "cause", reason)
+	}
+}
+
+func (a *attempt) retrying() string {
+	if last := a.retry.Load(); last != nil && time.Since(last.noted) < retryShownFor {
+		return last.reason
+	}
+	return ""
 }
 
 func (a *attempt) Report(progress engines.Progress) { a.progress.Store(&progress) }
@@ -107,7 +133,7 @@ func (a *attempt) keepAlive() {
 // send ends the attempt on any error. The client has retried by then, and a heartbeat that is
 // still on its way must not be able to land on top of a later checkpoint.
 func (a *attempt) send(checkpoint string) error {
-	beat := Heartbeat{Progress: *a.progress.Load(), Checkpoint: checkpoint, Behind: a.behind.Load()}
+	beat := Heartbeat{Progress: *a.progress.Load(), Checkpoint: checkpoint, Behind: a.behind.Load(), Retrying: a.retrying()}
 	err := activity.GetClient(a.activity).RecordActivityHeartbeat(a.activity, activity.GetInfo(a.activity).TaskToken, beat)
 	if err != nil && a.activity.Err() == nil {
 		a.giveUp(err)

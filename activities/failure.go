@@ -1,6 +1,7 @@
 package activities
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -9,32 +10,38 @@ import (
 	"github.com/onerow/onerow/engines"
 )
 
-// passing is the failure type of an error without a kind.
-const passing = "Transient"
+// transient is the failure type of an error without a kind.
+const transient = "Transient"
 
-var finalKinds = []engines.ErrorKind{engines.Invalid, engines.Refused, engines.Failed, engines.Outdated}
+var knownKinds = []engines.ErrorKind{engines.Invalid, engines.Refused, engines.Failed, engines.Outdated, engines.Undecided}
+
+// failureDetails is what a failure holds beside its kind and its message.
+type failureDetails struct {
+	Checkpoint string `json:"checkpoint,omitempty"`
+	Code       string `json:"code,omitempty"`
+	Unchanged  bool   `json:"unchanged,omitempty"`
+}
 
 // Failure turns an error into the form in which it crosses Temporal: its kind is the failure's
 // type, and decides whether it is retried. Return the result as it is: wrapped, it is always retried.
-func Failure(err error) error { return failure(err, Heartbeat{}) }
+func Failure(err error) error { return failure(err, "") }
 
-func failure(err error, last Heartbeat) error {
+func failure(err error, checkpoint string) error {
 	if err == nil {
 		return nil
 	}
-	kind := engines.KindOf(err)
-	options := temporal.ApplicationErrorOptions{NonRetryable: IsFinal(err)}
-	if last.Checkpoint != "" {
-		options.Details = []any{last}
+	err = engines.Classify(err)
+	options := temporal.ApplicationErrorOptions{NonRetryable: !engines.IsRetryable(err)}
+	known, _ := errors.AsType[*engines.Error](err)
+	details := failureDetails{Checkpoint: checkpoint, Code: engines.CodeOf(err), Unchanged: known != nil && known.Unchanged}
+	if details != (failureDetails{}) {
+		options.Details = []any{details}
 	}
-	if kind == "" {
-		kind = passing
-	}
-	return temporal.NewApplicationErrorWithOptions(err.Error(), string(kind), options)
+	return temporal.NewApplicationErrorWithOptions(err.Error(), string(cmp.Or(engines.KindOf(err), transient)), options)
 }
 
 // IsFinal reports whether another attempt at the same step would end in the same way.
-func IsFinal(err error) bool { return slices.Contains(finalKinds, engines.KindOf(err)) }
+func IsFinal(err error) bool { return !engines.IsRetryable(err) }
 
 // Cause is the reverse of Failure: the error without the layers that Temporal puts around it.
 // A cancellation stays as it is.
@@ -46,15 +53,17 @@ func Cause(err error) error {
 	if !ok {
 		return err
 	}
-	if kind := engines.ErrorKind(failed.Type()); kind == engines.Undecided || slices.Contains(finalKinds, kind) {
-		return &engines.Error{Kind: kind, Message: failed.Message()}
+	if kind := engines.ErrorKind(failed.Type()); slices.Contains(knownKinds, kind) {
+		var details failureDetails
+		_ = failed.Details(&details) // It fails only where there are none.
+		return &engines.Error{Kind: kind, Code: details.Code, Message: failed.Message(), Unchanged: details.Unchanged}
 	}
 	return errors.New(failed.Message())
 }
 
 // Checkpoint returns what a failed or timed-out attempt had saved, or "".
 func Checkpoint(err error) string {
-	var last Heartbeat
+	var last failureDetails
 	// Both calls fail only where there are no details.
 	if timeout, ok := errors.AsType[*temporal.TimeoutError](err); ok {
 		_ = timeout.LastHeartbeatDetails(&last)

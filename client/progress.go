@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -41,21 +42,16 @@ func (c *Client) progress(ctx context.Context, state *runState) Progress {
 		progress.Notice = retrying(note.Retrying)
 	}
 	for _, step := range state.GetPendingActivities() {
-		var beat activities.Heartbeat
-		_ = converter.GetDefaultDataConverter().FromPayloads(step.GetHeartbeatDetails(), &beat) // Or it has sent none.
+		beat := heartbeatOf(step)
 		progress.Step, progress.Progress = step.GetActivityType().GetName(), beat.Progress
-		switch {
-		case beat.Behind != nil:
+		progress.Notice = cmp.Or(retryNotice(step), progress.Notice)
+		if beat.Behind != nil {
 			progress.Notice = c.behind(*beat.Behind)
-		case step.GetLastFailure().GetTimeoutFailureInfo() != nil:
-			progress.Notice = retrying("The worker stopped answering")
-		case step.GetLastFailure() != nil:
-			progress.Notice = retrying(step.GetLastFailure().GetMessage())
 		}
 	}
 	for _, child := range state.GetPendingChildren() {
 		if child.GetWorkflowTypeName() == "RunStage" {
-			progress.Step, progress.Progress = "RunStage", c.stageProgress(ctx, child.GetWorkflowId(), note.Stage)
+			progress = c.stageProgress(ctx, child.GetWorkflowId(), note.Stage)
 		}
 	}
 	if note.Steps > 0 {
@@ -69,6 +65,24 @@ func (c *Client) progress(ctx context.Context, state *runState) Progress {
 		progress.Notice = fmt.Sprintf("waiting for a worker on task queue %q", queue)
 	}
 	return progress
+}
+
+func heartbeatOf(step *workflowpb.PendingActivityInfo) (beat activities.Heartbeat) {
+	_ = converter.GetDefaultDataConverter().FromPayloads(step.GetHeartbeatDetails(), &beat) // Or it has sent none.
+	return beat
+}
+
+// retryNotice says why a step, or a request within it, is being tried again. It is "" if neither is.
+func retryNotice(step *workflowpb.PendingActivityInfo) string {
+	switch request := heartbeatOf(step).Retrying; {
+	case request != "":
+		return retrying(request)
+	case step.GetLastFailure().GetTimeoutFailureInfo() != nil:
+		return retrying("The worker stopped answering")
+	case step.GetLastFailure() != nil:
+		return retrying(step.GetLastFailure().GetMessage())
+	}
+	return ""
 }
 
 func retrying(reason string) string { return "trying again after: " + reason }
@@ -90,17 +104,20 @@ func (c *Client) stranded(taskQueue string) bool {
 }
 
 // stageProgress counts as done the parts that were offered, in order, and are no longer pending.
-func (c *Client) stageProgress(ctx context.Context, workflowID string, stage engines.Stage) engines.Progress {
+func (c *Client) stageProgress(ctx context.Context, workflowID string, stage engines.Stage) Progress {
+	progress := Progress{Step: "RunStage", Progress: engines.Progress{Doing: stage.Name}}
 	state, err := c.temporal.DescribeWorkflowExecution(ctx, workflowID, "")
 	if err != nil || len(state.GetPendingActivities()) == 0 {
-		return engines.Progress{Doing: stage.Name}
+		return progress
 	}
 	offered := 0
 	for _, part := range state.GetPendingActivities() {
 		index, _ := strconv.Atoi(part.GetActivityId())
 		offered = max(offered, index+1)
+		progress.Notice = cmp.Or(progress.Notice, retryNotice(part))
 	}
-	return engines.Progress{Doing: stage.Name, Done: int64(offered - len(state.GetPendingActivities())), Total: int64(stage.Parts), Unit: "parts"}
+	progress.Done, progress.Total, progress.Unit = int64(offered-len(state.GetPendingActivities())), int64(stage.Parts), "parts"
+	return progress
 }
 
 const (

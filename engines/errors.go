@@ -44,6 +44,8 @@ type Error struct {
 	// Code names the cause for programs, where it is more exact than the kind.
 	Code    string
 	Message string
+	// Unchanged is set on a run's error when the run is known to have left its table as it was.
+	Unchanged bool
 
 	// formatted holds the causes that were given with %w.
 	formatted error
@@ -97,9 +99,15 @@ func CodeOf(err error) string {
 	}
 }
 
+// LeftUnchanged reports whether the error promises that nothing was changed.
+func LeftUnchanged(err error) bool {
+	known, ok := errors.AsType[*Error](err)
+	return ok && (known.Unchanged || known.Kind == Invalid || known.Kind == Refused)
+}
+
 // Classify gives the kind Failed to the faults of a file system that no retry will fix. Every
 // step's error passes through it, so an engine need only wrap such a cause. A missing file is
-// not among them: only the table can say whether another writer was right to remove it.
+// not among them: only an Explainer can say whether another writer was right to remove it.
 func Classify(err error) error {
 	if KindOf(err) != "" {
 		return err

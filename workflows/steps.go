@@ -117,15 +117,27 @@ func stopped(ctx workflow.Context, cause error, more ...string) error {
 	if !strings.Contains(lines[0], unchanged) {
 		lines = append(lines, unchanged)
 	}
-	return ended(engines.KindOf(cause), append(lines, more...)...)
+	return endedUnchanged(cause, append(lines, more...)...)
 }
 
-// ended is the error with which a workflow fails. It keeps only the kinds that are for users.
+// ended is the error with which a workflow fails that may have changed something.
 func ended(kind engines.ErrorKind, lines ...string) error {
+	return activities.Failure(userError(kind, lines))
+}
+
+// endedUnchanged is the error with which a workflow fails that has changed nothing.
+func endedUnchanged(cause error, lines ...string) error {
+	err := userError(engines.KindOf(cause), lines)
+	err.Code, err.Unchanged = engines.CodeOf(cause), true
+	return activities.Failure(err)
+}
+
+// userError keeps only the kinds that are for users.
+func userError(kind engines.ErrorKind, lines []string) *engines.Error {
 	if kind == "" || kind == engines.Outdated {
 		kind = engines.Failed
 	}
-	return activities.Failure(kind.Errorf("%s", strings.Join(lines, "\n")))
+	return &engines.Error{Kind: kind, Message: strings.Join(lines, "\n")}
 }
 
 // readFailure is the error with which a workflow that only reads fails, or nil.
@@ -136,7 +148,7 @@ func readFailure(ctx workflow.Context, cause error) error {
 	case ctx.Err() != nil:
 		return ctx.Err()
 	}
-	return ended(engines.KindOf(cause), sentence(cause))
+	return endedUnchanged(cause, sentence(cause))
 }
 
 func sentence(err error) string {

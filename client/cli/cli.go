@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 
@@ -72,6 +73,8 @@ type app struct {
 	out, err *screen
 	// accepted is set once the command line has been parsed: an earlier error is one of usage.
 	accepted bool
+	// reachedBackend is set once the command has a client, and so could have changed something.
+	reachedBackend bool
 }
 
 // Run runs the command line, and returns its exit code.
@@ -96,12 +99,13 @@ func (a *app) run(ctx context.Context, args []string) int {
 	case errors.Is(err, errDuplicates):
 		return exitDuplicates
 	case errors.Is(err, context.Canceled):
-		err = errors.New("Interrupted.")
+		err = engines.Failed.Codef("interrupted", "Interrupted.")
 	case !a.accepted:
-		a.err.printf("%s\nSee: %s --help\n", printable(err.Error()), command.CommandPath())
-		return exitUsage
+		err = engines.Invalid.Codef("usage", "%w\nSee: %s --help", err, command.CommandPath())
+		// The parser stops at the first mistake, which may come before --json.
+		a.settings.JSON = a.settings.JSON || slices.Contains(args, "--json")
 	}
-	a.err.printf("%s\n", printable(err.Error()))
+	a.printFailure(command, err)
 	switch engines.KindOf(err) {
 	case engines.Invalid:
 		return exitUsage
@@ -164,5 +168,6 @@ func (a *app) connected(ctx context.Context, work func(*client.Client) error) er
 		return err
 	}
 	defer closeAll()
+	a.reachedBackend = true
 	return work(connected)
 }

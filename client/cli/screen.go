@@ -20,6 +20,8 @@ type screen struct {
 	file     *os.File
 	terminal bool
 	coloured bool
+	// used is set once anything has been written.
+	used bool
 	// failure is the first error in writing.
 	failure error
 }
@@ -31,14 +33,14 @@ func newScreen(file *os.File) *screen {
 
 func (s *screen) printf(format string, args ...any) {
 	_, err := fmt.Fprintf(s.file, format, args...)
-	s.failure = cmp.Or(s.failure, err)
+	s.used, s.failure = true, cmp.Or(s.failure, err)
 }
 
 func printJSON[T any](s *screen, value T) {
 	encoder := json.NewEncoder(s.file)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	s.failure = cmp.Or(s.failure, encoder.Encode(value))
+	s.used, s.failure = true, cmp.Or(s.failure, encoder.Encode(value))
 }
 
 // columns is the terminal's width, or 0 where lines may be of any length.

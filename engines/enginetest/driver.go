@@ -46,7 +46,7 @@ func Start(ctx context.Context, engine engines.Engine, action engines.Action) (*
 	}
 	description, err := engine.Describe(ctx, table)
 	if err != nil {
-		return nil, err
+		return nil, engines.ExplainFailure(ctx, engine, table, err)
 	}
 	job := engines.Job{Action: action, Table: table, TableID: description.ID, RunID: NewRunID(), Now: Now}
 	return &Driver{Engine: engine, Job: job}, nil
@@ -206,8 +206,8 @@ func (d *Driver) Undo(ctx context.Context, force bool) (engines.Restoration, err
 func retry[T any](ctx context.Context, d *Driver, journal *Journal, step func(engines.Attempt) (T, error)) (T, error) {
 	for attempts := 1; ; attempts++ {
 		result, err := step(journal.Attempt())
-		kind := engines.KindOf(err)
-		if err == nil || kind != "" && kind != engines.Undecided || attempts == mostAttempts || ctx.Err() != nil {
+		err = engines.ExplainFailure(ctx, d.Engine, d.Job.Table, err)
+		if err == nil || !engines.IsRetryable(err) || attempts == mostAttempts || ctx.Err() != nil {
 			return result, err
 		}
 		if d.Reopen != nil {

@@ -45,7 +45,9 @@ func (f localFile) Size() int64 { return f.size }
 // Open implements Store.
 func (Local) Open(_ context.Context, path string) (File, error) {
 	file, err := os.Open(LocalPath(path))
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, &MissingError{Path: path}
+	} else if err != nil {
 		return nil, err
 	}
 	info, err := file.Stat()

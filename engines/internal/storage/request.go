@@ -40,9 +40,14 @@ func (r rejection) isDenied() bool {
 	return r.status == http.StatusUnauthorized || r.status == http.StatusForbidden || r.code == "ExpiredToken" || r.code == "InvalidToken"
 }
 
-// mayPass includes S3's answers to a slow sender, and to two conditional writes at once.
-func (r rejection) mayPass() bool {
+// isRetryable includes S3's answers to a slow sender, and to two conditional writes at once.
+func (r rejection) isRetryable() bool {
 	return network.MayPass(r.status) || r.code == "RequestTimeout" || r.code == "ConditionalRequestConflict"
+}
+
+// isFinal is an operation that the store lacks, or a file in Azure's archive tier.
+func (r rejection) isFinal() bool {
+	return r.status == http.StatusMethodNotAllowed || r.status == http.StatusNotImplemented || r.code == "BlobArchived"
 }
 
 // request sends a request until it works or is unlikely to. Its error needs explaining.
@@ -60,7 +65,8 @@ func (b *bucket) request(ctx context.Context, send func(client) error) error {
 		case rejected.isDenied() && b.access.renew != nil && denials < mostRenewals:
 			denials++
 			err = b.access.denied(ctx, renewals)
-		case rejected.mayPass() && try < network.MostTries, rejected.status == 0 && try < network.TriesAfter(err):
+		case rejected.isRetryable() && try < network.MostTries, rejected.status == 0 && try < network.TriesAfter(err):
+			engines.NoteRetry(ctx, fmt.Sprintf("the store of %s: %v", b.url, network.WithoutURL(err)))
 			err = network.Pause(ctx, try, 0)
 		default:
 			return err
@@ -84,12 +90,14 @@ func (b *bucket) explain(ctx context.Context, verb, path string, err error) erro
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case rejected.isMissing():
-		return &fs.PathError{Op: verb, Path: path, Err: fs.ErrNotExist}
+		return &MissingError{Path: path}
 	case rejected.isDenied():
-		return deniedError{engines.Failed.Errorf("The store denied the right to %s %s (%v). Check that the connection's "+
+		return deniedError{engines.Failed.Codef(engines.CodeAccessDenied, "The store denied the right to %s %s (%v). Check that the connection's "+
 			"credentials are valid, and grant them %s.", verb, path, rejected, b.cloud.rights)}
 	case rejected.code == "NoSuchBucket" || rejected.code == "ContainerNotFound":
 		return engines.Invalid.Errorf("The store has no bucket %s. Check its name, and the connection's endpoint.", b.url)
+	case rejected.isFinal():
+		return engines.Failed.Errorf("The store refuses to %s %s (%v). Check the connection's settings, and the file's storage class.", verb, path, rejected)
 	case network.NeverSent(err):
 		return fmt.Errorf("cannot reach the store of %s: %s. Check the connection's endpoint", path, network.WithoutURL(err).Error())
 	}

@@ -13,10 +13,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/internal/faults"
 )
 
-// Store holds files. A missing one is reported by an error that wraps fs.ErrNotExist.
+// Store holds files. A missing one is reported by a MissingError.
 type Store interface {
 	Open(ctx context.Context, path string) (File, error)
 	// Write makes a file out of what fill writes. The file appears whole and durable, or not at all.
@@ -72,15 +73,19 @@ func ReadMaybeCompressed(ctx context.Context, store Store, path string) ([]byte,
 	}
 	text, err := gzip.NewReader(bytes.NewReader(data))
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, engines.Damaged(path, err)
 	}
-	return io.ReadAll(text)
+	if data, err = io.ReadAll(text); err != nil {
+		return nil, engines.Damaged(path, err)
+	}
+	return data, nil
 }
 
 // ReadRange returns part of a file, in one request.
 func ReadRange(file File, offset, length int64) ([]byte, error) {
 	if offset < 0 || length < 0 || length > file.Size()-offset {
-		return nil, fmt.Errorf("%d bytes at offset %d lie outside a file of %d bytes", length, offset, file.Size())
+		return nil, engines.Failed.Codef(engines.CodeDamagedFile, "%d bytes at offset %d lie outside a file of %d bytes. "+
+			"Restore the file from a backup.", length, offset, file.Size())
 	}
 	data := make([]byte, length)
 	_, err := io.ReadFull(io.NewSectionReader(file, offset, length), data)
