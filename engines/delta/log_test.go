@@ -118,7 +118,7 @@ func TestADamagedLogIsNamedAndNotGuessedAt(t *testing.T) {
 
 	require.NoError(t, os.Remove(commit))
 	_, err = f.engine.Describe(t.Context(), f.name)
-	require.ErrorContains(t, err, "commit 1")
+	enginetest.RequireKind(t, engines.Failed, err, commit, "does not exist")
 }
 
 func TestTheRowCommittedLastStaysWhateverTheClocksSay(t *testing.T) {

@@ -57,7 +57,7 @@ func (l Log) readActions(ctx context.Context, path string, visit func(Action)) e
 		return err
 	}
 	if err = decodeRows(ctx, data, visit); err != nil && ctx.Err() == nil {
-		return engines.Failed.Errorf("The checkpoint %s is damaged: %v. Restore it.", path, err)
+		return engines.Damaged(path, err)
 	}
 	return err
 }

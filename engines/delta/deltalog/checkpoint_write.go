@@ -41,7 +41,7 @@ func (s *State) writeCheckpoint(ctx context.Context) error {
 			return err
 		}
 	}
-	return storage.CreateFrom(ctx, s.Log.Store, s.Log.path("_last_checkpoint"), asJSON(map[string]int64{
+	return storage.CreateFrom(ctx, s.Log.Store, s.Log.path(lastCheckpointName), asJSON(map[string]int64{
 		"version": s.Version, "size": rows, "sizeInBytes": int64(encoded.Len()), "numOfAddFiles": int64(len(s.files)),
 	}))
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/onerow/onerow/engines"
 )
 
 // keyPrefix starts the application id under which a commit's key is recorded.
@@ -40,6 +42,7 @@ type commitInfo struct {
 	Key               string            `json:"onerowKey,omitzero"`
 	Record            string            `json:"onerowRecord,omitzero"`
 	KeptUntil         int64             `json:"onerowKeptUntil,omitzero"`
+	Checksum          string            `json:"onerowChecksum"`
 }
 
 // Create makes a table, unless there is one.
@@ -49,15 +52,14 @@ func (l Log) Create(ctx context.Context, protocol Protocol, metadata Metadata) e
 
 // Commit makes the next version, and a checkpoint of it if one is due.
 func (s *State) Commit(ctx context.Context, change Transaction) error {
-	next := Commit{Version: s.Version + 1}
-	var err error
-	if next.Actions, err = s.complete(change); err != nil {
+	actions, err := s.complete(change)
+	if err != nil {
 		return err
 	}
-	var lines []byte
-	for _, action := range next.Actions {
-		lines = append(append(lines, asJSON(action)...), '\n')
-	}
+	lines, info := encodeLines(actions...), s.describe(change)
+	info.Checksum = checksumActions(lines)
+	next := Commit{Version: s.Version + 1, Actions: slices.Insert(actions, 0, Action{Info: asJSON(info)})}
+	lines = append(encodeLines(next.Actions[0]), lines...)
 	// The next version's name is also free in a log that has been cleaned up past it, or replaced.
 	if s.digest != 0 {
 		if stands, err := s.stands(ctx); err != nil {
@@ -79,8 +81,14 @@ func (s *State) Commit(ctx context.Context, change Transaction) error {
 	return nil
 }
 
-// complete adds what the protocol and the table's features ask of every commit.
-func (s *State) complete(change Transaction) ([]Action, error) {
+func encodeLines(actions ...Action) (lines []byte) {
+	for _, action := range actions {
+		lines = append(append(lines, asJSON(action)...), '\n')
+	}
+	return lines
+}
+
+func (s *State) describe(change Transaction) commitInfo {
 	now := time.Now().UnixMilli()
 	info := commitInfo{
 		Timestamp: now, Operation: change.Operation, Metrics: change.Metrics, IsolationLevel: "Serializable", Engine: "onerow",
@@ -98,10 +106,15 @@ func (s *State) complete(change Transaction) ([]Action, error) {
 	if s.TracksRows() {
 		info.Tags = map[string]string{"delta.rowTracking.preserved": "true"}
 	}
-	actions := slices.Concat([]Action{{Info: asJSON(info)}}, change.Actions)
+	return info
+}
+
+// complete adds the actions that the protocol and the table's features ask of every commit.
+func (s *State) complete(change Transaction) ([]Action, error) {
+	actions := slices.Clone(change.Actions)
 	if change.Key != "" {
 		// Checkpoints keep a txn, so finding a commit takes no search through the log.
-		actions = append(actions, Action{Txn: &Txn{AppID: keyPrefix + change.Key, Version: s.Version + 1, LastUpdated: &now}})
+		actions = append(actions, Action{Txn: &Txn{AppID: keyPrefix + change.Key, Version: s.Version + 1, LastUpdated: new(time.Now().UnixMilli())}})
 	}
 	if s.Protocol.Lists("rowTracking") && !s.isOn("delta.rowTrackingSuspended") {
 		return s.assignRowIDs(actions)
@@ -117,7 +130,7 @@ func (s *State) assignRowIDs(actions []Action) ([]Action, error) {
 	if domain := s.domains[rowTrackingDomain]; domain != nil {
 		mark := gjson.Get(domain.Configuration, "rowIdHighWaterMark")
 		if !mark.Exists() {
-			return nil, fmt.Errorf("the table's %s domain does not say which row ids are taken", rowTrackingDomain)
+			return nil, engines.Damaged(s.Log.path(""), fmt.Errorf("the %s domain does not say which row ids are taken", rowTrackingDomain))
 		}
 		highest = mark.Int()
 	}

@@ -8,12 +8,14 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/tidwall/gjson"
 )
 
-// entryPattern matches commits, and classic, multi-part and UUID-named checkpoints. A compaction
+// entryPattern matches commits, their checksums, and classic, multi-part and UUID-named checkpoints. A compaction
 // file only repeats commits, so it is never read.
 var entryPattern = regexp.MustCompile(
-	`^(\d{20})\.(?:json|(checkpoint)\.(?:parquet|\d{10}\.(\d{10})\.parquet|([^.]+\.(?:json|parquet))))$`)
+	`^(\d{20})\.(?:json|crc|(checkpoint)\.(?:parquet|\d{10}\.(\d{10})\.parquet|([^.]+\.(?:json|parquet))))$`)
 
 // listing is what the log's folder holds.
 type listing struct {
@@ -22,6 +24,10 @@ type listing struct {
 	commits map[int64]int64
 	// checkpoints are the complete ones, newest first.
 	checkpoints []checkpoint
+	// checksums holds the versions that have a checksum file.
+	checksums map[int64]bool
+	// lastCheckpoint is the file of that name, where it has been read.
+	lastCheckpoint gjson.Result
 }
 
 type checkpoint struct {
@@ -40,7 +46,8 @@ func (l Log) list(ctx context.Context) (listing, error) {
 		parts   int
 		unique  string
 	}
-	found, parts := listing{oldest: math.MaxInt64, latest: -1, commits: map[int64]int64{}}, map[identity][]string{}
+	found := listing{oldest: math.MaxInt64, latest: -1, commits: map[int64]int64{}, checksums: map[int64]bool{}}
+	parts := map[identity][]string{}
 	for _, object := range objects {
 		match := entryPattern.FindStringSubmatch(strings.TrimPrefix(object.Path, l.path("")))
 		if match == nil {
@@ -48,6 +55,10 @@ func (l Log) list(ctx context.Context) (listing, error) {
 		}
 		version, err := strconv.ParseInt(match[1], 10, 64)
 		if err != nil {
+			continue
+		}
+		if strings.HasSuffix(object.Path, ".crc") {
+			found.checksums[version] = true
 			continue
 		}
 		found.oldest, found.latest = min(found.oldest, version), max(found.latest, version)

@@ -58,17 +58,32 @@ func (l Log) Read(ctx context.Context, version int64) (Commit, error) {
 		return Commit{}, err
 	}
 	commit := Commit{Version: version, digest: xxh3.Hash(data)}
-	commit.Actions, err = decodeLines(l.commitPath(version), data)
-	return commit, err
+	if commit.Actions, err = decodeLines(l.commitPath(version), data); err != nil {
+		return Commit{}, err
+	}
+	if err := commit.checkWhole(data); err != nil {
+		return Commit{}, engines.Damaged(l.commitPath(version), err)
+	}
+	return commit, nil
 }
 
 func (l Log) readCommit(ctx context.Context, version int64) ([]byte, error) {
 	data, err := storage.Read(ctx, l.Store, l.commitPath(version))
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("commit %d: %w", version, ErrGone)
+		return nil, l.gone(version)
 	}
 	return data, err
 }
+
+// gone is the error for a commit that the log lacks.
+func (l Log) gone(version int64) error {
+	return goneError{&storage.MissingError{Path: l.commitPath(version)}}
+}
+
+// goneError is a MissingError that is also ErrGone.
+type goneError struct{ error }
+
+func (g goneError) Unwrap() []error { return []error{g.error, ErrGone} }
 
 func decodeLines(path string, data []byte) (actions []Action, err error) {
 	number := 0
@@ -77,11 +92,14 @@ func decodeLines(path string, data []byte) (actions []Action, err error) {
 			continue
 		}
 		var action Action
-		if json.Unmarshal(line, &action) != nil {
+		if json.Unmarshal(line, &action) != nil || action.isGarbled(line) {
 			// The decoder's own message can quote a value.
-			return nil, engines.Failed.Errorf("%s is damaged: line %d is not a Delta Lake action. Restore the file.", path, number)
+			return nil, engines.Damaged(path, fmt.Errorf("line %d is not a Delta Lake action", number))
 		}
 		actions = append(actions, action)
+	}
+	if len(actions) == 0 {
+		return nil, engines.Damaged(path, errors.New("it is empty"))
 	}
 	return actions, nil
 }

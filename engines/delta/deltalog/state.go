@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"sync/atomic"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/engines/internal/storage"
 )
 
 // State is a table at one version. It never changes.
@@ -26,6 +26,8 @@ type State struct {
 	tombstones map[fileKey]*Remove
 	txns       map[string]*Txn
 	domains    map[string]*Domain
+	// bytes is the size of all the files.
+	bytes int64
 
 	// digest and timestamp are those of the version's commit, or zero where only a checkpoint is left.
 	digest    uint64
@@ -54,16 +56,34 @@ func (l Log) Latest(ctx context.Context, earlier *State) (*State, error) {
 			return state, err
 		}
 	}
+	state, err := l.load(ctx)
+	if missing := storage.MissingPath(err); missing != "" {
+		// A listing can miss a file that is being written, and hold one that is being cleaned up.
+		if state, err = l.load(ctx); storage.MissingPath(err) == missing {
+			return nil, engines.Failed.Codef(engines.CodeMissingFile, "The log is not whole: %v. Restore the file from a backup.", err) //nolint:errorlint // The newest state is never merely gone.
+		}
+	}
+	if errors.Is(err, ErrGone) {
+		return nil, &storage.MissingError{Path: storage.MissingPath(err)}
+	}
+	return state, err
+}
+
+func (l Log) load(ctx context.Context) (*State, error) {
+	// This comes first, so that the listing has every version that it can name.
+	lastCheckpoint, err := l.readHint(ctx, l.path(lastCheckpointName))
+	if err != nil {
+		return nil, err
+	}
 	listed, err := l.list(ctx)
 	if err != nil {
 		return nil, err
 	}
-	state, err := l.replay(ctx, listed, listed.latest)
-	if errors.Is(err, ErrGone) {
-		// No kind, since a listing can miss a file that is being written or cleaned up.
-		return nil, fmt.Errorf("the log in %s has a gap, which must be restored: %v", l.Location, err) //nolint:errorlint // The newest state is never merely gone.
+	listed.lastCheckpoint = lastCheckpoint
+	if err := l.checkEnd(listed); err != nil {
+		return nil, err
 	}
-	return state, err
+	return l.replay(ctx, listed, listed.latest)
 }
 
 // At returns an earlier state of the same table.
@@ -112,7 +132,7 @@ func (s *State) stands(ctx context.Context) (bool, error) {
 
 func (s *State) clone() *State {
 	next := &State{
-		Log: s.Log, Version: s.Version, Protocol: s.Protocol, Metadata: s.Metadata, listed: s.listed,
+		Log: s.Log, Version: s.Version, Protocol: s.Protocol, Metadata: s.Metadata, listed: s.listed, bytes: s.bytes,
 		files: maps.Clone(s.files), tombstones: maps.Clone(s.tombstones), txns: maps.Clone(s.txns), domains: maps.Clone(s.domains),
 	}
 	next.order.Store(s.order.Load())
@@ -124,22 +144,21 @@ func (l Log) replay(ctx context.Context, listed listing, version int64) (*State,
 	var first error
 	for _, start := range listed.starts(version) {
 		state := l.empty()
-		state.listed = listed
+		state.listed, state.Version = listed, start.version
 		err := l.readCheckpoint(ctx, start, state.apply)
 		if err == nil && start.version >= 0 {
-			err = state.checkDefined()
+			err = state.checkCheckpoint(start)
 		}
 		if err != nil {
 			first = cmp.Or(first, err)
 			continue
 		}
-		state.Version = start.version
 		if err := state.advance(ctx, version); err != nil {
 			return nil, err
 		}
 		return state, state.checkDefined()
 	}
-	return nil, cmp.Or(first, fmt.Errorf("commit %d: %w", listed.unbrokenFrom(version)-1, ErrGone))
+	return nil, cmp.Or(first, l.gone(listed.unbrokenFrom(version)-1))
 }
 
 func (l Log) empty() *State {
@@ -149,11 +168,32 @@ func (l Log) empty() *State {
 	}
 }
 
-func (s *State) advance(ctx context.Context, version int64) error {
-	if s.Version < version {
-		return s.Log.Each(ctx, s.Version+1, version, s.applyCommit)
+// advance takes a state from its checkpoint to a version.
+func (s *State) advance(ctx context.Context, version int64) (err error) {
+	var checksummed []totals
+	noteTotals := func() {
+		if s.listed.checksums[s.Version] {
+			checksummed = append(checksummed, s.totals())
+		}
 	}
-	data, err := s.Log.readCommit(ctx, version)
+	noteTotals()
+	if s.Version == version {
+		err = s.identifyCommit(ctx)
+	} else {
+		err = s.Log.Each(ctx, s.Version+1, version, func(commit Commit) {
+			s.applyCommit(commit)
+			noteTotals()
+		})
+	}
+	if err != nil {
+		return err
+	}
+	return s.Log.checkTotals(ctx, checksummed)
+}
+
+// identifyCommit is for a state that is all from a checkpoint.
+func (s *State) identifyCommit(ctx context.Context) error {
+	data, err := s.Log.readCommit(ctx, s.Version)
 	if errors.Is(err, ErrGone) {
 		return nil
 	}
@@ -165,7 +205,7 @@ func (s *State) advance(ctx context.Context, version int64) error {
 
 func (s *State) checkDefined() error {
 	if s.Metadata.SchemaString == "" || s.Protocol.Reader == 0 {
-		return engines.Failed.Errorf("The log in %s is damaged: it lacks the table's protocol or schema. Restore it.", s.Log.Location)
+		return engines.Damaged(s.Log.commitPath(0), errors.New("neither it nor a later commit has the table's protocol and schema"))
 	}
 	return nil
 }
@@ -194,12 +234,13 @@ func (s *State) apply(action Action) {
 			file.PartitionValues = Strings{}
 		}
 		key := fileKey{file.Location, file.Vector.ID()}
-		s.files[key] = file
+		s.drop(key)
+		s.files[key], s.bytes = file, s.bytes+file.Size
 		delete(s.tombstones, key)
 	case action.Remove != nil:
 		key := fileKey{s.Log.Resolve(action.Remove.Path), action.Remove.Vector.ID()}
 		s.tombstones[key] = action.Remove
-		delete(s.files, key)
+		s.drop(key)
 	case action.Metadata != nil:
 		s.Metadata = *action.Metadata
 	case action.Protocol != nil:
@@ -210,5 +251,12 @@ func (s *State) apply(action Action) {
 		delete(s.domains, action.Domain.Domain)
 	case action.Domain != nil:
 		s.domains[action.Domain.Domain] = action.Domain
+	}
+}
+
+func (s *State) drop(key fileKey) {
+	if file := s.files[key]; file != nil {
+		s.bytes -= file.Size
+		delete(s.files, key)
 	}
 }

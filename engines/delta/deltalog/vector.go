@@ -2,6 +2,7 @@ package deltalog
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -65,7 +66,7 @@ func (l Log) VectorFile(v *Vector) (string, error) {
 			return storage.Join(l.Location, path.Join(v.Place[:split], vectorFileName(uuid.UUID(id)))), nil
 		}
 	}
-	return "", engines.Failed.Errorf("The log in %s is damaged: it does not say where a deletion vector is. Restore it.", l.Location)
+	return "", engines.Damaged(l.path(""), errors.New("it does not say where a deletion vector is"))
 }
 
 func vectorFileName(id uuid.UUID) string { return vectorFilePrefix + id.String() + vectorFileSuffix }
@@ -84,7 +85,8 @@ func (l Log) Deleted(ctx context.Context, file *File, rows int64) (*roaring.Bitm
 		err = errors.New("it names a row that the file does not have")
 	}
 	if err != nil {
-		return nil, engines.Failed.Errorf("The deletion vector of %s is damaged: %v. Restore it.", file.Location, err)
+		holder, _ := l.VectorFile(file.Vector) // It has been found once already.
+		return nil, engines.Damaged(cmp.Or(holder, l.path("")), fmt.Errorf("the deletion vector of %s cannot be used, since %w", file.Location, err))
 	}
 	return dead, nil
 }

@@ -45,9 +45,8 @@ func (r rejection) isRetryable() bool {
 	return network.MayPass(r.status) || r.code == "RequestTimeout" || r.code == "ConditionalRequestConflict"
 }
 
-// isFinal is an operation that the store lacks, or a file in Azure's archive tier.
-func (r rejection) isFinal() bool {
-	return r.status == http.StatusMethodNotAllowed || r.status == http.StatusNotImplemented || r.code == "BlobArchived"
+func (r rejection) isUnsupported() bool {
+	return r.status == http.StatusMethodNotAllowed || r.status == http.StatusNotImplemented
 }
 
 // request sends a request until it works or is unlikely to. Its error needs explaining.
@@ -91,13 +90,15 @@ func (b *bucket) explain(ctx context.Context, verb, path string, err error) erro
 		return ctx.Err()
 	case rejected.isMissing():
 		return &MissingError{Path: path}
+	case rejected.code == "BlobArchived" || rejected.code == "InvalidObjectState":
+		return engines.Failed.Errorf("%s is in the store's archive tier (%v). Bring it back to one that can be read.", path, rejected)
 	case rejected.isDenied():
 		return deniedError{engines.Failed.Codef(engines.CodeAccessDenied, "The store denied the right to %s %s (%v). Check that the connection's "+
 			"credentials are valid, and grant them %s.", verb, path, rejected, b.cloud.rights)}
 	case rejected.code == "NoSuchBucket" || rejected.code == "ContainerNotFound":
 		return engines.Invalid.Errorf("The store has no bucket %s. Check its name, and the connection's endpoint.", b.url)
-	case rejected.isFinal():
-		return engines.Failed.Errorf("The store refuses to %s %s (%v). Check the connection's settings, and the file's storage class.", verb, path, rejected)
+	case rejected.isUnsupported():
+		return engines.Failed.Errorf("The store cannot %s %s (%v): %w.", verb, path, rejected, errors.ErrUnsupported)
 	case network.NeverSent(err):
 		return fmt.Errorf("cannot reach the store of %s: %s. Check the connection's endpoint", path, network.WithoutURL(err).Error())
 	}
