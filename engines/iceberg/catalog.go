@@ -42,6 +42,8 @@ type connection struct {
 	name    string
 	catalog catalog
 	stores  *storage.Opener
+	// resources is set by Open. Reading deletes draws on it.
+	resources engines.Resources
 }
 
 func openCatalog(ctx context.Context, config Config, memory *engines.Memory) (_ *connection, err error) {

@@ -60,7 +60,7 @@ func (c *pointerCatalog) read(ctx context.Context, path string) (entry catalogEn
 		return entry, err
 	}
 	if entry.metadata, err = table.ParseMetadataBytes(entry.text); err != nil {
-		return entry, engines.Failed.Errorf("%s is not table metadata that onerow can read: %v.", path, err)
+		return entry, engines.Failed.Codef(engines.CodeDamagedFile, "%s is damaged, or is not table metadata that onerow can read: %v.", path, err)
 	}
 	entry.store, err = c.stores.At(entry.metadata.Location(), c.settings, nil)
 	return entry, err

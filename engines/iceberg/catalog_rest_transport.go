@@ -55,6 +55,9 @@ func (t restTransport) RoundTrip(request *http.Request) (*http.Response, error) 
 		var seconds int
 		if err == nil {
 			seconds, _ = strconv.Atoi(response.Header.Get("Retry-After")) // Without it, the backoff applies.
+			engines.NoteRetry(ctx, "the catalog answered with status "+strconv.Itoa(response.StatusCode))
+		} else {
+			engines.NoteRetry(ctx, "the catalog did not answer: "+network.WithoutURL(err).Error())
 		}
 		if err := network.Pause(ctx, try, time.Duration(seconds)*time.Second); err != nil {
 			return nil, err

@@ -61,7 +61,7 @@ func (c *sqlRegister) explain(err error) error {
 	case answered && (strings.HasPrefix(server.Code, "28") || strings.HasPrefix(server.Code, "3D")):
 		return engines.Invalid.Errorf("The catalog of connection %q refused the login: %s. Check catalog.uri.", c.connection, server.Message)
 	}
-	return inCatalog(c.connection, err)
+	return inCatalog(c.connection, classifySQLite(err))
 }
 
 func (c *sqlRegister) findTypes(ctx context.Context) (bool, error) {

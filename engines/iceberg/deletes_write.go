@@ -17,6 +17,7 @@ import (
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table/dv"
 
+	"github.com/onerow/onerow/engines/internal/columns"
 	"github.com/onerow/onerow/engines/internal/lake"
 	"github.com/onerow/onerow/engines/internal/storage"
 )
@@ -68,25 +69,19 @@ func writePositions(out io.Writer, losses []lake.Loss) error {
 			schema.StringLogicalType{}, parquet.Types.ByteArray, -1, pathField)),
 		schema.NewInt64Node("pos", parquet.Repetitions.Required, positionField),
 	}, -1))
-	writer, err := file.NewParquetWriterWithError(out, root, file.WithWriterProps(parquet.NewWriterProperties(
-		parquet.WithCompression(compress.Codecs.Zstd), parquet.WithCompressionLevel(1),
-		parquet.WithDictionaryFor("pos", false), parquet.WithStatsFor("file_path", false), parquet.WithBatchSize(positionsPerBatch),
-	)))
+	writer, err := columns.NewWriter(out, root, parquet.WithCompression(compress.Codecs.Zstd), parquet.WithCompressionLevel(1),
+		parquet.WithDictionaryFor("pos", false), parquet.WithStatsFor("file_path", false))
 	if err != nil {
 		return err
 	}
-	group, err := writer.AppendRowGroupChecked()
+	err = writer.WriteRowGroup(func(column int, to *columns.ChunkWriter) error {
+		if column == 0 {
+			return writePathColumn(to.ColumnChunkWriter, losses)
+		}
+		return writePositionColumn(to.ColumnChunkWriter, losses)
+	})
 	if err != nil {
 		return err
-	}
-	for _, writeColumn := range []func(file.ColumnChunkWriter, []lake.Loss) error{writePathColumn, writePositionColumn} {
-		column, err := group.NextColumn()
-		if err == nil {
-			err = writeColumn(column, losses)
-		}
-		if err != nil {
-			return err
-		}
 	}
 	return writer.Close()
 }

@@ -2,7 +2,6 @@ package iceberg
 
 import (
 	"context"
-	"fmt"
 	"runtime"
 	"sync"
 
@@ -39,11 +38,9 @@ func (c *manifestCache) read(files metadataFiles, file iceberg.ManifestFile) ([]
 	if cached {
 		return entries, nil
 	}
-	for entry, err := range file.Entries(files, true) {
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", file.FilePath(), err)
-		}
-		entries = append(entries, entry)
+	entries, err := readLiveEntries(files.ctx, files.store, file)
+	if err != nil {
+		return nil, err
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -59,9 +56,9 @@ func (t *loadedTable) readManifests(ctx context.Context, of *table.Snapshot, cac
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(max(8, runtime.GOMAXPROCS(0)))
 	files := metadataFiles{ctx, t.info.Store}
-	listed, err := of.Manifests(files)
+	listed, err := t.readManifestList(ctx, of)
 	if err != nil {
-		return nil, fmt.Errorf("the manifests of snapshot %d: %w", of.SnapshotID, err)
+		return nil, err
 	}
 	var read []manifest
 	for _, file := range listed {

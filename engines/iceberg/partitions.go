@@ -78,7 +78,7 @@ func (p *partitions) of(stored iceberg.DataFile) (*lake.Partition, error) {
 
 // madeFrom calls visit with each partition field of the file that comes from this column, and its value.
 func (s *snapshot) madeFrom(file *lake.File, field columns.Field, visit func(iceberg.Transform, *columns.Value)) {
-	stored := s.data[file.Path].DataFile()
+	stored := s.data[file.ID()].DataFile()
 	for _, part := range s.partitions.specs[stored.SpecID()] {
 		if len(part.SourceIDs) == 1 && part.SourceID() == field.ID {
 			visit(part.Transform, valueOf(stored.Partition()[part.FieldID], columns.Type{}))
@@ -93,13 +93,7 @@ func (s *snapshot) Bounds(file *lake.File, field columns.Field) columns.Bounds {
 	if field.Kind > columns.UUID {
 		return columns.Bounds{}
 	}
-	stored := s.data[file.Path].DataFile()
-	nulls, counted := stored.NullValueCounts()[field.ID]
-	bounds := columns.Bounds{
-		Min:     decodeBound(stored.LowerBoundValues()[field.ID], field.Type),
-		Max:     decodeBound(stored.UpperBoundValues()[field.ID], field.Type),
-		NoNulls: counted && nulls == 0, AllNull: counted && nulls == file.Rows,
-	}
+	bounds := recordedBounds(s.data[file.ID()].DataFile(), field)
 	if bounds.Min == nil && bounds.Max == nil {
 		s.madeFrom(file, field, func(transform iceberg.Transform, value *columns.Value) {
 			if from, to, isTime := period(transform, value); isTime {
