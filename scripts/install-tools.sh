@@ -28,8 +28,10 @@ test)
   system chromium
   "$scripts/postgres.sh"
   "$scripts/kafka.sh"
+  "$scripts/interop.sh"
   ;;
 lint)
+  conda python-lint ruff=0.16 mypy=2.3
   if [[ ! -x $tools/go/bin/workflowcheck ]]; then
     GOBIN=$tools/go/bin go install go.temporal.io/sdk/contrib/tools/workflowcheck@v0.6.0
   fi
