@@ -40,7 +40,7 @@ func decodeAvro[T any](ctx context.Context, store storage.Store, path string, de
 // readLiveEntries reads a manifest, and refuses one that holds less than its list says.
 func readLiveEntries(ctx context.Context, store storage.Store, file iceberg.ManifestFile) ([]iceberg.ManifestEntry, error) {
 	return decodeAvro(ctx, store, file.FilePath(), func(data *bytes.Reader) ([]iceberg.ManifestEntry, error) {
-		entries, err := iceberg.ReadManifest(file, data, true)
+		entries, err := readManifest(file, data)
 		// The count comes first, since tools that move a table leave the old lengths in its lists.
 		switch listed, counted := liveFiles(file); {
 		case err != nil:
