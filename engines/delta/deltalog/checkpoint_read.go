@@ -17,6 +17,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/schema"
 
 	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/engines/internal/columns"
 	"github.com/onerow/onerow/engines/internal/storage"
 )
 
@@ -54,6 +55,9 @@ func (l Log) readActions(ctx context.Context, path string, visit func(Action)) e
 		for _, action := range actions {
 			visit(action)
 		}
+		return err
+	}
+	if err := columns.VerifyChecksums(path, data); err != nil {
 		return err
 	}
 	if err = decodeRows(ctx, data, visit); err != nil && ctx.Err() == nil {
