@@ -51,8 +51,8 @@ func (r Rule) Warnings(stats Stats) []Warning {
 	share := float64(stats.RowsToRemove) / float64(max(stats.Rows, 1))
 
 	if r.action.NullKeys == "" && !r.WholeRow && stats.NullKeyRowsToRemove > 0 {
-		add(WarnNullKeys, true, "%d rows have NULL in the key, and %d of them go only if NULL matches NULL. "+
-			"Use --null-keys equal to remove those, or --null-keys distinct to keep them.",
+		add(WarnNullKeys, true, "%d rows have NULL in the key or a key that is empty text, and %d of them go only if such keys "+
+			"match each other. Use --null-keys equal to remove those, or --null-keys distinct to keep them.",
 			stats.NullKeyRows, stats.NullKeyRowsToRemove)
 	}
 	if limit := r.action.MaxRemovedFraction; limit != nil && share > *limit {

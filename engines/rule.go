@@ -12,7 +12,7 @@ type Rule struct {
 	// Keys holds every compared column, also where the action says "*".
 	Keys     []Term
 	WholeRow bool
-	// NullsDistinct means that a row with a NULL in its key equals no other.
+	// NullsDistinct means that a row equals no other if its key holds a NULL or is wholly empty text.
 	NullsDistinct bool
 	Mode          Mode
 	// Order is empty for Any. Each later term breaks the ties of those before it.

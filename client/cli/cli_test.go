@@ -105,6 +105,9 @@ func TestWithAURLATableIsNamedAsInSQL(t *testing.T) {
 		"sales.orders":     "postgres/sales/orders",
 		"a.b/c.d":          "postgres/a.b/c.d",
 		"shop/sales/items": "shop/sales/items",
+		`"a.b"`:            `postgres/public/"a.b"`,
+		`"a"".b"."c/d"`:    `postgres/"a"".b"/"c%2Fd"`,
+		`Sales."Points"`:   `postgres/Sales/"Points"`,
 	} {
 		name, err := a.tableName(typed)
 		require.NoError(t, err)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -18,6 +19,9 @@ const (
 // location matches what can only be a folder or an object store's URL, and no table's name.
 var location = regexp.MustCompile(`^(\.{1,2}([/\\]|$)|[/\\]|[a-zA-Z]:[/\\]|(?i:file|s3[an]?|abfss?|wasbs?|gs)://)`)
 
+// sqlName matches table or schema.table. A part in double quotes may hold dots and slashes.
+var sqlName = regexp.MustCompile(`^(?:((?:"[^"]*")+|[^"./][^./]*)\.)?((?:"[^"]*")+|[^/]+)$`)
+
 // URLIsFolder reports whether URL is the folder of some Delta tables, and not a PostgreSQL database.
 func (s Settings) URLIsFolder() bool { return location.MatchString(s.URL) }
 
@@ -34,14 +38,11 @@ func (a *app) tableName(typed string) (string, error) {
 	case a.settings.URLIsFolder():
 		return folderConnection + "/" + strings.TrimPrefix(typed, folderConnection+"/"), nil
 	}
-	switch strings.Count(typed, "/") {
-	case 0:
-		schema, table, qualified := strings.Cut(typed, ".")
-		if !qualified {
-			schema, table = "public", typed
-		}
-		return engines.TableName{Connection: urlConnection, Namespace: []string{schema}, Name: table}.String(), nil
-	case 1:
+	// The engine reads the quotes, since only the server can say whether a name exists as typed.
+	if parts := sqlName.FindStringSubmatch(typed); parts != nil {
+		return engines.TableName{Connection: urlConnection, Namespace: []string{cmp.Or(parts[1], "public")}, Name: parts[2]}.String(), nil
+	}
+	if strings.Count(typed, "/") == 1 {
 		return urlConnection + "/" + typed, nil
 	}
 	return typed, nil

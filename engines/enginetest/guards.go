@@ -11,6 +11,7 @@ import (
 
 var guardTests = []test{
 	{"guards warn a preview and stop a run", testGuards},
+	{"a key that is wholly empty text is guarded like a NULL key", testEmptyKeys},
 	{"a run that removes most rows can be undone by default", testMoreThanHalf},
 	{"guards are checked again after another writer", testGuardsAgain},
 	{"a backup is a whole table that outlives the original", testBackup},
@@ -44,6 +45,37 @@ func testGuards(t *testing.T, store Store) {
 
 	f.deduplicate(atMost(Latest(By("version"), "id"), 0.25))
 	f.requireIDs("2 3 4")
+}
+
+func testEmptyKeys(t *testing.T, store Store) {
+	layout := Columns("id int, email text, phone text, shop int, doc json")
+	rows := Rows(`1|||1|{"k":""}`, `2|||1|{"k":""}`, `3| ||1|{"k":" "}`, `4||5|1|{"k":0}`, `5||5|1|{"k":0}`, `6|a||1|{"k":"a"}`)
+	for _, example := range []struct {
+		keys                []string
+		empty, emptyToGo    int64
+		ifDistinct, ifEqual string
+	}{
+		{[]string{"email"}, 4, 3, "1 2 3 4 5 6", "3 5 6"},
+		{[]string{"trim(email)", "phone"}, 3, 2, "1 2 3 5 6", "3 5 6"},
+		{[]string{"doc.k"}, 2, 1, "1 2 3 5 6", "2 3 5 6"},
+	} {
+		f, action := newFixture(t, store, layout, rows), Latest(By(example.keys...), "id")
+		found := f.preview(action)
+		require.Equal(t, []int64{example.empty, example.emptyToGo}, []int64{found.NullKeyRows, found.NullKeyRowsToRemove}, example.keys)
+		RequireKind(t, engines.Refused, f.start(action).Finish(t.Context()), "empty text", "--null-keys")
+		f.requireIDs("1 2 3 4 5 6")
+		f.deduplicate(withNulls(action, engines.NullsDistinct))
+		f.requireIDs(example.ifDistinct)
+		f.deduplicate(withNulls(action, engines.NullsEqual))
+		f.requireIDs(example.ifEqual)
+	}
+
+	// Empty text is a value like any other beside a term that has one, and in a whole row.
+	f := newFixture(t, store, layout, rows)
+	f.deduplicate(Latest(wholeRow("id", "shop", "doc"), "id"))
+	f.requireIDs("2 3 5 6")
+	f.deduplicate(Latest(By("email", "shop"), "id"))
+	f.requireIDs("3 5 6")
 }
 
 func testMoreThanHalf(t *testing.T, store Store) {

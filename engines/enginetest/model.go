@@ -21,7 +21,7 @@ type Expectation struct {
 	Stats engines.Stats
 	// Groups has the rows of each key.
 	Groups []Group
-	// Untouched rows are left out by the filter, or by a NULL in their key.
+	// Untouched rows are left out by the filter, or by a NULL or empty key.
 	Untouched []Row
 }
 
@@ -109,13 +109,16 @@ func (g *Group) add(row Row, layout Layout, rule engines.Rule) {
 	}
 }
 
-// Key spells a row's key so that equal keys are equal texts.
+// Key spells a row's key so that equal keys are equal texts. A key that is wholly empty text
+// counts as one with a NULL.
 func (l Layout) Key(row Row, rule engines.Rule) (key string, hasNull bool) {
+	allEmpty := !rule.WholeRow
 	for _, term := range rule.Keys {
 		value := l.value(row, term)
 		key, hasNull = key+value.identity(), hasNull || value.null
+		allEmpty = allEmpty && value.kind == engines.KindText && value.text == ""
 	}
-	return key, hasNull
+	return key, hasNull || allEmpty
 }
 
 // prefer is positive if a should stay rather than b, and zero for a tie.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/onerow/onerow/engines"
 )
@@ -76,7 +77,10 @@ type table struct {
 
 	// tree holds the table itself, and then all of its descendants.
 	tree       []relation
+	byOID      map[uint32]relation
 	attributes []attribute
+	// escapesJSON means that its json columns are read through escapeJSON, which is slow.
+	escapesJSON bool
 }
 
 func (t *table) root() relation { return t.tree[0] }
@@ -106,14 +110,29 @@ func (s *session) nameOf(r relation) engines.TableName {
 	return engines.TableName{Connection: s.name.Connection, Namespace: []string{r.Schema}, Name: r.Name}
 }
 
-// find looks up the session's table by its exact name. The comparison is of texts, since the
-// server would cut a longer name to 63 bytes and find another table.
+// asInSQL is the name that an identifier stands for: without its quotes, or else with A to Z in lower case.
+func asInSQL(identifier string) string {
+	if len(identifier) > 2 && identifier[0] == '"' && identifier[len(identifier)-1] == '"' {
+		return strings.ReplaceAll(identifier[1:len(identifier)-1], `""`, `"`)
+	}
+	return strings.Map(func(letter rune) rune {
+		if letter > unicode.MaxASCII {
+			return letter
+		}
+		return unicode.ToLower(letter)
+	}, identifier)
+}
+
+// find looks up the session's table by its exact name, or else as SQL would read that name. The
+// comparison is of texts, since the server would cut a longer name to 63 bytes and find another table.
 func (s *session) find(ctx context.Context) (relation, error) {
 	var found []relation
 	var err error
 	if len(s.name.Namespace) == 1 && !strings.ContainsRune(s.name.Path(), 0) {
-		found, err = collect[relation](ctx, s, relationSQL+
-			` AND nspname = $1::text AND relname = $2::text AND relkind IN ('r', 'p', 'v', 'm', 'f')`, s.name.Namespace[0], s.name.Name)
+		schema, name := s.name.Namespace[0], s.name.Name
+		found, err = collect[relation](ctx, s, relationSQL+`
+			AND (nspname = $1::text OR nspname = $2::text) AND (relname = $3::text OR relname = $4::text) AND relkind IN ('r', 'p', 'v', 'm', 'f')
+			ORDER BY nspname <> $1::text, relname <> $3::text`, schema, asInSQL(schema), name, asInSQL(name))
 	}
 	if err != nil {
 		return relation{}, err
@@ -159,10 +178,16 @@ func (s *session) describe(ctx context.Context, oid uint32) (*table, error) {
 	if at := slices.IndexFunc(tree, func(r relation) bool { return r.unfit() != "" }); at >= 0 {
 		return nil, engines.Refused.Errorf("%s: %s %s.", s.name, tree[at].SQL, tree[at].unfit())
 	}
+	byOID := make(map[uint32]relation, len(tree))
+	for _, member := range tree {
+		byOID[member.OID] = member
+	}
 	attributes, err := s.typedAttributes(ctx, oid)
 	return &table{
 		Description: engines.Description{Table: s.name.String(), Engine: "postgres", ID: tree[0].ID, Columns: columnsOf(attributes)},
 		tree:        tree,
+		byOID:       byOID,
 		attributes:  attributes,
+		escapesJSON: s.escapesJSON,
 	}, err
 }

@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"strings"
 
 	"github.com/onerow/onerow/engines"
@@ -38,6 +39,8 @@ func (s *session) commit(ctx context.Context, before, after faults.Point) error 
 // saveAndCommit commits only if this is still the run's current attempt.
 func (s *session) saveAndCommit(ctx context.Context, removal *engines.Removal) error {
 	s.doing("committing")
+	// The role may be allowed only two connections, and the second is needed now.
+	s.blockers.stop()
 	// The id was taken by our first write. Reading it second proves that the server has not
 	// crashed since it was made to last.
 	if err := s.outlastCrash(ctx); err != nil {
@@ -80,10 +83,10 @@ func (s *session) fence(ctx context.Context, tableID string) error {
 		return engines.Description{Table: s.name.String(), ID: "in the database " + database}.Is(tableID)
 	}
 	const waitMilliseconds = 10_000
-	_, err := s.exec(ctx, `
-		SELECT pg_terminate_backend(pid, $2) FROM pg_stat_activity
-		WHERE application_name = $1 AND datname = current_database() AND usename = session_user AND pid <> pg_backend_pid()`,
-		s.badge(), waitMilliseconds)
+	_, err := askAsLogin(ctx, s.Conn, fmt.Sprintf(`
+		SELECT count(pg_terminate_backend(pid, %d)) FROM pg_stat_activity
+		WHERE application_name = %s AND datname = current_database() AND usename = session_user AND pid <> pg_backend_pid()`,
+		waitMilliseconds, quoteText(s.badge())))
 	return err
 }
 

@@ -183,6 +183,9 @@ func (p *plan) backUp(ctx context.Context) (engines.Backup, error) {
 // CountBackup implements engines.Engine.
 func (e *Engine) CountBackup(ctx context.Context, backup engines.Backup) (int64, error) {
 	return withSession(ctx, e, backup.Table, func(s *session) (int64, error) {
+		if err := s.begin(ctx, "READ ONLY"); err != nil {
+			return 0, err
+		}
 		found, err := s.find(ctx)
 		if err != nil {
 			return 0, err

@@ -7,8 +7,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/jackc/pgx/v5/pgconn"
-
 	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/internal/faults"
 )
@@ -47,7 +45,11 @@ func (p *plan) remove(ctx context.Context, scanned sieve) (engines.Removal, erro
 	if err != nil {
 		return engines.Removal{}, err
 	}
-	ranked, err := p.rankAgain(ctx, scanned)
+	stats, widestKey, err := p.countRows(ctx)
+	if err != nil {
+		return engines.Removal{}, err
+	}
+	ranked, err := p.rankAgain(ctx, scanned, stats)
 	if err != nil {
 		return engines.Removal{}, err
 	}
@@ -60,7 +62,7 @@ func (p *plan) remove(ctx context.Context, scanned sieve) (engines.Removal, erro
 	if err := engines.Refusal(p.name, found.Warnings); err != nil || found.RowsToRemove == 0 {
 		return r.result, err
 	}
-	if r.result.UniqueIndex, err = p.uniqueIndex(ctx); err != nil {
+	if r.result.UniqueIndex, err = p.uniqueIndex(ctx, widestKey); err != nil {
 		return engines.Removal{}, err
 	}
 	for _, step := range []func(context.Context) error{r.protectSurvivors, r.keepLosers, r.change, r.recordUndo} {
@@ -72,16 +74,11 @@ func (p *plan) remove(ctx context.Context, scanned sieve) (engines.Removal, erro
 }
 
 // rankAgain ranks only the keys that the scan found repeated, if this worker still has them.
-func (p *plan) rankAgain(ctx context.Context, sieve sieve) (*ranking, error) {
-	var stats engines.Stats
-	var err error
-	if sieve.hash == p.hashSignature() {
-		stats, err = p.countRows(ctx)
-	} else {
-		sieve, stats, err = p.sift(ctx, false)
-	}
-	if err != nil {
-		return nil, err
+func (p *plan) rankAgain(ctx context.Context, sieve sieve, stats engines.Stats) (_ *ranking, err error) {
+	if sieve.hash != p.hashSignature() {
+		if sieve, _, err = p.sift(ctx, false); err != nil {
+			return nil, err
+		}
 	}
 	return p.rank(ctx, sieve, stats)
 }
@@ -173,8 +170,7 @@ func (i interference) Error() string { return string(i) }
 // blame turns what a trigger did, or raised, into a refusal that names it.
 func (s *session) blame(triggers []trigger, err error) error {
 	effect, interfered := errors.AsType[interference](err)
-	if server, ok := errors.AsType[*pgconn.PgError](err); ok && server.Where != "" && len(triggers) > 0 &&
-		!mayPass(server.Code) && server.Code != queryCanceled {
+	if server := objectionIn(err); server != nil && server.Where != "" && len(triggers) > 0 && !inClass(server.Code, "53") {
 		effect, interfered = interference(causeOf(server)), true
 	}
 	if !interfered {

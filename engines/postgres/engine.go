@@ -5,9 +5,11 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -27,7 +29,12 @@ var spiltPassword = regexp.MustCompile(`^\w+://[^?]*[@/][^?]*@`)
 
 // Engine works on the tables of one database.
 type Engine struct {
-	config    *pgx.ConnConfig
+	config *pgx.ConnConfig
+	// poolerConfig is config without its time limits, which setTimeouts sets in each transaction.
+	poolerConfig *pgx.ConnConfig
+	setTimeouts  []string
+	behindPooler atomic.Bool
+
 	resources engines.Resources
 	sieves    sieveShelf
 	// patience is how long one attempt waits for locks in all.
@@ -53,7 +60,35 @@ func Open(_ context.Context, url string, resources engines.Resources) (*Engine, 
 	config.RuntimeParams["client_encoding"] = "UTF8"
 	// Named statements are session state, which PgBouncer's transaction mode does not keep.
 	config.DefaultQueryExecMode = pgx.QueryExecModeExec
-	return &Engine{config: config, resources: resources, patience: lockPatience}, nil
+	engine := &Engine{config: config, resources: resources, patience: lockPatience}
+	engine.poolerConfig, engine.setTimeouts = withoutTimeouts(config)
+	return engine, nil
+}
+
+var (
+	timeoutSettings = []string{"statement_timeout", "lock_timeout", "idle_in_transaction_session_timeout", "transaction_timeout"}
+	// timeoutOption matches one of them in libpq's "options".
+	timeoutOption = regexp.MustCompile(`(?:-c\s*|--)(` + strings.Join(timeoutSettings, "|") + `)=(\w+)(?:\s+|$)`)
+)
+
+// withoutTimeouts moves the time limits out of the login, where PgBouncer refuses or ignores them,
+// into statements that set them for one transaction.
+func withoutTimeouts(config *pgx.ConnConfig) (_ *pgx.ConnConfig, statements []string) {
+	config = config.Copy()
+	settings := config.RuntimeParams
+	for _, option := range timeoutOption.FindAllStringSubmatch(settings["options"], -1) {
+		settings[option[1]] = cmp.Or(settings[option[1]], option[2])
+	}
+	if settings["options"] = timeoutOption.ReplaceAllString(settings["options"], ""); settings["options"] == "" {
+		delete(settings, "options")
+	}
+	for _, name := range timeoutSettings {
+		if value, given := settings[name]; given {
+			statements = append(statements, "SET LOCAL "+name+" = "+quoteText(value))
+			delete(settings, name)
+		}
+	}
+	return config, statements
 }
 
 // faultySetting names what a parse error is about. The error itself quotes the URL.
@@ -72,7 +107,15 @@ func faultySetting(err error) string {
 
 // Connect opens a connection that the caller closes. Pass its errors through Explain.
 func (e *Engine) Connect(ctx context.Context) (*pgx.Conn, error) {
-	conn, err := pgx.ConnectConfig(ctx, e.config)
+	config := e.config
+	if e.behindPooler.Load() {
+		config = e.poolerConfig
+	}
+	conn, err := pgx.ConnectConfig(ctx, config)
+	if config != e.poolerConfig && refusesSetting(err) {
+		e.behindPooler.Store(true)
+		conn, err = pgx.ConnectConfig(ctx, e.poolerConfig)
+	}
 	if err != nil {
 		return nil, explainConnect(ctx, e.config, err)
 	}

@@ -2,9 +2,11 @@ package postgres
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -16,16 +18,26 @@ import (
 
 // The SQLSTATE codes that are acted on.
 const (
-	invalidParameter      = "22023"
-	foreignKeyViolation   = "23503"
-	uniqueViolation       = "23505"
-	readOnlyTransaction   = "25006"
-	unknownDatabase       = "3D000"
-	serializationFailure  = "40001"
-	deadlockDetected      = "40P01"
-	insufficientPrivilege = "42501"
-	lockNotAvailable      = "55P03"
-	queryCanceled         = "57014"
+	protocolViolation       = "08P01"
+	invalidParameter        = "22023"
+	invalidText             = "22P02"
+	untranslatableCharacter = "22P05"
+	foreignKeyViolation     = "23503"
+	uniqueViolation         = "23505"
+	readOnlyTransaction     = "25006"
+	unknownDatabase         = "3D000"
+	serializationFailure    = "40001"
+	deadlockDetected        = "40P01"
+	insufficientPrivilege   = "42501"
+	diskFull                = "53100"
+	outOfMemory             = "53200"
+	tooManyConnections      = "53300"
+	limitExceeded           = "53400"
+	wrongState              = "55000"
+	lockNotAvailable        = "55P03"
+	queryCanceled           = "57014"
+	corruptData             = "XX001"
+	corruptIndex            = "XX002"
 )
 
 func sqlState(err error) string {
@@ -44,20 +56,48 @@ func inClass(code string, classes ...string) bool {
 	return false
 }
 
-// mayPass covers lost connections, conflicts, shutdowns and a lack of resources.
-func mayPass(code string) bool { return inClass(code, "08", "40", "53", "57P", lockNotAvailable) }
+// isRetryable covers lost connections, conflicts, shutdowns and a server that is short of
+// connections. A statement that ran out of disk or memory would only do so again.
+func isRetryable(code string) bool {
+	return inClass(code, "08", "40", "57P", tooManyConnections, lockNotAvailable)
+}
+
+// objectionIn returns the server's error if it is about the statement, and not about the moment.
+func objectionIn(err error) *pgconn.PgError {
+	if server, ok := errors.AsType[*pgconn.PgError](err); ok && !isRetryable(server.Code) && server.Code != queryCanceled {
+		return server
+	}
+	return nil
+}
+
+// PgBouncer gives all of its errors one code, so only their words tell them apart.
+var (
+	poolerRefusesSetting = regexp.MustCompile(`(?i)unsupported (options )?startup parameter`)
+	poolerRefusesLogin   = regexp.MustCompile(`(?i)no such (database|user)|authentication failed|not allowed$|login rejected|SSL required`)
+)
+
+func refusesSetting(err error) bool {
+	return sqlState(err) == protocolViolation && poolerRefusesSetting.MatchString(err.Error())
+}
 
 func explainConnect(ctx context.Context, config *pgx.ConnConfig, err error) error {
 	where := net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port)))
 	server, answered := errors.AsType[*pgconn.PgError](err)
 	lookup, lookedUp := errors.AsType[*net.DNSError](err)
+	certificate, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
-	case answered && (inClass(server.Code, "28", "42", "22") || server.Code == unknownDatabase):
+	case answered && (inClass(server.Code, "28", "42", "22", unknownDatabase, wrongState) || refusesSetting(err) ||
+		server.Code == protocolViolation && poolerRefusesLogin.MatchString(server.Message)):
 		return engines.Invalid.Errorf("PostgreSQL at %s refused the login: %s. Check the connection's URL.", where, server.Message)
 	case lookedUp && lookup.IsNotFound:
 		return engines.Invalid.Errorf("The PostgreSQL host %q does not exist. Check the connection's URL.", config.Host)
+	case untrusted:
+		return engines.Invalid.Errorf("PostgreSQL at %s is not trusted: %v. Check the host and sslrootcert in the connection's URL.", where, certificate.Err)
+	// The driver has no type for this one. With sslmode=prefer it is followed by the try without TLS.
+	case strings.HasSuffix(err.Error(), "server refused TLS connection"):
+		return engines.Invalid.Errorf("PostgreSQL at %s does not offer TLS. Turn it on there, or check sslmode in the connection's URL.", where)
 	}
 	// The driver lists every address that it tried, with and without TLS.
 	cause := err.Error()
@@ -79,7 +119,7 @@ func Explain(table engines.TableName, err error) error {
 	}
 	cause := causeOf(server)
 	switch code := server.Code; {
-	case mayPass(code):
+	case isRetryable(code):
 		return fmt.Errorf("%s: %s", subject, cause)
 	case code == insufficientPrivilege:
 		return engines.Refused.Errorf("%s: %s. Grant the right, or connect as the table's owner.", subject, cause)
@@ -87,6 +127,13 @@ func Explain(table engines.TableName, err error) error {
 		return engines.Refused.Errorf("%s: %s. Connect to the primary, with a role that may write.", subject, cause)
 	case code == queryCanceled:
 		return engines.Failed.Errorf("%s: %s. To lift a role's time limit, add statement_timeout=0 to the URL.", subject, cause)
+	case code == outOfMemory && strings.Contains(server.Hint, "max_locks_per_transaction"):
+		return engines.Failed.Errorf("%s: %s. Each partition and index takes a lock: raise max_locks_per_transaction on the server, "+
+			"or run on one partition at a time.", subject, cause)
+	case inClass(code, diskFull, outOfMemory, limitExceeded):
+		return engines.Failed.Errorf("%s: %s. Give the server more room, or take fewer rows at a time with --where.", subject, cause)
+	case inClass(code, corruptData, corruptIndex, "58"):
+		return engines.Failed.Errorf("%s: %s. The server's files are damaged or out of its reach: repair them first.", subject, cause)
 	case inClass(code, "23", "P0"):
 		return engines.Refused.Errorf("%s: %s.", subject, cause)
 	}
@@ -96,6 +143,7 @@ func Explain(table engines.TableName, err error) error {
 // causeOf passes on the server's words only for the classes of error that are about names and
 // resources, and only if no function was running: a trigger can raise any code with any text.
 func causeOf(server *pgconn.PgError) string {
+	outsideFunction := server.Where == "" || server.Where == "parallel worker"
 	cause := "the server reported an error whose text may hold row values, and is in its log"
 	switch {
 	case inClass(server.Code, "23") && server.ConstraintName != "" && server.Routine != "exec_stmt_raise":
@@ -104,7 +152,8 @@ func causeOf(server *pgconn.PgError) string {
 		cause = "a function raised an error whose text may hold row values, and is in the server's log"
 	case inClass(server.Code, "22"):
 		cause = "a value cannot be converted; the server's log says which"
-	case inClass(server.Code, "53", "57") || server.Where == "" && inClass(server.Code, "08", "0A", "25", "2B", "3F", "40", "42", "54", "55", "58"):
+	case inClass(server.Code, "53", "57") ||
+		outsideFunction && inClass(server.Code, "08", "0A", "25", "2B", "3F", "40", "42", "54", "55", "58", corruptData, corruptIndex):
 		cause = server.Message
 	}
 	return fmt.Sprintf("%s (SQLSTATE %s)", cause, server.Code)

@@ -83,8 +83,8 @@ func (s *session) examineTable(ctx context.Context) ([]engines.Finding, error) {
 	}
 
 	p := &plan{session: s, table: described}
-	// The guards try a statement inside a savepoint. Hanging up rolls the transaction back.
-	if err := s.run(ctx, "BEGIN READ ONLY", "SET LOCAL lock_timeout = '5s'"); err != nil {
+	// The guards try a statement inside a savepoint.
+	if err := s.begin(ctx, "READ ONLY", "SET LOCAL lock_timeout = '5s'"); err != nil {
 		return findings, err
 	}
 	guards, err := p.guards(ctx, false)

@@ -15,6 +15,8 @@ type expression struct {
 	sql string
 	valueType
 	deterministic bool
+	// escaped marks a JSON field whose strings are spelt as escapeJSON spells them.
+	escaped bool
 }
 
 var (
@@ -44,16 +46,12 @@ func (t *table) field(term engines.Term) expression {
 		if i > 0 {
 			found.SQL = "(" + value.sql + ")." + found.SQL
 		}
-		value, attributes = expression{found.SQL, found.valueType, found.Deterministic}, found.fields
+		value, attributes = expression{sql: found.SQL, valueType: found.valueType, deterministic: found.Deterministic}, found.fields
 	}
 	if !term.InJSON() {
 		return value
 	}
-	if value.base == pgtype.JSONOID {
-		value.sql += "::jsonb"
-	}
-	path := strings.Join(each(term.JSONPath, quoteText), " -> ")
-	return expression{fmt.Sprintf("nullif(%s -> %s, 'null')", value.sql, path), jsonbType, true}
+	return value.member(term.JSONPath, t.escapesJSON)
 }
 
 func (e expression) asText() expression {
@@ -102,6 +100,18 @@ func (e expression) isNull() string {
 		return "num_nulls(" + e.sql + ") = 1"
 	}
 	return e.sql + " IS NULL"
+}
+
+// isEmptyText is "" for a type that cannot hold text. It compares under the column's collation,
+// so that it is true of all of a key's rows or of none.
+func (e expression) isEmptyText() string {
+	switch {
+	case e.base == pgtype.JSONBOID:
+		return e.sql + ` = '""'`
+	case e.kind == engines.KindText:
+		return e.asText().sql + " = ''"
+	}
+	return ""
 }
 
 // order is the value that rows are ranked by. NaN would sort above every number, so it becomes NULL.
@@ -181,7 +191,7 @@ func (e expression) compareJSON(condition engines.Condition, literal func(string
 	} {
 		values := slices.DeleteFunc(slices.Clone(condition.Values), func(value engines.Literal) bool { return value.Kind != as.kind })
 		if len(values) > 0 {
-			test := expression{sql: as.sql}.compare(condition.Operator, values, literal)
+			test := expression{sql: as.sql}.compare(condition.Operator, values, func(text string) string { return literal(e.spell(text)) })
 			tests = append(tests, fmt.Sprintf("WHEN '%s' THEN %s", as.name, test))
 		}
 	}

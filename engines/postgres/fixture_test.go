@@ -1,7 +1,10 @@
 package postgres_test
 
 import (
+	"cmp"
 	"context"
+	"fmt"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -135,4 +138,27 @@ func (db database) hold(sql string) *pgx.Conn {
 func trigger(when, table, body string) string {
 	return `CREATE FUNCTION meddle() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN ` + body + `; END $$;
 		CREATE TRIGGER meddler ` + when + ` ON ` + table + ` FOR EACH ROW EXECUTE FUNCTION meddle();`
+}
+
+// addPartitions gives people a partition for each id below count.
+func (db database) addPartitions(count int) {
+	db.t.Helper()
+	db.exec(fmt.Sprintf(`DO $$ BEGIN FOR id IN 0..%d LOOP
+		EXECUTE format('CREATE TABLE people_%%s PARTITION OF people FOR VALUES IN (%%1$s)', id); COMMIT;
+	END LOOP; END $$`, count-1))
+}
+
+// onEachVersion runs a test on a server of each supported version.
+func onEachVersion(t *testing.T, test func(*testing.T, *postgrestest.Server), settings ...string) {
+	t.Parallel()
+	for _, version := range postgrestest.Versions {
+		t.Run(cmp.Or(version, "default"), func(t *testing.T) { test(t, postgrestest.NewServerOfVersion(t, version, settings...)) })
+	}
+}
+
+func (db database) version() int {
+	db.t.Helper()
+	version, err := strconv.Atoi(db.Query(db.t, "SHOW server_version_num")[0])
+	require.NoError(db.t, err)
+	return version / 10000
 }

@@ -58,12 +58,27 @@ func (s *session) bind(ctx context.Context, job engines.Job, table *table) (*pla
 	return p, err
 }
 
-// hasNullKey is true of the rows for which null_keys matters.
+// hasNullKey is true of the rows for which null_keys matters: those with a NULL in the key, and
+// those whose whole key is empty text.
 func (p *plan) hasNullKey() string {
 	if p.rule.WholeRow {
 		return "false"
 	}
-	return "(" + strings.Join(each(p.keys, expression.isNull), " OR ") + ")"
+	tests := each(p.keys, expression.isNull)
+	if empty := p.hasEmptyKey(); empty != "" {
+		tests = append(tests, empty)
+	}
+	return "(" + strings.Join(tests, " OR ") + ")"
+}
+
+// hasEmptyKey is true of the rows whose key terms are all empty text. It is "" for a key that
+// has a term of another type.
+func (p *plan) hasEmptyKey() string {
+	tests := each(p.keys, expression.isEmptyText)
+	if slices.Contains(tests, "") {
+		return ""
+	}
+	return strings.Join(tests, " AND ")
 }
 
 // readingRows runs work without the indexes that could hide a duplicate. An index on other
@@ -77,32 +92,4 @@ func (p *plan) readingRows(ctx context.Context, work func() error, alsoOff ...st
 		off = slices.DeleteFunc(off, func(method string) bool { return method == "bitmapscan" })
 	}
 	return p.without(ctx, off, work)
-}
-
-// uniqueIndex returns the statement that would keep duplicates out, or "" if PostgreSQL has none.
-func (p *plan) uniqueIndex(ctx context.Context) (string, error) {
-	const mostIndexColumns, nullsNotDistinctSince = 32, 15
-	keys := each(p.keys, func(key expression) string { return key.sql })
-	// A unique index on partitions must hold each column that they are split by.
-	uncovered, err := p.count(ctx, `
-		SELECT count(*) FROM pg_partitioned_table CROSS JOIN unnest(partattrs::int2[]) number
-			LEFT JOIN pg_attribute ON attrelid = partrelid AND attnum = number
-		WHERE partrelid = ANY ($1) AND (quote_ident(attname) = ANY ($2)) IS NOT TRUE`, p.table.oids(), keys)
-	if err != nil || uncovered > 0 || p.table.inherited() || len(keys) > mostIndexColumns {
-		return "", err
-	}
-	for i, key := range keys {
-		if !slices.Contains(columnList(p.table.attributes), key) {
-			keys[i] = "(" + key + ")"
-		}
-	}
-	statement := "CREATE UNIQUE INDEX"
-	if !p.table.root().partitioned() {
-		statement += " CONCURRENTLY"
-	}
-	statement += fmt.Sprintf(" ON %s (%s)", p.table.root().SQL, commas(keys))
-	if (p.rule.WholeRow || p.job.Action.NullKeys == engines.NullsEqual) && p.version() >= nullsNotDistinctSince {
-		statement += " NULLS NOT DISTINCT"
-	}
-	return statement + whereClause(p.table.conditions(p.rule.Filter, quoteText)) + ";", nil
 }

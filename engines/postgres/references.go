@@ -54,7 +54,7 @@ func (p *plan) references(ctx context.Context) ([]*reference, error) {
 	var references []*reference
 	for i := 0; err == nil && i < len(found); i++ {
 		ref := &found[i]
-		ref.to = p.table.tree[slices.Index(p.table.oids(), ref.To)]
+		ref.to = p.table.byOID[ref.To]
 		ref.from, _, err = p.relationByOID(ctx, ref.From)
 		references = append(references, ref)
 	}

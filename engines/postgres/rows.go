@@ -16,11 +16,12 @@ const (
 	lockSQL = "SELECT count(*) FROM (SELECT FROM %s FOR SHARE) locked"
 )
 
-// The subquery hides the array's length from the planner, which would give up a direct fetch
-// of many rows for a scan of the whole table.
 const (
-	atTIDs      = " WHERE ctid = ANY ((SELECT $1::tid[])::tid[])"
-	atAddresses = atTIDs + " AND (tableoid, ctid) IN (SELECT * FROM unnest($2::oid[], $1::tid[]))"
+	// The subquery hides the array's length from the planner, which would give up a direct fetch
+	// of many rows for a scan of the whole table.
+	atTIDs = " WHERE ctid = ANY ((SELECT $1::tid[])::tid[])"
+	// Through a parent the planner has the choice, since a direct fetch tries each partition.
+	atAddresses = " WHERE (tableoid, ctid) IN (SELECT * FROM unnest($2::oid[], $1::tid[]))"
 )
 
 // selection is some rows of one relation, as a statement's FROM and WHERE with their arguments.
@@ -35,8 +36,8 @@ func (t *table) byLeaf(rows addresses) ([]selection, error) {
 	var selections []selection
 	for rows = rows.distinct(); len(rows) > 0; {
 		oid := rows[0].table
-		at := slices.IndexFunc(t.tree, func(r relation) bool { return uint64(r.OID) == oid })
-		if at < 0 {
+		leaf, known := t.byOID[uint32(oid)]
+		if !known {
 			return nil, engines.Refused.Errorf("%s: some rows are stored outside the table and its partitions, "+
 				"as in a distributed table, and cannot be addressed.", t.Table)
 		}
@@ -44,7 +45,7 @@ func (t *table) byLeaf(rows addresses) ([]selection, error) {
 		if count < 0 {
 			count = len(rows)
 		}
-		selections = append(selections, selection{t.tree[at], t.tree[at].own() + atTIDs, inBinary(rows[:count].tids())})
+		selections = append(selections, selection{leaf, leaf.own() + atTIDs, inBinary(rows[:count].tids())})
 		rows = rows[count:]
 	}
 	return selections, nil

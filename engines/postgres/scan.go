@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/internal/faults"
@@ -61,14 +62,8 @@ func (p *plan) scanByRanking(ctx context.Context, sieve sieve, stats engines.Sta
 	if err != nil {
 		return engines.Findings{}, err
 	}
-	for _, worst := range ranked.worst {
-		sample, err := p.sample(ctx, worst)
-		if err != nil {
-			return engines.Findings{}, err
-		}
-		found.Samples = append(found.Samples, sample)
-	}
-	return found, nil
+	found.Samples, err = p.samples(ctx, ranked.worst)
+	return found, err
 }
 
 // findings has every warning that does not depend on which rows lose.
@@ -95,20 +90,29 @@ func (p *plan) judge(ctx context.Context, ranked *ranking, references []*referen
 	return found, err
 }
 
-func (p *plan) sample(ctx context.Context, key group) (engines.Sample, error) {
+// samples reads the rows of all the keys in one statement, which is planned once for each partition.
+func (p *plan) samples(ctx context.Context, keys []group) ([]engines.Sample, error) {
+	if len(keys) == 0 {
+		return nil, nil
+	}
+	type sampled struct{ Texts []*string }
 	texts := each(p.table.attributes, func(a attribute) string { return a.SQL + `::text COLLATE "C"` })
-	shown := addresses(key.first)
-	rows, err := collect[struct{ Texts []*string }](ctx, p.session, fmt.Sprintf(`
+	shown := addresses(slices.Concat(each(keys, func(key group) []address { return key.first })...))
+	rows, err := collect[sampled](ctx, p.session, fmt.Sprintf(`
 		SELECT texts FROM unnest($2::oid[], $1::tid[]) WITH ORDINALITY shown(tableoid, ctid, place)
-			JOIN (SELECT tableoid, ctid, ARRAY[%s] AS texts FROM %s) stored USING (tableoid, ctid)
+			LEFT JOIN (SELECT tableoid, ctid, ARRAY[%s] AS texts FROM %s) stored USING (tableoid, ctid)
 		ORDER BY place`, commas(texts), p.table.root().SQL+atTIDs), inBinary(shown.tids(), shown.tables())...)
-	if err != nil || len(rows) == 0 {
-		return engines.Sample{}, err
+	if err != nil || slices.ContainsFunc(rows, func(row sampled) bool { return row.Texts == nil }) {
+		return nil, err
 	}
-	sample := engines.Sample{Copies: key.copies}
-	for i, column := range p.table.attributes {
-		values := each(rows, func(row struct{ Texts []*string }) *string { return row.Texts[i] })
-		sample.Columns = append(sample.Columns, engines.NewSampleColumn(column.Name, values))
+	samples := make([]engines.Sample, len(keys))
+	for k, key := range keys {
+		samples[k].Copies = key.copies
+		for i, column := range p.table.attributes {
+			values := each(rows[:len(key.first)], func(row sampled) *string { return row.Texts[i] })
+			samples[k].Columns = append(samples[k].Columns, engines.NewSampleColumn(column.Name, values))
+		}
+		rows = rows[len(key.first):]
 	}
-	return sample, nil
+	return samples, nil
 }

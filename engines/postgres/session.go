@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/onerow/onerow/engines"
 )
@@ -23,6 +24,10 @@ type session struct {
 	attempt  engines.Attempt
 	runID    string
 	progress atomic.Pointer[engines.Progress]
+	// blockers is set during transact.
+	blockers *blockerWatch
+	// escapesJSON is set once the server has failed to read a json value.
+	escapesJSON bool
 }
 
 // withSession connects for the length of work. Every error that leaves the package passes
@@ -38,6 +43,8 @@ func withSession[T any](ctx context.Context, e *Engine, name engines.TableName, 
 	if version := s.version(); version < oldestVersion {
 		return none, engines.Refused.Errorf("The server is PostgreSQL %d, and onerow needs %d or later.", version, oldestVersion)
 	}
+	// A pooler would discard the server connection of a client that hangs up inside a transaction.
+	defer s.rollBack(ctx)
 	result, err := work(s)
 	if err != nil {
 		return none, Explain(name, err)
@@ -78,9 +85,30 @@ func (s *session) run(ctx context.Context, statements ...string) error {
 	return err
 }
 
+// probe tries statements inside the open transaction and takes them back. It returns the server's
+// objection to them, or nil.
+func (s *session) probe(ctx context.Context, statements ...string) (*pgconn.PgError, error) {
+	err := s.run(ctx, append([]string{"SAVEPOINT probe"}, statements...)...)
+	objection := objectionIn(err)
+	if err != nil && objection == nil {
+		return nil, err
+	}
+	return objection, s.run(ctx, "ROLLBACK TO probe", "RELEASE probe")
+}
+
 func (s *session) count(ctx context.Context, sql string, args ...any) (n int64, err error) {
 	err = s.QueryRow(ctx, sql, args...).Scan(&n)
 	return n, err
+}
+
+// askAsLogin runs a query with the rights of the role that logged in, and returns its first value.
+// A role that it was SET to may neither see nor end the login's own sessions.
+func askAsLogin(ctx context.Context, conn *pgx.Conn, query string) (string, error) {
+	results, err := conn.PgConn().Exec(ctx, "BEGIN; SET LOCAL ROLE NONE; SET LOCAL statement_timeout = 0; "+query+"; COMMIT").ReadAll()
+	if err != nil {
+		return "", err
+	}
+	return string(results[len(results)-2].Rows[0][0]), nil
 }
 
 // collect reads rows into structs, by column name.

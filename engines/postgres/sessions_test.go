@@ -1,8 +1,10 @@
 package postgres_test
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -38,7 +40,7 @@ func TestConnectionErrorsNameTheCauseAndNeverThePassword(t *testing.T) {
 		{db.Database, "absent", engines.Invalid, `database "absent" does not exist`},
 		{fmt.Sprint(":", db.Server.Port), fmt.Sprint(":", testbed.FreePort(t)), "", "connection refused"},
 		{"disable", "sometimes", engines.Invalid, "sslmode"},
-		{"disable", "require", "", "TLS"},
+		{"disable", "require", engines.Invalid, "does not offer TLS"},
 		{password, "%zz" + password, engines.Invalid, "percent-encoded"},
 	} {
 		err := listTables(t.Context(), strings.Replace(db.URL, example.from, example.to, 1))
@@ -62,9 +64,9 @@ func TestTheUsualVariablesFillInTheURL(t *testing.T) {
 }
 
 func TestAValueThatTheServerCannotConvertStaysOutOfTheError(t *testing.T) {
-	db := newDatabase(t, `CREATE TABLE people (id int, doc json); INSERT INTO people VALUES (1, '{"a":"secret\u0000"}')`)
+	db := newDatabase(t, `CREATE TABLE people (id int, doc json); INSERT INTO people VALUES (1, '{"a":1e999999,"b":"secret"}')`)
 	err := db.try(keys("doc.a"))
-	enginetest.RequireKind(t, engines.Failed, err, "22P05")
+	enginetest.RequireKind(t, engines.Failed, err, "22003")
 	require.NotContains(t, err.Error(), "secret")
 }
 
@@ -164,4 +166,76 @@ func TestEverythingWorksThroughPgBouncerInTransactionMode(t *testing.T) {
 	pooled.undo(driver)
 	db.requirePeople(everyone)
 	db.requireRows(allInvoices, invoicesAsMade)
+}
+
+func TestALoginThatSetsItsRoleCanEndItsFrozenAttempt(t *testing.T) {
+	db := newDatabase(t, people)
+	_, owner := db.as(`ALTER TABLE people OWNER TO ROLE; GRANT CREATE ON SCHEMA public TO ROLE`)
+	login, _ := db.as(`GRANT ` + owner + ` TO ROLE; ALTER USER ROLE SET role = ` + owner)
+	driver := login.start()
+	wake := enginetest.Freeze(t, faults.BeforeCommit, func(ctx context.Context) error {
+		_, err := driver.Engine.Delete(ctx, driver.Job, engines.Findings{}, driver.Journal.Attempt())
+		return err
+	})
+	require.NoError(t, driver.Finish(t.Context()))
+	require.Error(t, wake())
+	db.requirePeople(latestOnly)
+	db.requireRows("SELECT DISTINCT tableowner FROM pg_tables WHERE schemaname = 'public'", owner)
+}
+
+func TestTheURLsTimeLimitHoldsThroughPgBouncer(t *testing.T) {
+	db := newDatabase(t, people+trigger("BEFORE DELETE", "people",
+		"IF current_setting('statement_timeout') <> '0' THEN RAISE 'limited'; END IF; RETURN OLD"))
+	db.exec("ALTER DATABASE " + db.Database + " SET statement_timeout = '1h'")
+	pooled := database{db.ThroughPgBouncer(t), t}
+	url := pooled.URL
+	enginetest.RequireKind(t, engines.Refused, pooled.try(), "meddler")
+	for _, setting := range []string{"statement_timeout=0", "options=-c%20statement_timeout%3D0"} {
+		pooled.URL = url + "&" + setting
+		driver := pooled.deduplicate(backup)
+		db.requirePeople(latestOnly)
+		pooled.undo(driver)
+	}
+
+	enginetest.RequireKind(t, engines.Invalid, listTables(t.Context(), url+"&work_mem=1GB"), "work_mem")
+	enginetest.RequireKind(t, engines.Invalid, listTables(t.Context(), strings.Replace(url, db.Server.Password, "wrong", 1)), "authentication failed")
+}
+
+func TestWhatNoRetryCanFixFailsAtOnceWithItsCause(t *testing.T) {
+	t.Parallel()
+	server := postgrestest.NewServer(t, "max_locks_per_transaction=10", "max_connections=10")
+	const rows = `CREATE TABLE people AS SELECT id, id / 2 AS name FROM generate_series(1, 20000) id`
+	damage := func(t *testing.T, change func(path string) error) (db database, file string) {
+		db = database{server.NewStore(t), t}
+		db.exec(rows)
+		db.exec("CHECKPOINT")
+		file = db.Query(t, "SELECT pg_relation_filepath('people')")[0]
+		server.Crash()
+		require.NoError(t, change(server.DataFile(file)))
+		server.Restart(t)
+		return db, file
+	}
+	t.Run("a damaged page", func(t *testing.T) {
+		db, file := damage(t, func(path string) error { return os.WriteFile(path, bytes.Repeat([]byte{0xff}, 8192), 0o600) })
+		enginetest.RequireKind(t, engines.Failed, db.try(), "invalid page", file)
+	})
+	t.Run("a missing file", func(t *testing.T) {
+		db, file := damage(t, os.Remove)
+		enginetest.RequireKind(t, engines.Failed, db.try(), file)
+	})
+	t.Run("no room for a sort", func(t *testing.T) {
+		db := database{server.NewStore(t), t}
+		db.exec(rows)
+		db.URL += "&work_mem=64kB&temp_file_limit=0"
+		enginetest.RequireKind(t, engines.Failed, db.try(), "temp_file_limit", "--where")
+	})
+	t.Run("more partitions than locks", func(t *testing.T) {
+		db := database{server.NewStore(t), t}
+		db.exec("CREATE TABLE people (id int, name int) PARTITION BY LIST (id)")
+		db.addPartitions(3000)
+		enginetest.RequireKind(t, engines.Failed, db.try(), "max_locks_per_transaction")
+	})
+	t.Run("a database that is closed", func(t *testing.T) {
+		enginetest.RequireKind(t, engines.Invalid, listTables(t.Context(), server.URL("template0")), "not currently accepting connections")
+	})
 }

@@ -68,7 +68,8 @@ func (p *plan) hashSignature() string {
 // candidates returns the FROM and WHERE of the rows that pass the filter and the sieve.
 func (p *plan) candidates(ctx context.Context, sieve sieve) (from string, args []any) {
 	args = append(slices.Clone(p.filterArgs), sieve.bits)
-	conditions := append(slices.Clone(p.filter), fmt.Sprintf("get_bit($%d::bytea, %s & %d) = 1",
+	// Without the subquery, the planner would copy the sieve's megabytes for each partition.
+	conditions := append(slices.Clone(p.filter), fmt.Sprintf("get_bit((SELECT $%d::bytea), %s & %d) = 1",
 		len(args), hashSQL(p.keys), uint64(len(sieve.bits)*8-1)&faults.HashMask(ctx)))
 	if p.rule.NullsDistinct {
 		conditions = append(conditions, "NOT "+p.hasNullKey())

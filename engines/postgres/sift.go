@@ -21,8 +21,7 @@ const reportEvery = 1 << 16
 func (p *plan) bytesAreEquality() bool {
 	unconverted := p.PgConn().ParameterStatus("server_encoding") == "UTF8"
 	return !p.rule.WholeRow && !slices.ContainsFunc(p.keys, func(key expression) bool {
-		fixed := key.kind.IsTime() || key.kind == engines.KindInteger || key.kind == engines.KindUUID || key.kind == engines.KindBoolean
-		return !fixed && !(key.plainText() && key.deterministic && unconverted)
+		return !key.fixedWidth() && !(key.plainText() && key.deterministic && unconverted)
 	})
 }
 
@@ -67,15 +66,16 @@ func (p *plan) sift(ctx context.Context, byValue bool) (sieve, engines.Stats, er
 	return sieve{hash: p.hashSignature(), bits: bitmap}, sifter.counted, err
 }
 
-// countRows counts the rows as sift does, for a step that has a sieve already.
-func (p *plan) countRows(ctx context.Context) (stats engines.Stats, err error) {
+// countRows counts the rows as sift does, for a step that has a sieve already, and measures the widest key.
+func (p *plan) countRows(ctx context.Context) (stats engines.Stats, widestKey int64, err error) {
 	p.doing("counting rows")
+	sql := fmt.Sprintf("SELECT count(*), count(*) FILTER (WHERE %s), coalesce(max(%s), 0) FROM %s%s",
+		p.hasNullKey(), p.keyWidth(), p.table.root().SQL, whereClause(p.filter))
 	err = p.readingRows(ctx, func() error {
-		return p.QueryRow(ctx, fmt.Sprintf("SELECT count(*), count(*) FILTER (WHERE %s) FROM %s%s", p.hasNullKey(),
-			p.table.root().SQL, whereClause(p.filter)), p.filterArgs...).Scan(&stats.Rows, &stats.NullKeyRows)
+		return p.QueryRow(ctx, sql, p.filterArgs...).Scan(&stats.Rows, &stats.NullKeyRows, &widestKey)
 	})
 	stats.MaxCopies = min(stats.Rows, 1)
-	return stats, err
+	return stats, widestKey, err
 }
 
 // sifter hands keys to a ranker, which spills past the memory limit. The low bits of each row's
@@ -98,7 +98,7 @@ func (p *plan) newSifter(ctx context.Context, byValue bool, rows int64) (*sifter
 	if s.oneInteger {
 		return s, p.keys[0].sql + "::bigint"
 	}
-	// The sign bit says whether the key holds a NULL: a column of its own would cost half as much again.
+	// The sign bit says whether the key is NULL or empty: a column of its own would cost half as much again.
 	columns := []string{fmt.Sprintf("CASE WHEN %s THEN %s | (%d) ELSE %[2]s & %[4]d END", p.hasNullKey(), hashSQL(p.keys), math.MinInt64, math.MaxInt64)}
 	if byValue {
 		columns = append(columns, each(p.keys, func(key expression) string { return key.sql })...)

@@ -1,6 +1,8 @@
 package postgres_test
 
 import (
+	"cmp"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -9,6 +11,7 @@ import (
 	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/engines/enginetest"
 	"github.com/onerow/onerow/engines/postgres"
+	"github.com/onerow/onerow/engines/postgres/postgrestest"
 )
 
 // Each partition's rows have the same ctids, and one has its columns in another order.
@@ -220,4 +223,89 @@ func TestTextThatIsNotUTF8IsComparedOnTheServer(t *testing.T) {
 	db.exec(people + `UPDATE people SET name = name || E'\351'`)
 	db.deduplicate()
 	db.requirePeople(latestOnly)
+}
+
+func TestATableIsFoundByItsExactNameOrElseAsInSQL(t *testing.T) {
+	db := newDatabase(t, `CREATE TABLE orders (plain int); CREATE TABLE "Points" (mixed int); CREATE TABLE points (lower int);
+		CREATE SCHEMA "A.b"; CREATE TABLE "A.b"."say ""É""" (odd int); CREATE TABLE "É" (accent int)`)
+	for name, column := range map[string]string{
+		`PUBLIC/ORDERS`: "plain", `"public"/"orders"`: "plain", `public/"Points"`: "mixed", `public/Points`: "mixed", `Public/Points`: "mixed",
+		`public/POINTS`: "lower", `"A.b"/"say ""É"""`: "odd", `A.b/say "É"`: "odd", `PUBLIC/É`: "accent",
+	} {
+		require.Equal(t, []string{column}, db.preview(func(a *engines.Action) {
+			*a = engines.Action{Table: "db/" + name, Keys: engines.Names{column}}
+		}).Keys, name)
+	}
+	enginetest.RequireKind(t, engines.Invalid, db.try(on(`"Orders"`)), "no such table")
+}
+
+func TestJSONPathsMeanWhatTheyDoOnTheOtherEngines(t *testing.T) {
+	db := newDatabase(t, "CREATE TABLE people (id int, doc json)")
+	for _, example := range []struct {
+		key, stay string
+		docs      []string
+	}{
+		{"doc.k", "2 3 4 5 6 7 9 10 11", []string{
+			`{"k":"\ud80a"}`, `{"k":"\uD80A"}`, `{"k":"\ud801"}`, `{"k":"\udc0a"}`, `{"k":"\\ud80a"}`, `{"k":"\u0001\u0018\u0010\u001a"}`,
+			`{"k":"\u0000"}`, `{"k":"\ud83d\ude00"}`, `{"k":"😀"}`, `{"k":"\ude00\ud83d"}`, `{"k":"\ud83d\ud83d\ude00\ude00"}`,
+		}},
+		{"lower(doc.k)", "2 3", []string{`{"k":"A\ud800","other":"\u0000"}`, `{"k":"a\ud800"}`, `{"k":"a\udc00"}`}},
+		{"doc.k", "2 3", []string{`{"k":1,"k":2}`, `{"k":2}`, `{"k":1}`}},
+		{"doc.items.0", "2 3 5", []string{`{"items":["a","b"]}`, `{"items":{"0":"a"}}`, `{"items":["b"]}`, `{"items":"a"}`, `{"items":[]}`}},
+		{"doc.items.-1", "2 3", []string{`{"items":["a"]}`, `{"items":["b"]}`, `{"items":{"-1":"a"}}`}},
+	} {
+		db.exec("TRUNCATE people")
+		db.Exec(t, "INSERT INTO people SELECT id, doc::json FROM unnest($1::text[]) WITH ORDINALITY given (doc, id)", example.docs)
+		driver := db.deduplicate(keys(example.key), nullsEqual, keepRemoved)
+		db.requirePeople(example.stay)
+		db.exec(driver.Removal.UniqueIndex)
+		db.exec("DROP INDEX " + db.Query(t, "SELECT indexname FROM pg_indexes WHERE tablename = 'people'")[0])
+		db.undo(driver)
+		require.Equal(t, example.docs, db.Query(t, "SELECT doc FROM people ORDER BY id"))
+	}
+
+	db.exec(`TRUNCATE people; INSERT INTO people VALUES (1, '{"k":"\ud800"}'), (2, '{"k":"\u0001"}')`)
+	require.EqualValues(t, 1, db.preview(keys("id"), where("doc.k = '\x01'")).Rows)
+}
+
+func TestThePrintedIndexRunsOrIsNotPrinted(t *testing.T) {
+	const noise = "(SELECT string_agg(md5(n::text), '') FROM generate_series(1, %d) n)"
+	wholeRow := func(a *engines.Action) { a.Keys, a.Except = engines.Names{"*"}, engines.Names{"id"} }
+	distinct := func(a *engines.Action) { a.NullKeys = engines.NullsDistinct }
+	onEachVersion(t, func(t *testing.T, server *postgrestest.Server) {
+		db := database{server.NewStore(t), t}
+		db.exec("CREATE TYPE mood AS ENUM ('sad', 'glad')")
+		for _, example := range []struct {
+			// The table has the value twice, and the other value twice unless it is the same.
+			name, table, value, other string
+			option                    option
+			printed                   bool
+			since                     int
+		}{
+			{name: "a long key", table: "name text)", value: fmt.Sprintf(noise, 80), printed: true},
+			{name: "a key past the limit", table: "name text)", value: "'a'", other: fmt.Sprintf(noise, 85)},
+			{name: "a key that is stored apart", table: "name text)", value: fmt.Sprintf(noise, 300), option: keys("lower(name)")},
+			{name: "a list of json", table: "name json[])", value: "'{1}'::json[]", option: wholeRow},
+			{name: "a function of an enum", table: "name mood)", value: "'sad'::mood", option: keys("upper(name)")},
+			{name: "empty keys that stay", table: "name text)", value: "'a'", other: "''", option: distinct, printed: true},
+			{name: "partitions under another collation", value: "'a'",
+				table: `name text) PARTITION BY LIST (name COLLATE "C"); CREATE TABLE rest PARTITION OF people DEFAULT`},
+			{name: "a stored column", table: "name text, v text GENERATED ALWAYS AS (name || '!') STORED)", value: "'a'", option: keys("v"), printed: true},
+			{name: "a virtual column", table: "name text, v text GENERATED ALWAYS AS (name || '!'))", value: "'a'", option: keys("v"), since: 18},
+		} {
+			if db.version() < example.since {
+				continue
+			}
+			db.exec("DROP TABLE IF EXISTS people; CREATE TABLE people (id int, " + example.table)
+			for _, value := range []string{example.value, cmp.Or(example.other, example.value)} {
+				db.exec("INSERT INTO people SELECT id, " + value + " FROM generate_series(1, 2) id")
+			}
+			if example.option == nil {
+				example.option = keys("name")
+			}
+			index := db.deduplicate(example.option).Removal.UniqueIndex
+			require.Equal(t, example.printed, index != "", example.name)
+			require.NoError(t, db.Try(t, index), example.name)
+		}
+	})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"time"
 
@@ -34,8 +35,8 @@ var (
 // transact runs work on one snapshot of the locked table, and starts again when it has lost a
 // lock or a race. What work does not commit is rolled back.
 func (s *session) transact(ctx context.Context, tableID string, access access, work func(*table) error) error {
-	blockers := s.watchBlockers(ctx)
-	defer blockers.stop()
+	s.blockers = s.watchBlockers(ctx)
+	defer s.blockers.stop()
 	var waited time.Duration
 	for conflicts, lockWait := 0, shortestLockWait; ; {
 		err := s.tryOnce(ctx, tableID, access, lockWait, work)
@@ -45,10 +46,10 @@ func (s *session) transact(ctx context.Context, tableID string, access access, w
 			pause = lockWait / 4
 			if waited += lockWait + pause; waited >= s.engine.patience {
 				return engines.Failed.Errorf("%s: gave up after %s of %s. Run again when that transaction has ended.",
-					s.name, engines.FormatDuration(waited), blockers.last())
+					s.name, engines.FormatDuration(waited), s.blockers.last())
 			}
 			lockWait = min(2*lockWait, longestLockWait)
-			s.doing(blockers.last())
+			s.doing(s.blockers.last())
 		// A reference to a loser can be newer than our snapshot. The next try sees it.
 		case code == serializationFailure || code == deadlockDetected || code == foreignKeyViolation && conflicts < 3:
 			if conflicts++; conflicts > mostConflicts {
@@ -57,6 +58,8 @@ func (s *session) transact(ctx context.Context, tableID string, access access, w
 			}
 			pause = rand.N(10 * time.Millisecond << min(conflicts, 9))
 			s.doing("starting again, since another writer changed one of the rows")
+		case isUnstorableJSON(code) && !s.escapesJSON:
+			s.escapesJSON = true
 		default:
 			return err
 		}
@@ -75,7 +78,7 @@ func (s *session) tryOnce(ctx context.Context, tableID string, access access, lo
 	}
 	defer s.rollBack(ctx)
 	// No SELECT may come before the LOCK, or the snapshot would be older than the lock.
-	err = s.run(ctx, "BEGIN ISOLATION LEVEL REPEATABLE READ "+access.mode,
+	err = s.begin(ctx, "ISOLATION LEVEL REPEATABLE READ "+access.mode,
 		"SET LOCAL application_name = "+quoteText(s.badge()),
 		fmt.Sprintf("SET LOCAL lock_timeout = %d", lockWait.Milliseconds()),
 		"SET LOCAL jit = off",
@@ -96,6 +99,11 @@ func (s *session) tryOnce(ctx context.Context, tableID string, access access, lo
 		return err
 	}
 	return work(table)
+}
+
+// begin opens a transaction under the URL's time limits, which a pooler does not pass on.
+func (s *session) begin(ctx context.Context, mode string, then ...string) error {
+	return s.run(ctx, slices.Concat([]string{"BEGIN " + mode}, s.engine.setTimeouts, then)...)
 }
 
 // rollBack frees the locks before the step returns. Should it fail, hanging up does the same.
@@ -133,10 +141,10 @@ func (s *session) watchBlockers(ctx context.Context) *blockerWatch {
 }
 
 const blockerSQL = `
-	SELECT min(format('waiting for a lock held by process %s', holder.pid)
+	SELECT min('waiting for a lock held by process ' || holder.pid
 		|| coalesce(' (' || coalesce(nullif(holder.application_name, ''), holder.backend_type) || ')', ''))
 	FROM pg_stat_activity waiter, pg_stat_activity holder
-	WHERE waiter.application_name = $1 AND waiter.wait_event_type = 'Lock'
+	WHERE waiter.application_name = %s AND waiter.wait_event_type = 'Lock'
 		AND holder.pid = ANY (CASE WHEN waiter.wait_event_type = 'Lock' THEN pg_blocking_pids(waiter.pid) END)`
 
 // follow gives up at the first error: the run itself does not depend on it.
@@ -155,18 +163,18 @@ func (w *blockerWatch) follow(ctx context.Context, s *session) {
 			}
 			defer hangUp(ctx, conn)
 		}
-		var waiting *string
-		if conn.QueryRow(ctx, blockerSQL, s.badge()).Scan(&waiting) != nil {
+		waiting, err := askAsLogin(ctx, conn, fmt.Sprintf(blockerSQL, quoteText(s.badge())))
+		if err != nil {
 			return
 		}
-		if waiting != nil {
+		if waiting != "" {
 			w.mutex.Lock()
-			w.waiting = *waiting
+			w.waiting = waiting
 			w.mutex.Unlock()
-			s.attempt.Report(engines.Progress{Doing: *waiting})
+			s.attempt.Report(engines.Progress{Doing: waiting})
 		} else if before := s.progress.Load(); blocked && before != nil {
 			s.attempt.Report(*before)
 		}
-		blocked = waiting != nil
+		blocked = waiting != ""
 	}
 }

@@ -48,6 +48,11 @@ var builtinKinds = map[uint32]engines.Kind{
 
 func (v valueType) plainText() bool { return v.base == pgtype.TextOID || v.base == pgtype.VarcharOID }
 
+// fixedWidth types take at most 16 bytes, and are equal exactly if those are.
+func (v valueType) fixedWidth() bool {
+	return v.kind.IsTime() || v.kind == engines.KindInteger || v.kind == engines.KindUUID || v.kind == engines.KindBoolean
+}
+
 func (s *session) attributes(ctx context.Context, relationOID uint32) ([]attribute, error) {
 	return collect[attribute](ctx, s, `
 		SELECT attname AS name, quote_ident(attname) AS sql, attnum AS number, atttypid AS type_oid,

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -47,7 +48,7 @@ func Shared(t testing.TB) *Server {
 	shared.Lock()
 	defer shared.Unlock()
 	if shared.server == nil {
-		shared.server = launchForTests(t)
+		shared.server = launchForTests(t, "")
 	}
 	return shared.server
 }
@@ -55,30 +56,46 @@ func Shared(t testing.TB) *Server {
 // NewServer starts a server for this test alone. Settings are written name=value.
 func NewServer(t testing.TB, settings ...string) *Server {
 	t.Helper()
-	server := launchForTests(t, settings...)
+	return NewServerOfVersion(t, "", settings...)
+}
+
+// Versions are the oldest PostgreSQL that onerow supports, the system's own, and the newest.
+var Versions = []string{"14", "", "18"}
+
+// NewServerOfVersion is NewServer for one of Versions.
+func NewServerOfVersion(t testing.TB, version string, settings ...string) *Server {
+	t.Helper()
+	server := launchForTests(t, version, settings...)
 	t.Cleanup(server.Close)
 	return server
 }
 
-func launchForTests(t testing.TB, settings ...string) *Server {
+func launchForTests(t testing.TB, version string, settings ...string) *Server {
 	t.Helper()
 	// Without fsync a crash of the server still loses only what a real one would: the kernel lives on.
 	quick := []string{"fsync=off", "autovacuum=off", "shared_buffers=32MB"}
-	server, err := Launch(testbed.FreePort(t), append(quick, settings...)...)
+	server, err := launch(version, testbed.FreePort(t), append(quick, settings...)...)
 	require.NoError(t, err)
 	return server
 }
 
-// findBin returns the folder that ONEROW_POSTGRES_BIN names, or else that of Debian's newest
-// PostgreSQL, or of the one that "make tools" installed.
-func findBin() (string, error) {
-	if bin := os.Getenv("ONEROW_POSTGRES_BIN"); bin != "" {
-		return bin, nil
+// findBin returns the folder of the version that "make tools" installed. With no version, it
+// prefers the one that ONEROW_POSTGRES_BIN names, and then Debian's newest.
+func findBin(version string) (string, error) {
+	environment := "postgres-" + version
+	if version == "" {
+		if bin := os.Getenv("ONEROW_POSTGRES_BIN"); bin != "" {
+			return bin, nil
+		}
+		if found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb"); len(found) > 0 {
+			return filepath.Dir(found[len(found)-1]), nil
+		}
+		environment = "postgres"
 	}
-	if found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb"); len(found) > 0 {
-		return filepath.Dir(found[len(found)-1]), nil
+	initdb, err := testbed.FindTool(environment, "initdb")
+	if err == nil && version != "" && !strings.Contains(initdb, environment) {
+		err = fmt.Errorf("PostgreSQL %s is not installed", version)
 	}
-	initdb, err := testbed.FindTool("postgres", "initdb")
 	if err != nil {
 		return "", fmt.Errorf(`%w; run "make tools", which installs PostgreSQL`, err)
 	}
@@ -87,8 +104,10 @@ func findBin() (string, error) {
 }
 
 // Launch makes a cluster and starts it. The caller closes it.
-func Launch(port int, settings ...string) (*Server, error) {
-	bin, err := findBin()
+func Launch(port int, settings ...string) (*Server, error) { return launch("", port, settings...) }
+
+func launch(version string, port int, settings ...string) (*Server, error) {
+	bin, err := findBin(version)
 	if err != nil {
 		return nil, err
 	}
@@ -164,6 +183,9 @@ func loginURL(role, password string, port int, database string) string {
 	return fmt.Sprintf("postgres://%s:%s@%s/%s?sslmode=disable", role, password, address, database)
 }
 
+// DataFile is where the server keeps a file whose path it gave, as by pg_relation_filepath.
+func (s *Server) DataFile(path string) string { return filepath.Join(s.dir, "data", path) }
+
 // Crash ends the server at once, with no checkpoint: what it had not written is lost.
 func (s *Server) Crash() {
 	if s.postgres != nil {
@@ -182,7 +204,7 @@ func (s *Server) Restart(t testing.TB) {
 func (s *Server) RestartAsStandby(t testing.TB) {
 	t.Helper()
 	(&Store{URL: s.URL("postgres")}).Exec(t, "CHECKPOINT")
-	require.NoError(t, os.WriteFile(filepath.Join(s.dir, "data", "standby.signal"), nil, 0o644))
+	require.NoError(t, os.WriteFile(s.DataFile("standby.signal"), nil, 0o644))
 	s.Restart(t)
 }
 
