@@ -1,6 +1,7 @@
 package engines
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -21,20 +22,22 @@ const (
 	WarnNullKeys           = "null_keys"
 	WarnMaxRemovedFraction = "max_removed_fraction"
 	WarnTies               = "ties"
+	WarnUndecidedKeys      = "undecided_keys"
 )
 
-// Refusal returns the error for the guards among the warnings, or nil if there are none.
+// Refusal returns the error for the guards among the warnings, with the first one's code, or nil if there are none.
 func Refusal(table TableName, warnings []Warning) error {
+	var code string
 	var reasons []string
 	for _, warning := range warnings {
 		if warning.Refuses {
-			reasons = append(reasons, warning.Message)
+			code, reasons = cmp.Or(code, warning.Code), append(reasons, warning.Message)
 		}
 	}
 	if len(reasons) == 0 {
 		return nil
 	}
-	return Refused.Errorf("%s: %s", table, strings.Join(reasons, "\n"))
+	return Refused.Codef(code, "%s: %s", table, strings.Join(reasons, "\n"))
 }
 
 // Findings starts a scan's result with what follows from the rule and the figures alone.
@@ -70,6 +73,10 @@ func (r Rule) Warnings(stats Stats) []Warning {
 	if stats.Ties > 0 && !r.Lossless() {
 		add(WarnTies, false, "For %d of the keys, several rows tie on (%s). One of them stays; "+
 			"add an order column to say which.", stats.Ties, strings.Join(termNames(r.Order), ", "))
+	}
+	if stats.UndecidedKeys > 0 && !r.Lossless() {
+		add(WarnUndecidedKeys, false, "For %d of the keys, the table no longer says which row was written last, "+
+			"as after another engine's compaction. One of them stays; use --latest to say which.", stats.UndecidedKeys)
 	}
 	return warnings
 }

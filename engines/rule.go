@@ -61,14 +61,6 @@ func (j Job) Bind(table Description) (Rule, error) {
 // Lossless reports whether every removed row is a full copy of one that stays.
 func (r Rule) Lossless() bool { return r.WholeRow && len(r.action.Except) == 0 }
 
-// KeepsRemoved reports whether an engine that keeps no history must save the removed rows.
-func (r Rule) KeepsRemoved(stats Stats) bool {
-	if r.action.KeepRemoved != nil {
-		return *r.action.KeepRemoved
-	}
-	return r.action.Backup || stats.MoreThanHalf()
-}
-
 // KeyNames spells the key as the table does.
 func (r Rule) KeyNames() []string {
 	if r.WholeRow {

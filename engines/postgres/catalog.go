@@ -42,10 +42,21 @@ const (
 	FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace LEFT JOIN pg_am am ON am.oid = relam
 	WHERE ` + usersOwn
 
+	// withTree names the relation $1 and its descendants. pg_partition_tree would miss inheritance children.
+	withTree = `WITH RECURSIVE tree(oid) AS (SELECT $1::oid UNION SELECT inhrelid FROM pg_inherits JOIN tree ON inhparent = tree.oid)`
+
 	usersOwn = `nspname !~ '^pg_' AND nspname <> 'information_schema'`
 )
 
 func (r relation) partitioned() bool { return r.Kind == "p" }
+
+// keyword is what DROP and COMMENT call a table or a materialized view.
+func (r relation) keyword() string {
+	if r.Kind == "m" {
+		return "MATERIALIZED VIEW"
+	}
+	return "TABLE"
+}
 
 // own names the relation without its inheritance children. A partitioned table has no rows
 // other than its partitions'.
@@ -90,6 +101,10 @@ func (t *table) oids() []uint32 { return each(t.tree, func(r relation) uint32 { 
 // inherited reports whether the table has children of the classic kind, which may have columns
 // of their own.
 func (t *table) inherited() bool { return len(t.tree) > 1 && !t.root().partitioned() }
+
+func (t *table) hasRowSecurity() bool {
+	return slices.ContainsFunc(t.tree, func(r relation) bool { return r.RowSecurity })
+}
 
 // parts are the relations whose own rows make up the table.
 func (t *table) parts() []relation {
@@ -165,10 +180,7 @@ func (s *session) relationByOID(ctx context.Context, oid uint32) (relation, bool
 }
 
 func (s *session) describe(ctx context.Context, oid uint32) (*table, error) {
-	// pg_partition_tree would miss inheritance children.
-	tree, err := collect[relation](ctx, s, `
-		WITH RECURSIVE tree(oid) AS (SELECT $1::oid UNION SELECT inhrelid FROM pg_inherits JOIN tree ON inhparent = tree.oid)`+
-		relationSQL+` AND c.oid = ANY (ARRAY(TABLE tree)) ORDER BY c.oid <> $1, c.oid`, oid)
+	tree, err := collect[relation](ctx, s, withTree+relationSQL+` AND c.oid = ANY (ARRAY(TABLE tree)) ORDER BY c.oid <> $1, c.oid`, oid)
 	if err != nil {
 		return nil, err
 	}
@@ -178,11 +190,16 @@ func (s *session) describe(ctx context.Context, oid uint32) (*table, error) {
 	if at := slices.IndexFunc(tree, func(r relation) bool { return r.unfit() != "" }); at >= 0 {
 		return nil, engines.Refused.Errorf("%s: %s %s.", s.name, tree[at].SQL, tree[at].unfit())
 	}
+	return s.tableOf(ctx, tree)
+}
+
+// tableOf reads the columns of the first relation, of which the others are descendants.
+func (s *session) tableOf(ctx context.Context, tree []relation) (*table, error) {
 	byOID := make(map[uint32]relation, len(tree))
 	for _, member := range tree {
 		byOID[member.OID] = member
 	}
-	attributes, err := s.typedAttributes(ctx, oid)
+	attributes, err := s.typedAttributes(ctx, tree[0].OID)
 	return &table{
 		Description: engines.Description{Table: s.name.String(), Engine: "postgres", ID: tree[0].ID, Columns: columnsOf(attributes)},
 		tree:        tree,

@@ -18,6 +18,25 @@ type checkpoint struct {
 	Transaction string `json:"transaction"`
 	// Removal is nil for an undo, whose record says whether it was committed.
 	Removal *engines.Removal `json:"removal,omitempty"`
+	// Dropping is what a vacuum set out to drop. A vacuum has no Transaction.
+	Dropping []droppedTable `json:"dropping,omitempty"`
+}
+
+func (s *session) save(ctx context.Context, saved checkpoint) error {
+	saved.Format = checkpointFormat
+	text, err := json.Marshal(saved)
+	if err != nil {
+		return err
+	}
+	return s.attempt.Save(ctx, string(text))
+}
+
+// saved returns the zero checkpoint if no attempt has saved one.
+func (s *session) saved() (saved checkpoint, err error) {
+	if text := s.attempt.Checkpoint(); text != "" && json.Unmarshal([]byte(text), &saved) != nil || saved.Format > checkpointFormat {
+		return checkpoint{}, engines.Failed.Errorf("%s: run %s was begun by a newer onerow. Finish it with that one.", s.name, s.runID)
+	}
+	return saved, nil
 }
 
 // durably makes this transaction's COMMIT wait for the disk, and keeps a stricter setting.
@@ -46,15 +65,11 @@ func (s *session) saveAndCommit(ctx context.Context, removal *engines.Removal) e
 	if err := s.outlastCrash(ctx); err != nil {
 		return err
 	}
-	saved := checkpoint{Format: checkpointFormat, Removal: removal}
+	saved := checkpoint{Removal: removal}
 	if err := s.QueryRow(ctx, "SELECT pg_current_xact_id()::text").Scan(&saved.Transaction); err != nil {
 		return err
 	}
-	text, err := json.Marshal(saved)
-	if err != nil {
-		return err
-	}
-	if err := s.attempt.Save(ctx, string(text)); err != nil {
+	if err := s.save(ctx, saved); err != nil {
 		return err
 	}
 	return s.commit(ctx, faults.BeforeCommit, faults.AfterCommit)
@@ -92,15 +107,15 @@ func (s *session) fence(ctx context.Context, tableID string) error {
 
 // committed fences the earlier attempts, and returns what one of them committed, or nil.
 func (s *session) committed(ctx context.Context, job engines.Job) (*engines.Removal, error) {
-	if err := s.fence(ctx, job.TableID); err != nil || s.attempt.Checkpoint() == "" {
+	if err := s.fence(ctx, job.TableID); err != nil {
 		return nil, err
 	}
-	var saved checkpoint
-	if err := json.Unmarshal([]byte(s.attempt.Checkpoint()), &saved); err != nil || saved.Format > checkpointFormat {
-		return nil, engines.Failed.Errorf("%s: run %s was begun by a newer onerow. Finish it with that one.", s.name, s.runID)
+	saved, err := s.saved()
+	if err != nil || saved.Transaction == "" {
+		return nil, err
 	}
 	var status string
-	err := s.QueryRow(ctx, "SELECT coalesce(pg_xact_status($1::text::xid8), 'forgotten')", saved.Transaction).Scan(&status)
+	err = s.QueryRow(ctx, "SELECT coalesce(pg_xact_status($1::text::xid8), 'forgotten')", saved.Transaction).Scan(&status)
 	switch {
 	// An id that is "in the future" was lost, with all that it did, in a failover or a restore.
 	case status == "aborted" || sqlState(err) == invalidParameter:

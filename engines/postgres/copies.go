@@ -1,74 +1,15 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
 
 	"github.com/onerow/onerow/engines"
-	"github.com/onerow/onerow/internal/faults"
 )
-
-const recordFormat = 1
-
-// record says what a backup or a table of removed rows is. It is stored as that table's comment,
-// so that the two are committed, and dropped, together.
-type record struct {
-	Format  int    `json:"onerow_format"`
-	RunID   string `json:"run_id"`
-	TableID string `json:"table_id"`
-	Rows    int64  `json:"rows"`
-
-	Keys     engines.Names `json:"keys,omitempty"`
-	Except   engines.Names `json:"except,omitempty"`
-	Parts    []copied      `json:"parts,omitempty"`
-	Moves    []moved       `json:"moves,omitempty"`
-	UndoneBy string        `json:"undone_by,omitempty"`
-}
-
-// copied ties a copy to its original by OID and column number, which outlast a rename.
-type copied struct {
-	Original uint32           `json:"original"`
-	Copy     uint32           `json:"copy"`
-	Columns  map[string]int16 `json:"columns"`
-
-	name string
-}
-
-func (s *session) writeRecord(ctx context.Context, table string, r record) error {
-	text, err := json.Marshal(r)
-	if err != nil {
-		return err
-	}
-	return s.run(ctx, "COMMENT ON TABLE "+table+" IS "+quoteText(string(text)))
-}
-
-// findRecord finds the backup or the removed rows of a run, also after a rename of the original.
-func (s *session) findRecord(ctx context.Context, purpose, runID, tableID string) (*record, relation, error) {
-	tables, err := collect[struct {
-		OID     uint32
-		Comment string
-	}](ctx, s, `SELECT oid, coalesce(obj_description(oid, 'pg_class'), '') AS comment
-		FROM pg_class WHERE relkind = 'r' AND right(relname, length($1)) = $1`, copySuffix(purpose, runID))
-	for _, table := range tables {
-		var found record
-		// Any other comment is not ours, and the fields that are checked first never change.
-		unreadable := json.Unmarshal([]byte(table.Comment), &found)
-		if found.RunID != runID || found.TableID != tableID {
-			continue
-		}
-		if found.Format > recordFormat || unreadable != nil {
-			return nil, relation{}, engines.Refused.Errorf("%s: run %s was recorded by a newer onerow. Upgrade this one.", s.name, runID)
-		}
-		holder, _, err := s.relationByOID(ctx, table.OID)
-		return &found, holder, err
-	}
-	return nil, relation{}, err
-}
 
 // The purposes of the tables that a run makes, as their names spell them.
 const (
@@ -85,39 +26,111 @@ func quoteName(parts ...string) string { return pgx.Identifier(parts).Sanitize()
 // suffix instead, and the copy of a 63-byte name would be the table itself.
 func (p *plan) copyName(purpose, ending string) string {
 	const longestName = 63
-	name, suffix := p.table.root().Name, copySuffix(purpose, p.runID)+ending
+	name, suffix := p.table.root().Name, copySuffix(purpose, p.copyID)+ending
 	return strings.ToValidUTF8(name[:min(len(name), longestName-len(suffix))], "") + suffix
 }
 
+func (p *plan) nameOfCopy(purpose string) engines.TableName {
+	return p.nameOf(p.table.root()).Sibling(p.copyName(purpose, ""))
+}
+
 // createCopy makes a table beside the original that only its owner can read. Default privileges
-// are revoked, and row security also keeps out pg_read_all_data.
-func (p *plan) createCopy(ctx context.Context, name string, original relation, columns []attribute, query string, secure bool) (copied, error) {
-	made := copied{Original: original.OID, Columns: map[string]int16{}, name: quoteName(p.table.root().Schema, name)}
+// are revoked, and row security also keeps out pg_read_all_data. Once it has its rows, the caller
+// passes it to finishCopy.
+func (p *plan) createCopy(ctx context.Context, purpose, ending string, original relation, columns []attribute, query string, secure bool) (copied, error) {
+	schema := p.table.root().Schema
+	made := copied{Original: original.OID, Columns: map[string]int16{}, name: quoteName(schema, p.copyName(purpose, ending)), secure: secure}
 	for _, column := range columns {
 		made.Columns[column.Name] = column.Number
 	}
-	if err := p.run(ctx, "CREATE TABLE "+made.name+" AS "+query); err != nil {
+	published, err := p.publishesNewTables(ctx)
+	if err != nil {
 		return copied{}, err
 	}
-	var statements []string
-	err := p.QueryRow(ctx, `
+	kind := "TABLE"
+	if made.table = made.name; published {
+		kind, made.table = "UNLOGGED TABLE", quoteName(schema, p.copyName(purpose, ending+"_source"))
+	}
+	if made.Copy, err = p.createPrivate(ctx, kind, made.table, query); err != nil || !secure {
+		return made, err
+	}
+	return made, p.run(ctx, "ALTER TABLE "+made.table+" ENABLE ROW LEVEL SECURITY")
+}
+
+// finishCopy makes a copy durable where a publication would send any new table, on which the
+// subscribers would stop. An unlogged table is never sent, but a crash empties it. A materialized
+// view of it is not sent either, and outlasts a crash. The table keeps its rows too, since a
+// dump holds no rows of the view.
+func (p *plan) finishCopy(ctx context.Context, made *copied, withChildren bool) error {
+	if made.table == made.name {
+		return nil
+	}
+	if made.secure {
+		exposed, err := p.exposedByView(ctx)
+		if err = cmp.Or(err, engines.Refusal(p.name, exposed)); err != nil {
+			return err
+		}
+	}
+	query := "TABLE ONLY " + made.table
+	if withChildren {
+		query = "TABLE " + made.table
+	}
+	view, err := p.createPrivate(ctx, "MATERIALIZED VIEW", made.name, query)
+	made.Source, made.Copy = made.Copy, view
+	return err
+}
+
+func (s *session) createPrivate(ctx context.Context, kind, name, query string) (oid uint32, err error) {
+	if err := s.run(ctx, "CREATE "+kind+" "+name+" AS "+query); err != nil {
+		return 0, err
+	}
+	var revokes []string
+	err = s.QueryRow(ctx, `
 		SELECT oid, ARRAY(
 			SELECT DISTINCT format('REVOKE ALL ON %s FROM %s', $1::text, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)
 			FROM aclexplode(relacl) WHERE grantee <> relowner)
-		FROM pg_class WHERE oid = $1::text::regclass`, made.name).Scan(&made.Copy, &statements)
-	if secure {
-		statements = append(statements, "ALTER TABLE "+made.name+" ENABLE ROW LEVEL SECURITY")
+		FROM pg_class WHERE oid = $1::text::regclass`, name).Scan(&oid, &revokes)
+	if err != nil || len(revokes) == 0 {
+		return oid, err
 	}
-	if err != nil || len(statements) == 0 {
-		return made, err
+	return oid, s.run(ctx, revokes...)
+}
+
+// publishesNewTables reports whether a table that is made beside the original would be published.
+func (p *plan) publishesNewTables(ctx context.Context) (published bool, err error) {
+	const schemaPublicationsSince = 15
+	sql := "SELECT EXISTS (SELECT FROM pg_publication WHERE puballtables)"
+	if p.version() >= schemaPublicationsSince {
+		sql += " OR EXISTS (SELECT FROM pg_publication_namespace JOIN pg_namespace n ON n.oid = pnnspid WHERE nspname = " + quoteText(p.table.root().Schema) + ")"
 	}
-	return made, p.run(ctx, statements...)
+	err = p.QueryRow(ctx, sql).Scan(&published)
+	return published, err
+}
+
+// exposedByView refuses to put rows that have row security into a materialized view, which can
+// have none, if some role could then read them.
+func (p *plan) exposedByView(ctx context.Context) ([]engines.Warning, error) {
+	readers, err := p.texts(ctx, `SELECT quote_ident(rolname) FROM pg_roles WHERE pg_has_role(oid, 'pg_read_all_data', 'MEMBER')
+		AND NOT rolsuper AND NOT rolbypassrls AND rolname NOT IN ('pg_read_all_data', current_user) ORDER BY 1 LIMIT 1`)
+	if err != nil || len(readers) == 0 {
+		return nil, err
+	}
+	return []engines.Warning{guard(WarnPublication, "A publication sends every new table of the schema %s, so rows can be kept there only in "+
+		"a materialized view. That has no row security, and %s could read it through pg_read_all_data. Publish the tables by name. %s",
+		quoteName(p.table.root().Schema), readers[0], orKeepNothing)}, nil
 }
 
 // copyParts copies the table, with its rows or without. Each inheritance child gets a child of
 // the copy, so that its own columns are kept and the copy reads like the original.
 func (p *plan) copyParts(ctx context.Context, purpose, withData string) ([]copied, error) {
-	secure := slices.ContainsFunc(p.table.tree, func(r relation) bool { return r.RowSecurity })
+	// An earlier run on the table may have had the same short id.
+	namesakes, err := p.findRecords(ctx, purpose, p.runID, p.table.ID)
+	if err != nil {
+		return nil, err
+	}
+	if p.copyID = p.runID; len(namesakes) > 0 {
+		p.copyID = p.job.ID()
+	}
 	var copies []copied
 	for i, part := range p.table.parts() {
 		columns, err := p.attributes(ctx, part.OID)
@@ -128,9 +141,9 @@ func (p *plan) copyParts(ctx context.Context, purpose, withData string) ([]copie
 		if i > 0 {
 			ending = fmt.Sprintf("_%d", i)
 		}
-		made, err := p.createCopy(ctx, p.copyName(purpose, ending), part, columns, "SELECT * FROM "+part.own()+" "+withData, secure)
+		made, err := p.createCopy(ctx, purpose, ending, part, columns, "SELECT * FROM "+part.own()+" "+withData, p.table.hasRowSecurity())
 		if err == nil && i > 0 {
-			err = p.run(ctx, "ALTER TABLE "+made.name+" INHERIT "+copies[0].name)
+			err = p.run(ctx, "ALTER TABLE "+made.table+" INHERIT "+copies[0].table)
 		}
 		if err != nil {
 			return nil, err
@@ -138,58 +151,4 @@ func (p *plan) copyParts(ctx context.Context, purpose, withData string) ([]copie
 		copies = append(copies, made)
 	}
 	return copies, nil
-}
-
-// Backup implements engines.Engine. Rows that arrive after the copy and are then removed are in
-// the table of removed rows, so a backup that exists is left as it is.
-func (e *Engine) Backup(ctx context.Context, job engines.Job, _ engines.Findings, attempt engines.Attempt) (engines.Backup, error) {
-	return withSession(ctx, e, job.Table, func(s *session) (engines.Backup, error) {
-		s.runID, s.attempt = job.RunID, attempt
-		if err := s.fence(ctx, job.TableID); err != nil {
-			return engines.Backup{}, err
-		}
-		return withPlan(ctx, s, job, copying, (*plan).backUp)
-	})
-}
-
-func (p *plan) backUp(ctx context.Context) (engines.Backup, error) {
-	if err := p.refuseHidden(p.table.tree...); err != nil {
-		return engines.Backup{}, err
-	}
-	earlier, holder, err := p.findRecord(ctx, backupCopy, p.runID, p.table.ID)
-	if err != nil {
-		return engines.Backup{}, err
-	} else if earlier != nil {
-		return engines.Backup{Table: p.nameOf(holder), Rows: earlier.Rows}, nil
-	}
-	p.doing("copying the table")
-	backup := engines.Backup{Table: p.name.Sibling(p.copyName(backupCopy, ""))}
-	if backup.Rows, err = p.countAll(ctx, p.table.root().SQL); err != nil {
-		return engines.Backup{}, err
-	}
-	err = p.without(ctx, indexScans, func() error {
-		copies, err := p.copyParts(ctx, backupCopy, "WITH DATA")
-		if err != nil {
-			return err
-		}
-		return p.writeRecord(ctx, copies[0].name, record{Format: recordFormat, RunID: p.runID, TableID: p.table.ID, Rows: backup.Rows})
-	})
-	if err != nil {
-		return engines.Backup{}, err
-	}
-	return backup, p.commit(ctx, faults.BackingUp, faults.BackedUp)
-}
-
-// CountBackup implements engines.Engine.
-func (e *Engine) CountBackup(ctx context.Context, backup engines.Backup) (int64, error) {
-	return withSession(ctx, e, backup.Table, func(s *session) (int64, error) {
-		if err := s.begin(ctx, "READ ONLY"); err != nil {
-			return 0, err
-		}
-		found, err := s.find(ctx)
-		if err != nil {
-			return 0, err
-		}
-		return s.count(ctx, "SELECT count(*) FROM "+found.SQL)
-	})
 }

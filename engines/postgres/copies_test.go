@@ -105,13 +105,6 @@ func TestUndoIsRefusedWhereItCannotBeExact(t *testing.T) {
 	}
 }
 
-func TestARunThatKeptNothingSaysSo(t *testing.T) {
-	db := newDatabase(t, people)
-	driver := db.deduplicate()
-	require.False(t, driver.Found.Reversible || driver.Removal.Reversible)
-	require.Equal(t, []string{"people"}, db.Tables(t, []string{"public"}))
-}
-
 func TestAKeyCannotBeErasedBetweenUndosCheckAndItsCommit(t *testing.T) {
 	db := newDatabase(t, people)
 	driver := db.deduplicate(keepRemoved)
@@ -136,6 +129,7 @@ func TestUndoReadsARecordOfFormatOne(t *testing.T) {
 		'"parts":[{"original":%s,"copy":%s,"columns":{"id":1,"name":2}}],'
 		'"moves":[{"original":%s,"copy":%s,"columns":{"person":1},"changed":["person"]}]}', 'people'::regclass::oid,
 		'people_removed_0a1b2c3d'::regclass::oid, 'notes'::regclass::oid, 'people_moved_0a1b2c3d_1'::regclass::oid)); END $$`)
+	require.Empty(t, db.vacuum(1000*engines.Day, engines.Vacuum{ReleaseUndo: true}).TablesDropped)
 	_, err := driver.Undo(t.Context(), false)
 	require.NoError(t, err)
 	db.requirePeople(everyone)

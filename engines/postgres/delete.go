@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/onerow/onerow/engines"
@@ -23,9 +22,13 @@ func (e *Engine) Delete(ctx context.Context, job engines.Job, _ engines.Findings
 			return *earlier, nil
 		}
 		scanned := e.sieves.take(job)
-		return withPlan(ctx, s, job, changing, func(p *plan, ctx context.Context) (engines.Removal, error) {
+		removed, err := withPlan(ctx, s, job, changing, func(p *plan, ctx context.Context) (engines.Removal, error) {
 			return p.remove(ctx, scanned)
 		})
+		if err == nil {
+			removed.Warnings = append(removed.Warnings, s.dropExpired(ctx, job)...)
+		}
+		return removed, err
 	})
 }
 
@@ -35,7 +38,9 @@ type removal struct {
 
 	pairs      *pairList
 	references []*reference
-	result     engines.Removal
+	// resent are the survivors that are written again, for the sake of subscribers.
+	resent addresses
+	result engines.Removal
 	// undo is nil unless the removed rows are kept.
 	undo *record
 }
@@ -58,14 +63,15 @@ func (p *plan) remove(ctx context.Context, scanned sieve) (engines.Removal, erro
 	if err != nil {
 		return engines.Removal{}, err
 	}
-	r := removal{plan: p, pairs: ranked.pairs, references: references, result: engines.Removal{Stats: found.Stats, Warnings: found.Warnings}}
+	r := removal{plan: p, pairs: ranked.pairs, references: references, resent: ranked.resent, result: engines.Removal{Stats: found.Stats, Warnings: found.Warnings}}
 	if err := engines.Refusal(p.name, found.Warnings); err != nil || found.RowsToRemove == 0 {
 		return r.result, err
 	}
+	r.result.Reversible, r.result.KeptFor = found.Reversible, found.KeptFor
 	if r.result.UniqueIndex, err = p.uniqueIndex(ctx, widestKey); err != nil {
 		return engines.Removal{}, err
 	}
-	for _, step := range []func(context.Context) error{r.protectSurvivors, r.keepLosers, r.change, r.recordUndo} {
+	for _, step := range []func(context.Context) error{r.protectSurvivors, r.keepLosers, r.change, r.resendSurvivors, r.recordUndo} {
 		if err := step(ctx); err != nil {
 			return engines.Removal{}, err
 		}
@@ -87,50 +93,13 @@ func (r *removal) protectSurvivors(ctx context.Context) error {
 	if err := faults.At(ctx, faults.Ranked); err != nil {
 		return err
 	}
+	// An UPDATE that had waited for a resent row would find it deleted, and change nothing.
+	if len(r.resent) > 0 {
+		if err := r.run(ctx, "LOCK TABLE "+r.table.root().SQL+" IN EXCLUSIVE MODE"); err != nil {
+			return err
+		}
+	}
 	return r.lockSurvivors(ctx, r.table, r.pairs)
-}
-
-func (r *removal) keepLosers(ctx context.Context) error {
-	if !r.rule.KeepsRemoved(r.result.Stats) {
-		return nil
-	}
-	r.doing("keeping the rows to remove")
-	copies, err := r.copyParts(ctx, removedCopy, "WITH NO DATA")
-	if err != nil {
-		return err
-	}
-	r.undo = &record{
-		Format: recordFormat, RunID: r.runID, TableID: r.table.ID, Rows: r.pairs.count,
-		Keys: r.job.Action.Keys, Except: r.job.Action.Except, Parts: copies,
-	}
-	var kept int64
-	err = r.pairs.eachBatch(func(batch pairs) error {
-		rows, err := r.copyRows(ctx, copies, batch.losers())
-		kept += rows
-		return err
-	})
-	if err == nil && kept != r.pairs.count {
-		return engines.Failed.Errorf("%s: only %d of the %d rows to remove could be kept.", r.name, kept, r.pairs.count)
-	}
-	return err
-}
-
-func (r *removal) copyRows(ctx context.Context, copies []copied, rows addresses) (kept int64, err error) {
-	var selections []selection
-	if r.table.inherited() {
-		selections, err = r.table.byLeaf(rows)
-	} else {
-		selections, err = r.table.selections(rows, false)
-	}
-	for i := 0; err == nil && i < len(selections); i++ {
-		// A partition's rows go to the copy of the root, whose columns may be in another order.
-		into := copies[max(0, slices.IndexFunc(copies, func(c copied) bool { return c.Original == selections[i].relation.OID }))]
-		columns := commas(each(slices.Sorted(maps.Keys(into.Columns)), func(name string) string { return quoteName(name) }))
-		var inserted int64
-		inserted, err = r.exec(ctx, fmt.Sprintf("INSERT INTO %s (%s) SELECT %[2]s FROM %s", into.name, columns, selections[i].from), selections[i].args...)
-		kept += inserted
-	}
-	return kept, err
 }
 
 // change moves the references and deletes the losers. Where the user's triggers take part, it
@@ -219,12 +188,4 @@ func (r *removal) verify(ctx context.Context, before int64, survivorsInPlace boo
 		}
 		return err
 	})
-}
-
-func (r *removal) recordUndo(ctx context.Context) error {
-	if r.undo == nil {
-		return nil
-	}
-	r.result.Reversible, r.result.RemovedTable = true, r.name.Sibling(r.copyName(removedCopy, "")).String()
-	return r.writeRecord(ctx, r.undo.Parts[0].name, *r.undo)
 }

@@ -29,6 +29,7 @@ const (
 	serializationFailure    = "40001"
 	deadlockDetected        = "40P01"
 	insufficientPrivilege   = "42501"
+	invalidColumnReference  = "42P10"
 	diskFull                = "53100"
 	outOfMemory             = "53200"
 	tooManyConnections      = "53300"
@@ -122,7 +123,7 @@ func Explain(table engines.TableName, err error) error {
 	case isRetryable(code):
 		return fmt.Errorf("%s: %s", subject, cause)
 	case code == insufficientPrivilege:
-		return engines.Refused.Errorf("%s: %s. Grant the right, or connect as the table's owner.", subject, cause)
+		return engines.Refused.Codef(engines.CodeAccessDenied, "%s: %s. Grant the right, or connect as the table's owner.", subject, cause)
 	case code == readOnlyTransaction:
 		return engines.Refused.Errorf("%s: %s. Connect to the primary, with a role that may write.", subject, cause)
 	case code == queryCanceled:
@@ -130,10 +131,12 @@ func Explain(table engines.TableName, err error) error {
 	case code == outOfMemory && strings.Contains(server.Hint, "max_locks_per_transaction"):
 		return engines.Failed.Errorf("%s: %s. Each partition and index takes a lock: raise max_locks_per_transaction on the server, "+
 			"or run on one partition at a time.", subject, cause)
-	case inClass(code, diskFull, outOfMemory, limitExceeded):
+	case code == diskFull:
+		return engines.Failed.Codef(engines.CodeDiskFull, "%s: %s. Free some space on the server, and run again.", subject, cause)
+	case inClass(code, outOfMemory, limitExceeded):
 		return engines.Failed.Errorf("%s: %s. Give the server more room, or take fewer rows at a time with --where.", subject, cause)
 	case inClass(code, corruptData, corruptIndex, "58"):
-		return engines.Failed.Errorf("%s: %s. The server's files are damaged or out of its reach: repair them first.", subject, cause)
+		return engines.Failed.Codef(engines.CodeDamagedFile, "%s: %s. The server's files are damaged or out of its reach: repair them first.", subject, cause)
 	case inClass(code, "23", "P0"):
 		return engines.Refused.Errorf("%s: %s.", subject, cause)
 	}

@@ -87,14 +87,14 @@ func (s *session) examineTable(ctx context.Context) ([]engines.Finding, error) {
 	if err := s.begin(ctx, "READ ONLY", "SET LOCAL lock_timeout = '5s'"); err != nil {
 		return findings, err
 	}
-	guards, err := p.guards(ctx, false)
+	guards, err := p.guards(ctx)
 	if err != nil {
 		return findings, err
 	}
 	findings = append(findings, finding("delete", "Rows can be locked and removed.", guards...))
-	if !root.MayAdd {
-		return append(findings, engines.Finding{Check: "create", Message: fmt.Sprintf("This role needs CREATE ON SCHEMA %s for "+
-			"--backup, --keep-removed and any run that removes more than half. Grant that.", quoteName(root.Schema))}), nil
+	obstacles, err := p.obstaclesToKeeping(ctx)
+	if err != nil {
+		return findings, err
 	}
-	return append(findings, finding("create", "Tables for a backup or for removed rows can be made.")), nil
+	return append(findings, finding("create", "Tables for a backup or for removed rows can be made.", obstacles...)), nil
 }

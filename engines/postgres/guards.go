@@ -17,6 +17,8 @@ const (
 	WarnChildColumns    = "child_columns"
 	WarnReplicaIdentity = "replica_identity"
 	WarnPublication     = "publication"
+	WarnSharedIdentity  = "shared_replica_identity"
+	WarnNotDropped      = "not_dropped"
 	WarnTriggers        = "triggers"
 	WarnReferences      = "references"
 )
@@ -46,8 +48,8 @@ func hiddenRows(relations ...relation) []engines.Warning {
 }
 
 // guards returns what stands in the way of removing any row at all.
-func (p *plan) guards(ctx context.Context, keepsRemoved bool) ([]engines.Warning, error) {
-	warnings := slices.Concat(p.missingRights(keepsRemoved), p.childColumns())
+func (p *plan) guards(ctx context.Context) ([]engines.Warning, error) {
+	warnings := slices.Concat(p.missingRights(), p.childColumns())
 	triggers, err := p.triggers(ctx, p.table.oids(), onDelete)
 	if err != nil {
 		return nil, err
@@ -57,27 +59,16 @@ func (p *plan) guards(ctx context.Context, keepsRemoved bool) ([]engines.Warning
 			"The run is rolled back if that keeps a row or removes another from the table.", triggerNames(triggers)))
 	}
 	var standby bool
-	var published, publishesCopies []string
-	err = p.QueryRow(ctx, `SELECT pg_is_in_recovery(),
-			ARRAY(SELECT pubname::text FROM pg_publication WHERE pubdelete),
-			ARRAY(SELECT pubname::text FROM pg_publication WHERE puballtables ORDER BY 1)`).Scan(&standby, &published, &publishesCopies)
-	switch {
-	case err != nil:
+	if err := p.QueryRow(ctx, "SELECT pg_is_in_recovery()").Scan(&standby); err != nil {
 		return nil, err
-	case standby:
+	} else if standby {
 		return append(warnings, guard(WarnStandby, "The server is a read-only standby. Connect to the primary.")), nil
-	case keepsRemoved && len(publishesCopies) > 0:
-		warnings = append(warnings, warn(WarnPublication, "The publication %s is FOR ALL TABLES, so it also sends the tables "+
-			"that this run makes, and a subscriber that lacks them stops until they are created there.", commas(publishesCopies)))
 	}
-	if len(published) == 0 || !p.table.root().MayDelete {
-		return warnings, nil
-	}
-	unpublishable, err := p.replicaIdentity(ctx)
+	unpublishable, err := p.checkReplication(ctx, p.table.root(), publishedDelete)
 	return append(warnings, unpublishable...), err
 }
 
-func (p *plan) missingRights(keepsRemoved bool) []engines.Warning {
+func (p *plan) missingRights() []engines.Warning {
 	root := p.table.root()
 	var grants []string
 	if !root.MayDelete {
@@ -85,14 +76,6 @@ func (p *plan) missingRights(keepsRemoved bool) []engines.Warning {
 	}
 	if !root.MayUpdate {
 		grants = append(grants, "UPDATE ON "+root.SQL+" (one column is enough; it locks the rows that stay)")
-	}
-	if keepsRemoved && !root.MayAdd {
-		grants = append(grants, fmt.Sprintf("CREATE ON SCHEMA %s (for the table of removed rows)", quoteName(root.Schema)))
-	}
-	for _, part := range p.table.parts() {
-		if keepsRemoved && !part.MaySelect {
-			grants = append(grants, "SELECT ON "+part.SQL)
-		}
 	}
 	if len(grants) == 0 {
 		return nil
@@ -108,29 +91,6 @@ func (p *plan) childColumns() []engines.Warning {
 	}
 	return []engines.Warning{guard(WarnChildColumns, "The child table %s has columns of its own, which the key * would not compare. "+
 		"Run on each child, or name the key's columns.", p.table.tree[at].SQL)}
-}
-
-// replicaIdentity asks the server whether it would publish a DELETE, which depends on row
-// filters and column lists as well.
-func (p *plan) replicaIdentity(ctx context.Context) ([]engines.Warning, error) {
-	const noIdentity, identityNotCovered = "55000", "42P10"
-	for _, leaf := range p.table.tree {
-		if leaf.partitioned() {
-			continue
-		}
-		probed := leaf.own()
-		if !leaf.MayDelete {
-			probed = p.table.root().SQL
-		}
-		err := p.run(ctx, "SAVEPOINT probe", "EXPLAIN DELETE FROM "+probed, "RELEASE probe")
-		if code := sqlState(err); code == noIdentity || code == identityNotCovered {
-			return []engines.Warning{guard(WarnReplicaIdentity, "%s is in a publication, and has no replica identity by which "+
-				"to publish a DELETE. Run: ALTER TABLE %[1]s REPLICA IDENTITY FULL;", leaf.SQL)}, p.run(ctx, "ROLLBACK TO probe", "RELEASE probe")
-		} else if err != nil {
-			return nil, err
-		}
-	}
-	return nil, nil
 }
 
 // event is a kind of statement, as pg_trigger and pg_rewrite spell it.

@@ -28,23 +28,10 @@ func TestMissingRightsAreNamedAndAPreviewNeedsOnlySelect(t *testing.T) {
 	db := newDatabase(t, people+`REVOKE CREATE ON SCHEMA public FROM PUBLIC`)
 	reader, role := db.as(`GRANT SELECT ON people TO ROLE`)
 	require.EqualValues(t, 3, reader.preview().RowsToRemove)
-	for _, right := range []string{"DELETE ON public.people", "UPDATE ON public.people", `CREATE ON SCHEMA "public"`} {
-		reader.requireGuard(postgres.WarnPrivileges, right)
-	}
+	reader.requireGuard(postgres.WarnPrivileges, `CREATE ON SCHEMA "public"`)
+	enginetest.RequireKind(t, engines.Refused, reader.try(), "DELETE ON public.people", "UPDATE ON public.people")
 	db.exec(`REVOKE SELECT ON people FROM ` + role)
 	enginetest.RequireKind(t, engines.Refused, reader.try(), "permission denied for table people")
-}
-
-func TestAPublicationWithoutReplicaIdentityIsRefusedWithTheFix(t *testing.T) {
-	db := newDatabase(t, partitionedPeople+`ALTER TABLE middle REPLICA IDENTITY NOTHING; CREATE PUBLICATION feed FOR TABLE middle`)
-	const fix = "ALTER TABLE public.middle REPLICA IDENTITY FULL;"
-	db.requireGuard(postgres.WarnReplicaIdentity, fix)
-	db.exec(fix + `CREATE PUBLICATION everything FOR ALL TABLES`)
-
-	driver := db.deduplicate(backup)
-	require.Contains(t, enginetest.RequireWarning(t, driver.Found.Warnings, postgres.WarnPublication).Message, "everything")
-	db.requirePeople(latestOnly)
-	db.undo(driver)
 }
 
 func TestATriggerOrRuleThatInterferesIsRolledBackByName(t *testing.T) {

@@ -90,6 +90,11 @@ func newPairList(resources engines.Resources) *pairList {
 	return &pairList{batchSize: int(size / pairCost), release: release, scratchDir: resources.ScratchDir}
 }
 
+// listOf makes a list of one batch, which needs no closing.
+func listOf(batch pairs) *pairList {
+	return &pairList{count: int64(len(batch)), batchSize: max(len(batch), 1), last: batch}
+}
+
 func (l *pairList) add(one pair) error {
 	if len(l.last) == l.batchSize {
 		if err := l.spill(); err != nil {

@@ -23,6 +23,8 @@ type plan struct {
 	// filter holds the conditions of "where", and filterArgs their parameters.
 	filter     []string
 	filterArgs []any
+	// copyID is the run's id as the names of its copies spell it.
+	copyID string
 }
 
 // withPlan runs one step of a job.

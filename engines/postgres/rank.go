@@ -58,6 +58,8 @@ func (p *plan) tally(ctx context.Context, sieve sieve, stats engines.Stats) (eng
 type ranking struct {
 	stats engines.Stats
 	pairs *pairList
+	// resent are the survivors that share a replica identity with a loser. judge sets them.
+	resent addresses
 	// worst holds the keys with the most copies, as many as the job wants samples of.
 	worst   []group
 	samples int

@@ -136,6 +136,13 @@ func (p *plan) checkReferences(ctx context.Context, references []*reference, lis
 		if ref.rows > 0 {
 			warnings = append(warnings, ref.verdict(repoints))
 		}
+		if ref.rows > 0 && repoints {
+			unpublishable, err := p.checkReplication(ctx, ref.from, publishedUpdate(ref.Columns[0]))
+			if err != nil {
+				return nil, err
+			}
+			warnings = append(warnings, unpublishable...)
+		}
 	}
 	if !repoints || engines.Refusal(p.name, warnings) != nil {
 		return warnings, nil

@@ -144,7 +144,7 @@ func (r *removal) move(ctx context.Context, ref *reference, moves string, argume
 		return 0, err
 	}
 	identityList := "r." + strings.Join(columnList(identity), ", r.")
-	kept, err := r.createCopy(ctx, r.copyName(movedCopy, fmt.Sprintf("_%d", len(r.undo.Moves)+1)), ref.from, identity,
+	kept, err := r.createCopy(ctx, movedCopy, fmt.Sprintf("_%d", len(r.undo.Moves)+1), ref.from, identity,
 		fmt.Sprintf("SELECT %s, %s FROM %s r WITH NO DATA", identityList, ref.numbered(", ", "r.%[2]s AS onerow_old_%[1]d"), ref.from.own()),
 		ref.from.RowSecurity || ref.to.RowSecurity)
 	if err != nil {
@@ -154,7 +154,7 @@ func (r *removal) move(ctx context.Context, ref *reference, moves string, argume
 		return identity[slices.Index(columnList(identity), column)].Name
 	})})
 	return r.exec(ctx, fmt.Sprintf("%s, changed AS (%s RETURNING %s, %s) INSERT INTO %s TABLE changed",
-		withPairs, update, identityList, ref.numbered(", ", "m.old_%[1]d"), kept.name), arguments...)
+		withPairs, update, identityList, ref.numbered(", ", "m.old_%[1]d"), kept.table), arguments...)
 }
 
 // identity returns the columns by which undo finds a moved row: the primary key and the foreign

@@ -64,6 +64,14 @@ func (t *table) selections(rows addresses, throughParent bool) ([]selection, err
 	return []selection{{t.root(), t.root().SQL + atAddresses, inBinary(rows.tids(), rows.tables())}}, nil
 }
 
+// wholeRows addresses the rows so that all of their columns can be read, an inheritance child's own too.
+func (t *table) wholeRows(rows addresses) ([]selection, error) {
+	if t.inherited() {
+		return t.byLeaf(rows)
+	}
+	return t.selections(rows, false)
+}
+
 // apply runs one of the statements above, and returns how many of the rows it missed.
 func (s *session) apply(ctx context.Context, statement string, t *table, rows addresses, throughParent bool) (missed int64, err error) {
 	rows = rows.distinct()

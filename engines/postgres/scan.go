@@ -9,13 +9,18 @@ import (
 	"github.com/onerow/onerow/internal/faults"
 )
 
-// Scan implements engines.Engine. It writes nothing, so a preview also works on a standby.
+// Scan implements engines.Engine. A preview writes nothing, so it also works on a standby.
 //
 // Only a preview counts ties. In a run that is left to Delete, which ranks the rows anyway.
 func (e *Engine) Scan(ctx context.Context, job engines.Job, attempt engines.Attempt) (engines.Findings, error) {
 	return withSession(ctx, e, job.Table, func(s *session) (engines.Findings, error) {
 		s.runID, s.attempt = job.RunID, attempt
-		return withPlan(ctx, s, job, reading, (*plan).scan)
+		found, err := withPlan(ctx, s, job, reading, (*plan).scan)
+		// No Delete follows to drop them.
+		if err == nil && !job.Preview && found.RowsToRemove == 0 {
+			found.Warnings = append(found.Warnings, s.dropExpired(ctx, job)...)
+		}
+		return found, err
 	})
 }
 
@@ -69,12 +74,11 @@ func (p *plan) scanByRanking(ctx context.Context, sieve sieve, stats engines.Sta
 // findings has every warning that does not depend on which rows lose.
 func (p *plan) findings(ctx context.Context, stats engines.Stats) (engines.Findings, error) {
 	found := p.rule.Findings(stats)
-	found.Reversible = p.rule.KeepsRemoved(stats)
 	found.Warnings = append(found.Warnings, hiddenRows(p.table.tree...)...)
-	if stats.RowsToRemove == 0 {
-		return found, nil
+	if err := p.planUndo(ctx, &found); err != nil || stats.RowsToRemove == 0 {
+		return found, err
 	}
-	guards, err := p.guards(ctx, found.Reversible)
+	guards, err := p.guards(ctx)
 	found.Warnings = append(found.Warnings, guards...)
 	return found, err
 }
@@ -86,6 +90,10 @@ func (p *plan) judge(ctx context.Context, ranked *ranking, references []*referen
 		return found, err
 	}
 	warnings, err := p.checkReferences(ctx, references, ranked.pairs)
+	if found.Warnings = append(found.Warnings, warnings...); err != nil || engines.Refusal(p.name, warnings) != nil {
+		return found, err
+	}
+	warnings, err = p.checkSharedIdentities(ctx, ranked, references)
 	found.Warnings = append(found.Warnings, warnings...)
 	return found, err
 }

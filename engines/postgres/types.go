@@ -13,15 +13,18 @@ import (
 type attribute struct {
 	Name, SQL string
 	// Number stays the same when the column is renamed.
-	Number    int16
-	TypeOID   uint32
-	TypeName  string
-	Generated bool
+	Number   int16
+	TypeOID  uint32
+	TypeName string
+	// Virtual columns are Generated whenever they are read.
+	Generated, Virtual bool
 	// Deterministic means that the collation holds only equal bytes to be equal.
 	Deterministic bool
 
 	valueType `db:"-"`
 }
+
+func (a attribute) equatesDifferentValues() bool { return a.loose || !a.Deterministic }
 
 // valueType is what matters about a type, with domains looked through.
 type valueType struct {
@@ -31,6 +34,8 @@ type valueType struct {
 	sortable, hashable bool
 	// extension names a text type such as citext, whose operators may lie outside search_path.
 	extension, extensionSchema string
+	// loose types hold values equal that a reader would tell apart, as 'Ann' and 'ann', or a day and 24 hours.
+	loose bool
 	// enum names an enum type. A domain over one has no operators until it is cast to it.
 	enum   string
 	fields []attribute
@@ -56,7 +61,7 @@ func (v valueType) fixedWidth() bool {
 func (s *session) attributes(ctx context.Context, relationOID uint32) ([]attribute, error) {
 	return collect[attribute](ctx, s, `
 		SELECT attname AS name, quote_ident(attname) AS sql, attnum AS number, atttypid AS type_oid,
-			format_type(atttypid, atttypmod) AS type_name, attgenerated <> '' AS generated,
+			format_type(atttypid, atttypmod) AS type_name, attgenerated <> '' AS generated, attgenerated = 'v' AS virtual,
 			coalesce(collisdeterministic, true) AS deterministic
 		FROM pg_attribute LEFT JOIN pg_collation c ON c.oid = attcollation
 		WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped ORDER BY attnum`, relationOID)
@@ -88,7 +93,7 @@ func (s *session) valueType(ctx context.Context, oid uint32) (valueType, error) 
 		return valueType{base: oid, kind: kind, sortable: oid != pgtype.JSONOID, hashable: oid != pgtype.JSONOID}, nil
 	}
 	var (
-		found                   = valueType{base: oid, kind: engines.KindOther}
+		found                   = valueType{base: oid, kind: engines.KindOther, loose: oid == pgtype.IntervalOID}
 		sort, schema, name      string
 		extensionText           bool
 		inner, compositeColumns uint32
@@ -105,12 +110,13 @@ func (s *session) valueType(ctx context.Context, oid uint32) (valueType, error) 
 		found.fields, err = s.typedAttributes(ctx, compositeColumns)
 		found.sortable = !slices.ContainsFunc(found.fields, func(field attribute) bool { return !field.sortable })
 		found.hashable = !slices.ContainsFunc(found.fields, func(field attribute) bool { return !field.hashable })
+		found.loose = slices.ContainsFunc(found.fields, attribute.equatesDifferentValues)
 	case extensionText:
-		found.kind, found.extension, found.extensionSchema = engines.KindText, name, schema
+		found.kind, found.extension, found.extensionSchema, found.loose = engines.KindText, name, schema, true
 	case inner != 0:
 		var element valueType
 		element, err = s.valueType(ctx, inner)
-		found.sortable, found.hashable = element.sortable, element.hashable
+		found.sortable, found.hashable, found.loose = element.sortable, element.hashable, element.loose
 	}
 	return found, err
 }

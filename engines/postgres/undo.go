@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -39,14 +40,20 @@ type restoration struct {
 }
 
 func (r *restoration) undo(ctx context.Context) (engines.Restoration, error) {
-	kept, holder, err := r.findRecord(ctx, removedCopy, r.job.Undoes, r.table.ID)
+	records, err := r.findRecords(ctx, removedCopy, r.job.Undoes, r.table.ID)
 	switch {
 	case err != nil:
 		return engines.Restoration{}, err
-	case kept == nil:
-		return engines.Restoration{}, engines.Refused.Errorf("%s: run %s cannot be undone, since there is no table …%s. "+
-			"The run was made without --keep-removed, or that table has been dropped.", r.name, r.job.Undoes, copySuffix(removedCopy, r.job.Undoes))
-	case kept.UndoneBy == r.runID:
+	case len(records) == 0:
+		return engines.Restoration{}, engines.Refused.Errorf("%s: run %s cannot be undone, since no table holds its removed rows. "+
+			"Its undo has expired or was released, that table has been dropped, or the run had --keep-removed=false.", r.name, r.job.Undoes)
+	case len(records) > 1:
+		return engines.Restoration{}, engines.Refused.Errorf("%s: several runs have an id that starts with %s. Name one of them in full: %s.",
+			r.name, r.job.Undoes, commas(each(records, func(found recorded) string { return found.id() })))
+	}
+	kept, holder := &records[0].record, records[0].holder
+	switch {
+	case kept.UndoneBy == r.job.ID():
 		return engines.Restoration{RowsRestored: kept.Rows}, nil
 	case kept.UndoneBy != "":
 		return engines.Restoration{AlreadyUndone: true}, nil
@@ -62,8 +69,8 @@ func (r *restoration) undo(ctx context.Context) (engines.Restoration, error) {
 	if kept.Rows, err = r.putBack(ctx, kept); err != nil {
 		return engines.Restoration{}, err
 	}
-	kept.UndoneBy = r.runID
-	if err := r.writeRecord(ctx, holder.SQL, *kept); err != nil {
+	kept.UndoneBy = r.job.ID()
+	if err := r.writeRecord(ctx, holder.OID, *kept); err != nil {
 		return engines.Restoration{}, err
 	}
 	return engines.Restoration{RowsRestored: kept.Rows}, r.saveAndCommit(ctx, nil)
@@ -110,7 +117,7 @@ func (r *restoration) checkKeys(ctx context.Context, kept *record, holder relati
 // witnessSQL gives, for each removed row, the address of a row that still has its key, or NULL.
 // A window compares as the run did; a join on = would miss NULLs.
 func (r *restoration) witnessSQL(ctx context.Context, kept *record, holder relation) (string, error) {
-	removed, err := r.describe(ctx, holder.OID)
+	removed, err := r.tableOf(ctx, []relation{holder})
 	if err != nil {
 		return "", err
 	}
@@ -121,6 +128,7 @@ func (r *restoration) witnessSQL(ctx context.Context, kept *record, holder relat
 	}
 	// The table's rows are read under the names and types that the run knew.
 	asThen := []string{"tableoid", "ctid"}
+	var keyColumns []string
 	for _, column := range removed.attributes {
 		now := kept.Parts[0].find(column.Name, r.table.attributes)
 		switch {
@@ -129,7 +137,16 @@ func (r *restoration) witnessSQL(ctx context.Context, kept *record, holder relat
 			return "", r.refuse("the key column %s has been dropped, so an erased key could return unseen.", column.SQL)
 		default:
 			asThen = append(asThen, fmt.Sprintf("%s::%s AS %s", now.SQL, column.TypeName, column.SQL))
+			keyColumns = append(keyColumns, column.SQL)
 		}
+	}
+	var parts []string
+	for _, part := range kept.Parts {
+		link, err := r.follow(ctx, part)
+		if err != nil {
+			return "", err
+		}
+		parts = append(parts, "SELECT "+commas(keyColumns)+" FROM "+link.copy.own())
 	}
 	keys := each(rule.Keys, removed.key)
 	names := make([]string, len(keys))
@@ -143,7 +160,8 @@ func (r *restoration) witnessSQL(ctx context.Context, kept *record, holder relat
 				UNION ALL SELECT NULL, NULL, %[1]s FROM %[5]s) together(tableoid, ctid, %[6]s)
 			WINDOW copies AS (PARTITION BY %[6]s ORDER BY ctid NULLS LAST ROWS UNBOUNDED PRECEDING)) witnessed
 		WHERE ctid IS NULL`,
-		commas(each(keys, expression.grouped)), commas(asThen), r.table.root().SQL, hashSQL(keys), holder.SQL, commas(names)), nil
+		commas(each(keys, expression.grouped)), commas(asThen), r.table.root().SQL, hashSQL(keys),
+		"("+strings.Join(parts, " UNION ALL ")+") removed", commas(names)), nil
 }
 
 // find returns what has become of a copied column, or nil if it has been dropped.
