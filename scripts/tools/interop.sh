@@ -8,7 +8,7 @@ conda trino trino-server=434
 conda spark python=3.13 pyspark=4.1.2
 maven spark-formats \
   org.apache.iceberg:iceberg-spark-runtime-4.1_2.13:1.12.0 \
-  io.delta:delta-spark_4.1_2.13:4.2.0 \
+  io.delta:delta-spark_4.1_2.13:4.4.1 \
   org.postgresql:postgresql:42.7.7
 maven iceberg-1.8 \
   org.apache.iceberg:iceberg-core:1.8.1 \
