@@ -23,7 +23,7 @@ build:
 dist:
 	BUILD_FLAGS='$(BUILD_FLAGS)' scripts/dist.sh $(PLATFORMS)
 
-# Installs what is missing of PostgreSQL, PyIceberg, Temporal's CLI and the rest.
+# Installs what is missing of PostgreSQL, Spark, Trino, Temporal's CLI and the rest.
 tools:
 	@scripts/install-tools.sh test
 
@@ -36,6 +36,8 @@ lint:
 	go vet ./...
 	"$(ONEROW_TOOLS)/bin/bin/golangci-lint" run
 	"$(ONEROW_TOOLS)/go/bin/workflowcheck" -test=false ./workflows
+	"$(ONEROW_TOOLS)/python-lint/bin/ruff" check --no-cache
+	"$(ONEROW_TOOLS)/python-lint/bin/mypy"
 
 # Round N has seed N, so "make chaos CHAOS_SEED=N CHAOS_ROUNDS=1" repeats it.
 chaos: tools

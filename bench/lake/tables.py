@@ -8,6 +8,7 @@ import shutil
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import duckdb
@@ -169,5 +170,5 @@ def peer(folder: str, name: str, query: str, keys: str) -> dict[str, float]:
     return {"seconds": seconds, "peak_mib": peak // 1024, "rows": rows}
 
 
-COMMANDS = {"make": make, "append": append, "upload": upload, "check": check, "peer": peer}
+COMMANDS: dict[str, Callable[..., object]] = {"make": make, "append": append, "upload": upload, "check": check, "peer": peer}
 print(json.dumps(COMMANDS[sys.argv[1]](*sys.argv[2:])))

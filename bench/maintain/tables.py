@@ -7,6 +7,7 @@ import shutil
 import statistics
 import sys
 import time
+from collections.abc import Callable
 
 import pyarrow as pa
 
@@ -81,4 +82,5 @@ def query(*paths: str) -> dict[str, float]:
     return results
 
 
-print(json.dumps({"fresh": fresh, "compact": compact, "files": files, "query": query}[sys.argv[1]](*sys.argv[2:])))
+COMMANDS: dict[str, Callable[..., object]] = {"fresh": fresh, "compact": compact, "files": files, "query": query}
+print(json.dumps(COMMANDS[sys.argv[1]](*sys.argv[2:])))
