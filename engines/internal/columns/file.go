@@ -2,8 +2,6 @@ package columns
 
 import (
 	"context"
-	"errors"
-	"io"
 	"slices"
 	"strings"
 
@@ -44,41 +42,6 @@ func Open(ctx context.Context, store storage.Store, path string) (*File, error) 
 		return nil, err
 	}
 	return opened, nil
-}
-
-func (f *File) readFooter() (err error) {
-	defer f.explain(&err)
-	if f.parquet, err = file.NewParquetReader(io.NewSectionReader(markedReader{f.stored}, 0, f.stored.Size())); err != nil {
-		return readError(err)
-	}
-	f.root = newNode(f.parquet.MetaData().Schema.Root(), nil, new(int))
-	return readError(f.checkFooter())
-}
-
-// checkFooter compares what the footer says twice, since it has no checksum. A column whose name
-// is damaged would otherwise read as NULL in every row.
-func (f *File) checkFooter() error {
-	footer := f.parquet.MetaData()
-	for _, group := range f.RowGroups() {
-		chunks := footer.RowGroups[group.index].Columns
-		if len(chunks) != footer.Schema.NumColumns() {
-			return errors.New("a row group does not have the columns of the schema")
-		}
-		for i, chunk := range chunks {
-			column, stored := footer.Schema.Column(i), chunk.GetMetaData()
-			switch {
-			case chunk.IsSetCryptoMetadata():
-			case stored == nil || parquet.Type(stored.Type) != column.PhysicalType():
-				return errors.New("a column chunk does not have the type of its column")
-			case column.MaxRepetitionLevel() > 0:
-			case stored.NumValues != group.Rows:
-				return errors.New("a column chunk does not have a value for each row")
-			case group.First == 0 && strings.Join(stored.PathInSchema, ".") != column.Path():
-				return errors.New("a column chunk does not have the name of its column")
-			}
-		}
-	}
-	return nil
 }
 
 // Close closes the file.

@@ -19,7 +19,6 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/schema"
 	"github.com/apache/thrift/lib/go/thrift"
 
-	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/engines/internal/storage"
 )
 
@@ -45,7 +44,7 @@ func (f *File) storedPages(group RowGroup, column int, bufferSize int64) (*store
 	footer := f.parquet.MetaData()
 	chunk := footer.RowGroups[group.index].Columns[column]
 	if chunk.IsSetCryptoMetadata() {
-		return nil, engines.Refused.Errorf("%s has encrypted columns, which onerow cannot read.", f.path)
+		return nil, f.errEncrypted()
 	}
 	start, size := f.chunkRange(group, column)
 	if start < 0 || size < 0 || size > f.stored.Size()-start {

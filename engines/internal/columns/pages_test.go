@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -270,4 +271,19 @@ func TestRowOrPagePastTheLimitIsRefused(t *testing.T) {
 		require.Equal(t, engines.Refused, engines.KindOf(err), table)
 		require.ErrorContains(t, err, advice)
 	}
+}
+
+func TestUnknownLogicalTypeIsReadAsItsPhysicalType(t *testing.T) {
+	w := newWorkbench(t, mapped(1, "s", Text))
+	w.python(`pq.write_table(pa.table({"s": ["a", "b"]}), "f", store_schema=False)`)
+	// The union's field 1, STRING, becomes field 100.
+	const known, unknown = "\x4c\x1c\x00\x00", "\x4c\x0c\xc8\x01\x00\x00"
+	sound := w.bytesOf("f")
+	require.Equal(t, 1, bytes.Count(sound, []byte(known)))
+	newer := bytes.Replace(sound, []byte(known), []byte(unknown), 1)
+	length := newer[len(newer)-8:]
+	binary.LittleEndian.PutUint32(length, binary.LittleEndian.Uint32(length)+2)
+	got, err := w.tryReading(storage.Local{}, newer, 1<<30)
+	require.NoError(t, err)
+	require.Equal(t, [][]string{{"a", "b"}}, got)
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // describeInPython writes NAME.json: a file's fields, and its values as PyArrow reads them and as
-// Type.Format spells them. Times are given as their ticks.
+// Type.Format spells them. Dates and times of day are given as their ticks.
 const describeInPython = `
 import json, math, struct
 
