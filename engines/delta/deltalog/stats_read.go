@@ -55,7 +55,7 @@ func (s *Schema) Bounds(file Add, id int) columns.Bounds {
 }
 
 // writerFileName matches the names that Spark and delta-rs give to files whose rows they have measured.
-var writerFileName = regexp.MustCompile(`(^|/)part-\d{5}-[^/]*$`)
+var writerFileName = regexp.MustCompile(`(^|/)part-[0-9a-f]{5,}-[^/]*$`)
 
 // hasReliableTextBounds is false where the statistics may have been made from a footer that lacks the
 // bounds of over 4,096 bytes, as when delta-rs converts PyArrow's files, or in onerow's first release.

@@ -120,6 +120,8 @@ ON_TABLE: dict[str, Callable[[DeltaTable, Request], Json]] = {
 
 def answer(request: Request) -> Json:
     path, place = request["Path"], place_of(json.dumps(request.get("Storage", {})))
+    if request["Do"] == "check statistics":
+        return statistics_faults(path)
     if request["Do"] == "names":
         return place.names(path)
     if request["Do"] == "drop":

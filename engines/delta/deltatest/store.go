@@ -29,7 +29,7 @@ var (
 	serverSource string
 )
 
-var deltalake = &testbed.Script{Environment: "delta", Source: arrowrows.Source + byHandSource + placesSource + serverSource}
+var deltalake = &testbed.Script{Environment: "delta", Source: arrowrows.Source + arrowrows.Statistics + checkSource + byHandSource + placesSource + serverSource}
 
 // The properties that turn features on.
 const (
@@ -49,9 +49,10 @@ type Options struct {
 
 // Store implements enginetest.Store with delta-rs. Several goroutines may use it.
 type Store struct {
-	Root    string
-	options Options
-	state   string
+	Root      string
+	options   Options
+	state     string
+	unchecked bool
 }
 
 // NewStore returns a store with no tables.
@@ -64,7 +65,11 @@ func NewStore(t testing.TB, options Options) *Store {
 	} else if options.Storage != nil {
 		root = testbed.AzureContainer + "/" + enginetest.NewRunID()
 	}
-	return &Store{Root: root, options: options, state: t.TempDir()}
+	store := &Store{Root: root, options: options, state: t.TempDir()}
+	if options.Storage == nil {
+		store.checkAtEnd(t, root)
+	}
+	return store
 }
 
 type request struct {

@@ -38,6 +38,7 @@ class Request(TypedDict, total=False):
     Match: Cell
     Set: Cell
     Code: str
+    Path: str
 
 
 class AzureFileIO(PyArrowFileIO):
@@ -151,6 +152,8 @@ def run_code(catalog: Catalog, request: Request) -> Json:
 
 
 def answer(request: Request) -> Json:
+    if request["Do"] == "check statistics":
+        return statistics_faults(request["Path"])
     key = json.dumps(request["Catalog"])
     if key not in catalogs:
         properties = dict(request["Catalog"])

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -23,7 +24,7 @@ import (
 //go:embed pyiceberg_server.py
 var serverSource string
 
-var pyiceberg = &testbed.Script{Environment: "iceberg", Source: arrowrows.Source + serverSource}
+var pyiceberg = &testbed.Script{Environment: "iceberg", Source: arrowrows.Source + arrowrows.Statistics + checkSource + serverSource}
 
 // Options say what sort of tables a Store makes, and what engine it opens.
 type Options struct {
@@ -39,8 +40,9 @@ type Options struct {
 // Store implements enginetest.Store with PyIceberg. PyIceberg cannot write format version 3, so
 // iceberg-go's transactions do that.
 type Store struct {
-	options Options
-	state   string
+	options   Options
+	state     string
+	unchecked bool
 }
 
 // NewStore returns a store with no tables.
@@ -55,6 +57,9 @@ func NewStore(t testing.TB, options Options) *Store {
 	}
 	store := &Store{options: options, state: t.TempDir()}
 	ask[struct{}](t, store, request{Do: "open"})
+	if warehouse, isLocal := strings.CutPrefix(options.Catalog["warehouse"], "file://"); isLocal {
+		store.checkAtEnd(t, warehouse)
+	}
 	return store
 }
 

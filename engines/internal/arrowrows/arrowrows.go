@@ -7,3 +7,8 @@ import _ "embed"
 //
 //go:embed rows.py
 var Source string
+
+// Statistics measures Parquet files, for a store's check of what onerow recorded about them.
+//
+//go:embed measure.py
+var Statistics string

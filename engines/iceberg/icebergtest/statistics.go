@@ -1,0 +1,37 @@
+package icebergtest
+
+import (
+	_ "embed"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/onerow/onerow/internal/testbed"
+)
+
+//go:embed check_statistics.py
+var checkSource string
+
+// StatisticsFaults compares the metrics, footers and partition summaries that onerow wrote, for every table in or
+// under a local folder, with the files' rows as PyArrow reads them.
+func StatisticsFaults(t testing.TB, folder string) []string {
+	t.Helper()
+	return testbed.Ask[[]string](t, pyiceberg, map[string]string{"Do": "check statistics", "Path": folder})
+}
+
+// CheckStatistics fails the test if there are any StatisticsFaults. A Store calls it when its test ends.
+func CheckStatistics(t testing.TB, folder string) {
+	t.Helper()
+	require.Empty(t, StatisticsFaults(t, folder), "statistics that do not hold for the rows")
+}
+
+// AllowWrongStatistics is for a test that plants them.
+func (s *Store) AllowWrongStatistics() { s.unchecked = true }
+
+func (s *Store) checkAtEnd(t testing.TB, folder string) {
+	t.Cleanup(func() {
+		if !s.unchecked {
+			CheckStatistics(t, folder)
+		}
+	})
+}
