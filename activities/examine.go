@@ -32,3 +32,13 @@ func (a *Activities) Examine(ctx context.Context, connection string, table *engi
 		return findings, step.Err()
 	})
 }
+
+// ExamineFiles checks a table's files, where its engine has any.
+func (a *Activities) ExamineFiles(ctx context.Context, table engines.TableName) ([]engines.Finding, error) {
+	return onEngine(ctx, a, table, "", func(ctx context.Context, engine engines.Engine, try *attempt) ([]engines.Finding, error) {
+		if examiner, hasFiles := engine.(engines.FileExaminer); hasFiles {
+			return examiner.ExamineFiles(ctx, table, try)
+		}
+		return nil, nil
+	})
+}

@@ -73,6 +73,16 @@ func (c *Client) examine(ctx context.Context, subject string) (diagnoses []Diagn
 	return diagnoses
 }
 
+// ExamineFiles reads all of a lakehouse table's files, and checks its statistics and deletes against them.
+func (c *Client) ExamineFiles(ctx context.Context, table string) ([]engines.Finding, error) {
+	return wait[[]engines.Finding](ctx)(c.StartExamineFiles(ctx, table))
+}
+
+// StartExamineFiles is ExamineFiles for those who want to watch it.
+func (c *Client) StartExamineFiles(ctx context.Context, table string) (*Run[[]engines.Finding], error) {
+	return startRead[[]engines.Finding](ctx, c, "ExamineFiles", workflows.ExamineFilesRequest{Table: table})
+}
+
 // lastSeenWithin is a little more than a poll lasts. Temporal lists a dead worker for minutes.
 const lastSeenWithin = 90 * time.Second
 

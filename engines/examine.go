@@ -10,6 +10,13 @@ type Examiner interface {
 	Examine(ctx context.Context, table *TableName) ([]Finding, error)
 }
 
+// FileExaminer is an engine that can check a table's metadata against its files.
+type FileExaminer interface {
+	// ExamineFiles reads every file of the table's current state, and changes nothing. What is
+	// wrong is a Finding that failed.
+	ExamineFiles(ctx context.Context, table TableName, attempt Attempt) ([]Finding, error)
+}
+
 // Finding is the outcome of one check.
 type Finding struct {
 	// Check is a word or two, such as "catalog" or "write".

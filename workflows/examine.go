@@ -26,3 +26,19 @@ func Examine(ctx workflow.Context, request ExamineRequest) ([]engines.Finding, e
 	findings, err := call[[]engines.Finding](ctx, briefly, steps.Examine, request.Connection, table)
 	return findings, readFailure(ctx, err)
 }
+
+// ExamineFilesRequest names a table.
+type ExamineFilesRequest struct {
+	Table string `json:"table"`
+}
+
+// ExamineFiles reads all of a lakehouse table's files, and checks its statistics and deletes against
+// them. It changes nothing, and finds nothing to check in any other table.
+func ExamineFiles(ctx workflow.Context, request ExamineFilesRequest) ([]engines.Finding, error) {
+	name, err := engines.ParseTableName(request.Table)
+	if err != nil {
+		return nil, readFailure(ctx, err)
+	}
+	findings, err := call[[]engines.Finding](ctx, patiently, steps.ExamineFiles, name)
+	return findings, readFailure(ctx, err)
+}

@@ -13,11 +13,16 @@ import (
 )
 
 func (a *app) doctorCommand() *cobra.Command {
-	return &cobra.Command{
+	var quick bool
+	command := &cobra.Command{
 		Use:   "doctor [TABLE | CONNECTION]...",
-		Short: "Check Temporal, the workers and the connections, and say how to mend them",
+		Short: "Check Temporal, the workers, the connections and a table's files, and say how to fix them",
 		Long: `Check Temporal, the workers and each connection. Name a table to check the rights that a run on
 it needs too; for a lakehouse that writes and deletes one small file, unless it is read_only.
+
+All of a lakehouse table's data files are then read, to check its checksums, statistics, deletes and
+field ids. "onerow optimize TABLE --rewrite-all" repairs the last three.
+
 No table is changed. The exit code is 1 if any check fails.`,
 		Example: `  onerow doctor
   onerow doctor dwh/sales/orders
@@ -28,15 +33,19 @@ No table is changed. The exit code is 1 if any check fails.`,
 					return err
 				}
 			}
-			return a.doctor(command.Context(), subjects)
+			return a.doctor(command.Context(), subjects, quick)
 		},
 	}
+	command.Flags().BoolVar(&quick, "quick", false, "check a table's access rights only, and not its files")
+	return command
 }
 
-func (a *app) doctor(ctx context.Context, subjects []string) error {
+func (a *app) doctor(ctx context.Context, subjects []string, quick bool) error {
 	var diagnoses []client.Diagnosis
 	err := a.connected(ctx, func(c *client.Client) error {
-		diagnoses = c.Doctor(ctx, subjects)
+		if diagnoses = c.Doctor(ctx, subjects); !quick {
+			diagnoses = a.withFileChecks(ctx, c, diagnoses)
+		}
 		return nil
 	})
 	if ctx.Err() != nil {
@@ -59,6 +68,29 @@ func (a *app) doctor(ctx context.Context, subjects []string) error {
 		return errors.New(english.Plural(failed, "check", "") + " failed.")
 	}
 	return nil
+}
+
+// withFileChecks follows the diagnoses of each table that could be loaded with those of its files.
+func (a *app) withFileChecks(ctx context.Context, c *client.Client, diagnoses []client.Diagnosis) (all []client.Diagnosis) {
+	loaded := map[string]bool{}
+	for i, diagnosis := range diagnoses {
+		all = append(all, diagnosis)
+		table := diagnosis.Subject
+		loaded[table] = loaded[table] || diagnosis.Check == "catalog" && diagnosis.OK && strings.Contains(table, "/")
+		if !loaded[table] || i+1 < len(diagnoses) && diagnoses[i+1].Subject == table {
+			continue
+		}
+		findings, err := follow(ctx, a, false, func(ctx context.Context) (*client.Run[[]engines.Finding], error) {
+			return c.StartExamineFiles(ctx, table)
+		})
+		if err != nil {
+			findings = []engines.Finding{{Check: "files", Message: err.Error()}}
+		}
+		for _, finding := range findings {
+			all = append(all, client.Diagnosis{Subject: table, Finding: finding})
+		}
+	}
+	return all
 }
 
 func (a *app) printDiagnoses(diagnoses []client.Diagnosis) {

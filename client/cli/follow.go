@@ -75,7 +75,7 @@ var stepNames = map[string]string{
 	"Prepare": "Checking", "DescribeTable": "Checking", "FindRun": "Checking", "AwaitTurn": "Waiting",
 	"Scan": "Scanning", "Gather": "Scanning", "RunStage": "On the workers", "Backup": "Backing up", "VerifyBackup": "Verifying the backup",
 	"Delete": "Removing", "Undo": "Restoring", "Settle": "Tidying up", "Summarize": "Tidying up",
-	"PlanOptimize": "Choosing files", "CommitOptimize": "Committing", "Vacuum": "Vacuuming", "Workflow": "Running",
+	"PlanOptimize": "Choosing files", "CommitOptimize": "Committing", "Vacuum": "Vacuuming", "ExamineFiles": "Checking", "Workflow": "Running",
 }
 
 func (d *display) show(progress client.Progress) {

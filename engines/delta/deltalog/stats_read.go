@@ -54,6 +54,22 @@ func (s *Schema) Bounds(file Add, id int) columns.Bounds {
 	return bounds
 }
 
+// StatedBounds is Bounds with those of text as they are written, which is how other engines take them.
+func (s *Schema) StatedBounds(file Add, id int) columns.Bounds {
+	bounds := s.Bounds(file, id)
+	if column := s.byID[id]; column.Kind == columns.Text {
+		bounds.Min, bounds.Max = statedText(column.statistic(file.Stats, "minValues")), statedText(column.statistic(file.Stats, "maxValues"))
+	}
+	return bounds
+}
+
+func statedText(stored gjson.Result) *columns.Value {
+	if stored.Type != gjson.String {
+		return nil
+	}
+	return &columns.Value{Bytes: []byte(stored.Str)}
+}
+
 // writerFileName matches the names that Spark and delta-rs give to files whose rows they have measured.
 var writerFileName = regexp.MustCompile(`(^|/)part-[0-9a-f]{5,}-[^/]*$`)
 

@@ -202,3 +202,31 @@ func (s Source) checkIdentifiable() error {
 	return engines.Refused.Errorf("%s has no field ids, and the table has no name mapping to find its columns by. "+
 		"Rewrite the file or, on Iceberg, set the table property schema.name-mapping.default.", s.path)
 }
+
+// FieldWithoutID returns a field that only its name finds, in a file that has some field ids.
+// Java Iceberg uses a name mapping only for a file that has none.
+func (s Source) FieldWithoutID() (Field, bool) {
+	if s.Schema.ByName || !s.root.hasAnyID() {
+		return Field{}, false
+	}
+	return s.fieldWithoutID(s.root, s.Schema.Fields)
+}
+
+func (s Source) fieldWithoutID(parent *node, fields []Field) (Field, bool) {
+	for _, field := range fields {
+		stored, _ := s.child(parent, field)
+		if stored != nil && stored.FieldID() < 0 {
+			return field, true
+		} else if stored == nil || field.Kind != Struct {
+			continue
+		}
+		if inner, lacks := s.fieldWithoutID(stored, field.Children); lacks {
+			return inner, true
+		}
+	}
+	return Field{}, false
+}
+
+func (n *node) hasAnyID() bool {
+	return len(n.withID) > 0 || slices.ContainsFunc(n.children, (*node).hasAnyID)
+}

@@ -1,0 +1,89 @@
+package iceberg
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/apache/iceberg-go"
+	"github.com/google/uuid"
+
+	"github.com/onerow/onerow/engines/internal/columns"
+	"github.com/onerow/onerow/engines/internal/lake"
+	"github.com/onerow/onerow/engines/internal/storage"
+)
+
+var _ lake.AuditedSnapshot = (*snapshot)(nil)
+
+func (s *snapshot) StatisticsProblem(file *lake.File, actual lake.Measured) string {
+	stored, field := s.data[file.ID()].DataFile(), actual.Field
+	lower, upper := stored.LowerBoundValues()[field.ID], stored.UpperBoundValues()[field.ID]
+	bounds := recordedBounds(stored, field)
+	bounds.Min, bounds.Max = decodeBound(lower, field.Type), decodeBound(upper, field.Type)
+	switch nans, counted := stored.NaNValueCounts()[field.ID]; {
+	case field.Kind == columns.UUID:
+		// Java's own writers leave such bounds too, so on their files this would never pass.
+		if strings.HasPrefix(storage.Base(file.Path), "onerow-") && compareSigned(lower, upper) > 0 {
+			return "has bounds that do not hold in Java's order of UUIDs"
+		}
+	case !field.Kind.IsFloat():
+	case actual.NaNs > 0 && nans == 0 && (counted || upper != nil):
+		return "has NaNs that are not counted"
+	case actual.Bounded && nans >= file.Rows:
+		return "has numbers, and is recorded as all NaN"
+	default:
+		bounds.Min, bounds.Max = decodeFloatBound(lower), decodeFloatBound(upper)
+	}
+	return actual.ProblemWith(bounds)
+}
+
+func decodeFloatBound(stored []byte) *columns.Value {
+	number := math.NaN()
+	if len(stored) == 4 {
+		number = float64(math.Float32frombits(binary.LittleEndian.Uint32(stored)))
+	} else if len(stored) == 8 {
+		number = math.Float64frombits(binary.LittleEndian.Uint64(stored))
+	}
+	if math.IsNaN(number) {
+		return nil // Readers ignore it.
+	}
+	return new(columns.FloatValue(number))
+}
+
+// compareSigned orders UUIDs as Java does. Anything else is equal to all.
+func compareSigned(a, b []byte) int {
+	if len(a) != len(uuid.Nil) || len(b) != len(uuid.Nil) {
+		return 0
+	}
+	a, b = slices.Clone(a), slices.Clone(b)
+	a[0], a[8], b[0], b[8] = a[0]^0x80, a[8]^0x80, b[0]^0x80, b[8]^0x80
+	return bytes.Compare(a, b)
+}
+
+// MetadataFaults finds the manifests that Java skips for some of their UUID partitions.
+func (s *snapshot) MetadataFaults() (faults []lake.Fault) {
+	for _, each := range s.manifests {
+		spec := s.table.metadata.PartitionSpecByID(int(each.PartitionSpecID()))
+		for i, summary := range each.Partitions() {
+			if spec == nil || i >= spec.NumFields() || summary.LowerBound == nil || summary.UpperBound == nil {
+				continue
+			}
+			field := spec.Field(i)
+			if path := s.table.findField(field.SourceID()); path == nil || path.Leaf().Kind != columns.UUID {
+				continue
+			}
+			if slices.ContainsFunc(each.entries, func(entry iceberg.ManifestEntry) bool {
+				value := valueOf(entry.DataFile().Partition()[field.FieldID], columns.Type{})
+				return value != nil && (compareSigned(*summary.LowerBound, value.Bytes) > 0 || compareSigned(*summary.UpperBound, value.Bytes) < 0)
+			}) {
+				problem := fmt.Sprintf("the summary of the partition field %q does not hold in Java's order of UUIDs", field.Name)
+				faults = append(faults, lake.Fault{Check: lake.CheckStatistics, Path: each.FilePath(), Problem: problem})
+				break
+			}
+		}
+	}
+	return faults
+}
