@@ -20,7 +20,7 @@ func Examine(ctx context.Context, t testing.TB, engine engines.Engine, table *en
 // ExamineFiles returns the message of each check of a table's files that failed.
 func ExamineFiles(t testing.TB, engine engines.Engine, table engines.TableName) map[string]string {
 	t.Helper()
-	findings, err := engine.(engines.FileExaminer).ExamineFiles(t.Context(), table, new(Attempt))
+	findings, err := engine.(engines.FileExaminer).ExamineFiles(t.Context(), table, new(Journal).Attempt())
 	require.NoError(t, err)
 	require.NotEmpty(t, findings)
 	_, failed := sortFindings(t, findings)

@@ -174,6 +174,12 @@ var derivedExamples = []example{{
 	},
 	action: where(withNulls(Latest(By("doc.k"), "doc.m.at"), engines.NullsEqual), "doc.op IN ('u', 'd')"), stay: "1 4 6 7 8 9",
 }, {
+	name: "a JSON path takes a repeated member's last value, indexes arrays, and keeps lone surrogates apart", columns: "id int, doc json",
+	rows: []string{
+		`1|{"k":["\ud800"]}`, `2|{"k":["\ud801"]}`, `3|{"k":{"0":"\ud800"}}`, `4|{"k":["a"],"k":["b"]}`, `5|{"k":["a"]}`, `6|{"k":["b","a"]}`,
+	},
+	action: Latest(By("doc.k.0"), "id"), stay: "2 3 5 6",
+}, {
 	name: "a JSON field orders as text when asked to", columns: "id int, key int, doc json",
 	rows:   []string{`1|1|{"lsn":"0/9"}`, `2|1|{"lsn":"0/10"}`, `3|1|{}`},
 	action: Latest(By("key"), "text(doc.lsn)"), stay: "1",

@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"math/big"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/onerow/onerow/engines"
 )
@@ -93,10 +95,16 @@ func instant(at time.Time) value {
 func jsonField(document string, steps []string) value {
 	for _, step := range steps {
 		var fields map[string]json.RawMessage
-		if json.Unmarshal([]byte(document), &fields) != nil || fields[step] == nil {
+		var elements []json.RawMessage
+		index, err := strconv.ParseUint(step, 10, 31)
+		switch {
+		case json.Unmarshal([]byte(document), &fields) == nil && fields[step] != nil:
+			document = string(fields[step])
+		case err == nil && json.Unmarshal([]byte(document), &elements) == nil && int(index) < len(elements):
+			document = string(elements[index])
+		default:
 			return value{null: true}
 		}
-		document = string(fields[step])
 	}
 	var text string
 	switch {
@@ -105,6 +113,9 @@ func jsonField(document string, steps []string) value {
 	case document == "true" || document == "false":
 		return parse(document, Bool)
 	case json.Unmarshal([]byte(document), &text) == nil:
+		if strings.ContainsRune(text, utf8.RuneError) {
+			text = document // The decoder makes all lone surrogates alike.
+		}
 		return parse(text, Text)
 	case document[0] == '{' || document[0] == '[':
 		return value{kind: engines.KindJSON, text: document}
