@@ -1,6 +1,11 @@
 package engines
 
-import "sync/atomic"
+import (
+	"context"
+	"sync/atomic"
+
+	"golang.org/x/sync/semaphore"
+)
 
 // Resources is what a worker lends to its engines.
 type Resources struct {
@@ -20,10 +25,14 @@ type Resources struct {
 type Memory struct {
 	limit int64
 	used  atomic.Int64
+	// reserved counts apart from used, whose holders may be the very ones that wait.
+	reserved *semaphore.Weighted
 }
 
 // NewMemory returns an allowance of limit bytes.
-func NewMemory(limit int64) *Memory { return &Memory{limit: limit} }
+func NewMemory(limit int64) *Memory {
+	return &Memory{limit: limit, reserved: semaphore.NewWeighted(max(limit, 1))}
+}
 
 // Limit is the size of the whole allowance.
 func (m *Memory) Limit() int64 { return m.limit }
@@ -39,3 +48,14 @@ func (m *Memory) Take(bytes int64) bool {
 
 // Return gives back bytes that were taken.
 func (m *Memory) Return(bytes int64) { m.used.Add(-bytes) }
+
+// Reserve is for work that cannot spill, and must wait its turn instead. It returns once the
+// reservations, with this one, fit in the limit. One that is larger than the limit runs alone.
+// The caller must release it before it reserves again.
+func (m *Memory) Reserve(ctx context.Context, bytes int64) (release func(), err error) {
+	bytes = min(bytes, max(m.limit, 1))
+	if err := m.reserved.Acquire(ctx, bytes); err != nil {
+		return nil, err
+	}
+	return func() { m.reserved.Release(bytes) }, nil
+}

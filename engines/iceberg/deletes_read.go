@@ -21,7 +21,7 @@ var positionDeleteSchema = columns.Schema{ByName: true, Fields: []columns.Field{
 }}
 
 func (s *snapshot) Deleted(ctx context.Context, file *lake.File) (*roaring.Bitmap, error) {
-	data, dead := s.data[file.Path], roaring.New()
+	data, dead := s.data[file.ID()], roaring.New()
 	if data.vector != nil {
 		// A vector takes the place of all position delete files.
 		if err := s.readVector(ctx, data.vector.DataFile(), file.Rows, dead); err != nil {
@@ -132,7 +132,7 @@ func (s *snapshot) applyEquality(ctx context.Context, deletes *equalityDeletes, 
 	if err != nil {
 		return err
 	}
-	written := s.data[file.Path].SequenceNum()
+	written := s.data[file.ID()].SequenceNum()
 	var key []byte
 	source := columns.Source{Schema: s.table.info.Schema, Partition: file.Partition.Values}
 	return readWhole(ctx, s.table.info.Store, file.Path, source, wanted, func(batch columns.Batch) {

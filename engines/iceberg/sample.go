@@ -1,6 +1,7 @@
 package iceberg
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -17,6 +18,7 @@ import (
 	"github.com/apache/iceberg-go/table"
 
 	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/engines/internal/columns"
 	"github.com/onerow/onerow/engines/internal/lake"
 	"github.com/onerow/onerow/engines/internal/storage"
 )
@@ -71,13 +73,20 @@ func WriteSample(ctx context.Context, config Config, name engines.TableName) err
 
 func (t *loadedTable) appendSample(ctx context.Context, name string, rows []sampleRow) error {
 	path := storage.Join(t.info.DataFolder, name+".parquet")
-	size, err := storage.Create(ctx, t.info.Store, path, func(out io.Writer) error { return writeSampleRows(out, rows) })
+	var encoded bytes.Buffer
+	if err := writeSampleRows(&encoded, rows); err != nil {
+		return err
+	}
+	data, err := columns.WithChecksums(ctx, path, encoded.Bytes())
 	if err != nil {
+		return err
+	}
+	if err := storage.CreateFrom(ctx, t.info.Store, path, data); err != nil {
 		return err
 	}
 	var entries difference
 	err = entries.add(iceberg.NewDataFileBuilder(*iceberg.UnpartitionedSpec, iceberg.EntryContentData, path,
-		iceberg.ParquetFile, nil, nil, nil, int64(len(rows)), size))
+		iceberg.ParquetFile, nil, nil, nil, int64(len(rows)), int64(len(data))))
 	if err != nil {
 		return err
 	}

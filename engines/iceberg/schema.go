@@ -29,7 +29,9 @@ func convertSchema(schema *iceberg.Schema, mapping iceberg.NameMapping) (columns
 
 func convertFields(fields []iceberg.NestedField, aliases map[int][]string) (converted []columns.Field, err error) {
 	for _, field := range fields {
-		made := columns.Field{ID: field.ID, Name: field.Name, Aliases: aliases[field.ID], Type: convertType(field.Type)}
+		made := columns.Field{
+			ID: field.ID, ParquetID: new(int32(field.ID)), Name: field.Name, Aliases: aliases[field.ID], Type: convertType(field.Type),
+		}
 		if nested, isNested := field.Type.(iceberg.NestedType); isNested {
 			if made.Children, err = convertFields(nested.Fields(), aliases); err != nil {
 				return nil, err

@@ -2,11 +2,11 @@ package columns
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"strings"
 
-	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/engines/internal/storage"
 )
 
@@ -43,8 +43,7 @@ func (f *File) Attachment(ctx context.Context) (_ []byte, err error) {
 	if note == "" || !strings.HasPrefix(f.parquet.MetaData().GetCreatedBy(), "parquet-go ") {
 		return nil, nil
 	}
-	damaged := engines.Failed.Errorf("%s is damaged: the data that onerow keeps before its footer fails its checksum. "+
-		"Restore the file from a copy.", f.path)
+	damaged := damageError{errors.New("the data that onerow keeps before its footer fails its checksum")}
 	var place attachmentPlace
 	if _, err := fmt.Sscan(note, &place.offset, &place.length, &place.checksum); err != nil || place.String() != note {
 		return nil, damaged

@@ -11,7 +11,7 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/apache/arrow-go/v18/parquet"
-	"github.com/apache/arrow-go/v18/parquet/file"
+	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/apache/arrow-go/v18/parquet/schema"
 )
 
@@ -47,89 +47,111 @@ func (i Inherited) node() schema.Node {
 	return schema.NewInt64Node(i.Name, parquet.Repetitions.Optional, int32(i.ID))
 }
 
-// CopyTo writes some of the file's rows as a new file with the same physical schema. Values pass
-// through as they are stored, so no type is too new to copy and none is changed on the way.
-func (f *File) CopyTo(ctx context.Context, out io.Writer, what Copy) (err error) {
-	defer f.explain(&err)
-	root, kept, err := f.copySchema(what)
+// CopyTo writes some of the file's rows as a new file, in which each of the table's fields has its id.
+// Values pass through as they are stored, so no type is too new to copy and none is changed on the way.
+func (s Source) CopyTo(ctx context.Context, out io.Writer, what Copy) (err error) {
+	defer s.explain(&err)
+	root, routes, err := s.planCopy(what)
 	if err != nil {
 		return err
 	}
-	writer, err := NewWriter(out, root, f.writerProperties()...)
+	writer, err := NewWriter(out, root, s.writerProperties(root, routes)...)
 	if err != nil {
 		return err
 	}
-	writer.Notes, writer.Attachment = f.copyNotes(what), what.Attachment
-	for _, group := range f.RowGroups() {
-		wanted := newSelection(what.Rows, group)
-		if wanted.count == 0 {
+	writer.Notes, writer.Attachment = s.copyNotes(what, root), what.Attachment
+	for _, group := range s.RowGroups() {
+		chosen := newSelection(what.Rows, group)
+		if chosen.count == 0 {
 			continue
 		}
-		if err := f.copyRowGroup(ctx, writer, group, kept, what, wanted); err != nil {
+		s.expectAll(group)
+		if err := writer.WriteRowGroup(func(column int, to *ChunkWriter) error {
+			return cmp.Or(s.moveAll(routes[column], chosen, to), ctx.Err())
+		}); err != nil {
 			return err
 		}
-	}
-	if err := writer.Close(); err != nil {
-		return err
 	}
 	if written := uint64(writer.rows); written != what.Rows.GetCardinality() {
 		return fmt.Errorf("copied %d rows instead of %d", written, what.Rows.GetCardinality())
 	}
-	return nil
+	return writer.Close()
 }
 
-// copySchema returns the copy's schema, and the physical columns that pass straight into it.
-func (f *File) copySchema(what Copy) (_ *schema.GroupNode, kept []int, err error) {
+// keptBy chooses among the columns that the table does not have, such as dropped ones.
+func (s Source) keptBy(what Copy) func(*node) bool {
 	left := slices.Clone(what.Without)
 	for _, inherited := range what.Inherited {
 		left = append(left, inherited.ID)
 	}
-	stays := func(field schema.Node) bool {
-		return !slices.Contains(left, int(field.FieldID())) && (what.Label == nil || field.Name() != what.Label.Name)
+	// In a file that has ids, no reader would look up a column by the name mapping again.
+	needsID := !s.Schema.ByName && slices.ContainsFunc(s.Schema.Fields, func(field Field) bool { return len(field.Aliases) > 0 })
+	return func(stored *node) bool {
+		isLabel := what.Label != nil && stored == s.root.withName[what.Label.Name]
+		return !slices.Contains(left, int(stored.FieldID())) && !isLabel && (stored.FieldID() >= 0 || !needsID)
 	}
-	var fields schema.FieldList
-	stored := f.parquet.MetaData().Schema
-	for _, field := range f.root.children {
-		if stays(field.Node) {
-			fields = append(fields, field.Node)
-		}
+}
+
+// planCopy returns the copy's schema, and a route for each of its physical columns.
+func (s Source) planCopy(what Copy) (*schema.GroupNode, []route, error) {
+	shape := s.describe(s.keptBy(what))
+	if shape.isVerbatim() {
+		shape = Source{File: s.File}.describe(Source{File: s.File}.keptBy(what))
 	}
-	for column := range stored.NumColumns() {
-		if stays(stored.ColumnRoot(column)) {
-			kept = append(kept, column)
-		}
+	fields, err := shape.buildChildren()
+	if err != nil {
+		return nil, nil, err
+	}
+	routes, err := s.routes(shape, shape)
+	if err != nil {
+		return nil, nil, err
 	}
 	for _, inherited := range what.Inherited {
-		fields = append(fields, inherited.node())
+		way, err := s.inheritedRoute(inherited)
+		if err != nil {
+			return nil, nil, err
+		}
+		fields, routes = append(fields, inherited.node()), append(routes, way)
 	}
 	if what.Label != nil {
 		fields = append(fields, schema.MustPrimitive(schema.NewPrimitiveNodeLogical(
 			what.Label.Name, parquet.Repetitions.Optional, schema.StringLogicalType{}, parquet.Types.ByteArray, -1, -1)))
+		routes = append(routes, constantRoute(Text, &Value{Bytes: []byte(what.Label.Value)}))
 	}
-	root, err := schema.NewGroupNode(f.root.Name(), parquet.Repetitions.Required, fields, -1)
-	return root, kept, err
+	root, err := schema.NewGroupNode(s.root.Name(), parquet.Repetitions.Required, fields, -1)
+	return root, routes, err
 }
 
-// writerProperties keeps each column's codec, and its dictionary where it had one.
-func (f *File) writerProperties() []parquet.WriterProperty {
-	properties := []parquet.WriterProperty{parquet.WithDictionaryDefault(false), parquet.WithRootName(f.root.Name())}
-	if groups := f.RowGroups(); len(groups) > 0 {
-		first := f.parquet.MetaData().RowGroup(groups[0].index)
-		for column := range first.NumColumns() {
-			if chunk, err := first.ColumnChunk(column); err == nil {
-				properties = append(properties, parquet.WithCompression(chunk.Compression()),
-					parquet.WithDictionaryPath(chunk.PathInSchema(), chunk.HasDictionaryPage()))
+// writerProperties keeps the file's codec, and each column's dictionary where it had one.
+func (f *File) writerProperties(root *schema.GroupNode, routes []route) []parquet.WriterProperty {
+	properties := []parquet.WriterProperty{parquet.WithRootName(root.Name())}
+	groups, columns := f.RowGroups(), schema.NewSchema(root)
+	for i, way := range routes {
+		if len(groups) == 0 || way.column == noColumn {
+			continue
+		}
+		if chunk := f.parquet.MetaData().RowGroups[groups[0].index].Columns[way.column].GetMetaData(); chunk != nil {
+			codec := compress.Compression(chunk.Codec)
+			if codec == compress.Codecs.Lz4 {
+				codec = compress.Codecs.Snappy // Readers disagree on how this codec frames its data.
 			}
+			properties = append(properties, parquet.WithCompression(codec),
+				parquet.WithDictionaryFor(columns.Column(i).Path(), chunk.IsSetDictionaryPageOffset()))
+		}
+	}
+	for i, way := range routes {
+		if way.inherited != nil && way.inherited.Step != 0 {
+			properties = append(properties, parquet.WithDictionaryFor(columns.Column(i).Path(), false))
 		}
 	}
 	return properties
 }
 
 // copyNotes keeps what other writers noted, since some of it, such as Spark's choice of calendar,
-// says how the values are to be read.
-func (f *File) copyNotes(what Copy) map[string]string {
+// says how the values are to be read. Arrow's note of the schema holds only while that is unchanged.
+func (f *File) copyNotes(what Copy, root *schema.GroupNode) map[string]string {
 	notes := map[string]string{}
-	reshaped := len(what.Inherited)+len(what.Without) > 0 || what.Label != nil
+	reshaped := formOf(newNode(root, nil, new(int))) != formOf(f.root)
 	for _, note := range f.parquet.MetaData().KeyValueMetadata() {
 		if !strings.HasPrefix(note.Key, NotePrefix) && !(reshaped && note.Key == "ARROW:schema") {
 			notes[note.Key] = note.GetValue()
@@ -137,158 +159,4 @@ func (f *File) copyNotes(what Copy) map[string]string {
 	}
 	maps.Copy(notes, what.Notes)
 	return notes
-}
-
-// selection is the rows to copy from one row group.
-type selection struct {
-	wanted []bool
-	count  int
-}
-
-func newSelection(rows *roaring.Bitmap, group RowGroup) selection {
-	var chosen selection
-	positions := rows.Iterator()
-	for positions.AdvanceIfNeeded(uint32(group.First)); positions.HasNext(); chosen.count++ {
-		row := int64(positions.Next()) - group.First
-		if row >= group.Rows {
-			break
-		}
-		chosen.wanted = resize(chosen.wanted, int(group.Rows))
-		chosen.wanted[row] = true
-	}
-	return chosen
-}
-
-func (f *File) copyRowGroup(ctx context.Context, writer *Writer, group RowGroup, kept []int, what Copy, rows selection) error {
-	f.expectAll(group)
-	from := f.parquet.RowGroup(group.index)
-	return writer.WriteRowGroup(func(i int, to *ChunkWriter) error {
-		switch {
-		case i < len(kept):
-			return copyChunk(ctx, from, kept[i], to, rows.wanted)
-		case i < len(kept)+len(what.Inherited):
-			return f.writeInherited(ctx, group, what.Inherited[i-len(kept)], to, rows.wanted)
-		default:
-			return what.Label.write(to, rows.count)
-		}
-	})
-}
-
-func copyChunk(ctx context.Context, from *file.RowGroupReader, column int, to sink, wanted []bool) error {
-	chunk, err := from.Column(column)
-	if err != nil {
-		return err
-	}
-	defer chunk.Close()
-	switch typed := chunk.(type) {
-	case *file.BooleanColumnChunkReader:
-		return copyValues(ctx, typed, to, wanted)
-	case *file.Int32ColumnChunkReader:
-		return copyValues(ctx, typed, to, wanted)
-	case *file.Int64ColumnChunkReader:
-		return copyValues(ctx, typed, to, wanted)
-	case *file.Int96ColumnChunkReader:
-		return copyValues(ctx, typed, to, wanted)
-	case *file.Float32ColumnChunkReader:
-		return copyValues(ctx, typed, to, wanted)
-	case *file.Float64ColumnChunkReader:
-		return copyValues(ctx, typed, to, wanted)
-	case *file.ByteArrayColumnChunkReader:
-		return copyValues(ctx, typed, to, wanted)
-	case *file.FixedLenByteArrayColumnChunkReader:
-		return copyValues(ctx, typed, to, wanted)
-	}
-	return fmt.Errorf("unknown physical type %s", chunk.Type())
-}
-
-type (
-	// batchReader copies what it returns. A writer may hold on to a value, which must then
-	// not point into a page.
-	batchReader[T any] interface {
-		file.ColumnChunkReader
-		ReadBatch(size int64, values []T, defined, repeated []int16) (levels int64, read int, err error)
-	}
-	// sink is a batchWriter for its physical type.
-	sink               interface{ Type() parquet.Type }
-	batchWriter[T any] interface {
-		WriteBatch(values []T, defined, repeated []int16) (int64, error)
-	}
-)
-
-func put[T parquet.ColumnTypes](to sink, values []T, defined, repeated []int16) error {
-	if chunk, isChunk := to.(*ChunkWriter); isChunk {
-		return writeBatch(chunk, values, defined, repeated)
-	}
-	_, err := to.(batchWriter[T]).WriteBatch(values, defined, repeated)
-	return err
-}
-
-func copyValues[T parquet.ColumnTypes](ctx context.Context, from batchReader[T], to sink, wanted []bool) error {
-	const size = 1024
-	values, defined, repeated := make([]T, size), make([]int16, size), make([]int16, size)
-	full := from.Descriptor().MaxDefinitionLevel()
-	row := -1
-	for from.HasNext() && ctx.Err() == nil {
-		levels, read, err := from.ReadBatch(size, values, defined, repeated)
-		if err != nil {
-			return err
-		}
-		var nextValue, keptValues, keptLevels int
-		for level := range int(levels) {
-			if repeated[level] == 0 {
-				row++
-			}
-			hasValue := defined[level] == full
-			if wanted[row] {
-				defined[keptLevels], repeated[keptLevels] = defined[level], repeated[level]
-				keptLevels++
-				if hasValue {
-					values[keptValues] = values[nextValue]
-					keptValues++
-				}
-			}
-			nextValue += int(boolAsInt(hasValue))
-		}
-		if levels == 0 || nextValue != read {
-			return errShortColumn
-		}
-		if err := put(to, values[:keptValues], defined[:keptLevels], repeated[:keptLevels]); err != nil {
-			return err
-		}
-	}
-	if err := cmp.Or(from.Err(), ctx.Err()); err != nil || row+1 == len(wanted) {
-		return err
-	}
-	return errShortColumn
-}
-
-func (f *File) writeInherited(ctx context.Context, group RowGroup, column Inherited, to sink, wanted []bool) error {
-	field := Field{ID: column.ID, Name: column.Name, Aliases: []string{column.Name}, Type: Type{Kind: Int}}
-	source := Source{File: f, Schema: Schema{Fields: []Field{field}}}
-	var values []int64
-	var defined []int16
-	return source.Each(ctx, group, []Column{{Path: Path{field}}}, func(batch Batch) error {
-		values, defined = values[:0], defined[:0]
-		for row, value := range batch.Vectors[0].Ints {
-			position := batch.First + int64(row)
-			if batch.Vectors[0].IsNull(row) {
-				value = column.First + column.Step*position
-			}
-			if wanted[position-group.First] {
-				values, defined = append(values, value), append(defined, 1)
-			}
-		}
-		return put(to, values, defined, nil)
-	})
-}
-
-func (l *Label) write(to *ChunkWriter, rows int) error {
-	const size = 1024
-	values, defined := slices.Repeat([]parquet.ByteArray{[]byte(l.Value)}, size), slices.Repeat([]int16{1}, size)
-	for ; rows > 0; rows -= size {
-		if err := writeBatch(to, values[:min(rows, size)], defined[:min(rows, size)], nil); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -1,21 +1,26 @@
 package columns
 
 import (
+	"slices"
 	"unsafe"
 
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/schema"
 )
 
-// held is a physical column of some rows, in memory and as it was stored.
+// held is a physical column of some rows, in memory. Its last row may be incomplete.
 type held interface {
 	sink
-	addNulls(rows int)
-	// bytes is about how much memory it takes.
+	// bytes is about how much memory it takes, and longest the length of its longest value.
 	bytes() int64
+	longest() int64
 	// writeRows writes these rows, in this order.
 	writeRows(to *ChunkWriter, rows []int32) error
-	reset()
+	// read fills a vector with some of the rows from first up to end, in a column that does not repeat.
+	// Text and bytes are cut to the given length.
+	read(into *Vector, field Field, first, end, mostBytes int) error
+	// discard forgets the first rows.
+	discard(rows int)
 }
 
 func newHeld(column *schema.Column) held {
@@ -33,37 +38,48 @@ func newHeld(column *schema.Column) held {
 	case parquet.Types.Double:
 		return &heldValues[float64]{column: column}
 	case parquet.Types.FixedLenByteArray:
-		return &heldValues[parquet.FixedLenByteArray]{column: column, weigh: totalLength[parquet.FixedLenByteArray]}
+		return &heldValues[parquet.FixedLenByteArray]{column: column}
 	default:
-		return &heldValues[parquet.ByteArray]{column: column, weigh: totalLength[parquet.ByteArray]}
+		return &heldValues[parquet.ByteArray]{column: column}
 	}
 }
 
-func totalLength[T ~[]byte](values []T) (bytes int64) {
-	for _, value := range values {
-		bytes += int64(len(value))
+// heldLevelBytes is what each level of a column takes to hold, apart from the content of a byte array.
+func heldLevelBytes(column *schema.Column) int64 {
+	value := int64(column.PhysicalType().ByteSize())
+	if column.PhysicalType() == parquet.Types.ByteArray || column.PhysicalType() == parquet.Types.FixedLenByteArray {
+		value = int64(unsafe.Sizeof([]byte(nil)))
 	}
-	return bytes
+	return value + 2 + 2*boolAsInt(column.MaxRepetitionLevel() > 0)
 }
 
 type heldValues[T parquet.ColumnTypes] struct {
 	column *schema.Column
-	weigh  func([]T) int64
 
 	// There is a value for every level, so that one index finds all three.
 	values            []T
 	defined, repeated []int16
 	// starts holds each row's first level, in a column whose rows can have several.
-	starts  []int
-	outside int64
+	starts []int
+	// These measure the content of byte arrays.
+	contentBytes, longestValue int64
 }
 
-func (h *heldValues[T]) Type() parquet.Type { return h.column.PhysicalType() }
+func (h *heldValues[T]) Descr() *schema.Column { return h.column }
+func (h *heldValues[T]) longest() int64        { return h.longestValue }
 
-// WriteBatch keeps the values' bytes, which the caller must not use again.
-func (h *heldValues[T]) WriteBatch(values []T, defined, repeated []int16) (int64, error) {
-	if h.weigh != nil {
-		h.outside += h.weigh(values)
+func (h *heldValues[T]) bytes() int64 {
+	return h.contentBytes + int64(len(h.defined))*heldLevelBytes(h.column) + 8*int64(len(h.starts))
+}
+
+func (h *heldValues[T]) add(values []T, defined, repeated []int16) {
+	total, longest := lengthsOf(values)
+	h.contentBytes, h.longestValue = h.contentBytes+total, max(h.longestValue, longest)
+	switch typed := any(values).(type) {
+	case []parquet.ByteArray:
+		detach(typed, total)
+	case []parquet.FixedLenByteArray:
+		detach(typed, total)
 	}
 	if h.column.MaxRepetitionLevel() > 0 {
 		for i, level := range repeated {
@@ -76,39 +92,49 @@ func (h *heldValues[T]) WriteBatch(values []T, defined, repeated []int16) (int64
 	h.defined = append(h.defined, defined...)
 	if len(values) == len(defined) {
 		h.values = append(h.values, values...)
-		return 0, nil
+		return
 	}
+	full := h.column.MaxDefinitionLevel()
 	for _, level := range defined {
 		var value T
-		if level == h.column.MaxDefinitionLevel() {
+		if level == full {
 			value, values = values[0], values[1:]
 		}
 		h.values = append(h.values, value)
 	}
-	return 0, nil
 }
 
-func (h *heldValues[T]) addNulls(rows int) {
-	zeros := make([]int16, rows)
-	_, _ = h.WriteBatch(nil, zeros, zeros) // Holding cannot fail.
+// detach moves values out of the page that they point into.
+func detach[T ~[]byte](values []T, total int64) {
+	block := make([]byte, 0, total)
+	for i, value := range values {
+		block = append(block, value...)
+		values[i] = block[len(block)-len(value):]
+	}
 }
 
-func (h *heldValues[T]) bytes() int64 {
-	var value T
-	return h.outside + int64(len(h.values)*int(unsafe.Sizeof(value))+2*len(h.defined)+2*len(h.repeated)+8*len(h.starts))
+// levelsOf returns where a row's levels start and end.
+func (h *heldValues[T]) levelsOf(row int) (first, end int) {
+	switch {
+	case h.column.MaxRepetitionLevel() == 0:
+		return row, row + 1
+	case row+1 < len(h.starts):
+		return h.starts[row], h.starts[row+1]
+	}
+	return h.starts[row], len(h.defined)
 }
+
+const levelsPerBatch = 4096
 
 func (h *heldValues[T]) writeRows(to *ChunkWriter, rows []int32) error {
-	const levelsPerBatch = 4096
-	var values []T
-	var defined, repeated []int16
+	size := min(len(rows), levelsPerBatch)
+	values, defined := make([]T, 0, size), make([]int16, 0, size)
+	var repeated []int16
 	full, repeats := h.column.MaxDefinitionLevel(), h.column.MaxRepetitionLevel() > 0
 	for i, row := range rows {
 		first, end := int(row), int(row)+1
 		if repeats {
-			if first, end = h.starts[row], len(h.defined); int(row)+1 < len(h.starts) {
-				end = h.starts[row+1]
-			}
+			first, end = h.levelsOf(first)
 			repeated = append(repeated, h.repeated[first:end]...)
 		}
 		for level := first; level < end; level++ {
@@ -127,7 +153,53 @@ func (h *heldValues[T]) writeRows(to *ChunkWriter, rows []int32) error {
 	return nil
 }
 
-func (h *heldValues[T]) reset() {
-	clear(h.values)
-	h.values, h.defined, h.repeated, h.starts, h.outside = h.values[:0], h.defined[:0], h.repeated[:0], h.starts[:0], 0
+func (h *heldValues[T]) read(into *Vector, field Field, first, end, mostBytes int) error {
+	convert, err := conversionFor(h.column, field)
+	if err != nil {
+		return err
+	}
+	end = min(end, first+int(min(levelsPerBatch, pageBytes/(min(h.longestValue, int64(mostBytes))+1)+1)))
+	full, values := h.column.MaxDefinitionLevel(), make([]T, 0, end-first)
+	for row := first; row < end; row++ {
+		if h.defined[row] == full {
+			values = append(values, h.values[row])
+		}
+	}
+	if texts, isBytes := any(values).([]parquet.ByteArray); isBytes && h.longestValue > int64(mostBytes) {
+		for i, text := range texts {
+			texts[i] = text[:min(len(text), mostBytes)]
+		}
+	}
+	into.reset()
+	appendStored(into, values, field.Type)
+	if err := convert(into); err != nil {
+		return err
+	}
+	if len(values) < end-first {
+		into.spread(field.Kind, h.defined[first:end], full)
+	}
+	return nil
+}
+
+func (h *heldValues[T]) discard(rows int) {
+	if rows == 0 {
+		return
+	}
+	_, levels := h.levelsOf(rows - 1)
+	h.values, h.defined = keepFrom(h.values, levels), keepFrom(h.defined, levels)
+	if h.column.MaxRepetitionLevel() > 0 {
+		h.repeated, h.starts = keepFrom(h.repeated, levels), keepFrom(h.starts, rows)
+		for i := range h.starts {
+			h.starts[i] -= levels
+		}
+	}
+	h.contentBytes, h.longestValue = lengthsOf(h.values)
+}
+
+// keepFrom drops a slice's first elements. It keeps their room for the next ones, if that was well used.
+func keepFrom[S ~[]E, E any](slice S, first int) S {
+	if cap(slice) > 2*len(slice) {
+		return append(S(nil), slice[first:]...)
+	}
+	return slices.Delete(slice, 0, first)
 }

@@ -4,17 +4,61 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/binary"
+	"math"
 	"slices"
 )
 
-// Order sorts the rows that a Packer holds. It keeps state, so each Packer needs its own.
+// Order sorts the rows that a Packer holds.
 type Order interface {
-	columns() []Column
-	// add notes the wanted rows of a batch, as the next ones held.
-	add(vectors []*Vector, wanted []bool)
-	bytesPerRow() int64
-	// sort orders the indexes of the rows added, keeping equal ones in their order, and forgets the rows.
-	sort(rows []int32)
+	// workingBytes is about how much memory it takes to sort the rows.
+	workingBytes(from heldRows) int64
+	// sort orders the indexes of the rows, keeping equal ones in their order.
+	sort(indexes []int32, from heldRows) error
+}
+
+// heldRows gives an Order the values that it sorts by.
+type heldRows struct {
+	count int
+	// byID holds the plain fields outside lists and maps. One that no input stores is the same in every row.
+	byID map[int]held
+}
+
+// clusteredBytes is how much of a text counts for an order that only brings like rows together.
+const clusteredBytes = 256
+
+// each visits a field's values in batches, until visit returns false. The field must be held.
+func (h heldRows) each(field Field, mostBytes int, visit func(first int, values *Vector) bool) error {
+	var values Vector
+	for first := 0; first < h.count; first += values.Len() {
+		if err := h.byID[field.ID].read(&values, field, first, h.count, mostBytes); err != nil || !visit(first, &values) {
+			return err
+		}
+	}
+	return nil
+}
+
+// all returns a field's values in one vector.
+func (h heldRows) all(field Field, mostBytes int) (*Vector, error) {
+	all := new(Vector)
+	return all, h.each(field, mostBytes, func(_ int, values *Vector) bool {
+		for row := range values.Len() {
+			if value := values.Value(row); values.IsNull(row) {
+				all.Append(field.Kind, nil)
+			} else {
+				all.Append(field.Kind, &value)
+			}
+		}
+		return true
+	})
+}
+
+// bytesOf is about what all takes.
+func (h heldRows) bytesOf(field Field, mostBytes int) int64 {
+	column := h.byID[field.ID]
+	if column == nil {
+		return 0
+	}
+	return min(column.bytes(), int64(h.count)*(9+min(column.longest(), int64(mostBytes))))
 }
 
 // SortField is one field of the order that a table declares for its rows.
@@ -29,32 +73,36 @@ type SortField struct {
 }
 
 // Sorted returns the order that a table declares.
-func Sorted(fields []SortField) Order { return &sorted{fields: fields} }
+func Sorted(fields []SortField) Order { return sorted(fields) }
 
-type sorted struct {
-	fields []SortField
-	// keys holds bytes for each row, which sort as the row does.
-	keys Vector
+type sorted []SortField
+
+func (s sorted) workingBytes(from heldRows) int64 {
+	bytes := int64(from.count) * (8 + placedSize)
+	for _, field := range s {
+		bytes += 2 * from.bytesOf(field.Path.Leaf(), math.MaxInt)
+	}
+	return bytes
 }
 
-func (s *sorted) columns() []Column {
-	wanted := make([]Column, len(s.fields))
-	for i, field := range s.fields {
-		wanted[i] = Column{Path: field.Path}
-	}
-	return wanted
-}
-
-func (s *sorted) add(vectors []*Vector, wanted []bool) {
-	for row, isWanted := range wanted {
-		if !isWanted {
-			continue
+// keys returns bytes for each row, which sort as the row does.
+func (s sorted) keys(from heldRows) (*Vector, error) {
+	fields := slices.DeleteFunc(slices.Clone(s), func(field SortField) bool { return from.byID[field.Path.Leaf().ID] == nil })
+	values := make([]*Vector, len(fields))
+	for i, field := range fields {
+		var err error
+		if values[i], err = from.all(field.Path.Leaf(), math.MaxInt); err != nil {
+			return nil, err
 		}
-		for i, field := range s.fields {
-			s.keys.data = field.appendKey(s.keys.data, vectors[i], row)
-		}
-		s.keys.end()
 	}
+	keys := new(Vector)
+	for row := range from.count {
+		for i, field := range fields {
+			keys.data = field.appendKey(keys.data, values[i], row)
+		}
+		keys.end()
+	}
+	return keys, nil
 }
 
 func (f SortField) appendKey(to []byte, vector *Vector, row int) []byte {
@@ -68,17 +116,17 @@ func (f SortField) appendKey(to []byte, vector *Vector, row int) []byte {
 	return appendSortable(append(to, 1), kind, value, f.Descending)
 }
 
-func (s *sorted) bytesPerRow() int64 {
-	return int64(len(s.keys.data)/max(s.keys.Len(), 1) + 8 + placedSize)
-}
-
-func (s *sorted) sort(rows []int32) {
-	sortBy(rows, func(row int32) uint64 {
+func (s sorted) sort(indexes []int32, from heldRows) error {
+	keys, err := s.keys(from)
+	if err != nil {
+		return err
+	}
+	sortBy(indexes, func(row int32) uint64 {
 		var prefix [8]byte
-		copy(prefix[:], s.keys.Bytes(int(row)))
+		copy(prefix[:], keys.Bytes(int(row)))
 		return binary.BigEndian.Uint64(prefix[:])
-	}, func(a, b int32) int { return bytes.Compare(s.keys.Bytes(int(a)), s.keys.Bytes(int(b))) })
-	s.keys.reset()
+	}, func(a, b int32) int { return bytes.Compare(keys.Bytes(int(a)), keys.Bytes(int(b))) })
+	return nil
 }
 
 // placed is a row in a sort. Its key decides most comparisons without a look at anything else.

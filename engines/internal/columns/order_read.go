@@ -7,66 +7,46 @@ import (
 )
 
 // mostDistinct is the number of values past which sorting by a column makes no runs worth having.
-const mostDistinct = math.MaxUint16
+const mostDistinct = math.MaxUint16 - 1
+
+// mostSortColumns bounds the work on a wide table, where columns of one value and NULL could be many.
+const mostSortColumns = 32
 
 // ReadOrder returns an order by the columns with the fewest distinct values first. That makes the
 // longest runs of equal values, which is what Parquet's encodings and its readers are quick at.
-func ReadOrder(table Schema) Order {
-	order := new(readOrder)
-	for _, path := range table.Primitives() {
-		order.all = append(order.all, Column{Path: path})
-	}
-	order.reset()
-	return order
-}
+func ReadOrder(table Schema) Order { return readOrder(table.Primitives()) }
 
-type readOrder struct {
-	all []Column
-	// coded holds the columns that have not yet shown too many values.
-	coded []*codedColumn
-}
+type readOrder []Path
 
 // codedColumn numbers a column's values as they come. NULL is 0.
 type codedColumn struct {
-	Column
+	kind  Kind
 	ints  map[int64]uint16
 	texts map[string]uint16
 	codes []uint16
 }
 
-func (o *readOrder) reset() {
-	o.coded = nil
-	for _, column := range o.all {
-		o.coded = append(o.coded, &codedColumn{Column: column, ints: map[int64]uint16{}, texts: map[string]uint16{}})
-	}
-}
-
-func (o *readOrder) columns() []Column {
-	o.coded = slices.DeleteFunc(o.coded, (*codedColumn).overflows)
-	wanted := make([]Column, len(o.coded))
-	for i, column := range o.coded {
-		wanted[i] = column.Column
-	}
-	return wanted
-}
-
-func (c *codedColumn) distinct() int   { return len(c.ints) + len(c.texts) }
-func (c *codedColumn) overflows() bool { return c.distinct() >= mostDistinct }
-
-func (o *readOrder) add(vectors []*Vector, wanted []bool) {
-	for i, column := range o.coded {
-		for row := 0; row < len(wanted) && !column.overflows(); row++ {
-			if wanted[row] {
-				column.codes = append(column.codes, column.code(vectors[i], row))
-			}
+// codeColumn returns nil for a column with more than the given number of distinct values.
+func codeColumn(from heldRows, field Field, most int) (*codedColumn, error) {
+	column := &codedColumn{kind: field.Kind, ints: map[int64]uint16{}, texts: map[string]uint16{}}
+	err := from.each(field, clusteredBytes, func(_ int, values *Vector) bool {
+		for row := 0; row < values.Len() && column.distinct() <= most; row++ {
+			column.codes = append(column.codes, column.code(values, row))
 		}
+		return column.distinct() <= most
+	})
+	if err != nil || column.distinct() > most {
+		return nil, err
 	}
+	return column, nil
 }
+
+func (c *codedColumn) distinct() int { return len(c.ints) + len(c.texts) }
 
 func (c *codedColumn) code(vector *Vector, row int) (code uint16) {
 	switch next := uint16(c.distinct() + 1); {
 	case vector.IsNull(row):
-	case c.Kind().IsInt():
+	case c.kind.IsInt():
 		if code = c.ints[vector.Ints[row]]; code == 0 {
 			code, c.ints[vector.Ints[row]] = next, next
 		}
@@ -90,18 +70,46 @@ func (c *codedColumn) ranks() []int {
 	return ranks
 }
 
-func (o *readOrder) bytesPerRow() int64 { return int64(2*len(o.coded) + 4) }
+func (o readOrder) workingBytes(from heldRows) int64 {
+	return int64(from.count) * int64(2*min(len(o), mostSortColumns+1)+4)
+}
 
-func (o *readOrder) sort(rows []int32) {
-	by := slices.DeleteFunc(o.coded, (*codedColumn).overflows)
-	slices.SortStableFunc(by, func(a, b *codedColumn) int { return a.distinct() - b.distinct() })
-	// Once there are as many combinations as rows, a further column would only shuffle them.
-	useful := 0
-	for combinations := 1; useful < len(by) && combinations*by[useful].distinct() <= len(rows)/2; useful++ {
-		combinations *= max(by[useful].distinct(), 1)
+// choose codes one column at a time, and keeps only those that are worth sorting by, in their order.
+func (o readOrder) choose(from heldRows) (by []*codedColumn, err error) {
+	most := min(from.count/2, mostDistinct)
+	for _, path := range o {
+		if from.byID[path.Leaf().ID] == nil {
+			continue
+		}
+		column, err := codeColumn(from, path.Leaf(), most)
+		if err != nil {
+			return nil, err
+		}
+		if column == nil || slices.Min(column.codes) == slices.Max(column.codes) {
+			continue
+		}
+		by = append(by, column)
+		slices.SortStableFunc(by, func(a, b *codedColumn) int { return a.distinct() - b.distinct() })
+		// Once there are as many combinations as rows, a further column would only shuffle them.
+		useful := 0
+		for combinations := 1; useful < min(len(by), mostSortColumns) && combinations*by[useful].distinct() <= from.count/2; useful++ {
+			combinations *= by[useful].distinct()
+		}
+		if useful < len(by) {
+			most = by[useful].distinct() - 1 // A column with as many values would come after this one.
+		}
+		by = slices.Delete(by, useful, len(by))
+	}
+	return by, nil
+}
+
+func (o readOrder) sort(rows []int32, from heldRows) error {
+	by, err := o.choose(from)
+	if err != nil {
+		return err
 	}
 	spare := make([]int32, len(rows))
-	for _, column := range slices.Backward(by[:useful]) {
+	for _, column := range slices.Backward(by) {
 		ranks := column.ranks()
 		starts := make([]int, len(ranks)+1)
 		for _, row := range rows {
@@ -117,5 +125,5 @@ func (o *readOrder) sort(rows []int32) {
 		}
 		copy(rows, spare)
 	}
-	o.reset()
+	return nil
 }

@@ -10,53 +10,36 @@ const zSamples = 1 << 14
 
 // ZOrder returns an order in which rows that are close in all the columns are close together.
 // It goes by a value's rank and not its bits, so that skewed columns and text count for as much as any.
-func ZOrder(by []Column) Order { return &zOrder{by: by, values: make([]Vector, len(by))} }
+func ZOrder(by []Column) Order { return zOrder(by) }
 
-type zOrder struct {
-	by     []Column
-	values []Vector
+type zOrder []Column
+
+func (z zOrder) workingBytes(from heldRows) int64 {
+	bytes := int64(from.count) * placedSize
+	for _, column := range z {
+		bytes += from.bytesOf(column.Path.Leaf(), clusteredBytes)
+	}
+	return bytes
 }
 
-func (z *zOrder) columns() []Column { return z.by }
-
-func (z *zOrder) add(vectors []*Vector, wanted []bool) {
-	for i, vector := range vectors {
-		for row, isWanted := range wanted {
-			if isWanted && vector.IsNull(row) {
-				z.values[i].Append(z.by[i].Kind(), nil)
-			} else if isWanted {
-				value := vector.Value(row)
-				z.values[i].Append(z.by[i].Kind(), &value)
-			}
+func (z zOrder) sort(rows []int32, from heldRows) error {
+	var values []*Vector
+	var marks [][]Value
+	for _, column := range z {
+		if from.byID[column.Path.Leaf().ID] == nil {
+			continue
 		}
-	}
-}
-
-func (z *zOrder) bytesPerRow() int64 {
-	bytes := placedSize
-	for _, values := range z.values {
-		bytes += 9 + len(values.data)/max(values.Len(), 1)
-	}
-	return int64(bytes)
-}
-
-func (z *zOrder) sort(rows []int32) {
-	if len(rows) == 0 {
-		return
-	}
-	marks := make([][]Value, len(z.values))
-	for i := range z.values {
-		random := rand.New(rand.NewPCG(1, 2))
-		for range zSamples - 1 {
-			marks[i] = append(marks[i], z.values[i].Value(random.IntN(len(rows))))
+		all, err := from.all(column.Path.Leaf(), clusteredBytes)
+		if err != nil {
+			return err
 		}
-		slices.SortFunc(marks[i], Value.Compare)
+		values, marks = append(values, all), append(marks, sampleOf(all))
 	}
 	ranks := make([]int, len(marks))
 	sortBy(rows, func(row int32) (key uint64) {
 		for i := range marks {
-			if ranks[i] = 0; !z.values[i].IsNull(int(row)) {
-				ranks[i] = middleRank(marks[i], z.values[i].Value(int(row)))
+			if ranks[i] = 0; !values[i].IsNull(int(row)) {
+				ranks[i] = middleRank(marks[i], values[i].Value(int(row)))
 			}
 		}
 		for bit, used := zSamples/2, len(ranks); bit > 0 && used <= 64; bit, used = bit/2, used+len(ranks) {
@@ -66,9 +49,17 @@ func (z *zOrder) sort(rows []int32) {
 		}
 		return key
 	}, nil)
-	for i := range z.values {
-		z.values[i].reset()
+	return nil
+}
+
+func sampleOf(values *Vector) []Value {
+	random := rand.New(rand.NewPCG(1, 2))
+	sample := make([]Value, zSamples-1)
+	for i := range sample {
+		sample[i] = values.Value(random.IntN(values.Len()))
 	}
+	slices.SortFunc(sample, Value.Compare)
+	return sample
 }
 
 // middleRank puts a value that many rows share in the middle of its range, so that a column with

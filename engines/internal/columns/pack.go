@@ -3,11 +3,9 @@ package columns
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"io"
 	"maps"
 
-	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/apache/arrow-go/v18/parquet/schema"
@@ -19,13 +17,9 @@ const (
 	rowGroupRows  = 1 << 20
 	// mostHeldRows keeps a row's index within 32 bits.
 	mostHeldRows = 1 << 30
+	// footerBytesPerChunk is about what the footer's entry for a column chunk takes in memory.
+	footerBytesPerChunk = 1 << 10
 )
-
-// Input is a file to pack. Open returns it with the positions of the rows to take.
-type Input struct {
-	Open      func(context.Context) (Source, *roaring.Bitmap, error)
-	Inherited []Inherited
-}
 
 // Packing says how to merge files.
 type Packing struct {
@@ -52,7 +46,8 @@ type Tracker interface {
 	Finish() ([]byte, error)
 }
 
-// Packer merges files of one shape into few. Values pass through as they are stored.
+// Packer merges files of one shape into few. Values pass through as they are stored,
+// except in a column that the files store in different types.
 type Packer struct {
 	Packing
 
@@ -65,6 +60,9 @@ type Packer struct {
 	opened  int
 
 	held []held
+	// whole is the rows that every held column has, and limits those of the inputs.
+	whole  heldRows
+	limits limits
 	// origins has an entry for each held row, if there is a Tracker.
 	origins []origin
 	// waiting holds the indexes of the held rows that are not yet written, in their order.
@@ -79,23 +77,12 @@ type origin struct{ input, position uint32 }
 
 const originSize = 8
 
-// openInput is a file of which some row groups are still to be taken.
-type openInput struct {
-	Source
-	inherited []Inherited
-	// left holds the positions not yet taken.
-	left   *roaring.Bitmap
-	groups []RowGroup
-}
-
 // NewPacker takes inputs that were all joined into the shape. It must be closed.
 func NewPacker(shape *Shape, inputs []Input, packing Packing) (*Packer, error) {
 	p := &Packer{Packing: packing, shape: shape, inputs: inputs}
-	var fields schema.FieldList
-	for _, column := range shape.columns {
-		if column.stored != nil {
-			fields = append(fields, column.stored.Node)
-		}
+	fields, err := shape.root.buildChildren()
+	if err != nil {
+		return nil, err
 	}
 	for _, input := range inputs {
 		if len(input.Inherited) > 0 {
@@ -105,20 +92,33 @@ func NewPacker(shape *Shape, inputs []Input, packing Packing) (*Packer, error) {
 	for _, inherited := range p.inherited {
 		fields = append(fields, inherited.node())
 	}
-	var err error
 	if p.root, err = schema.NewGroupNode("schema", parquet.Repetitions.Required, fields, -1); err != nil {
 		return nil, err
 	}
 	for _, column := range schema.NewSchema(p.root).Columns() {
 		p.held = append(p.held, newHeld(column))
 	}
+	p.whole.byID = map[int]held{}
+	p.indexFields(shape.root, p.held)
 	return p, nil
+}
+
+// indexFields finds the plain fields under a struct, whose first physical column is given.
+func (p *Packer) indexFields(parent *part, columns []held) {
+	for _, child := range parent.children {
+		if child.kind == Struct {
+			p.indexFields(child, columns)
+		} else if len(child.stored.children) == 0 && columns[0].Descr().MaxRepetitionLevel() == 0 {
+			p.whole.byID[child.field.ID] = columns[0]
+		}
+		columns = columns[child.leaves():]
+	}
 }
 
 // Close closes the input that is being read.
 func (p *Packer) Close() {
 	if p.reading != nil {
-		_ = p.reading.Close() // It was only read.
+		p.reading.close()
 		p.reading = nil
 	}
 }
@@ -129,26 +129,28 @@ func (p *Packer) More(ctx context.Context) (bool, error) {
 		return true, nil
 	}
 	for _, column := range p.held {
-		column.reset()
+		column.discard(p.whole.count)
 	}
-	p.origins = p.origins[:0]
-	rows := 0
-	for p.storedBytes = 0; !p.isFull(rows) && (p.reading != nil || len(p.inputs) > 0); {
-		taken, err := p.takeSome(ctx)
-		if err != nil {
+	p.whole.count, p.storedBytes, p.origins = 0, 0, p.origins[:0]
+	for !p.isFull() && (p.reading != nil || len(p.inputs) > 0) {
+		if err := p.takeSome(ctx); err != nil {
 			return false, err
 		}
-		rows += taken
 	}
-	p.waiting = make([]int32, rows)
+	if p.whole.count == 0 {
+		return false, nil
+	}
+	p.waiting = make([]int32, p.whole.count)
 	for row := range p.waiting {
 		p.waiting[row] = int32(row)
 	}
 	for _, order := range p.Orders {
-		order.sort(p.waiting)
+		if err := order.sort(p.waiting, p.whole); err != nil {
+			return false, err
+		}
 	}
-	p.rowBytes = max(float64(p.storedBytes), 1) / float64(max(rows, 1))
-	return rows > 0, nil
+	p.rowBytes = max(float64(p.storedBytes), 1) / float64(p.whole.count)
+	return true, nil
 }
 
 func (p *Packer) rowGroupLimits() (bytes int64, rows int) {
@@ -156,102 +158,55 @@ func (p *Packer) rowGroupLimits() (bytes int64, rows int) {
 	return min(int64(scale)*rowGroupBytes, p.FileBytes), scale * rowGroupRows
 }
 
-func (p *Packer) isFull(rows int) bool {
-	bytes := originSize * int64(len(p.origins))
+// room is the memory that is left for rows.
+func (p *Packer) room() int64 {
+	const indexSize = 4
+	room := p.MemoryBytes - originSize*int64(len(p.origins)) - indexSize*int64(p.whole.count)
 	for _, column := range p.held {
-		bytes += column.bytes()
+		room -= column.bytes()
 	}
 	for _, order := range p.Orders {
-		bytes += order.bytesPerRow() * int64(rows)
+		room -= order.workingBytes(p.whole)
 	}
+	return room
+}
+
+// leastRoom keeps the last steps from being tiny.
+func (p *Packer) leastRoom() int64 { return p.MemoryBytes / 16 }
+
+func (p *Packer) isFull() bool {
 	groupBytes, groupRows := p.rowGroupLimits()
-	oneGroupIsEnough := len(p.Orders) == 0 && (p.storedBytes >= groupBytes || rows >= groupRows)
-	return rows > 0 && (oneGroupIsEnough || bytes >= p.MemoryBytes || rows >= mostHeldRows)
+	rows := p.whole.count
+	// A row group of the input is split only for lack of memory, or if it is far too large.
+	isWithinGroup := p.reading != nil && p.reading.group != nil && rows < 2*groupRows
+	oneGroupIsEnough := len(p.Orders) == 0 && !isWithinGroup && (p.storedBytes >= groupBytes || rows >= groupRows)
+	return rows > 0 && (oneGroupIsEnough || p.room() < p.leastRoom() || rows >= mostHeldRows)
 }
 
-// takeSome holds the next row group's rows, or as many of them as surely fit.
-func (p *Packer) takeSome(ctx context.Context) (rows int, err error) {
+// takeSome holds more rows, or moves on to the next input.
+func (p *Packer) takeSome(ctx context.Context) (err error) {
 	if p.reading == nil {
-		source, positions, err := p.inputs[0].Open(ctx)
-		if err != nil {
-			return 0, err
-		}
-		p.reading = &openInput{Source: source, inherited: p.inputs[0].Inherited, left: positions, groups: source.RowGroups()}
-		p.inputs = p.inputs[1:]
-		p.opened++
+		input := p.inputs[0]
+		p.inputs, p.opened = p.inputs[1:], p.opened+1
+		return p.openInput(ctx, input)
 	}
-	from := p.reading
-	if from.left.IsEmpty() {
-		p.Close()
-		return 0, nil
-	}
+	from, room := p.reading, max(p.room(), p.leastRoom())
 	defer from.explain(&err)
-	for int64(from.left.Minimum()) >= from.groups[0].First+from.groups[0].Rows {
-		from.groups = from.groups[1:]
+	if from.group == nil && !from.nextGroup(p.held, room) {
+		p.Close()
+		return nil
 	}
-	group := from.groups[0]
-	stored, decoded := from.weigh(group)
-	// A dictionary can hide how large the values are, which is why only half of the memory is counted on.
-	end := min(int64(from.left.Minimum())+max(group.Rows*(p.MemoryBytes/2)/decoded, 1), group.First+group.Rows)
-	taken := from.left.Clone()
-	taken.RemoveRange(uint64(end), 1<<32)
-	from.left.RemoveRange(0, uint64(end))
-
-	if p.Tracker != nil {
-		for position := range roaring.Values(taken) {
-			p.origins = append(p.origins, origin{uint32(p.opened - 1), position})
-		}
+	rows, err := from.take(p.held, room)
+	if err != nil {
+		return err
 	}
-	chosen := newSelection(taken, group)
-	p.storedBytes += stored * int64(chosen.count) / group.Rows
-	if err := p.holdColumns(ctx, group, chosen); err != nil {
-		return 0, err
+	p.whole.count += int(rows)
+	p.storedBytes += int64(float64(from.group.storedBytes) * float64(rows) / float64(from.group.Rows))
+	for ; p.Tracker != nil && rows > 0; rows-- {
+		p.origins = append(p.origins, origin{uint32(p.opened - 1), from.positions.Next()})
 	}
-	for _, order := range p.Orders {
-		if err := from.Each(ctx, group, order.columns(), func(batch Batch) error {
-			order.add(batch.Vectors, chosen.wanted[batch.First-group.First:][:batch.Rows])
-			return nil
-		}); err != nil {
-			return 0, err
-		}
-	}
-	return chosen.count, nil
-}
-
-// weigh returns a row group's size in its file, and about what it would take to hold.
-func (f *File) weigh(group RowGroup) (stored, decoded int64) {
-	const bytesPerLevel = 20
-	for _, chunk := range f.parquet.MetaData().RowGroups[group.index].Columns {
-		stored += chunk.GetMetaData().GetTotalCompressedSize()
-		decoded += chunk.GetMetaData().GetTotalUncompressedSize() + bytesPerLevel*chunk.GetMetaData().GetNumValues()
-	}
-	return stored, max(decoded, 1)
-}
-
-func (p *Packer) holdColumns(ctx context.Context, group RowGroup, chosen selection) error {
-	from, into := p.reading, p.held
-	from.expectAll(group)
-	chunks := from.parquet.RowGroup(group.index)
-	for i, column := range p.shape.columns {
-		if column.stored == nil {
-			continue
-		}
-		stored, _ := from.child(from.root, from.Schema.Fields[i])
-		for leaf := range column.stored.leaves() {
-			if stored == nil {
-				into[0].addNulls(chosen.count)
-			} else if err := copyChunk(ctx, chunks, stored.column+leaf, into[0], chosen.wanted); err != nil {
-				return err
-			}
-			into = into[1:]
-		}
-	}
-	for i := range p.inherited {
-		if len(from.inherited) == 0 {
-			into[i].addNulls(chosen.count)
-		} else if err := from.writeInherited(ctx, group, from.inherited[i], into[i], chosen.wanted); err != nil {
-			return err
-		}
+	if from.group.taken == from.group.count {
+		from.closeGroup()
 	}
 	return nil
 }
@@ -269,7 +224,8 @@ func (p *Packer) WriteFile(ctx context.Context, out io.Writer) (rows int64, err 
 			return 0, err
 		}
 		rows += int64(written)
-		if writer.out.offset >= p.FileBytes*9/10 || len(p.Orders) > 0 && len(p.waiting) == 0 {
+		isFooterFull := int64(writer.groups*len(p.held))*footerBytesPerChunk >= max(p.MemoryBytes/2, 16<<20)
+		if writer.out.offset >= p.FileBytes*9/10 || isFooterFull && len(p.waiting) == 0 || len(p.Orders) > 0 && len(p.waiting) == 0 {
 			break
 		}
 		if more, err = p.More(ctx); err != nil {
@@ -297,11 +253,6 @@ func (p *Packer) track(rows []int32) {
 }
 
 func (p *Packer) writeRowGroup(ctx context.Context, writer *Writer) (rows int, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("encoding Parquet: %v", cause)
-		}
-	}()
 	groupBytes, groupRows := p.rowGroupLimits()
 	before := writer.out.offset
 	rows = min(max(int(float64(min(groupBytes, p.FileBytes-before))/p.rowBytes), 1), groupRows)
@@ -323,7 +274,7 @@ var codecs = map[string]compress.Compression{
 }
 
 func (p *Packer) properties() []parquet.WriterProperty {
-	properties := []parquet.WriterProperty{parquet.WithCompression(compress.Codecs.Zstd), parquet.WithBatchSize(4096)}
+	properties := []parquet.WriterProperty{parquet.WithCompression(compress.Codecs.Zstd)}
 	if codec, known := codecs[p.Codec]; known {
 		properties = append(properties, parquet.WithCompression(codec))
 	}

@@ -22,6 +22,18 @@ import pyarrow as pa, pyarrow.parquet as pq
 def read(name):
     return pq.read_table(name, page_checksum_verification=True)
 
+def ids(name):
+    """The field id of each node that holds a value, by its path."""
+    def walk(field, prefix):
+        yield prefix + field.name, int((field.metadata or {}).get(b"PARQUET:field_id", -1))
+        inner = field.type.field(0).type if pa.types.is_map(field.type) else field.type
+        for i in range(inner.num_fields):
+            yield from walk(inner.field(i), prefix + field.name + ".")
+    return dict(pair for field in pq.read_schema(name) for pair in walk(field, ""))
+
+def same(got, expected):
+    assert repr(got) == repr(expected), f"got {got!r:.2000}, expected {expected!r:.2000}"
+
 def run(request):
     os.chdir(request["folder"])
     exec(request["code"], dict(globals()))
@@ -42,7 +54,13 @@ func newWorkbench(t *testing.T, fields ...Field) *workbench {
 
 // mapped is a field that a name mapping finds in files without ids.
 func mapped(id int, name string, kind Kind, children ...Field) Field {
-	return Field{ID: id, Name: name, Aliases: []string{name}, Type: Type{Kind: kind}, Children: children}
+	return Field{ID: id, ParquetID: new(int32(id)), Name: name, Aliases: []string{name}, Type: Type{Kind: kind}, Children: children}
+}
+
+func typed(id int, name string, as Type) Field {
+	field := mapped(id, name, as.Kind)
+	field.Type = as
+	return field
 }
 
 func (w *workbench) python(code string) {

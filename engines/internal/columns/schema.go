@@ -63,6 +63,8 @@ type Field struct {
 	// ID is unique in the schema, and stays the same when the field is renamed.
 	ID   int
 	Name string
+	// ParquetID is the id that new files give the field. Without one, they keep that of the old file.
+	ParquetID *int32
 	// Aliases are the names to look for where a file has no field ids.
 	Aliases []string
 	Type

@@ -4,29 +4,17 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/apache/arrow-go/v18/parquet"
-	"github.com/apache/arrow-go/v18/parquet/schema"
 )
 
-// Shape is the physical form in which some files store the table's columns. Files of one shape
-// can be merged without converting a value. A column that was added or renamed does not change
-// the shape; one that was widened, or that another writer stores differently, does.
+// Shape is the physical schema of a file that can hold the rows of several others. It has every
+// field that any of them has. Where they store a field differently, it has the table's type.
 type Shape struct {
-	// columns has an entry for each of the table's columns.
-	columns []shapedColumn
+	root *part
 	// calendar holds the notes by which Spark knows that a file's dates are Julian before 1582.
 	calendar string
 	notes    map[string]string
-}
-
-type shapedColumn struct {
-	// stored is nil where none of the files has the column.
-	stored *node
-	form   string
-	// Of the files that lack the column, some read NULL there, or some other value.
-	lacksAsNull, lacksAsValue bool
 }
 
 const sparkVersionNote = "org.apache.spark.version"
@@ -36,15 +24,7 @@ func (s Source) Shape() (*Shape, error) {
 	if err := s.checkIdentifiable(); err != nil {
 		return nil, err
 	}
-	shape := &Shape{notes: map[string]string{}}
-	for _, field := range s.Schema.Fields {
-		stored, standIn := s.child(s.root, field)
-		column := shapedColumn{stored: stored, lacksAsNull: stored == nil && standIn == nil, lacksAsValue: stored == nil && standIn != nil}
-		if stored != nil {
-			column.form = formOf(stored)
-		}
-		shape.columns = append(shape.columns, column)
-	}
+	shape := &Shape{root: s.describe(func(*node) bool { return false }), notes: map[string]string{}}
 	for _, key := range []string{sparkVersionNote, "org.apache.spark.legacyDateTime", "org.apache.spark.legacyINT96", "org.apache.spark.timeZone"} {
 		if value := s.parquet.MetaData().KeyValueMetadata().FindValue(key); value != nil {
 			shape.notes[key] = *value
@@ -52,26 +32,19 @@ func (s Source) Shape() (*Shape, error) {
 	}
 	if version := shape.notes[sparkVersionNote]; len(shape.notes) > 1 || version != "" && version < "3.1" {
 		shape.calendar = fmt.Sprint(shape.notes)
+		shape.root.pinTimestamps()
 	}
 	return shape, nil
 }
 
-// formOf describes all of a node but its own name.
-func formOf(part *node) string {
-	var form strings.Builder
-	fmt.Fprint(&form, part.RepetitionType(), " ", part.FieldID(), " ", part.LogicalType())
-	if primitive, isPrimitive := part.Node.(*schema.PrimitiveNode); isPrimitive {
-		if stamp, isStamp := part.LogicalType().(schema.TimestampLogicalType); isStamp {
-			// Its text also says how the type was spelt in the file, which makes no difference.
-			form.Reset()
-			fmt.Fprint(&form, part.RepetitionType(), " ", part.FieldID(), " ", stamp.TimeUnit(), stamp.IsAdjustedToUTC())
-		}
-		fmt.Fprint(&form, " ", primitive.PhysicalType(), max(primitive.TypeLength(), 0))
+// pinTimestamps keeps timestamps in the types that they have, since Spark chooses a calendar by the type.
+func (p *part) pinTimestamps() {
+	if p.field != nil && (p.field.Kind == Timestamp || p.field.Kind == TimestampTZ) {
+		p.convertible = false
 	}
-	for _, child := range part.children {
-		fmt.Fprintf(&form, " (%q %s)", child.Name(), formOf(child))
+	for _, child := range p.children {
+		child.pinTimestamps()
 	}
-	return form.String()
 }
 
 // Join widens the shape to take in an older file's, if the two can be merged.
@@ -79,24 +52,11 @@ func (s *Shape) Join(older *Shape) bool {
 	if s.calendar != older.calendar {
 		return false
 	}
-	joined, names := slices.Clone(s.columns), map[string]bool{}
-	for i, other := range older.columns {
-		column := &joined[i]
-		if column.stored == nil {
-			column.stored, column.form = other.stored, other.form
-		}
-		column.lacksAsNull = column.lacksAsNull || other.lacksAsNull
-		column.lacksAsValue = column.lacksAsValue || other.lacksAsValue
-		if column.stored == nil {
-			continue
-		}
-		takesNull := column.stored.RepetitionType() == parquet.Repetitions.Optional
-		if other.stored != nil && other.form != column.form || column.lacksAsValue || column.lacksAsNull && !takesNull || names[column.stored.Name()] {
-			return false
-		}
-		names[column.stored.Name()] = true
+	joined := s.root.join(older.root)
+	if joined == nil {
+		return false
 	}
-	s.columns = joined
+	s.root = joined
 	if len(s.notes) == 0 {
 		s.notes = maps.Clone(older.notes)
 	}
@@ -104,18 +64,57 @@ func (s *Shape) Join(older *Shape) bool {
 }
 
 // IsEmpty reports whether the files hold none of the table's columns, and so cannot be written anew.
-func (s *Shape) IsEmpty() bool {
-	return !slices.ContainsFunc(s.columns, func(column shapedColumn) bool { return column.stored != nil })
+func (s *Shape) IsEmpty() bool { return len(s.root.children) == 0 }
+
+// join returns a part that can hold the values of both, or nil. It changes neither.
+func (p *part) join(older *part) *part {
+	joined := *p
+	switch repeated := parquet.Repetitions.Repeated; {
+	case p.kind != older.kind || (p.repetition == repeated) != (older.repetition == repeated):
+		return nil
+	case older.repetition == parquet.Repetitions.Optional:
+		joined.repetition = older.repetition
+	}
+	if p.id < 0 {
+		joined.id = older.id
+	}
+	if p.isVerbatim() && older.isVerbatim() {
+		joined.converted = p.converted || older.converted || p.form != older.form
+		joined.convertible = p.convertible && older.convertible
+		if joined.converted && !joined.convertible {
+			return nil
+		}
+		return &joined
+	}
+	joined.children = nil
+	olderByID := older.childrenByID()
+	for _, child := range p.children {
+		joined.children = append(joined.children, child.joinIfAny(olderByID[child.field.ID]))
+		delete(olderByID, child.field.ID)
+	}
+	for _, child := range olderByID {
+		joined.children = append(joined.children, child.joinIfAny(nil))
+	}
+	if slices.Contains(joined.children, nil) {
+		return nil
+	}
+	slices.SortFunc(joined.children, func(a, b *part) int { return a.index - b.index })
+	return &joined
 }
 
-// leaves is the number of physical columns under a node.
-func (n *node) leaves() int {
-	if len(n.children) == 0 {
-		return 1
+// joinIfAny is join where the other file may lack the field. The merged file must then spell out
+// what that file's rows read as: NULL, a default or a partition's value.
+func (p *part) joinIfAny(other *part) *part {
+	if other != nil {
+		return p.join(other)
 	}
-	count := 0
-	for _, child := range n.children {
-		count += child.leaves()
+	if p.repetition == parquet.Repetitions.Repeated || p.hasStandIn && !p.convertible {
+		return nil
 	}
-	return count
+	joined := *p
+	joined.converted = p.converted || p.hasStandIn
+	if p.field.Default == nil {
+		joined.repetition = parquet.Repetitions.Optional
+	}
+	return &joined
 }

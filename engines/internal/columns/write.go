@@ -1,12 +1,16 @@
 package columns
 
 import (
+	"bytes"
+	"context"
 	"encoding/binary"
 	"fmt"
 	"io"
 	"maps"
+	"math"
 	"slices"
 
+	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
@@ -27,8 +31,10 @@ type Writer struct {
 	properties *parquet.WriterProperties
 	footer     *metadata.FileMetaDataBuilder
 	indexes    *metadata.PageIndexBuilder
-	groups     int
-	rows       int64
+	// measured marks the columns of byte arrays, whose bounds a ChunkWriter finds by itself.
+	measured []bool
+	groups   int
+	rows     int64
 }
 
 // offsetWriter knows how far into the file it is.
@@ -48,7 +54,16 @@ func (w *offsetWriter) Write(data []byte) (int, error) {
 // NewWriter starts a file. It writes version 1 data pages, which every engine reads.
 func NewWriter(out io.Writer, root *schema.GroupNode, options ...parquet.WriterProperty) (*Writer, error) {
 	layout := schema.NewSchema(root)
-	w := &Writer{Notes: map[string]string{}, out: &offsetWriter{Writer: out}, properties: parquet.NewWriterProperties(options...)}
+	w := &Writer{Notes: map[string]string{}, out: &offsetWriter{Writer: out}, measured: make([]bool, layout.NumColumns())}
+	// Each batch is taken whole, so that pages end only between batches.
+	options = append(slices.Clip(options), parquet.WithBatchSize(math.MaxInt32))
+	asked := parquet.NewWriterProperties(options...)
+	for i, column := range layout.Columns() {
+		if column.PhysicalType() == parquet.Types.ByteArray && column.SortOrder() == schema.SortUNSIGNED && asked.StatisticsEnabledFor(column.Path()) {
+			w.measured[i], options = true, append(options, parquet.WithStatsFor(column.Path(), false))
+		}
+	}
+	w.properties = parquet.NewWriterProperties(options...)
 	w.footer = metadata.NewFileMetadataBuilder(layout, w.properties, nil)
 	if w.properties.PageIndexEnabled() {
 		w.indexes = &metadata.PageIndexBuilder{Schema: layout}
@@ -88,6 +103,10 @@ func (w *Writer) writeChunk(
 		return 0, err
 	}
 	chunk := &ChunkWriter{ColumnChunkWriter: file.NewColumnChunkWriter(footer, pages, w.properties)}
+	chunk.isIndexed = w.indexes != nil
+	if w.measured[column] {
+		chunk.bounds, pages.columnIndex = &byteBounds{index: pages.columnIndex}, nil
+	}
 	if err := fill(column, chunk); err != nil {
 		return 0, err
 	}
@@ -97,8 +116,7 @@ func (w *Writer) writeChunk(
 	if err := chunk.Close(); err != nil {
 		return 0, err
 	}
-	chunk.fixStatistics(footer)
-	return chunk.RowsWritten(), nil
+	return chunk.RowsWritten(), chunk.setStatistics(footer)
 }
 
 // Close writes the footer. It does not close the output.
@@ -140,4 +158,19 @@ func (w *Writer) writePageIndexes() error {
 		return err
 	}
 	return w.footer.SetPageIndexLocation(location)
+}
+
+// WithChecksums returns a Parquet file that another library wrote in memory, written again with checksums.
+// The path names it in errors.
+func WithChecksums(ctx context.Context, path string, data []byte) ([]byte, error) {
+	held := &File{path: path, stored: memoryFile{bytes.NewReader(data)}, limits: defaultLimits, ctx: ctx}
+	defer held.Close()
+	if err := held.readFooter(); err != nil {
+		return nil, err
+	}
+	rows := roaring.New()
+	rows.AddRange(0, uint64(held.Rows()))
+	var out bytes.Buffer
+	err := Source{File: held}.CopyTo(ctx, &out, Copy{Rows: rows})
+	return out.Bytes(), err
 }

@@ -1,10 +1,8 @@
 package columns
 
 import (
-	"bytes"
+	"fmt"
 	"math"
-	"slices"
-	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow/float16"
 	"github.com/apache/arrow-go/v18/parquet"
@@ -13,38 +11,94 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/schema"
 )
 
-// shortenedBoundBytes is what remains of a value that is too long to be a bound itself.
-const shortenedBoundBytes = 256
+const (
+	// pageBytes is the size at which arrow-go ends a page, once it has taken the whole batch.
+	pageBytes = parquet.DefaultDataPageSize
+	// mostBufferedBytes bounds the pages that wait in memory for their dictionary to be complete.
+	mostBufferedBytes = 16 << 20
+)
 
 // ChunkWriter writes one column of a row group, and gathers the statistics that arrow-go does not.
-// Floats, UUIDs, INT96 and long byte arrays must go through writeBatch to be counted.
+// Floats and UUIDs must go through writeBatch. Byte arrays that do not get no statistics.
 type ChunkWriter struct {
 	file.ColumnChunkWriter
-	values, nans int64
+	isIndexed            bool
+	levels, values, nans int64
 	// topBitSeen says whether there were UUIDs with the top bit clear, and with it set.
 	topBitSeen [2]bool
-	// least and greatest are among the prefixes of the byte arrays that are too long to be bounds.
-	least, greatest []byte
+	bounds     *byteBounds
 }
 
-// writeBatch takes the values side by side, without the NULLs.
+// writeBatch takes the values side by side, without the NULLs. It cuts the batch to the size of a page.
 func writeBatch[T parquet.ColumnTypes](to *ChunkWriter, values []T, defined, repeated []int16) error {
-	to.values += int64(len(values))
-	switch typed := any(values).(type) {
+	total, longest := lengthsOf(values)
+	if longest >= pageBytes {
+		if err := to.endDictionary(); err != nil {
+			return err
+		}
+	}
+	rest := levelBatch[T]{values, defined, repeated}
+	if total <= pageBytes {
+		return writePart(to, rest)
+	}
+	if repeated == nil || !to.isIndexed {
+		rest.repeated = make([]int16, len(defined)) // Only a page index needs pages to end where rows do.
+	}
+	for len(rest.defined) > 0 {
+		levels, values := rest.within(to.Descr().MaxDefinitionLevel(), 0, pageBytes, true)
+		for levels < len(rest.defined) && rest.repeated[levels] > 0 {
+			values += int(boolAsInt(rest.defined[levels] == to.Descr().MaxDefinitionLevel()))
+			levels++
+		}
+		part := levelBatch[T]{values: rest.values[:values], defined: rest.defined[:levels]}
+		if repeated != nil {
+			part.repeated, repeated = repeated[:levels], repeated[levels:]
+		}
+		if err := writePart(to, part); err != nil {
+			return err
+		}
+		rest = levelBatch[T]{rest.values[values:], rest.defined[levels:], rest.repeated[levels:]}
+	}
+	return nil
+}
+
+func writePart[T parquet.ColumnTypes](to *ChunkWriter, batch levelBatch[T]) error {
+	to.levels, to.values = to.levels+int64(len(batch.defined)), to.values+int64(len(batch.values))
+	switch typed := any(batch.values).(type) {
 	case []float32:
 		to.nans += countNaNs(typed)
 	case []float64:
 		to.nans += countNaNs(typed)
 	case []parquet.ByteArray:
-		observeBytes(to, typed)
+		to.bounds.add(typed, len(batch.defined))
 	case []parquet.FixedLenByteArray:
-		observeBytes(to, typed)
 		to.observeFixed(typed)
 	}
+	before := to.TotalCompressedBytes()
 	_, err := to.ColumnChunkWriter.(interface {
 		WriteBatch(values []T, defined, repeated []int16) (int64, error)
-	}).WriteBatch(values, defined, repeated)
+	}).WriteBatch(batch.values, batch.defined, batch.repeated)
+	if err == nil && to.TotalCompressedBytes() > before {
+		err = to.bounds.endPage()
+	}
+	if err == nil && to.TotalCompressedBytes() > mostBufferedBytes {
+		err = to.endDictionary()
+	}
 	return err
+}
+
+// endDictionary has the next values written plainly. arrow-go panics if it cannot write the pages before them.
+func (c *ChunkWriter) endDictionary() (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			var isError bool
+			if err, isError = cause.(error); !isError {
+				err = fmt.Errorf("encoding Parquet: %v", cause)
+			}
+		}
+	}()
+	c.FallbackToPlain()
+	return nil
 }
 
 func countNaNs[T float32 | float64](values []T) (nans int64) {
@@ -67,78 +121,34 @@ func (c *ChunkWriter) observeFixed(values []parquet.FixedLenByteArray) {
 	}
 }
 
-func observeBytes[T ~[]byte](to *ChunkWriter, values []T) {
-	for i, value := range values {
-		if value == nil {
-			values[i] = T{} // arrow-go's statistics would pass over an empty value that is nil.
-		} else if int64(len(value)) > parquet.DefaultMaxStatsSize {
-			to.widen(value[:shortenedBoundBytes+1])
-		}
-	}
-}
-
-func (c *ChunkWriter) widen(value []byte) {
-	if c.least == nil || bytes.Compare(value, c.least) < 0 {
-		c.least = append(c.least[:0], value...)
-	}
-	if c.greatest == nil || bytes.Compare(value, c.greatest) > 0 {
-		c.greatest = append(c.greatest[:0], value...)
-	}
-}
-
 // hasDisputedOrder reports whether readers differ on the chunk's least and greatest value, so that
 // some would skip rows by any bounds. Java puts NaN above all numbers, and compares UUIDs as signed.
 func (c *ChunkWriter) hasDisputedOrder() bool {
 	return c.nans > 0 || c.topBitSeen[0] && c.topBitSeen[1]
 }
 
-// fixStatistics leaves a closed chunk with two bounds that hold for every reader, or with none.
-func (c *ChunkWriter) fixStatistics(footer *metadata.ColumnChunkMetaDataBuilder) {
+// setStatistics leaves a closed chunk with two bounds that hold for every reader, or with none.
+func (c *ChunkWriter) setStatistics(footer *metadata.ColumnChunkMetaDataBuilder) error {
 	chunk := footer.Contents().MetaData
-	if c.Descr().SortOrder() == schema.SortUNKNOWN {
-		footer.SetStats(metadata.EncodedStatistics{HasNullCount: true, NullCount: chunk.NumValues - c.values})
-		return
+	if chunk.Statistics == nil {
+		if c.levels != chunk.NumValues {
+			return nil
+		}
+		footer.SetStats(metadata.EncodedStatistics{HasNullCount: true, NullCount: c.levels - c.values})
 	}
 	stats := chunk.Statistics
-	if stats == nil {
-		return
+	if c.bounds != nil {
+		if err := c.bounds.finish(); err != nil {
+			return err
+		}
+		stats.MinValue, stats.MaxValue = c.bounds.chunk.shortened()
+		stats.IsMinValueExact, stats.IsMaxValueExact = new(isExact(c.bounds.chunk.least)), new(isExact(c.bounds.chunk.greatest))
 	}
 	if c.Type() == parquet.Types.Float || c.Type() == parquet.Types.Double {
 		stats.NanCount = new(c.nans)
 	}
-	// arrow-go drops a bound that is too long, which is then the least or greatest of the long values.
-	if c.least != nil && stats.MinValue == nil {
-		stats.MinValue, stats.IsMinValueExact = shortenBound(c.least), new(false)
-	}
-	if c.greatest != nil && stats.MaxValue == nil {
-		stats.MaxValue, stats.IsMaxValueExact = boundAbove(shortenBound(c.greatest)), new(false)
-	}
 	if stats.MinValue == nil || stats.MaxValue == nil || c.hasDisputedOrder() {
 		stats.MinValue, stats.MaxValue, stats.Min, stats.Max, stats.IsMinValueExact, stats.IsMaxValueExact = nil, nil, nil, nil, nil, nil
-	}
-}
-
-// shortenBound cuts a value between characters, so that text stays valid.
-func shortenBound(value []byte) []byte {
-	end := shortenedBoundBytes
-	for end > shortenedBoundBytes-utf8.UTFMax && !utf8.RuneStart(value[end]) {
-		end--
-	}
-	return value[:end]
-}
-
-// boundAbove returns a value greater than all that start with the prefix, or nil if there is none.
-func boundAbove(prefix []byte) []byte {
-	for len(prefix) > 0 {
-		last, size := utf8.DecodeLastRune(prefix)
-		rest := slices.Clip(prefix[:len(prefix)-size])
-		switch isByte := last == utf8.RuneError && size == 1; {
-		case isByte && prefix[len(rest)] < math.MaxUint8:
-			return append(rest, prefix[len(rest)]+1)
-		case !isByte && utf8.ValidRune(last+1):
-			return utf8.AppendRune(rest, last+1)
-		}
-		prefix = rest
 	}
 	return nil
 }
