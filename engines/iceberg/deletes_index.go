@@ -4,10 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"crypto/sha256"
-	"encoding/hex"
+	"encoding/binary"
 	"fmt"
 	"slices"
-	"sync"
 
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/apache/iceberg-go"
@@ -15,35 +14,17 @@ import (
 	"github.com/onerow/onerow/engines/internal/lake"
 )
 
-// The reserved columns of a position delete file.
-const (
-	pathField     = 2147483546
-	positionField = 2147483545
-)
+// deletesDigest stands for a set of delete files. It is the sum of their hashes, so that a data
+// file with thousands of them costs no more than the additions.
+type deletesDigest [2]uint64
 
-// positionDeletes is a position delete file.
-type positionDeletes struct {
-	iceberg.ManifestEntry
-	// The paths that it names lie between these, where they are known.
-	firstPath, lastPath []byte
-	// only is the data file that it is for, if it is for one alone.
-	only string
-
-	loading sync.Mutex
-	byPath  map[string]*roaring.Bitmap
+func digestOf(name string) deletesDigest {
+	sum := sha256.Sum256([]byte(name))
+	return deletesDigest{binary.BigEndian.Uint64(sum[:]), binary.BigEndian.Uint64(sum[8:])}
 }
 
-// equalityDeletes is the equality delete files on the same fields, in one partition or in all.
-type equalityDeletes struct {
-	fields    []int
-	partition *lake.Partition
-	// files are in the order of their sequence numbers, and digests[i] stands for files[i:].
-	files   []iceberg.ManifestEntry
-	digests [][]byte
-
-	loading sync.Mutex
-	// deletedAt holds the highest sequence number at which each key was deleted.
-	deletedAt map[string]int64
+func (d deletesDigest) plus(other deletesDigest) deletesDigest {
+	return deletesDigest{d[0] + other[0], d[1] + other[1]}
 }
 
 // deleteIndex finds the deletes that apply to a data file, by the rules of the specification's
@@ -51,15 +32,17 @@ type equalityDeletes struct {
 type deleteIndex struct {
 	vectors     map[string]iceberg.ManifestEntry
 	forFile     map[string][]*positionDeletes
-	inPartition map[*lake.Partition][]*positionDeletes
+	inPartition map[*lake.Partition]*partitionPositions
 	// The nil partition holds the equality deletes that apply to all.
 	equality map[*lake.Partition][]*equalityDeletes
+	memory   *equalityMemory
 }
 
 func newDeleteIndex() *deleteIndex {
 	return &deleteIndex{
 		vectors: map[string]iceberg.ManifestEntry{}, forFile: map[string][]*positionDeletes{},
-		inPartition: map[*lake.Partition][]*positionDeletes{}, equality: map[*lake.Partition][]*equalityDeletes{},
+		inPartition: map[*lake.Partition]*partitionPositions{}, equality: map[*lake.Partition][]*equalityDeletes{},
+		memory: new(equalityMemory),
 	}
 }
 
@@ -73,7 +56,8 @@ func (x *deleteIndex) add(entry iceberg.ManifestEntry, partition *lake.Partition
 		x.vectors[*referenced] = entry
 	default:
 		file := &positionDeletes{
-			ManifestEntry: entry, firstPath: stored.LowerBoundValues()[pathField], lastPath: stored.UpperBoundValues()[pathField],
+			ManifestEntry: entry, sequence: entry.SequenceNum(), digest: digestOf(stored.FilePath()),
+			firstPath: stored.LowerBoundValues()[pathField], lastPath: stored.UpperBoundValues()[pathField],
 		}
 		if referenced != nil {
 			file.only = *referenced
@@ -82,9 +66,13 @@ func (x *deleteIndex) add(entry iceberg.ManifestEntry, partition *lake.Partition
 		}
 		if file.only != "" {
 			x.forFile[file.only] = append(x.forFile[file.only], file)
-		} else {
-			x.inPartition[partition] = append(x.inPartition[partition], file)
+			return
 		}
+		if x.inPartition[partition] == nil {
+			x.inPartition[partition] = &partitionPositions{byPath: map[string][]*dataFile{}, dead: map[*dataFile]*roaring.Bitmap{}}
+		}
+		file.partition = x.inPartition[partition]
+		file.partition.files = append(file.partition.files, file)
 	}
 }
 
@@ -97,7 +85,7 @@ func (x *deleteIndex) addEquality(entry iceberg.ManifestEntry, partition *lake.P
 	at := slices.IndexFunc(x.equality[scope], func(group *equalityDeletes) bool { return slices.Equal(group.fields, fields) })
 	if at < 0 {
 		at = len(x.equality[scope])
-		x.equality[scope] = append(x.equality[scope], &equalityDeletes{fields: fields, partition: partition})
+		x.equality[scope] = append(x.equality[scope], &equalityDeletes{fields: fields, partition: partition, memory: x.memory})
 	}
 	group := x.equality[scope][at]
 	group.files = append(group.files, entry)
@@ -109,10 +97,9 @@ func (x *deleteIndex) finish() {
 			slices.SortFunc(group.files, func(a, b iceberg.ManifestEntry) int {
 				return cmp.Or(cmp.Compare(a.SequenceNum(), b.SequenceNum()), cmp.Compare(a.DataFile().FilePath(), b.DataFile().FilePath()))
 			})
-			group.digests = make([][]byte, len(group.files)+1)
+			group.digests = make([]deletesDigest, len(group.files)+1)
 			for i, file := range slices.Backward(group.files) {
-				sum := sha256.Sum256(slices.Concat(group.digests[i+1], []byte(file.DataFile().FilePath())))
-				group.digests[i] = sum[:]
+				group.digests[i] = group.digests[i+1].plus(digestOf(file.DataFile().FilePath()))
 			}
 		}
 	}
@@ -120,17 +107,20 @@ func (x *deleteIndex) finish() {
 
 // attach gives a data file its deletes, and returns what lake.File.Deletes asks for.
 func (x *deleteIndex) attach(file *lake.File, data *dataFile) string {
-	var names []string
+	var digest deletesDigest
 	sequence := data.SequenceNum()
 	if vector := x.vectors[file.Path]; vector != nil && vector.SequenceNum() >= sequence {
 		data.vector = vector
-		names = append(names, fmt.Sprint(vector.DataFile().FilePath(), "@", *cmp.Or(vector.DataFile().ContentOffset(), new(int64))))
+		digest = digestOf(fmt.Sprint(vector.DataFile().FilePath(), "@", *cmp.Or(vector.DataFile().ContentOffset(), new(int64))))
 	}
-	for _, candidates := range [][]*positionDeletes{x.forFile[file.Path], x.inPartition[file.Partition]} {
+	var shared []*positionDeletes
+	if partition := x.inPartition[file.Partition]; partition != nil {
+		shared, partition.byPath[file.Path] = partition.files, append(partition.byPath[file.Path], data)
+	}
+	for _, candidates := range [][]*positionDeletes{x.forFile[file.Path], shared} {
 		for _, deletes := range candidates {
-			if deletes.SequenceNum() >= sequence && deletes.mayName(file.Path) {
-				data.positions = append(data.positions, deletes)
-				names = append(names, deletes.DataFile().FilePath())
+			if deletes.appliesTo(file.Path, sequence) {
+				data.positions, digest = append(data.positions, deletes), digest.plus(deletes.digest)
 			}
 		}
 	}
@@ -139,18 +129,12 @@ func (x *deleteIndex) attach(file *lake.File, data *dataFile) string {
 			return cmp.Compare(each.SequenceNum(), sequence)
 		})
 		if later < len(group.files) {
-			data.equality = append(data.equality, group)
-			names = append(names, string(group.digests[later]))
+			data.equality, group.targets = append(data.equality, group), append(group.targets, file)
+			digest = digest.plus(group.digests[later])
 		}
 	}
-	if len(names) == 0 {
+	if digest == (deletesDigest{}) {
 		return ""
 	}
-	slices.Sort(names)
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q", names))
-	return hex.EncodeToString(sum[:16])
-}
-
-func (d *positionDeletes) mayName(path string) bool {
-	return d.only != "" || (d.firstPath == nil || string(d.firstPath) <= path) && (d.lastPath == nil || path <= string(d.lastPath))
+	return fmt.Sprintf("%016x%016x", digest[0], digest[1])
 }

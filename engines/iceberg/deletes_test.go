@@ -1,6 +1,8 @@
 package iceberg_test
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/apache/iceberg-go"
@@ -121,4 +123,24 @@ func TestRewritingAFileDoesNotMakeItsRowsTheNewest(t *testing.T) {
 		f.deduplicate(enginetest.By("key"))
 		f.requireIDs("2 4")
 	}
+}
+
+func TestEqualityDeletesApplyWhenTheirKeysDoNotFitInMemory(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, icebergtest.Options{MemoryLimit: 8 << 20}, orders, "1|a|1 2|b|1 3|c|1 40000|d|1", "4|e|1 5|f|1 6|g|1")
+	keys := func(format string, first, end int, others ...string) string {
+		for key := first; key < end; key++ {
+			others = append(others, fmt.Sprintf(format, key))
+		}
+		return "[" + strings.Join(others, ",") + "]"
+	}
+	// The ids spill to disk. The keys and the versions each fit, but only one of the two can be kept.
+	f.deleteByEquality(t.Context(), "id", keys(`{"id": %d}`, 10, 50000, `{"id": 1}`, `{"id": 7}`))
+	f.deleteByEquality(t.Context(), "key", keys(`{"key": "%d"}`, 0, 12000, `{"key": "b"}`, `{"key": "h"}`))
+	f.append("7|h|1 8|i|2 9|j|1 20|k|1")
+	f.deleteByEquality(t.Context(), "version", keys(`{"version": %d}`, 2, 12000))
+	f.deleteByEquality(t.Context(), "id", `[{"id": 5}, {"id": 20}]`)
+	f.optimize(engines.Optimize{})
+	require.Equal(t, "0", f.summary().Properties["total-delete-files"])
+	f.requireIDs("3 4 6 7 9")
 }

@@ -25,5 +25,6 @@ func Open(ctx context.Context, config Config, resources engines.Resources) (engi
 	if err != nil {
 		return nil, err
 	}
+	opened.resources = resources
 	return lake.New(opened, resources), nil
 }

@@ -1,0 +1,217 @@
+package iceberg
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+
+	"github.com/RoaringBitmap/roaring/v2"
+	"github.com/apache/iceberg-go"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/engines/internal/columns"
+	"github.com/onerow/onerow/engines/internal/lake"
+)
+
+// equalityDeletes is the equality delete files on the same fields, in one partition or in all.
+type equalityDeletes struct {
+	fields    []int
+	partition *lake.Partition
+	// files are in the order of their sequence numbers, and digests[i] stands for files[i:].
+	files   []iceberg.ManifestEntry
+	digests []deletesDigest
+	// targets are the data files that some of them apply to.
+	targets []*lake.File
+	memory  *equalityMemory
+
+	// Once the files are read, either their keys are kept, or the rows that they delete in every target, by its ID.
+	loading sync.Mutex
+	keys    *deletedKeys
+	dead    map[string]*roaring.Bitmap
+}
+
+// equalityMemory bounds the keys that a snapshot's equality deletes hold: those that are being
+// read, and apart from them those that are kept.
+type equalityMemory struct {
+	once    sync.Once
+	share   int64
+	loading *semaphore.Weighted
+	kept    atomic.Int64
+}
+
+func (s *snapshot) applyEquality(ctx context.Context, deletes *equalityDeletes, file *lake.File, dead *roaring.Bitmap) error {
+	var wanted []columns.Column
+	for _, id := range deletes.fields {
+		path := s.table.findField(id)
+		if path == nil {
+			return engines.Refused.Errorf("%s has equality deletes on field %d, which none of its schemas has.", s.table.name, id)
+		}
+		wanted = append(wanted, columns.Column{Path: path})
+	}
+	if len(wanted) == 0 {
+		return engines.Refused.Errorf("%s has equality deletes that name no field.", s.table.name)
+	}
+	join := equalityJoin{snapshot: s, equalityDeletes: deletes, wanted: wanted}
+	if err := join.load(ctx); err != nil {
+		return err
+	}
+	if deletes.keys == nil {
+		dead.Or(deletes.dead[file.ID()])
+		return nil
+	}
+	return join.probe(ctx, deletes.keys, file, dead)
+}
+
+// equalityJoin finds the rows that one group of equality deletes removes.
+type equalityJoin struct {
+	*equalityDeletes
+	snapshot *snapshot
+	wanted   []columns.Column
+}
+
+func (j equalityJoin) eachKey(ctx context.Context, path string, in *lake.Partition, visit func(key []byte, position uint32) error) error {
+	var key []byte
+	source := columns.Source{Schema: j.snapshot.table.info.Schema, Partition: in.Values}
+	return readWhole(ctx, j.snapshot.limitedStore(), path, source, j.wanted, func(batch columns.Batch) error {
+		for row := range batch.Rows {
+			key = columns.AppendFullKey(key[:0], batch.Vectors, row)
+			if err := visit(key, uint32(batch.First+int64(row))); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (j equalityJoin) sequenceOf(file *lake.File) int64 {
+	return j.snapshot.data[file.ID()].SequenceNum()
+}
+
+func (j equalityJoin) probe(ctx context.Context, keys *deletedKeys, file *lake.File, dead *roaring.Bitmap) error {
+	written := j.sequenceOf(file)
+	return j.eachKey(ctx, file.Path, file.Partition, func(key []byte, position uint32) error {
+		if keys.deletes(key, written) {
+			dead.Add(position)
+		}
+		return nil
+	})
+}
+
+func (j equalityJoin) load(ctx context.Context) error {
+	j.loading.Lock()
+	defer j.loading.Unlock()
+	if j.keys != nil || j.dead != nil {
+		return nil
+	}
+	const leastShare, generousKeyBytes = 1 << 20, 256
+	resources, memory := j.snapshot.table.connection.resources, j.memory
+	memory.once.Do(func() {
+		memory.share = max(resources.Memory.Limit()/8, leastShare)
+		memory.loading = semaphore.NewWeighted(memory.share)
+	})
+	var count int64
+	for _, file := range j.files {
+		count += file.DataFile().Count()
+	}
+	if count > mostSpillFiles*memory.share/keyOverhead {
+		return engines.Refused.Errorf("%s has %d equality deletes in one partition, and --memory-limit allows for %d. Raise that limit.",
+			j.snapshot.table.name, count, mostSpillFiles*memory.share/keyOverhead)
+	}
+	allowed := min(max(count*generousKeyBytes, leastShare), memory.share)
+	if err := memory.loading.Acquire(ctx, allowed); err != nil {
+		return err
+	}
+	defer memory.loading.Release(allowed)
+
+	spill := &keySpill{folder: resources.ScratchDir}
+	defer spill.close()
+	keys, err := j.readKeys(ctx, count, allowed, spill)
+	if err != nil {
+		return err
+	}
+	if keys != nil && memory.kept.Add(keys.bytes) <= memory.share {
+		j.keys = keys
+		return nil
+	} else if keys != nil {
+		memory.kept.Add(-keys.bytes)
+	}
+	return j.resolve(ctx, keys, spill)
+}
+
+// readKeys returns nil if the keys took more than is allowed, and so are all in the spill.
+func (j equalityJoin) readKeys(ctx context.Context, count, allowed int64, spill *keySpill) (*deletedKeys, error) {
+	var mu sync.Mutex
+	keys := newDeletedKeys()
+	err := eachDeleteFile(ctx, j.files, func(ctx context.Context, file iceberg.ManifestEntry) error {
+		sequence := file.SequenceNum()
+		return j.eachKey(ctx, file.DataFile().FilePath(), j.partition, func(key []byte, _ uint32) error {
+			mu.Lock()
+			defer mu.Unlock()
+			if keys == nil {
+				return spill.add(key, sequence, noTarget)
+			}
+			if keys.add(key, sequence); keys.bytes <= allowed {
+				return nil
+			}
+			full := keys
+			keys = nil
+			return spill.start(full, int(count/int64(len(full.deletedAt)))*2+1)
+		})
+	})
+	return keys, err
+}
+
+// resolve applies the deletes to all of their data files at once, so that the keys need not be kept.
+func (j equalityJoin) resolve(ctx context.Context, keys *deletedKeys, spill *keySpill) (err error) {
+	dead := make([]*roaring.Bitmap, len(j.targets))
+	for i := 0; i < len(j.targets) && err == nil; i++ {
+		file := j.targets[i]
+		if dead[i] = roaring.New(); keys != nil {
+			err = j.probe(ctx, keys, file, dead[i])
+			continue
+		}
+		written := j.sequenceOf(file)
+		err = j.eachKey(ctx, file.Path, file.Partition, func(key []byte, position uint32) error {
+			return spill.add(key, written, uint64(i)<<32|uint64(position))
+		})
+	}
+	if err == nil && keys == nil {
+		err = spill.join(ctx, func(row uint64) { dead[row>>32].Add(uint32(row)) })
+	}
+	if err != nil {
+		return err
+	}
+	j.dead = map[string]*roaring.Bitmap{}
+	for i, file := range j.targets {
+		j.dead[file.ID()] = dead[i]
+	}
+	return nil
+}
+
+// deletedKeys holds the highest sequence number at which each key was deleted.
+type deletedKeys struct {
+	deletedAt map[string]int64
+	bytes     int64
+}
+
+// keyOverhead is about what an entry of the map takes, apart from its key's bytes.
+const keyOverhead = 56
+
+func newDeletedKeys() *deletedKeys { return &deletedKeys{deletedAt: map[string]int64{}} }
+
+func (k *deletedKeys) add(key []byte, sequence int64) {
+	last, seen := k.deletedAt[string(key)]
+	if !seen {
+		k.bytes += keyOverhead + int64(len(key))
+	}
+	if !seen || sequence > last {
+		k.deletedAt[string(key)] = sequence
+	}
+}
+
+// deletes reports whether a row with this key, in a file with this sequence number, is deleted.
+func (k *deletedKeys) deletes(key []byte, written int64) bool {
+	last, seen := k.deletedAt[string(key)]
+	return seen && last > written
+}

@@ -1,0 +1,146 @@
+package iceberg
+
+import (
+	"context"
+	"sync"
+
+	"github.com/RoaringBitmap/roaring/v2"
+	"github.com/apache/iceberg-go"
+
+	"github.com/onerow/onerow/engines/internal/columns"
+	"github.com/onerow/onerow/engines/internal/storage"
+)
+
+// The reserved columns of a position delete file.
+const (
+	pathField     = 2147483546
+	positionField = 2147483545
+)
+
+var positionDeleteSchema = columns.Schema{ByName: true, Fields: []columns.Field{
+	{ID: pathField, Name: "file_path", Aliases: []string{"file_path"}, Type: columns.Type{Kind: columns.Text, Name: "string"}},
+	{ID: positionField, Name: "pos", Aliases: []string{"pos"}, Type: columns.Type{Kind: columns.Int, Name: "long"}},
+}}
+
+// positionDeletes is a position delete file.
+type positionDeletes struct {
+	iceberg.ManifestEntry
+	sequence int64
+	digest   deletesDigest
+	// The paths that it names lie between these, where they are known.
+	firstPath, lastPath []byte
+	// only is the data file that it is for, if it is for one alone. Otherwise it has a partition.
+	only      string
+	partition *partitionPositions
+
+	loading sync.Mutex
+	loaded  bool
+}
+
+// partitionPositions gathers the position deletes that may each name any data file of a partition.
+// Each is read once, and merged into one bitmap for each data file.
+type partitionPositions struct {
+	files []*positionDeletes
+	// byPath has more than one data file for a path that the table lists twice.
+	byPath map[string][]*dataFile
+
+	mu   sync.Mutex
+	dead map[*dataFile]*roaring.Bitmap
+}
+
+func (d *positionDeletes) appliesTo(path string, sequence int64) bool {
+	return d.sequence >= sequence &&
+		(d.only != "" || (d.firstPath == nil || string(d.firstPath) <= path) && (d.lastPath == nil || path <= string(d.lastPath)))
+}
+
+func (s *snapshot) applyPositions(ctx context.Context, data *dataFile, dead *roaring.Bitmap) error {
+	var mu sync.Mutex
+	var shared *partitionPositions
+	var unread []*positionDeletes
+	for _, deletes := range data.positions {
+		if deletes.only == "" {
+			shared = deletes.partition
+		}
+		if !deletes.isLoaded() {
+			unread = append(unread, deletes)
+		}
+	}
+	store := s.limitedStore()
+	err := eachDeleteFile(ctx, unread, func(ctx context.Context, deletes *positionDeletes) error {
+		if deletes.only == "" {
+			return deletes.load(ctx, store)
+		}
+		return deletes.read(ctx, store, func(path string, positions []uint32) {
+			mu.Lock()
+			defer mu.Unlock()
+			if path == deletes.only {
+				dead.AddMany(positions)
+			}
+		})
+	})
+	if err != nil || shared == nil {
+		return err
+	}
+	shared.mu.Lock()
+	defer shared.mu.Unlock()
+	if positions := shared.dead[data]; positions != nil {
+		dead.Or(positions)
+	}
+	return nil
+}
+
+// isLoaded does not wait for a file that is being read.
+func (d *positionDeletes) isLoaded() bool {
+	if !d.loading.TryLock() {
+		return false
+	}
+	defer d.loading.Unlock()
+	return d.loaded
+}
+
+func (d *positionDeletes) load(ctx context.Context, store storage.Store) error {
+	d.loading.Lock()
+	defer d.loading.Unlock()
+	if d.loaded {
+		return nil
+	}
+	into := d.partition
+	err := d.read(ctx, store, func(path string, positions []uint32) {
+		into.mu.Lock()
+		defer into.mu.Unlock()
+		for _, data := range into.byPath[path] {
+			if !d.appliesTo(path, data.SequenceNum()) {
+				continue
+			}
+			if into.dead[data] == nil {
+				into.dead[data] = roaring.New()
+			}
+			into.dead[data].AddMany(positions)
+		}
+	})
+	d.loaded = err == nil
+	return err
+}
+
+// read visits runs of positions in one data file.
+func (d *positionDeletes) read(ctx context.Context, store storage.Store, visit func(path string, positions []uint32)) error {
+	wanted := []columns.Column{{Path: positionDeleteSchema.FindID(pathField)}, {Path: positionDeleteSchema.FindID(positionField)}}
+	var path string
+	var positions []uint32
+	return readWhole(ctx, store, d.DataFile().FilePath(), columns.Source{Schema: positionDeleteSchema}, wanted, func(batch columns.Batch) error {
+		for row, position := range batch.Vectors[1].Ints {
+			if named := batch.Vectors[0].Bytes(row); string(named) != path {
+				if len(positions) > 0 {
+					visit(path, positions)
+				}
+				path, positions = string(named), positions[:0]
+			}
+			if position == int64(uint32(position)) {
+				positions = append(positions, uint32(position))
+			}
+		}
+		visit(path, positions)
+		positions = positions[:0]
+		return nil
+	})
+}
