@@ -2,6 +2,7 @@
 package rig
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/onerow/onerow/internal/testbed"
@@ -131,6 +133,20 @@ func (p *Process) PeakMiB() int {
 	}
 	kibibytes, _ := strconv.Atoi(string(match[1]))
 	return kibibytes >> 10
+}
+
+// CPUTime is how much the process has used so far, or 0 where the system does not say.
+func (p *Process) CPUTime() time.Duration {
+	// These count from the field after the program's name, which may hold spaces.
+	const userField, systemField, tick = 11, 12, 10 * time.Millisecond
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", p.command.Process.Pid))
+	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+	if len(fields) <= systemField {
+		return 0
+	}
+	user, _ := strconv.Atoi(fields[userField])
+	system, _ := strconv.Atoi(fields[systemField])
+	return time.Duration(user+system) * tick
 }
 
 // Median returns the middle one of some times.
