@@ -49,7 +49,9 @@ table.append(to_arrow(table, [["3", "-7", "0.5", "-1.25"], ["4", "7", "0.1", "1.
 	f.requireIDs("2 3 4")
 	require.Equal(t, []string{"2", "4"}, icebergtest.Python[[]string](t, f.store, f.name,
 		`result = sorted(row[0] for row in to_rows(table.scan("n = 7 and d = 1.25").to_arrow()))`), "the new file's bounds hold its rows")
-	require.Zero(t, f.optimize(engines.Optimize{}).FilesRewritten, "files of different widths are not merged")
+	before := f.store.Rows(t, f.name)
+	require.EqualValues(t, 1, f.optimize(engines.Optimize{}).FilesAfter)
+	require.ElementsMatch(t, before, f.store.Rows(t, f.name))
 }
 
 func TestColumnAddedWithADefaultReadsAsItInOldFiles(t *testing.T) {
@@ -60,7 +62,7 @@ func TestColumnAddedWithADefaultReadsAsItInOldFiles(t *testing.T) {
 			AddColumn([]string{"region"}, iceberg.StringType{}, "", false, iceberg.StringLiteral("eu")).Commit())
 	})
 	f.append("3|eu 4|␀ 5|us")
-	f.optimize(engines.Optimize{})
+	require.EqualValues(t, 1, f.optimize(engines.Optimize{}).FilesAfter)
 	require.ElementsMatch(t, enginetest.Rows("1|eu", "2|eu", "3|eu", "4|␀", "5|us"), f.store.Rows(t, f.name))
 	require.EqualValues(t, 2, f.deduplicate(enginetest.By("region")).Removal.RowsToRemove)
 	f.requireIDs("3 4 5")
@@ -143,4 +145,48 @@ table.add_files([path])
 		enginetest.RequireKind(t, engines.Refused, err, cause)
 		require.Equal(t, before, f.store.Version(t, f.name))
 	}
+}
+
+// importFiles adds two files that have no field ids, which the table finds by its name mapping.
+const importFiles = `
+import pyarrow.parquet as pq
+catalog.create_namespace("sales")
+rows = pa.table({"id": [1, 2, 3], "key": list("aab"), "items": [[{"n": 1}], [], None], "tags": pa.array([[("a", 1)]] * 3, pa.map_(pa.string(), pa.int64()))})
+table = catalog.create_table(name, rows.schema)
+for i in range(2):
+    path = f"{table.location()}/{i}.parquet"
+    pq.write_table(rows.set_column(0, "id", pa.array(range(3 * i + 1, 3 * i + 4))), path.removeprefix("file://"))
+    table.add_files([path])
+`
+
+// countFilesWithIDs fails on one of our files in which a field lacks the id that the table gives it.
+const countFilesWithIDs = `
+import pyarrow.parquet as pq
+from pyiceberg.io.pyarrow import pyarrow_to_schema
+result = 0
+for manifest in table.current_snapshot().manifests(table.io):
+    for entry in manifest.fetch_manifest_entry(table.io) if manifest.content == 0 else []:
+        if not entry.data_file.file_path.endswith(("/0.parquet", "/1.parquet")):
+            stored = pyarrow_to_schema(pq.read_schema(entry.data_file.file_path.removeprefix("file://")))
+            assert stored.fields[:4] == table.schema().fields, stored
+            result += 1
+`
+
+func TestEveryRewriteOfImportedFilesHasFieldIDs(t *testing.T) {
+	t.Parallel()
+	f := newStoreFixture(t, icebergtest.Options{})
+	f.python(importFiles)
+	f.store.UpgradeToVersion3(t, f.name)
+	filesWithIDs := func() int { return icebergtest.Python[int](t, f.store, f.name, countFilesWithIDs) }
+
+	f.setProperty("write.delete.mode", "merge-on-read")
+	f.deduplicate(engines.Action{Keys: []string{"key"}, Where: "key = 'b'"})
+	f.setProperty("write.delete.mode", "copy-on-write")
+	run := f.deduplicate(engines.Action{Keys: []string{"key"}, Where: "key = 'a'"})
+	require.Equal(t, 1, filesWithIDs())
+	f.undo(run)
+	require.Equal(t, 3, filesWithIDs())
+	f.optimize(engines.Optimize{})
+	require.Equal(t, 1, filesWithIDs())
+	f.requireIDs("1 2 4 5 6")
 }

@@ -115,9 +115,9 @@ result = [row for path in paths for row in to_rows(pq.read_table(path, coerce_in
 	require.True(t, maps.Equal(asSet(all), asSet(read())))
 	require.Greater(t, icebergtest.Python[int](t, f.store, f.name, boundsHold), 60)
 
-	f.optimize(engines.Optimize{ReadOrder: new(true), ZOrder: []string{"text", "money"}})
+	require.EqualValues(t, 1, f.optimize(engines.Optimize{ReadOrder: new(true), ZOrder: []string{"text", "money"}}).FilesAfter)
 	require.True(t, maps.Equal(asSet(all), asSet(read())))
-	require.Greater(t, icebergtest.Python[int](t, f.store, f.name, boundsHold), 20)
+	require.GreaterOrEqual(t, icebergtest.Python[int](t, f.store, f.name, boundsHold), 10)
 }
 
 func TestMapsAreEqualInAnyOrder(t *testing.T) {
