@@ -253,10 +253,6 @@ func (s Source) LacksFieldIDs() bool {
 	return !s.Schema.ByName && s.root.hasAnyID() && s.describe(func(*node) bool { return false }).gainsID()
 }
 
-func (n *node) hasAnyID() bool {
-	return slices.ContainsFunc(n.children, func(child *node) bool { return child.FieldID() >= 0 || child.hasAnyID() })
-}
-
 func (p *part) gainsID() bool {
 	return slices.ContainsFunc(p.children, func(child *part) bool {
 		return child.id >= 0 && child.stored.FieldID() < 0 && !child.ignored || child.gainsID()
