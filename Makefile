@@ -9,6 +9,7 @@ export ONEROW_TOOLS ?= $(USER_CACHE)/onerow/tools
 
 TEST_FLAGS ?=
 CHAOS_ROUNDS ?= 500
+STREAM_CHAOS_ROUNDS ?= 100
 CHAOS_SEED ?= 1
 
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
@@ -42,9 +43,11 @@ lint:
 # Round N has seed N, so "make chaos CHAOS_SEED=N CHAOS_ROUNDS=1" repeats it.
 chaos: tools
 	go test ./cmd/onerow -v -count 1 -timeout 3h -parallel 6 -run '^TestChaos' -chaos.rounds $(CHAOS_ROUNDS) -chaos.seed $(CHAOS_SEED)
+	go test ./e2e/streams -v -count 1 -timeout 3h -parallel 4 -run '^TestChaos$$' -chaos.rounds $(STREAM_CHAOS_ROUNDS) -chaos.seed $(CHAOS_SEED)
 
 bench: build tools
 	go run ./bench/lake
 	go run ./bench/maintain
+	go run ./bench/limits
 	go run ./bench/postgres
 	go run ./bench/stream
