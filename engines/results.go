@@ -144,8 +144,10 @@ type Removal struct {
 	// UniqueIndex is the statement that would keep duplicates out of a PostgreSQL table.
 	UniqueIndex string `json:"unique_index,omitempty"`
 	// RowsRepointed counts the referencing rows that were moved to a survivor.
-	RowsRepointed int64     `json:"rows_repointed,omitempty"`
-	Warnings      []Warning `json:"warnings,omitempty"`
+	RowsRepointed int64 `json:"rows_repointed,omitempty"`
+	// KeysLeft counts the duplicated keys that other writers kept changing, which are left for the next run.
+	KeysLeft int64     `json:"keys_left,omitempty"`
+	Warnings []Warning `json:"warnings,omitempty"`
 }
 
 // Restoration is what an undo did.

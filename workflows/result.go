@@ -38,6 +38,8 @@ type Result struct {
 	DuplicateKeys int64    `json:"duplicate_keys"`
 	MaxCopies     int64    `json:"max_copies"`
 	RowsRepointed int64    `json:"rows_repointed,omitempty"`
+	// KeysLeft counts the duplicated keys that other writers kept changing, which are left for the next run.
+	KeysLeft int64 `json:"keys_left,omitempty"`
 	// PreviousSnapshot is the parent of Snapshot, the run's commit to a lakehouse table.
 	PreviousSnapshot string `json:"previous_snapshot"`
 	Snapshot         string `json:"snapshot,omitempty"`
@@ -76,6 +78,7 @@ func (r *deduplication) result() Result {
 		DuplicateKeys:    removal.DuplicateKeys,
 		MaxCopies:        removal.MaxCopies,
 		RowsRepointed:    removal.RowsRepointed,
+		KeysLeft:         removal.KeysLeft,
 		PreviousSnapshot: removal.PreviousSnapshot,
 		Snapshot:         removal.Snapshot,
 		Reversible:       removal.Reversible,
@@ -110,6 +113,9 @@ func (r *deduplication) summary(removal engines.Removal) string {
 	}
 	if r.job.Action.Where != "" {
 		say("Only rows where %s were compared and counted.", r.job.Action.Where)
+	}
+	if removal.KeysLeft > 0 {
+		say("Left %s for the next run, since other writers kept changing their rows.", count(removal.KeysLeft, "duplicated key"))
 	}
 	if removal.RowsRepointed > 0 {
 		say("Moved %s to the rows that stay.", count(removal.RowsRepointed, "referencing row"))

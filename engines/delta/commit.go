@@ -41,7 +41,7 @@ func (t *table) WriteDeletes(ctx context.Context, pathPrefix string, losses []la
 
 func (t *table) Prepare(ctx context.Context, change lake.Change) (lake.Send, error) {
 	from, now := change.From.(*snapshot), time.Now().UnixMilli()
-	commit := deltalog.Transaction{Operation: "WRITE", Key: change.Key, Record: change.Record}
+	commit := deltalog.Transaction{Operation: "WRITE", Key: change.Key, Record: change.Record, Keep: change.Keep}
 	var lost int64
 	for _, edit := range change.Edits {
 		if edit.Deletes != nil && t.info.Rewrites || edit.Lost > 0 && (edit.Removed != nil) != t.state.FeedsChanges() {
@@ -52,9 +52,6 @@ func (t *table) Prepare(ctx context.Context, change lake.Change) (lake.Send, err
 			return nil, err
 		}
 		commit.Actions, lost = append(commit.Actions, actions...), lost+edit.Lost
-	}
-	if change.KeepParent {
-		commit.Keep = change.Keep
 	}
 	if change.Compaction {
 		commit.Operation = "OPTIMIZE"

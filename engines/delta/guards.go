@@ -26,11 +26,13 @@ func (t *table) setGuards(badRetention error) {
 	if t.state.AppendOnly() {
 		forbid("append_only", "The table has appendOnly on, so no row may be removed. Set delta.appendOnly to false first.", removing)
 	}
-	if t.state.TracksRows() && t.info.Rewrites {
-		forbid("row_tracking", "The table has rowTracking on and deletion vectors off, and rewriting its files would give "+
-			"rows new ids. Set delta.enableDeletionVectors to true first.", removing)
+	if !t.state.WritesVectors() {
+		forbid("delete_mode", "The table has deletion vectors off, and merge-on-read needs them. "+
+			"Leave out --delete-mode, or set delta.enableDeletionVectors to true first.", &t.info.DeletesGuards)
 	}
 	if t.state.TracksRows() {
+		forbid("row_tracking", "The table has rowTracking on, and rewriting its files would give rows new ids. "+
+			"Set delta.enableDeletionVectors to true, and leave out --delete-mode.", &t.info.RewriteGuards)
 		forbid("row_tracking", "The table has rowTracking on, and rewriting its files would give rows new ids. "+
 			"Optimize it with an engine that keeps them, such as Spark.", optimizing)
 	}

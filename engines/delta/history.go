@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/onerow/onerow/engines/delta/deltalog"
 	"github.com/onerow/onerow/engines/internal/lake"
 )
@@ -19,6 +21,8 @@ func (t *table) Find(ctx context.Context, key string) (*lake.Commit, error) {
 	}
 	return &lake.Commit{Snapshot: formatVersion(commit.Version), Parent: formatVersion(commit.Version - 1), Record: commit.Record(), Kept: true}, nil
 }
+
+func (t *table) Keys(prefix string) []string { return t.state.Keys(prefix) }
 
 func (t *table) Added(ctx context.Context, own lake.Commit) (paths []string, err error) {
 	version, err := strconv.ParseInt(own.Snapshot, 10, 64)
@@ -54,40 +58,74 @@ func (t *table) Since(ctx context.Context, id string) (lake.History, error) {
 	if err != nil && !errors.Is(err, deltalog.ErrGone) {
 		return 0, err
 	}
-	gone := map[[2]string]bool{}
+	walk := &historyWalk{table: t, since: since, gone: map[[2]string]bool{}, versions: []laterVersion{{}}}
 	for _, action := range base.Actions {
 		if action.Remove != nil {
-			gone[t.identify(action.Remove.Path, action.Remove.Vector)] = true
+			walk.gone[t.identify(action.Remove.Path, action.Remove.Vector)] = true
 		}
 	}
-	history := lake.Grown
-	err = t.state.Log.Each(ctx, since+1, t.state.Version, func(later deltalog.Commit) {
-		history = max(history, t.effect(later, since, gone))
-	})
-	if errors.Is(err, deltalog.ErrGone) {
+	err = t.state.Log.Each(ctx, since+1, t.state.Version, walk.add)
+	if errors.Is(err, deltalog.ErrGone) || err == nil && walk.forgotten {
 		return lake.Forgotten, nil
 	}
-	return history, err
+	return walk.last().history, err
 }
 
 func (t *table) identify(path string, vector *deltalog.Vector) [2]string {
 	return [2]string{t.state.Log.Resolve(path), vector.ID()}
 }
 
-// effect says what a commit did to an earlier version, given the files that this version removed.
-func (t *table) effect(commit deltalog.Commit, since int64, gone map[[2]string]bool) lake.History {
-	to, restores := commit.Restores()
-	bringsBack := func(action deltalog.Action) bool {
-		return action.Add != nil && gone[t.identify(action.Add.Path, action.Add.Vector)]
+// historyWalk follows what became of one version through the commits after it. A RESTORE takes up
+// the history of the version that it goes back to.
+type historyWalk struct {
+	table *table
+	since int64
+	// gone holds the files that the first version removed.
+	gone map[[2]string]bool
+	// versions starts with the first.
+	versions  []laterVersion
+	forgotten bool
+}
+
+type laterVersion struct {
+	history lake.History
+	// files is the same for two versions that have the same files.
+	files uint64
+}
+
+func (w *historyWalk) last() laterVersion { return w.versions[len(w.versions)-1] }
+
+func (w *historyWalk) add(commit deltalog.Commit) {
+	next := w.last()
+	removes := slices.ContainsFunc(commit.Actions, func(action deltalog.Action) bool { return action.Remove != nil })
+	toggle := func(file [2]string) { next.files ^= xxh3.HashString(file[0] + " " + file[1]) }
+	for _, action := range commit.Actions {
+		if remove := action.Remove; remove != nil {
+			toggle(w.table.identify(remove.Path, remove.Vector))
+			if remove.DataChange {
+				next.history = max(next.history, lake.Changed)
+			}
+		} else if add := action.Add; add != nil && (add.DataChange || removes) { // Any other only renews statistics.
+			toggle(w.table.identify(add.Path, add.Vector))
+			if w.gone[w.table.identify(add.Path, add.Vector)] {
+				next.history = lake.Abandoned
+			}
+		}
 	}
-	removesRows := func(action deltalog.Action) bool { return action.Remove != nil && action.Remove.DataChange }
-	switch {
-	case t.state.Forgets(commit):
-		return lake.Forgotten
-	case restores && to >= 0 && to < since, slices.ContainsFunc(commit.Actions, bringsBack):
+	if to, restores := commit.Restores(); restores {
+		next.history = w.restored(to, next.files)
+	}
+	w.versions, w.forgotten = append(w.versions, next), w.forgotten || w.table.state.Forgets(commit)
+}
+
+// restored is the history after a RESTORE. One that went by time names no version, and is known by its files.
+func (w *historyWalk) restored(to int64, files uint64) lake.History {
+	at := int(to - w.since)
+	if to < 0 {
+		at = slices.IndexFunc(w.versions, func(earlier laterVersion) bool { return earlier.files == files })
+	}
+	if at < 0 || at >= len(w.versions) {
 		return lake.Abandoned
-	case restores, slices.ContainsFunc(commit.Actions, removesRows):
-		return lake.Changed
 	}
-	return lake.Grown
+	return max(w.versions[at].history, lake.Changed)
 }

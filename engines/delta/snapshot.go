@@ -64,7 +64,10 @@ func (s *snapshot) index(ctx context.Context) error {
 		if err != nil {
 			return engines.Refused.Errorf("%s cannot be read: %v. Rewrite it with the engine that wrote it.", file.Location, err)
 		}
-		s.files = append(s.files, &lake.File{Path: file.Location, Size: file.Size, Written: file.Place, Deletes: file.Vector.ID(), Partition: partition})
+		s.files = append(s.files, &lake.File{
+			Path: file.Location, Size: file.Size, Deletes: file.Vector.ID(), Partition: partition,
+			Written: file.Written, Unordered: file.Unordered, Earliest: file.Earliest,
+		})
 		s.logged[file.Location] = file.File
 	}
 	return eachAtOnce(ctx, len(placed), func(ctx context.Context, i int) (err error) {

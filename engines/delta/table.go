@@ -74,16 +74,20 @@ func (t *table) Misfit(earlier lake.Snapshot) string {
 	return t.schema.Misfit(earlier.(*snapshot).schema)
 }
 
-func (t *table) Needs(ctx context.Context, cutoff time.Time) (needs lake.Needs, _ error) {
-	sorted, err := t.state.Needs(ctx, cutoff)
+var needOf = map[deltalog.Need]lake.Need{
+	deltalog.Promised: lake.NeededForUndo, deltalog.Retained: lake.NeededForRetention, deltalog.Live: lake.NeededNow,
+}
+
+func (t *table) Needs(ctx context.Context, horizon lake.Horizon) (lake.Needs, error) {
+	sorted, err := t.state.Needs(ctx, horizon.Cutoff, func(until time.Time) bool { return !horizon.ReleaseUndo && until.After(horizon.Now) })
 	if err != nil {
-		return needs, err
+		return lake.Needs{}, err
 	}
-	for path, needed := range sorted.Files {
-		if needed {
-			needs.Needed = append(needs.Needed, path)
-		} else {
-			needs.Released = append(needs.Released, path)
+	needs := lake.Needs{Files: make(map[string]lake.Need, len(sorted.Files)), UndoUntil: sorted.PromisedUntil}
+	for path, need := range sorted.Files {
+		needs.Files[path] = needOf[need]
+		if need == deltalog.Live {
+			needs.Required = append(needs.Required, path)
 		}
 	}
 	return needs, nil

@@ -23,7 +23,7 @@ type LakeStore interface {
 
 // RunMaintenance checks optimize, vacuum and health on an engine that is an engines.Maintainer.
 func RunMaintenance(t *testing.T, store LakeStore) {
-	for _, test := range slices.Concat(optimizeTests, vacuumTests) {
+	for _, test := range slices.Concat(optimizeTests, vacuumTests, writeOrderTests, retentionTests) {
 		t.Run(test.name, func(t *testing.T) { test.run(t, store) })
 	}
 }
@@ -176,7 +176,8 @@ func testOrders(t *testing.T, store Store) {
 		var opened counter
 		_, err := Preview(faults.With(t.Context(), opened.count(faults.OpeningFile)), f.engine, f.on(where(By("id"), filter)), 0)
 		require.NoError(t, err)
-		require.Less(t, opened.Load(), done.FilesAfter*2/3, filter)
+		// A scan opens each of our files twice: for the origins of its rows, and then for the rows.
+		require.Less(t, opened.Load()/2, done.FilesAfter*2/3, filter)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/apache/iceberg-go"
 
+	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/engines/internal/lake"
 )
 
@@ -69,7 +70,23 @@ func (t *loadedTable) differenceOf(change lake.Change, current *snapshot) (diffe
 	if change.Compaction {
 		made.retireUnusedDeletes(current)
 	}
-	return made, nil
+	return made, t.checkListings(made, current)
+}
+
+// checkListings refuses to drop only some of a path's listings. Snapshot expiry would delete the file from under the others.
+func (t *loadedTable) checkListings(made difference, current *snapshot) error {
+	isDropped := map[string]bool{}
+	for _, file := range current.files {
+		if file.Listing == "" {
+			continue
+		}
+		dropped := made.removed[current.data[file.ID()].ManifestEntry]
+		if earlier, seen := isDropped[file.Path]; seen && earlier != dropped {
+			return engines.Outdated.Errorf("%s: another writer changed the listings of %s during the run.", t.name, file.Path)
+		}
+		isDropped[file.Path] = dropped
+	}
+	return nil
 }
 
 func (d *difference) retireUnusedDeletes(current *snapshot) {

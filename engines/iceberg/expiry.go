@@ -1,11 +1,10 @@
 package iceberg
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
-	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"time"
@@ -16,109 +15,168 @@ import (
 	"github.com/onerow/onerow/engines/internal/lake"
 )
 
-// ownTag matches the tags that keep a run's state. No other tag or branch is ever removed.
-var ownTag = regexp.MustCompile(`^onerow-(undo-)?[0-9a-f]{8}-(before|after)$`)
-
-// expiry is what goes when the states that ended before a cutoff are let go.
+// expiry is what becomes of a table's snapshots when those past a horizon are let go.
 type expiry struct {
-	tags      []string
-	snapshots []int64
+	// need has no entry for a snapshot that goes.
+	need              map[int64]lake.Need
+	undoUntil         time.Time
+	updates           []table.Update
+	expired, untagged int
 }
 
-func (t *loadedTable) expiryAt(cutoff time.Time) expiry {
-	var gone expiry
-	kept, now := map[int64]bool{}, time.Now().UnixMilli()
-	least, _ := strconv.Atoi(t.properties[table.MinSnapshotsToKeepKey])
+func (e *expiry) keep(id int64, need lake.Need) { e.need[id] = max(e.need[id], need) }
+
+// keepsForUndo reports whether the snapshot is that of a run whose undo is still promised.
+func (e *expiry) keepsForUndo(run *table.Snapshot, horizon lake.Horizon) bool {
+	end := undoEnd(run)
+	if horizon.ReleaseUndo || !end.After(horizon.Now) {
+		return false
+	}
+	if end.After(e.undoUntil) {
+		e.undoUntil = end
+	}
+	return true
+}
+
+// undoEnd is when our vacuum stops keeping a snapshot and its parent. For most snapshots that is at once.
+func undoEnd(of *table.Snapshot) time.Time {
+	if of.Summary == nil {
+		return time.Time{}
+	}
+	keptFor := lake.KeptFor(of.Summary.Properties[recordProperty])
+	if keptFor == 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(of.TimestampMs).Add(keptFor)
+}
+
+func (t *loadedTable) planExpiry(horizon lake.Horizon) *expiry {
+	plan := &expiry{need: map[int64]lake.Need{}}
 	for name, ref := range t.metadata.Refs() {
-		head := t.metadata.SnapshotByID(ref.SnapshotID)
 		switch {
-		case head == nil:
 		case ref.SnapshotRefType == table.BranchRef:
-			// A branch's own settings can only keep more.
-			since := min(cutoff.UnixMilli(), now-orZero(ref.MaxSnapshotAgeMs))
-			for i, snapshot := range t.ancestors(head) {
-				kept[snapshot.SnapshotID] = true
-				// This one was the table's state at the cutoff, so a query that began since then may read it.
-				if snapshot.TimestampMs <= since && i+1 >= max(least, orZero(ref.MinSnapshotsToKeep)) {
-					break
-				}
-			}
-		case ownTag.MatchString(name) && ref.MaxRefAgeMs != nil && now-head.TimestampMs > *ref.MaxRefAgeMs:
-			gone.tags = append(gone.tags, name)
-		default:
-			kept[head.SnapshotID] = true
+			t.keepBranch(plan, name, ref, horizon)
+		case !isOwnTag(name, ref):
+			plan.keep(ref.SnapshotID, lake.NeededByRef)
 		}
 	}
+	if current := t.metadata.CurrentSnapshot(); current != nil {
+		plan.keep(current.SnapshotID, lake.NeededNow)
+	}
+	detached := t.retireTags(plan, horizon)
+	var gone []int64
 	for _, snapshot := range t.metadata.Snapshots() {
-		if !kept[snapshot.SnapshotID] && snapshot.TimestampMs <= cutoff.UnixMilli() && formatID(snapshot.SnapshotID) != t.info.Current {
-			gone.snapshots = append(gone.snapshots, snapshot.SnapshotID)
+		id := snapshot.SnapshotID
+		isRecent := snapshot.TimestampMs > horizon.Cutoff.UnixMilli()
+		if plan.need[id] == lake.Released && isRecent && !detached[id] {
+			plan.keep(id, lake.NeededForRetention)
+		} else if plan.need[id] == lake.Released {
+			gone = append(gone, id)
 		}
 	}
-	return gone
+	plan.updates, plan.expired = append(plan.updates, removeSnapshots(gone)...), len(gone)
+	return plan
+}
+
+// keepBranch keeps an unbroken line of a branch's newest snapshots. tags.go says why it must have no gap.
+func (t *loadedTable) keepBranch(plan *expiry, name string, ref table.SnapshotRef, horizon lake.Horizon) {
+	line := t.ancestors(t.metadata.SnapshotByID(ref.SnapshotID))
+	// The table's and the branch's own settings can only keep more.
+	least, _ := strconv.Atoi(t.properties[table.MinSnapshotsToKeepKey])
+	retained, promised := max(1, least, orZero(ref.MinSnapshotsToKeep)), 0
+	since := min(horizon.Cutoff.UnixMilli(), horizon.Now.UnixMilli()-orZero(ref.MaxSnapshotAgeMs))
+	for i, snapshot := range line {
+		// Its parent was the table's state at the cutoff, so a query that began since then may read that too.
+		if snapshot.TimestampMs > since {
+			retained = max(retained, i+2)
+		}
+		if name == table.MainBranch && plan.keepsForUndo(snapshot, horizon) {
+			promised = i + 2
+		}
+	}
+	for i, snapshot := range line {
+		switch {
+		case i < retained && name == table.MainBranch:
+			plan.keep(snapshot.SnapshotID, lake.NeededForRetention)
+		case i < retained:
+			plan.keep(snapshot.SnapshotID, lake.NeededByRef)
+		case i < promised:
+			plan.keep(snapshot.SnapshotID, lake.NeededForUndo)
+		}
+	}
+}
+
+// removeSnapshots gives each id an update of its own, since Java's REST server up to 1.8 takes no more.
+func removeSnapshots(ids []int64) (updates []table.Update) {
+	for _, id := range ids {
+		updates = append(updates, table.NewRemoveSnapshotsUpdate([]int64{id}, false))
+	}
+	return updates
 }
 
 func (t *loadedTable) HasOutlived(cutoff time.Time) bool {
-	return len(t.expiryAt(cutoff).snapshots) > 0
+	return len(t.planExpiry(lake.Horizon{Cutoff: cutoff, Now: time.Now()}).updates) > 0
 }
 
-func (t *loadedTable) Needs(ctx context.Context, cutoff time.Time) (lake.Needs, error) {
-	gone := t.expiryAt(cutoff)
-	expired := map[int64]bool{}
-	for _, id := range gone.snapshots {
-		expired[id] = true
+func (t *loadedTable) Needs(ctx context.Context, horizon lake.Horizon) (lake.Needs, error) {
+	plan := t.planExpiry(horizon)
+	needs := lake.Needs{
+		Files: map[string]lake.Need{t.metadataPath: lake.NeededNow}, UndoUntil: plan.undoUntil, Expired: plan.expired, Untagged: plan.untagged,
 	}
-	needed, released := map[string]bool{t.metadataPath: true}, map[string]bool{}
-	for entry := range t.metadata.PreviousFiles() {
-		needed[entry.MetadataFile] = true
-	}
-	for file := range t.metadata.Statistics() {
-		needed[file.StatisticsPath] = true
-	}
-	for file := range t.metadata.PartitionStatistics() {
-		needed[file.StatisticsPath] = true
-	}
-	for _, snapshot := range t.metadata.Snapshots() {
-		if !expired[snapshot.SnapshotID] {
-			if err := t.addReferences(ctx, &snapshot, needed); err != nil {
-				return lake.Needs{}, err
-			}
-		} else if err := t.addReferences(ctx, &snapshot, released); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			// Whatever a missing file named is then taken for an orphan, which is only kept longer.
+	// A file gets the need of the first snapshot that references it, so the greatest go first.
+	byNeed := func(a, b table.Snapshot) int { return cmp.Compare(plan.need[b.SnapshotID], plan.need[a.SnapshotID]) }
+	for _, snapshot := range slices.SortedStableFunc(slices.Values(t.metadata.Snapshots()), byNeed) {
+		need := plan.need[snapshot.SnapshotID]
+		// Whatever a missing file of an expired snapshot named is taken for an orphan, which is only kept longer.
+		if err := t.addReferences(ctx, &snapshot, need, needs.Files); err != nil && (need > lake.Released || !errors.Is(err, fs.ErrNotExist)) {
 			return lake.Needs{}, err
 		}
 	}
-	needs := lake.Needs{Needed: slices.Collect(maps.Keys(needed)), Released: slices.Collect(maps.Keys(released)), Expired: len(gone.snapshots)}
-	if len(gone.snapshots)+len(gone.tags) > 0 {
-		needs.Expire = func(ctx context.Context) error { return t.expire(ctx, gone) }
+	for path, need := range needs.Files {
+		if need > lake.Released {
+			needs.Required = append(needs.Required, path)
+		}
+	}
+	for entry := range t.metadata.PreviousFiles() {
+		needs.Files[entry.MetadataFile] = lake.NeededNow
+	}
+	for file := range t.metadata.Statistics() {
+		needs.Files[file.StatisticsPath] = lake.NeededNow
+	}
+	for file := range t.metadata.PartitionStatistics() {
+		needs.Files[file.StatisticsPath] = lake.NeededNow
+	}
+	if len(plan.updates) > 0 {
+		needs.Expire = func(ctx context.Context) error { return t.expire(ctx, plan) }
 	}
 	return needs, nil
 }
 
 // addReferences reads only the manifests that are not in paths yet, and keeps none of them in memory.
-func (t *loadedTable) addReferences(ctx context.Context, snapshot *table.Snapshot, paths map[string]bool) error {
-	paths[snapshot.ManifestList] = true
-	manifests, err := t.readManifests(ctx, snapshot, new(manifestCache), func(file iceberg.ManifestFile) bool { return !paths[file.FilePath()] })
+func (t *loadedTable) addReferences(ctx context.Context, snapshot *table.Snapshot, need lake.Need, paths map[string]lake.Need) error {
+	add := func(path string) { paths[path] = max(paths[path], need) }
+	isNew := func(file iceberg.ManifestFile) bool {
+		_, known := paths[file.FilePath()]
+		return !known
+	}
+	if snapshot.ManifestList != "" {
+		add(snapshot.ManifestList)
+	}
+	manifests, err := t.readManifests(ctx, snapshot, new(manifestCache), isNew)
 	for _, each := range manifests {
-		paths[each.FilePath()] = true
+		add(each.FilePath())
 		for _, entry := range each.entries {
-			paths[entry.DataFile().FilePath()] = true
+			add(entry.DataFile().FilePath())
 		}
 	}
 	return err
 }
 
-func (t *loadedTable) expire(ctx context.Context, gone expiry) error {
+func (t *loadedTable) expire(ctx context.Context, plan *expiry) error {
 	// Any of them could have been set back to a snapshot that goes.
 	required := []table.Requirement{table.AssertTableUUID(t.metadata.TableUUID())}
 	for name, ref := range t.metadata.Refs() {
 		required = append(required, table.AssertRefSnapshotID(name, &ref.SnapshotID))
 	}
-	var updates []table.Update
-	for _, name := range gone.tags {
-		updates = append(updates, table.NewRemoveSnapshotRefUpdate(name))
-	}
-	if len(gone.snapshots) > 0 {
-		updates = append(updates, table.NewRemoveSnapshotsUpdate(gone.snapshots, false))
-	}
-	return t.connection.catalog.commit(ctx, identifierOf(t.name), required, updates)
+	return t.connection.catalog.commit(ctx, identifierOf(t.name), required, plan.updates)
 }

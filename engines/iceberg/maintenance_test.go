@@ -13,22 +13,6 @@ import (
 	"github.com/onerow/onerow/engines/iceberg/icebergtest"
 )
 
-func TestUndoOutlastsAnotherToolsExpiry(t *testing.T) {
-	t.Parallel()
-	f := newFixture(t, icebergtest.Options{Properties: map[string]string{"history.expire.max-snapshot-age-ms": "172800000"}}, orders, "1|a|1", "2|a|2")
-	run := f.deduplicate(latestByKey)
-	require.Equal(t, 2*engines.Day, run.Removal.KeptFor)
-	f.append("3|b|1")
-	keptUntil := icebergtest.Python[map[string]int64](t, f.store, f.name, `
-table.maintenance.expire_snapshots().older_than(datetime.datetime.now(datetime.UTC) + datetime.timedelta(1)).commit()
-ours = table.snapshot_by_id(`+run.Removal.Snapshot+`).timestamp_ms
-result = {str(ref.snapshot_id): table.snapshot_by_id(ref.snapshot_id).timestamp_ms + ref.max_ref_age_ms - ours
-    for ref in table.refs().values() if ref.snapshot_ref_type == "tag"}`)
-	require.Equal(t, map[string]int64{run.Removal.PreviousSnapshot: 172800000, run.Removal.Snapshot: 172800000}, keptUntil)
-	f.undo(run)
-	f.requireIDs("1 2 3")
-}
-
 func TestVacuumEndsAnUndoOnlyOnceItsTimeIsUp(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, icebergtest.Options{Properties: map[string]string{"history.expire.max-snapshot-age-ms": "1"}}, orders, "1|a|1", "2|a|2")

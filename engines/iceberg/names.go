@@ -8,11 +8,12 @@ import (
 
 // Table buckets, such as SeaweedFS's, accept only the names that Iceberg's own writers give: a
 // manifest must be called <uuid>-m<n>.avro. So onerow-<run>-<attempt>-try<n>- is spelt as a UUID,
-// with zeros where every real one has its version, and a run's files still share a prefix.
+// with a zero where every real one has its version, and a run's files still share a prefix.
 
 func conventionalPrefix(namePrefix string) string {
 	parts := strings.Split(strings.TrimSuffix(namePrefix, "-"), "-")
-	prefix := parts[1] + "-0000-0000-"
+	run := parts[1] + strings.Repeat("0", 15)
+	prefix := run[:8] + "-" + run[8:12] + "-0" + run[12:15] + "-"
 	if len(parts) > 2 {
 		attempt := sha256.Sum256([]byte(parts[2]))
 		prefix += fmt.Sprintf("%x-%x", attempt[:2], attempt[2:6])

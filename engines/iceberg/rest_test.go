@@ -71,6 +71,7 @@ func TestRESTCatalogOnS3(t *testing.T) {
 	t.Run("a catalog that hides snapshots is refused", lake.testHiddenSnapshots)
 	t.Run("a run over a bad link is right and reads little", lake.testBadLink)
 	t.Run("a store that fails for good is not taken for damage", lake.testLastingFault)
+	t.Run("all but vacuum work on a store that does not list or delete", lake.testWithheldCalls)
 	t.Run("every command works", func(t *testing.T) { checkEveryCommand(t, lake.settings) })
 	t.Run("conformance", func(t *testing.T) {
 		enginetest.Run(t, icebergtest.NewStore(t, icebergtest.Options{Catalog: lake.settings}))

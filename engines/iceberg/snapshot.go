@@ -1,8 +1,9 @@
 package iceberg
 
 import (
+	"cmp"
 	"context"
-	"math"
+	"fmt"
 	"slices"
 
 	"github.com/apache/iceberg-go"
@@ -92,10 +93,7 @@ func (t *loadedTable) findField(id int) columns.Path {
 
 func (s *snapshot) index() error {
 	deletes := newDeleteIndex()
-	committedAt := map[int64]int64{}
-	for _, each := range s.table.metadata.Snapshots() {
-		committedAt[each.SnapshotID] = each.TimestampMs
-	}
+	var entries []iceberg.ManifestEntry
 	for _, each := range slices.Backward(s.manifests) {
 		for _, entry := range each.entries {
 			stored := entry.DataFile()
@@ -110,20 +108,33 @@ func (s *snapshot) index() error {
 				deletes.add(entry, partition)
 				continue
 			}
-			file := &lake.File{Path: stored.FilePath(), Rows: stored.Count(), Size: stored.FileSizeBytes(), Partition: partition, Written: entry.SequenceNum()}
-			if file.Written <= 0 {
-				// Version 1 has no sequence numbers, and its files are older than any that have one.
-				file.Written = math.MinInt64/2 + committedAt[entry.SnapshotID()]
-			}
+			file := &lake.File{Path: stored.FilePath(), Rows: stored.Count(), Size: stored.FileSizeBytes(), Partition: partition}
 			s.setLineage(file, entry)
-			s.files, s.data[file.Path] = append(s.files, file), &dataFile{ManifestEntry: entry}
+			s.files, entries = append(s.files, file), append(entries, entry)
 		}
 	}
+	s.table.setWriteOrder(s.files, entries)
+	numberListings(s.files)
 	deletes.finish()
-	for _, file := range s.files {
-		file.Deletes = deletes.attach(file, s.data[file.Path])
+	for i, file := range s.files {
+		data := &dataFile{ManifestEntry: entries[i]}
+		s.data[file.ID()], file.Deletes = data, deletes.attach(file, data)
 	}
 	return nil
+}
+
+// numberListings tells apart the entries of a path that the table has more than once, as after a repeated add_files.
+func numberListings(files []*lake.File) {
+	listings := make(map[string][]*lake.File, len(files))
+	for _, file := range files {
+		listings[file.Path] = append(listings[file.Path], file)
+	}
+	for _, same := range listings {
+		slices.SortStableFunc(same, func(a, b *lake.File) int { return cmp.Compare(a.Written, b.Written) })
+		for i := 0; len(same) > 1 && i < len(same); i++ {
+			same[i].Listing = fmt.Sprintf(" (listing %d of %d)", i+1, len(same))
+		}
+	}
 }
 
 func (s *snapshot) checkReadable(stored iceberg.DataFile) error {

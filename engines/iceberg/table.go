@@ -2,7 +2,6 @@ package iceberg
 
 import (
 	"context"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -23,10 +22,6 @@ const (
 	keyProperty    = "onerow.commit"
 	recordProperty = "onerow.record"
 )
-
-// Tags keep a commit and its parent from expiry. Both are needed, since an undo compares them.
-func afterTag(key string) string  { return "onerow-" + key + "-after" }
-func beforeTag(key string) string { return "onerow-" + key + "-before" }
 
 // loadedTable implements lake.Table.
 type loadedTable struct {
@@ -58,6 +53,10 @@ func newLoadedTable(c *connection, name engines.TableName, loaded catalogEntry, 
 		Rewrites:      metadata.Version() == 1 || strings.EqualFold(properties[table.WriteDeleteModeKey], "copy-on-write"),
 		Retention:     defaultRetention,
 	}}
+	if metadata.Version() == 1 {
+		made.info.DeletesGuards = []engines.Warning{{Code: "delete_mode", Refuses: true,
+			Message: "The table has format version 1, which has no delete files. Leave out --delete-mode, or upgrade the table to version 2."}}
+	}
 	if metadata.TableUUID() == uuid.Nil {
 		made.info.ID = metadata.Location() // Version 1 needs no UUID.
 	}
@@ -65,8 +64,7 @@ func newLoadedTable(c *connection, name engines.TableName, loaded catalogEntry, 
 		made.info.Current = formatID(current.SnapshotID)
 	}
 	if age, err := strconv.ParseInt(properties[table.MaxSnapshotAgeMsKey], 10, 64); err == nil && age > 0 {
-		const century = 36500 * engines.Day
-		made.info.Retention = time.Duration(min(age, century.Milliseconds())) * time.Millisecond
+		made.info.Retention = time.Duration(min(age, engines.MaxUndoWindow.Milliseconds())) * time.Millisecond
 	}
 	schema := made.defaults.restore(metadata.CurrentSchema())
 	made.schema, made.properties = schema, properties
@@ -109,31 +107,57 @@ func (t *loadedTable) snapshotByID(id string) *table.Snapshot {
 	return t.metadata.SnapshotByID(number)
 }
 
-func (t *loadedTable) Find(_ context.Context, key string) (*lake.Commit, error) {
-	for _, candidate := range slices.Backward(t.metadata.Snapshots()) {
-		if candidate.Summary == nil || candidate.Summary.Properties[keyProperty] != key {
-			continue
-		}
-		found := &lake.Commit{Snapshot: formatID(candidate.SnapshotID), Record: candidate.Summary.Properties[recordProperty]}
-		before, after := t.metadata.SnapshotByName(beforeTag(key)), t.metadata.SnapshotByName(afterTag(key))
-		if candidate.ParentSnapshotID != nil {
-			found.Parent = formatID(*candidate.ParentSnapshotID)
-		}
-		found.Kept = before != nil && after != nil && formatID(before.SnapshotID) == found.Parent
-		return found, nil
+func keyOf(snapshot *table.Snapshot) string {
+	if snapshot.Summary == nil {
+		return ""
 	}
-	return nil, nil
+	return snapshot.Summary.Properties[keyProperty]
+}
+
+func (t *loadedTable) Keys(prefix string) (keys []string) {
+	for _, snapshot := range t.metadata.Snapshots() {
+		if key := keyOf(&snapshot); key != "" && strings.HasPrefix(key, prefix) {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+// Find prefers a commit of main's own history to a newer one that was rolled back.
+func (t *loadedTable) Find(ctx context.Context, key string) (*lake.Commit, error) {
+	var own *table.Snapshot
+	attached := t.lineage()
+	for _, candidate := range t.metadata.Snapshots() {
+		if keyOf(&candidate) == key && (own == nil || attached[candidate.SnapshotID] || !attached[own.SnapshotID]) {
+			own = &candidate
+		}
+	}
+	if own == nil {
+		return nil, nil
+	}
+	found := &lake.Commit{Snapshot: formatID(own.SnapshotID), Record: own.Summary.Properties[recordProperty]}
+	if own.ParentSnapshotID != nil {
+		found.Parent = formatID(*own.ParentSnapshotID)
+	}
+	history, err := t.Since(ctx, found.Snapshot)
+	found.Kept = t.snapshotByID(found.Parent) != nil && (history != lake.Forgotten || t.isTagged(key))
+	return found, err
 }
 
 // ancestors walks back from a snapshot for as long as the parents are still there.
 func (t *loadedTable) ancestors(from *table.Snapshot) []*table.Snapshot {
+	snapshots := t.metadata.Snapshots()
+	byID := make(map[int64]*table.Snapshot, len(snapshots))
+	for i := range snapshots {
+		byID[snapshots[i].SnapshotID] = &snapshots[i]
+	}
 	var line []*table.Snapshot
-	for most := len(t.metadata.Snapshots()); from != nil && len(line) < most; {
+	for from != nil && len(line) < len(snapshots) {
 		line = append(line, from)
 		if from.ParentSnapshotID == nil {
 			break
 		}
-		from = t.metadata.SnapshotByID(*from.ParentSnapshotID)
+		from = byID[*from.ParentSnapshotID]
 	}
 	return line
 }

@@ -9,13 +9,30 @@ import (
 	"time"
 )
 
+// Need is why a file must stay. Of several reasons, the greatest counts.
+type Need int
+
+const (
+	// Unneeded files are in no version that is kept.
+	Unneeded Need = iota
+	// Promised files are in a version that a Transaction asked to keep.
+	Promised
+	// Retained files are in a version that ended after the cutoff.
+	Retained
+	// Live files are in the newest version.
+	Live
+)
+
 // Needs sorts the files that the log names by whether a version since some time reads them.
 type Needs struct {
-	// Files holds each location, and whether it is needed.
-	Files map[string]bool
+	// Files holds each location, and why it is needed.
+	Files map[string]Need
+	// PromisedUntil is when the last promise ends.
+	PromisedUntil time.Time
 
-	log    Log
-	cutoff int64
+	log     Log
+	cutoff  int64
+	honours func(until time.Time) bool
 	// promising is set from the first commit on that still promises to keep itself and its parent.
 	// newer holds the files that came after the last such commit, and so are in no promised version.
 	promising bool
@@ -24,29 +41,43 @@ type Needs struct {
 }
 
 // Needs reads every commit that is left. A checkpoint has no change data, and its tombstones
-// go back only as far as the table's own retention, which the cutoff may exceed.
-func (s *State) Needs(ctx context.Context, cutoff time.Time) (*Needs, error) {
-	needs := &Needs{Files: map[string]bool{}, log: s.Log, cutoff: cutoff.UnixMilli(), newer: map[fileKey]bool{}}
+// go back only as far as the table's own retention, which the cutoff may exceed. honours says whether
+// a promise to keep a version until some time still counts.
+func (s *State) Needs(ctx context.Context, cutoff time.Time, honours func(until time.Time) bool) (*Needs, error) {
+	needs := &Needs{Files: map[string]Need{}, log: s.Log, honours: honours, cutoff: cutoff.UnixMilli(), newer: map[fileKey]bool{}}
 	for _, file := range s.files {
-		needs.mark(file.Path, file.Vector, true)
+		needs.mark(file.Path, file.Vector, Live)
 	}
 	for _, tombstone := range s.tombstones {
-		needs.mark(tombstone.Path, tombstone.Vector, tombstone.DeletionTimestamp > needs.cutoff)
+		needs.mark(tombstone.Path, tombstone.Vector, needs.ifEndedAt(tombstone.DeletionTimestamp))
 	}
 	listed, err := s.Log.list(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if err := s.Log.Each(ctx, listed.unbrokenFrom(s.Version), s.Version, needs.note); err != nil {
+	if err := s.Log.checkNoGap(listed); err != nil {
 		return nil, err
 	}
-	return needs, needs.err
+	added := addedFiles{}
+	err = s.Log.Each(ctx, listed.unbrokenFrom(s.Version), s.Version, func(commit Commit) {
+		needs.note(commit)
+		added.note(s.Log, commit)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return needs, cmp.Or(needs.err, added.checkKept(s))
 }
 
 func (n *Needs) note(commit Commit) {
 	info := commit.info()
-	promises := info.Get("onerowKeptUntil").Int() > time.Now().UnixMilli()
+	keptUntil := info.Get("onerowKeptUntil")
+	until := time.UnixMilli(keptUntil.Int())
+	promises := keptUntil.Exists() && n.honours(until)
 	if promises {
+		if until.After(n.PromisedUntil) {
+			n.PromisedUntil = until
+		}
 		n.promising = true
 		clear(n.newer)
 	}
@@ -56,23 +87,33 @@ func (n *Needs) note(commit Commit) {
 	for _, action := range commit.Actions {
 		switch {
 		case action.Change != nil:
-			n.mark(action.Change.Path, nil, cmp.Or(committed, math.MaxInt64) > n.cutoff)
+			n.mark(action.Change.Path, nil, n.ifEndedAt(cmp.Or(committed, math.MaxInt64)))
 		case action.Remove != nil:
-			removed := cmp.Or(max(committed, action.Remove.DeletionTimestamp), math.MaxInt64)
-			promised := n.promising && !n.newer[fileKey{n.log.Resolve(action.Remove.Path), action.Remove.Vector.ID()}]
-			n.mark(action.Remove.Path, action.Remove.Vector, promised || removed > n.cutoff)
+			need := n.ifEndedAt(cmp.Or(max(committed, action.Remove.DeletionTimestamp), math.MaxInt64))
+			if n.promising && !n.newer[fileKey{n.log.Resolve(action.Remove.Path), action.Remove.Vector.ID()}] {
+				need = max(need, Promised)
+			}
+			n.mark(action.Remove.Path, action.Remove.Vector, need)
 		case action.Add != nil && n.promising && !promises && (action.Add.DataChange || compacts):
 			n.newer[fileKey{n.log.Resolve(action.Add.Path), action.Add.Vector.ID()}] = true
 		}
 	}
 }
 
-func (n *Needs) mark(path string, vector *Vector, needed bool) {
+// ifEndedAt is the need for a file that left the table at this time.
+func (n *Needs) ifEndedAt(millis int64) Need {
+	if millis > n.cutoff {
+		return Retained
+	}
+	return Unneeded
+}
+
+func (n *Needs) mark(path string, vector *Vector, need Need) {
 	vectors, err := n.log.VectorFile(vector)
 	n.err = cmp.Or(n.err, err)
 	for _, location := range []string{n.log.Resolve(path), vectors} {
 		if location != "" {
-			n.Files[location] = n.Files[location] || needed
+			n.Files[location] = max(n.Files[location], need)
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // A checkpoint forgets which commit added a file, so the commits before it are read too, up to these limits.
@@ -20,15 +21,24 @@ const (
 // that a file has about the same place once its commit is gone and only its own time is left.
 type order struct {
 	version int64
-	places  map[string]int64
+	places  map[string]Place
 	// first and last are the least and greatest place given.
 	first, last int64
 }
 
-// Placed is a file and its place, which is greater for rows that were committed later.
+// Place says when a file's rows were committed.
+type Place struct {
+	// Written is greater for rows that were committed later.
+	Written int64
+	// Unordered means that the log says only that they were committed from Earliest to Written.
+	Unordered bool
+	Earliest  int64
+}
+
+// Placed is a file and its place.
 type Placed struct {
 	*File
-	Place int64
+	Place
 }
 
 // Files returns the live files, in the order in which their rows were committed.
@@ -41,12 +51,13 @@ func (s *State) Files(ctx context.Context) ([]Placed, error) {
 	for _, file := range s.files {
 		place, seen := known.places[file.Location]
 		if !seen {
-			place = min(file.writtenAt(), known.first-1)
+			// Nothing says any more whether the file was appended or is a compaction's.
+			place = Place{Written: min(file.writtenAt(), known.first-1), Unordered: true, Earliest: math.MinInt64}
 		}
 		files = append(files, Placed{file, place})
 	}
 	slices.SortFunc(files, func(a, b Placed) int {
-		return cmp.Or(cmp.Compare(a.Place, b.Place), cmp.Compare(a.ModificationTime, b.ModificationTime), cmp.Compare(a.Path, b.Path))
+		return cmp.Or(cmp.Compare(a.Written, b.Written), cmp.Compare(a.ModificationTime, b.ModificationTime), cmp.Compare(a.Path, b.Path))
 	})
 	return files, nil
 }
@@ -56,7 +67,7 @@ func (s *State) readOrder(ctx context.Context) (*order, error) {
 	if known != nil && known.version == s.Version {
 		return known, nil
 	} else if known == nil {
-		known = &order{version: s.orderStart() - 1, places: map[string]int64{}, first: math.MaxInt64}
+		known = &order{version: s.orderStart() - 1, places: map[string]Place{}, first: math.MaxInt64}
 	}
 	next := &order{version: s.Version, places: maps.Clone(known.places), first: known.first, last: known.last}
 	err := s.Log.Each(ctx, known.version+1, s.Version, func(commit Commit) { next.note(s.Log, commit) })
@@ -96,9 +107,10 @@ func (o *order) note(log Log, commit Commit) {
 		removed[path] = true
 		if place, seen := o.places[path]; seen && !action.Remove.DataChange {
 			partition := action.Remove.PartitionValues.Key()
-			newestIn[partition] = max(newestIn[partition], place)
+			newestIn[partition] = max(newestIn[partition], place.Written)
 		}
 	}
+	copied := o.copiedRows(log, commit)
 	for _, action := range commit.Actions {
 		if action.Add == nil {
 			continue
@@ -109,11 +121,37 @@ func (o *order) note(log Log, commit Commit) {
 		}
 		if action.Add.DataChange {
 			o.last = max(o.last+1, action.Add.writtenAt())
-			o.places[path], o.first = o.last, min(o.first, o.last)
-		} else if place := cmp.Or(newestIn[action.Add.PartitionValues.Key()], newestIn[""]); place > 0 {
-			o.places[path] = place
+			o.first, copied.Written = min(o.first, o.last), o.last
+			o.places[path] = copied
+		} else if copied.Written = cmp.Or(newestIn[action.Add.PartitionValues.Key()], newestIn[""]); copied.Written > 0 {
+			o.places[path] = copied
 		}
 	}
+}
+
+// copiedRows says whether the files that a commit adds may hold the rows of files that it drops, and how old those can be.
+func (o *order) copiedRows(log Log, commit Commit) Place {
+	stays := map[string]bool{}
+	for _, action := range commit.Actions {
+		if action.Add != nil {
+			stays[log.Resolve(action.Add.Path)] = true
+		}
+	}
+	copied := Place{Earliest: math.MaxInt64}
+	for _, action := range commit.Actions {
+		if action.Remove == nil || stays[log.Resolve(action.Remove.Path)] {
+			continue
+		}
+		dropped, seen := o.places[log.Resolve(action.Remove.Path)]
+		// The rows of our own files can be of any age, which only the files themselves say.
+		if !seen || strings.HasPrefix(action.Remove.Path, keyPrefix) {
+			dropped.Earliest = math.MinInt64
+		} else if !dropped.Unordered {
+			dropped.Earliest = dropped.Written
+		}
+		copied = Place{Unordered: true, Earliest: min(copied.Earliest, dropped.Earliest)}
+	}
+	return copied
 }
 
 // writtenAt prefers the time that Databricks notes, which it keeps when it moves the rows.

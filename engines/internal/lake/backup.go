@@ -3,6 +3,7 @@ package lake
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"sync/atomic"
 
@@ -26,11 +27,11 @@ func (e *Engine) Backup(ctx context.Context, job engines.Job, found engines.Find
 		return engines.Backup{}, err
 	}
 	made := engines.Backup{Table: job.Table.Sibling(job.Table.Name + "_backup_" + job.RunID)}
-	backup, err := s.table.OpenBackup(ctx, made.Table, job.RunID)
+	backup, err := s.table.OpenBackup(ctx, made.Table, job.ID())
 	if err != nil {
 		return engines.Backup{}, err
 	}
-	last, err := find(ctx, backup, backupKey(job.RunID))
+	last, err := find(ctx, backup, backupKey(job.ID()))
 	if err != nil {
 		return engines.Backup{}, err
 	}
@@ -39,14 +40,14 @@ func (e *Engine) Backup(ctx context.Context, job engines.Job, found engines.Find
 		return made, nil
 	}
 	if made.Rows, err = s.fillBackup(ctx, backup, snapshot, found.Snapshot); err != nil {
-		return engines.Backup{}, err
+		return engines.Backup{}, e.explainPinned(ctx, job.Table, err)
 	}
 	return made, faults.At(ctx, faults.BackedUp)
 }
 
 func (s *step) fillBackup(ctx context.Context, backup Table, snapshot Snapshot, snapshotID string) (rows int64, err error) {
-	to := backup.Info()
-	stored, err := to.Store.List(ctx, storage.Join(to.DataFolder, backupPrefix))
+	to := withResources(backup.Info(), s.resources)
+	stored, err := listIfAllowed(ctx, to.Store, storage.Join(to.DataFolder, backupPrefix))
 	if err != nil {
 		return 0, err
 	}
@@ -70,10 +71,10 @@ func (s *step) fillBackup(ctx context.Context, backup Table, snapshot Snapshot, 
 		return 0, err
 	}
 
-	prefix := attemptPrefix(s.job.RunID)
+	prefix := attemptPrefix(s.job.ID())
 	send, err := backup.PrepareBackup(ctx, Change{
-		Key: backupKey(s.job.RunID), NamePrefix: prefix, From: snapshot, Edits: copies,
-		Record: asJSON(record{Format: recordFormat, RunID: s.job.RunID, Ranked: snapshotID, Rows: total.Load()}),
+		Key: backupKey(s.job.ID()), NamePrefix: prefix, From: snapshot, Edits: copies,
+		Record: asJSON(record{Format: recordFormat, RunID: s.job.ID(), Ranked: snapshotID, Rows: total.Load()}),
 	})
 	if err != nil {
 		return 0, err
@@ -101,11 +102,12 @@ func (s *step) backUpFile(ctx context.Context, snapshot Snapshot, file *File, to
 	if err != nil {
 		return Edit{}, 0, err
 	}
-	name := backupPrefix + digest(file.Path, file.Deletes) + ".parquet"
+	// The copies are committed together, so their names must keep them in the order of writing.
+	name := fmt.Sprintf("%s%d-%s.parquet", backupPrefix, uint64(originOf(file).Written)^1<<63, digest(file.ID(), file.Deletes))
 	path := storage.Join(to.DataFolder, name)
 	size, exists := sizes[name]
 	live := liveRows(file, dead)
-	edit, rows := Edit{Source: file.Path}, int64(live.GetCardinality())
+	edit, rows := Edit{Source: file.ID()}, int64(live.GetCardinality())
 	switch {
 	case rows == 0:
 	case rows == file.Rows:
@@ -128,7 +130,7 @@ func (e *Engine) CountBackup(ctx context.Context, backup engines.Backup) (int64,
 	if err != nil {
 		return 0, err
 	}
-	info := table.Info()
+	info := withResources(table.Info(), e.resources)
 	snapshot, err := table.Snapshot(ctx, info.Current)
 	if err != nil {
 		return 0, err

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/onerow/onerow/engines"
-	"github.com/onerow/onerow/engines/internal/storage"
 	"github.com/onerow/onerow/internal/faults"
 )
 
@@ -29,6 +28,8 @@ type committer struct {
 	change  Change
 	// check says whether the change is still right for the table in this state.
 	check func(context.Context, Table) error
+	// find returns the commit with the change's key, or nil.
+	find func(context.Context, Table, string) (*ownCommit, error)
 	// mayLand is set while the attempt's files are, or may yet be, a part of the table.
 	mayLand bool
 }
@@ -109,7 +110,7 @@ func (c *committer) look(ctx context.Context, table Table, id string) (Table, *o
 	if err != nil {
 		return nil, nil, err
 	}
-	landed, err := find(ctx, table, c.change.Key)
+	landed, err := c.find(ctx, table, c.change.Key)
 	return table, landed, err
 }
 
@@ -129,33 +130,6 @@ func (c *committer) abandon(ctx context.Context, info Info) {
 	if !c.mayLand {
 		ctx, done := context.WithTimeout(context.WithoutCancel(ctx), sendTimeout)
 		defer done()
-		_ = removeWritten(ctx, info, c.change.NamePrefix, nil)
+		_ = removeAll(ctx, info.Store, pathPrefixes(info, c.change.NamePrefix)...)
 	}
-}
-
-func removeWritten(ctx context.Context, info Info, namePrefix string, keep map[string]bool) error {
-	err := removeAll(ctx, info.Store, storage.Join(info.DataFolder, namePrefix), keep)
-	if err == nil && info.DeletesPrefix != nil {
-		err = removeAll(ctx, info.Store, storage.Join(info.DataFolder, info.DeletesPrefix(namePrefix)), keep)
-	}
-	if err != nil {
-		return err
-	}
-	if info.MetadataPrefix != nil {
-		namePrefix = info.MetadataPrefix(namePrefix)
-	}
-	return removeAll(ctx, info.Store, storage.Join(info.MetadataFolder, namePrefix), keep)
-}
-
-// tidy removes the files of a run that its commit did not bring into the table.
-func tidy(ctx context.Context, table Table, commit *ownCommit) error {
-	added, err := table.Added(ctx, commit.Commit)
-	if err != nil {
-		return err
-	}
-	keep := map[string]bool{}
-	for _, path := range added {
-		keep[storage.Base(path)] = true
-	}
-	return removeWritten(ctx, table.Info(), runPrefix(commit.RunID), keep)
 }

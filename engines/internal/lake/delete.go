@@ -5,9 +5,9 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/onerow/onerow/engines"
-	"github.com/onerow/onerow/engines/internal/storage"
 	"github.com/onerow/onerow/internal/faults"
 )
 
@@ -17,7 +17,7 @@ func (e *Engine) Delete(ctx context.Context, job engines.Job, found engines.Find
 	if err != nil {
 		return engines.Removal{}, err
 	}
-	commit, err := find(ctx, table, job.RunID)
+	commit, err := find(ctx, table, job.ID())
 	if err == nil && commit == nil {
 		commit, err = e.remove(ctx, table, job, found, attempt)
 	}
@@ -43,12 +43,12 @@ func (e *Engine) remove(ctx context.Context, table Table, job engines.Job, found
 		return nil, err
 	}
 
-	prefix := attemptPrefix(job.RunID)
-	c := &committer{name: job.Table, attempt: attempt, change: Change{
-		Key: job.RunID, NamePrefix: prefix, Keep: s.info.Retention, KeepParent: true,
+	prefix := attemptPrefix(job.ID())
+	c := &committer{name: job.Table, attempt: attempt, find: find, change: Change{
+		Key: job.ID(), NamePrefix: prefix, Keep: s.undoWindow(),
 		Record: asJSON(record{
-			Format: recordFormat, RunID: job.RunID, Attempt: prefix, Ranked: files.Snapshot,
-			Keys: found.Keys, Except: job.Action.Except, Stats: found.Stats, KeptFor: s.info.Retention,
+			Format: recordFormat, RunID: job.ID(), Attempt: prefix, Ranked: files.Snapshot,
+			Keys: found.Keys, Except: job.Action.Except, Stats: found.Stats, KeptFor: s.undoWindow(),
 		}),
 	}}
 	c.check = func(ctx context.Context, table Table) (err error) {
@@ -74,6 +74,24 @@ func (e *Engine) remove(ctx context.Context, table Table, job engines.Job, found
 	return commit, nil
 }
 
+func (s *step) undoWindow() time.Duration { return s.job.Action.UndoWindow(s.info.Retention) }
+
+// rewrites reports whether the run removes rows by writing their files anew.
+func (s *step) rewrites() bool {
+	if mode := s.job.Action.DeleteMode; mode != "" {
+		return mode == engines.CopyOnWrite
+	}
+	return s.info.Rewrites
+}
+
+// guards returns the reasons for which the run must not remove rows from the table in this state.
+func (s *step) guards(info Info) []engines.Warning {
+	if s.rewrites() {
+		return slices.Concat(info.Guards, info.RewriteGuards)
+	}
+	return slices.Concat(info.Guards, info.DeletesGuards)
+}
+
 // stillHolds returns the table's newest state, if what was found about the files is true of it.
 // It compares states and not the commits between them, so it holds whatever those claim to be.
 func (s *step) stillHolds(ctx context.Context, table Table, choice string, files []*surveyed) (Snapshot, error) {
@@ -81,7 +99,7 @@ func (s *step) stillHolds(ctx context.Context, table Table, choice string, files
 	if now, err := bind(s.job, info); err != nil || now.choice != choice {
 		return nil, engines.Outdated.Errorf("%s: the table's columns changed after the scan.", s.job.Table)
 	}
-	if err := engines.Refusal(s.job.Table, info.Guards); err != nil {
+	if err := engines.Refusal(s.job.Table, s.guards(info)); err != nil {
 		return nil, err
 	}
 	snapshot, err := table.Snapshot(ctx, info.Current)
@@ -119,13 +137,13 @@ func (e *Engine) Settle(ctx context.Context, job engines.Job, attempt engines.At
 		return nil, err
 	}
 	info := table.Info()
-	commit, err := find(ctx, table, job.RunID)
+	commit, err := find(ctx, table, job.ID())
 	if err != nil {
 		return nil, err
 	}
 	if commit != nil {
 		// Leftovers cost space and nothing else, so they must not hide that the run committed.
-		_ = errors.Join(tidy(ctx, table, commit), scratchFor(info, job.RunID).clear(ctx))
+		_ = errors.Join(removeLeftovers(ctx, table, job.ID(), commit), scratchFor(info, job.ID()).clear(ctx))
 		return new(commit.removal()), nil
 	}
 
@@ -138,29 +156,9 @@ func (e *Engine) Settle(ctx context.Context, job engines.Job, attempt engines.At
 			return nil, err
 		} else if history == Forgotten {
 			// Our commit may be among the states that are gone, and its files still in use.
-			_ = scratchFor(info, job.RunID).clear(ctx)
+			_ = scratchFor(info, job.ID()).clear(ctx)
 			return nil, engines.Failed.Errorf("%s: the snapshots that would show whether the run committed have expired.", job.Table)
 		}
 	}
-	return nil, errors.Join(removeUnused(ctx, table, job.RunID), scratchFor(info, job.RunID).clear(ctx))
-}
-
-// removeUnused removes the files of a run that did not commit, unless the table says that it did.
-func removeUnused(ctx context.Context, table Table, runID string) error {
-	info := table.Info()
-	left, err := info.Store.List(ctx, storage.Join(info.DataFolder, runPrefix(runID)))
-	if err != nil {
-		return err
-	}
-	if len(left) > 0 {
-		snapshot, err := table.Snapshot(ctx, info.Current)
-		if err != nil {
-			return err
-		}
-		isOurs := func(file *File) bool { return strings.HasPrefix(storage.Base(file.Path), runPrefix(runID)) }
-		if slices.ContainsFunc(snapshot.Files(), isOurs) {
-			return nil
-		}
-	}
-	return removeWritten(ctx, info, runPrefix(runID), nil)
+	return nil, errors.Join(removeLeftovers(ctx, table, job.ID(), nil), scratchFor(info, job.ID()).clear(ctx))
 }

@@ -1,6 +1,7 @@
 package lake
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"fmt"
@@ -25,9 +26,10 @@ const (
 
 // writeEdits writes the files that remove the losers, under names that start with prefix.
 func (s *step) writeEdits(ctx context.Context, snapshot Snapshot, files []*surveyed, prefix string) ([]Edit, error) {
-	files = slices.DeleteFunc(slices.Clone(files), func(file *surveyed) bool { return file.Losers.Positions == nil })
+	isListedTwice := func(file *surveyed) bool { return file.file.Listing != "" }
+	files = slices.DeleteFunc(slices.Clone(files), func(file *surveyed) bool { return file.Losers.Positions == nil && !isListedTwice(file) })
 	doing, together := "rewriting files", batches(files, 0, never)
-	if !s.info.Rewrites {
+	if !s.rewrites() {
 		doing, together = "writing deletes", nil
 		for _, partition := range batches(groupByPartition(files), 0, samePartition) {
 			together = append(together, batches(partition, rowsPerDeleteFile, never)...)
@@ -41,7 +43,7 @@ func (s *step) writeEdits(ctx context.Context, snapshot Snapshot, files []*surve
 		return err
 	}
 	var err error
-	if s.info.Rewrites {
+	if s.rewrites() || slices.ContainsFunc(files, isListedTwice) {
 		err = inParallel(ctx, indexes(len(together)), func() func(context.Context, int) error { return edit })
 	} else {
 		err = eachWaiting(ctx, indexes(len(together)), edit)
@@ -58,17 +60,19 @@ func (s *step) editTogether(ctx context.Context, snapshot Snapshot, files []*sur
 		if err != nil {
 			return nil, err
 		}
-		loss := Loss{File: file.file, Dead: dead, Losers: file.Losers.Positions}
-		edits[i] = Edit{Source: file.Path, Lost: int64(loss.Losers.GetCardinality()), LostNullKeys: file.Losers.NullKeys}
+		loss := Loss{File: file.file, Dead: dead, Losers: cmp.Or(file.Losers.Positions, roaring.New())}
+		edits[i] = Edit{Source: file.ID, Lost: int64(loss.Losers.GetCardinality()), LostNullKeys: file.Losers.NullKeys}
 		if edits[i].Removed, err = s.copyRemoved(ctx, loss, fmt.Sprintf("%s%d-%d-removed.parquet", prefix, number, i)); err != nil {
 			return nil, err
 		}
 		switch left := liveRows(file.file, roaring.Or(dead, loss.Losers)); {
 		case left.IsEmpty():
 			edits[i].Drop = true
-		case s.info.Rewrites:
+		// A delete names a path, and so would take the rows from every listing of it. And once one listing
+		// is dropped, snapshot expiry deletes the file from under the others. So all are rewritten.
+		case s.rewrites() || file.file.Listing != "":
 			edits[i].Drop = true
-			if edits[i].Added, err = s.rewrite(ctx, loss, left, copyName(prefix, number, file.file, false)); err != nil {
+			if edits[i].Added, err = s.rewrite(ctx, loss, left, rewriteName(fmt.Sprint(prefix, number, "-"), i, file.file)); err != nil {
 				return nil, err
 			}
 		default:
@@ -112,11 +116,12 @@ func (s *step) rewrite(ctx context.Context, loss Loss, left *roaring.Bitmap, nam
 	}
 	return copyRows(ctx, s.info, loss.File, s.info, name, columns.Copy{
 		Rows: left, Inherited: loss.File.Inherited,
-		Notes: map[string]string{sourceNote: loss.File.Path, losersNote: base64.StdEncoding.EncodeToString(encoded)},
+		Notes: map[string]string{sourceNote: loss.File.ID(), losersNote: base64.StdEncoding.EncodeToString(encoded)},
 	})
 }
 
-// copyRows writes some of a file's rows to a new file in a table's data folder.
+// copyRows writes some of a file's rows to a new file in a table's data folder. A name from
+// rewriteName promises that the rows' origins go with them.
 func copyRows(ctx context.Context, from Info, file *File, to Info, name string, what columns.Copy) (*columns.Summary, error) {
 	source, err := open(ctx, from, file)
 	if err != nil {
@@ -124,11 +129,21 @@ func copyRows(ctx context.Context, from Info, file *File, to Info, name string, 
 	}
 	defer source.Close()
 	path := storage.Join(to.DataFolder, name)
+	written := &File{Path: path, Rows: int64(what.Rows.GetCardinality()), Partition: file.Partition}
+	if recordsOrigins(written) {
+		origins, err := readOrigins(ctx, file, source)
+		if err != nil {
+			return nil, err
+		}
+		if what.Attachment, err = originsOfRows(origins, what.Rows); err != nil {
+			return nil, err
+		}
+	}
 	if _, err := storage.Create(ctx, to.Store, path, func(out io.Writer) error { return source.CopyTo(ctx, out, what) }); err != nil {
 		return nil, err
 	}
 	from.Store = to.Store
-	return summarize(ctx, from, &File{Path: path, Rows: int64(what.Rows.GetCardinality()), Partition: file.Partition})
+	return summarize(ctx, from, written)
 }
 
 // summarize reads a new file's footer back, which also shows that it was stored whole.

@@ -95,9 +95,14 @@ func (e *Engine) beginOn(table Table, job engines.Job, attempt engines.Attempt) 
 
 // stepOn makes a step that has no rule.
 func (e *Engine) stepOn(table Table, job engines.Job, attempt engines.Attempt) *step {
-	info := table.Info()
-	info.Store = columns.WithResources(info.Store, e.resources)
-	return &step{resources: e.resources, job: job, attempt: attempt, table: table, info: info, scratch: scratchFor(info, job.RunID)}
+	info := withResources(table.Info(), e.resources)
+	return &step{resources: e.resources, job: job, attempt: attempt, table: table, info: info, scratch: scratchFor(info, job.ID())}
+}
+
+// withResources has the table's files read and written within the worker's limits.
+func withResources(info Info, resources engines.Resources) Info {
+	info.Store = columns.WithResources(info.Store, resources)
+	return info
 }
 
 // open opens a data file. It refuses one whose length is not the recorded one, in which no

@@ -55,8 +55,8 @@ func (s *step) groupsOf(source columns.Source, part *piece) (groups []columns.Ro
 	return groups, rowsRuledOut
 }
 
-// read visits a piece's batches, each with the positions to skip.
-func (s *step) read(ctx context.Context, part *piece, wanted []columns.Column, progress *meter, visit func(columns.Batch, *roaring.Bitmap) error) error {
+// read gives a piece's batches to the feeder.
+func (s *step) read(ctx context.Context, part *piece, wanted []columns.Column, progress *meter, f *feeder) error {
 	source, err := s.take(ctx, part)
 	if err != nil {
 		return err
@@ -64,6 +64,9 @@ func (s *step) read(ctx context.Context, part *piece, wanted []columns.Column, p
 	defer source.Close()
 	skipped, err := part.skipped()
 	if part.skipped = nil; err != nil { // The bitmap is freed with the file's last piece.
+		return err
+	}
+	if err := f.beginFile(ctx, part.file, source); err != nil {
 		return err
 	}
 	groups, rowsRuledOut := s.groupsOf(source, part)
@@ -74,7 +77,7 @@ func (s *step) read(ctx context.Context, part *piece, wanted []columns.Column, p
 		}
 		err := source.Each(ctx, group, wanted, func(batch columns.Batch) error {
 			defer progress.add(int64(batch.Rows))
-			return visit(batch, skipped)
+			return f.feed(batch, skipped)
 		})
 		if err != nil {
 			return err
@@ -97,11 +100,7 @@ func (s *step) feed(ctx context.Context, ranker *rank.Ranker, files []*surveyed,
 	wanted := s.rule.columns()
 	start := func() func(context.Context, *piece) error {
 		f := &feeder{rule: &s.rule, writer: ranker.NewWriter()}
-		return func(ctx context.Context, part *piece) error {
-			return s.read(ctx, part, wanted, progress, func(batch columns.Batch, skipped *roaring.Bitmap) error {
-				return f.feed(part.file, batch, skipped)
-			})
-		}
+		return func(ctx context.Context, part *piece) error { return s.read(ctx, part, wanted, progress, f) }
 	}
 	return s.openingAhead(ctx, pieces, wanted, func(ctx context.Context) error { return inParallel(ctx, pieces, start) })
 }

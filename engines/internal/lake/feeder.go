@@ -1,6 +1,7 @@
 package lake
 
 import (
+	"context"
 	"slices"
 	"sync/atomic"
 
@@ -15,17 +16,30 @@ type feeder struct {
 	rule   *rule
 	writer *rank.Writer
 
+	file *surveyed
+	// origins is the file's, where it has OriginRanks.
+	origins      *originReader
+	batchOrigins []rowOrigin
+
 	// selected holds, in order, the rows of the batch that are still in. counting is 0, 1, 2, ….
 	selected, counting []int32
-	// These three have an entry for each selected row.
-	rows     []rank.Row
-	gathered []int64
-	orders   []uint64
+	// These have an entry for each selected row.
+	rows              []rank.Row
+	gathered          []int64
+	orders, sequences []uint64
 
 	key, order []byte
 }
 
-func (f *feeder) feed(file *surveyed, batch columns.Batch, skipped *roaring.Bitmap) error {
+func (f *feeder) beginFile(ctx context.Context, file *surveyed, source columns.Source) (err error) {
+	if file != f.file && len(file.OriginRanks) > 0 {
+		f.origins, err = readOrigins(ctx, file.file, source)
+	}
+	f.file = file
+	return err
+}
+
+func (f *feeder) feed(batch columns.Batch, skipped *roaring.Bitmap) error {
 	keys, rest := batch.Vectors[:len(f.rule.keys)], batch.Vectors[len(f.rule.keys):]
 	order, tested := rest[:len(f.rule.order)], rest[len(f.rule.order):]
 
@@ -36,18 +50,66 @@ func (f *feeder) feed(file *surveyed, batch columns.Batch, skipped *roaring.Bitm
 	if err := f.checkReadable(batch.Vectors); err != nil {
 		return err
 	}
-	atomic.AddInt64(&file.Rows, int64(len(f.selected)))
-	hasNulls := slices.ContainsFunc(keys, func(key *columns.Vector) bool { return len(key.Null) > 0 })
-	if hasNulls {
-		atomic.AddInt64(&file.NullKeyRows, f.countNullKeys(keys))
+	atomic.AddInt64(&f.file.Rows, int64(len(f.selected)))
+	mayBeMissing := slices.ContainsFunc(keys, func(key *columns.Vector) bool { return len(key.Null) > 0 }) || f.mayBeEmpty(keys)
+	if mayBeMissing {
+		atomic.AddInt64(&f.file.NullKeyRows, f.countMissingKeys(keys))
 	}
 
-	f.setRows(rank.Row(file.First+batch.First), keys, hasNulls)
+	f.setRows(rank.Row(f.file.First+batch.First), keys, mayBeMissing)
 	f.setOrders(order)
-	if f.rule.layout.WideKey {
+	if err := f.setSequences(batch); err != nil {
+		return err
+	}
+	switch {
+	case f.rule.layout.WideKey:
 		return f.addWide(keys, order)
+	case f.rule.layout.TieBreak:
+		return f.writer.AddNarrowWithTieBreak(f.rows, f.gather(keys[0]), f.orders, f.sequences)
 	}
 	return f.writer.AddNarrow(f.rows, f.gather(keys[0]), f.orders)
+}
+
+// setSequences gives each row its place in the order of writing. Without order columns, that is its order.
+func (f *feeder) setSequences(batch columns.Batch) (err error) {
+	f.sequences = slices.Grow(f.sequences[:0], len(f.selected))[:len(f.selected)]
+	if f.origins == nil {
+		return nil
+	}
+	if f.batchOrigins, err = f.origins.appendRows(f.batchOrigins[:0], batch.First, int64(batch.Rows)); err != nil {
+		return err
+	}
+	to := f.sequences
+	if !f.rule.layout.Ordered {
+		to = f.orders
+	}
+	for i, row := range f.selected {
+		to[i] = withIndex(f.batchOrigins[row], f.file.OriginRanks[f.batchOrigins[row]>>32])
+	}
+	return nil
+}
+
+// mayBeEmpty looks at the key's first column alone, so that most batches are spared a look at the others.
+func (f *feeder) mayBeEmpty(keys []*columns.Vector) bool {
+	for i := 0; f.rule.isTextKey && i < len(f.selected); i++ {
+		if f.rule.keys[0].IsEmptyText(keys[0], int(f.selected[i])) {
+			return true
+		}
+	}
+	return false
+}
+
+// missing returns the mark of a row whose key has a NULL or is all empty text, or else zero.
+func (f *feeder) missing(keys []*columns.Vector, row int) rank.Row {
+	if columns.HasNull(keys, row) {
+		return rank.NullKey
+	}
+	for i, key := range keys {
+		if !f.rule.isTextKey || !f.rule.keys[i].IsEmptyText(key, row) {
+			return 0
+		}
+	}
+	return rank.EmptyKey
 }
 
 // gather returns the selected rows' values. They are valid until the next call.
@@ -62,15 +124,13 @@ func (f *feeder) gather(from *columns.Vector) []int64 {
 	return f.gathered
 }
 
-func (f *feeder) setRows(first rank.Row, keys []*columns.Vector, hasNulls bool) {
+func (f *feeder) setRows(first rank.Row, keys []*columns.Vector, mayBeMissing bool) {
 	rows := slices.Grow(f.rows[:0], len(f.selected))[:len(f.selected)]
 	for i, row := range f.selected {
 		rows[i] = first + rank.Row(row)
 	}
-	for i := 0; hasNulls && i < len(rows); i++ {
-		if columns.HasNull(keys, int(f.selected[i])) {
-			rows[i] |= rank.NullKey
-		}
+	for i := 0; mayBeMissing && i < len(rows); i++ {
+		rows[i] |= f.missing(keys, int(f.selected[i]))
 	}
 	f.rows = rows
 }
@@ -103,10 +163,10 @@ func (f *feeder) checkReadable(vectors []*columns.Vector) error {
 	return nil
 }
 
-// countNullKeys also drops those rows, if they equal no other.
-func (f *feeder) countNullKeys(keys []*columns.Vector) (count int64) {
+// countMissingKeys also drops those rows, if they equal no other.
+func (f *feeder) countMissingKeys(keys []*columns.Vector) (count int64) {
 	f.selected = slices.DeleteFunc(f.selected, func(row int32) bool {
-		if !columns.HasNull(keys, int(row)) {
+		if f.missing(keys, int(row)) == 0 {
 			return false
 		}
 		count++
@@ -119,7 +179,7 @@ func (f *feeder) countNullKeys(keys []*columns.Vector) (count int64) {
 func (f *feeder) setOrders(order []*columns.Vector) {
 	f.orders = slices.Grow(f.orders[:0], len(f.selected))[:len(f.selected)]
 	if len(order) == 0 || f.rule.layout.WideOrder {
-		return // Nothing ever writes to f.orders, so it holds zeros.
+		return // f.orders holds zeros, unless setSequences fills it.
 	}
 	flip := uint64(1 << 63)
 	if f.rule.layout.FirstWins {
@@ -156,7 +216,7 @@ func (f *feeder) addWide(keys, order []*columns.Vector) error {
 				f.order = columns.AppendOrder(f.order, f.rule.order[at].Kind(), values, row, f.rule.layout.FirstWins)
 			}
 		}
-		if err := f.writer.AddWide(marked, key, f.orders[i], f.order); err != nil {
+		if err := f.writer.AddWideWithTieBreak(marked, key, f.orders[i], f.order, f.sequences[i]); err != nil {
 			return err
 		}
 	}

@@ -39,6 +39,8 @@ type Table interface {
 
 	// Find returns the newest of our commits that has this key, or nil.
 	Find(ctx context.Context, key string) (*Commit, error)
+	// Keys lists the keys of our commits that start with prefix.
+	Keys(prefix string) []string
 	// Added lists the paths of the files, of any sort, that a commit brought into the table.
 	Added(ctx context.Context, commit Commit) ([]string, error)
 
@@ -54,23 +56,49 @@ type Table interface {
 	// in another table, become all that this one holds.
 	PrepareBackup(ctx context.Context, change Change) (Send, error)
 
-	// Needs sorts the table's files by whether it still needs them, once the states that ended
-	// before the cutoff are let go. Tags, branches and what an undo needs are never let go. It
-	// fails if it cannot read all that is referenced.
-	Needs(ctx context.Context, cutoff time.Time) (Needs, error)
+	// Needs says why the table still needs each of its files, once the states past the horizon are
+	// let go. Tags and branches are never let go. It fails if it cannot read all that is referenced.
+	Needs(ctx context.Context, horizon Horizon) (Needs, error)
 	// HasOutlived says, from what is already loaded, whether Needs is likely to release anything.
 	HasOutlived(cutoff time.Time) bool
 }
 
-// Needs holds paths of files of any sort.
+// Horizon says which states of a table may be let go. The zero Horizon lets none go.
+type Horizon struct {
+	// The states that ended before Cutoff may go, unless the undo of a run lasts beyond Now.
+	Cutoff, Now time.Time
+	// ReleaseUndo lets those go too.
+	ReleaseUndo bool
+}
+
+// Need is why a table keeps a file. Of several reasons, the greatest counts.
+type Need int
+
+const (
+	// Released files were once committed, and are no longer needed.
+	Released Need = iota
+	// NeededForUndo files are past the retention.
+	NeededForUndo
+	// NeededByRef files are in a user's tag or branch.
+	NeededByRef
+	// NeededForRetention files are in a state that ended after the cutoff.
+	NeededForRetention
+	// NeededNow files are in the current state.
+	NeededNow
+)
+
+// Needs is what a vacuum must know of a table.
 type Needs struct {
-	Needed []string
-	// Released files were once committed. Those that are also Needed stay.
-	Released []string
-	// Expire commits the end of the states that are let go, where the format records that, and
-	// Expired counts them. It is nil if there is nothing to commit.
-	Expire  Send
-	Expired int
+	// Files holds the paths of files of any sort.
+	Files map[string]Need
+	// Required are the needed files that must exist. The table is damaged if one does not.
+	Required []string
+	// UndoUntil is when the last undo ends that keeps a state past the cutoff.
+	UndoUntil time.Time
+	// Expire commits the end of the states that are let go, where the format records that. It is nil
+	// if there is nothing to commit. Expired counts those states, and Untagged our tags that it removes.
+	Expire            Send
+	Expired, Untagged int
 }
 
 // Send commits, unless the table has changed since it was loaded. An error that wraps ErrConflict
@@ -105,12 +133,15 @@ type Info struct {
 	// ScratchParent is the folder under which runs keep their scratch files, if that is not Location.
 	ScratchParent string
 
-	// Rewrites means that rows are removed by writing their files anew.
+	// Rewrites means that rows are removed by writing their files anew, unless the run says otherwise.
 	Rewrites bool
+	// RewriteGuards are the reasons for which rows must not be removed in that way, and DeletesGuards
+	// those for which they must not be removed with WriteDeletes.
+	RewriteGuards, DeletesGuards []engines.Warning
 	// RemovedLabel is set where the table keeps a feed of its changes. Rows that are removed are
 	// then also copied to MetadataFolder, with this column.
 	RemovedLabel *columns.Label
-	// Retention is how long the state before a run is kept, and FileRetention how long
+	// Retention is how long the state before a run is kept by default, and FileRetention how long
 	// vacuum leaves a file that the table no longer has.
 	Retention, FileRetention time.Duration
 	// Guards are the reasons for which rows must not be removed or put back, and the other two
@@ -129,7 +160,7 @@ type Info struct {
 type Snapshot interface {
 	// Schema is the one that the table had in this state.
 	Schema() columns.Schema
-	// Files lists the data files. Those of one commit are in the order of their writing.
+	// Files lists the data files.
 	Files() []*File
 	// Deleted returns the positions of a file's dead rows, which the caller may change.
 	Deleted(ctx context.Context, file *File) (*roaring.Bitmap, error)
@@ -151,6 +182,10 @@ type File struct {
 	Rows, Size int64
 	// Written is greater for a file that was committed later.
 	Written int64
+	// Unordered means that the table no longer says when the file's rows were written, as after another
+	// engine rewrote them: only that it was from Earliest to Written.
+	Unordered bool
+	Earliest  int64
 	// Deletes is "" if no deletes apply to the file, and changes whenever those that do change.
 	Deletes   string
 	Partition *Partition
@@ -206,6 +241,7 @@ type Deletes struct {
 
 // Edit is what a commit does about one data file.
 type Edit struct {
+	// Source is the file's ID.
 	Source string
 	// Drop takes Source out of the table.
 	Drop bool
@@ -232,15 +268,16 @@ type Change struct {
 	// Compaction means that the added files hold exactly the live rows of the dropped ones, in the
 	// table's SortOrder if it has one. Several edits may then have the same Source.
 	Compaction bool
-	// Keep is how long the commit must stay, and with KeepParent the state before it too.
-	Keep       time.Duration
-	KeepParent bool
+	// Keep is how long a vacuum leaves the commit and the state before it. KeptFor reads it from Record.
+	Keep time.Duration
+	// Undoes is the key of the commit that this one takes back.
+	Undoes string
 }
 
 // Commit is one of our own commits.
 type Commit struct {
 	Snapshot, Parent string
 	Record           string
-	// Kept means that the commit and its parent are still protected, and so is any later undo of it.
+	// Kept means that the table still has the commit and its parent, and would show any later undo of it.
 	Kept bool
 }

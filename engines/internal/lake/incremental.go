@@ -23,7 +23,7 @@ func cleanKey(path, deletes string) string { return digest(path, deletes) }
 func (s *survey) clean() cleanFiles {
 	clean := make(cleanFiles, len(s.Files))
 	for _, file := range s.Files {
-		clean[cleanKey(file.Path, file.Deletes)] = file.Tally
+		clean[cleanKey(file.ID, file.Deletes)] = file.Tally
 	}
 	return clean
 }
@@ -34,15 +34,15 @@ func (s *survey) cleanAfter(edits []Edit, parent, committed Snapshot) cleanFiles
 	for _, edit := range edits {
 		editOf[edit.Source] = edit
 	}
-	clean, before, after := cleanFiles{}, byPath(parent.Files()), byPath(committed.Files())
+	clean, before, after := cleanFiles{}, byID(parent.Files()), byID(committed.Files())
 	for _, file := range s.Files {
-		edit, heir := editOf[file.Path], after[file.Path]
+		edit, heir := editOf[file.ID], after[file.ID]
 		if edit.Added != nil {
 			heir = after[edit.Added.Path]
 		}
 		// Another writer may have deleted from a file that was not read, which makes its tally wrong.
-		if was := before[file.Path]; heir != nil && was != nil && was.Deletes == file.Deletes {
-			clean[cleanKey(heir.Path, heir.Deletes)] = Tally{file.Rows - edit.Lost, file.NullKeyRows - edit.LostNullKeys}
+		if was := before[file.ID]; heir != nil && was != nil && was.Deletes == file.Deletes {
+			clean[cleanKey(heir.ID(), heir.Deletes)] = Tally{file.Rows - edit.Lost, file.NullKeyRows - edit.LostNullKeys}
 		}
 	}
 	return clean
@@ -107,8 +107,8 @@ func (s *step) chooseFiles(ctx context.Context, snapshot Snapshot, files *survey
 	touched := map[*Partition]bool{}
 	for _, file := range files.Files {
 		isClean := false
-		if len(clean) > 0 {
-			file.Tally, isClean = clean[cleanKey(file.Path, file.Deletes)]
+		if len(clean) > 0 && file.file.Listing == "" {
+			file.Tally, isClean = clean[cleanKey(file.ID, file.Deletes)]
 		}
 		if isClean {
 			known = append(known, file)

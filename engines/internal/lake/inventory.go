@@ -73,26 +73,20 @@ func identity(path string) string {
 	return absolute
 }
 
-func (v *inventory) findExactly(paths []string) map[*storage.Object]bool {
-	found := make(map[*storage.Object]bool, len(paths))
-	for _, path := range paths {
-		found[v.byIdentity[identity(path)]] = true
-	}
-	return found
-}
-
-// find errs towards too many. A path that matches no file may be spelt through a link, or with
-// escapes that its writer resolved, so every file of its name then counts.
-func (v *inventory) find(paths []string) map[*storage.Object]bool {
-	found := v.findExactly(paths)
-	for _, path := range paths {
-		if v.byIdentity[identity(path)] != nil {
-			continue
-		}
-		name := storage.Base(path)
-		unescaped, _ := url.PathUnescape(name)
-		for _, file := range slices.Concat(v.byName[name], v.byName[unescaped], v.byName[url.PathEscape(name)]) {
-			found[file] = true
+// find returns why the table has or had each file, and errs towards keeping. A needed path that matches
+// no file may be spelt through a link, or with escapes that its writer resolved, so every file of
+// its name then counts.
+func (v *inventory) find(paths map[string]Need) map[*storage.Object]Need {
+	found := make(map[*storage.Object]Need, len(paths))
+	for path, need := range paths {
+		if file := v.byIdentity[identity(path)]; file != nil {
+			found[file] = max(found[file], need)
+		} else if need > Released {
+			name := storage.Base(path)
+			unescaped, _ := url.PathUnescape(name)
+			for _, file := range slices.Concat(v.byName[name], v.byName[unescaped], v.byName[url.PathEscape(name)]) {
+				found[file] = max(found[file], need)
+			}
 		}
 	}
 	return found
@@ -117,11 +111,11 @@ func (v *inventory) mayBeOrphan(file *storage.Object) bool {
 }
 
 // findSharer looks for another table's metadata in this one's own folder.
-func (v *inventory) findSharer(ctx context.Context, info Info, needed map[*storage.Object]bool) error {
+func (v *inventory) findSharer(ctx context.Context, info Info, need map[*storage.Object]Need) error {
 	for _, file := range v.files {
 		inside, isInside := strings.CutPrefix(file.Path, v.location)
 		sign := tableSign.FindStringSubmatch(inside)
-		if v.sharer != "" || !isInside || sign == nil || sign[1] != "" || needed[file] {
+		if v.sharer != "" || !isInside || sign == nil || sign[1] != "" || need[file] > Released {
 			continue
 		}
 		isOwn := info.Format == "delta" && strings.HasPrefix(inside, "_delta_log/")

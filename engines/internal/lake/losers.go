@@ -13,7 +13,7 @@ import (
 	"github.com/onerow/onerow/engines/internal/rank"
 )
 
-// A set of losers holds each one's number. For a loser with a NULL in its key it also holds
+// A set of losers holds each one's number. For a loser with a missing key it also holds
 // that number plus the number of rows, so that those can be counted for each file.
 
 // denseSet takes two bits for every row, and no lock.
@@ -28,7 +28,7 @@ func (s denseSet) add(losers []rank.Row) {
 	for _, loser := range losers {
 		number := loser.Number()
 		s.words[number/64].Or(1 << (number % 64))
-		if loser&rank.NullKey != 0 {
+		if loser&rank.MissingKey != 0 {
 			number += s.rows
 			s.words[number/64].Or(1 << (number % 64))
 		}
@@ -55,7 +55,7 @@ type sparseSet struct {
 func (s *sparseSet) add(losers []rank.Row) {
 	numbers := make([]uint64, 0, len(losers))
 	for _, loser := range losers {
-		if numbers = append(numbers, uint64(loser.Number())); loser&rank.NullKey != 0 {
+		if numbers = append(numbers, uint64(loser.Number())); loser&rank.MissingKey != 0 {
 			numbers = append(numbers, uint64(loser.Number()+s.rows))
 		}
 	}

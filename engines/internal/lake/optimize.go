@@ -13,7 +13,7 @@ func (e *Engine) Optimize(ctx context.Context, job engines.Job, split engines.Sp
 	if err != nil {
 		return engines.Compaction{}, err
 	}
-	commit, err := find(ctx, table, job.RunID)
+	commit, err := find(ctx, table, job.ID())
 	if err != nil {
 		return engines.Compaction{}, err
 	} else if commit != nil {
@@ -30,8 +30,8 @@ func (e *Engine) Optimize(ctx context.Context, job engines.Job, split engines.Sp
 }
 
 func (s *step) commitPacked(ctx context.Context, merges []packed) (outcome engines.Compaction, err error) {
-	prefix := attemptPrefix(s.job.RunID)
-	c := &committer{name: s.job.Table, attempt: s.attempt, change: Change{Key: s.job.RunID, NamePrefix: prefix, Compaction: true}}
+	prefix := attemptPrefix(s.job.ID())
+	c := &committer{name: s.job.Table, attempt: s.attempt, find: find, change: Change{Key: s.job.ID(), NamePrefix: prefix, Compaction: true}}
 	c.check = func(ctx context.Context, table Table) (err error) {
 		info := table.Info()
 		if err := engines.Refusal(s.job.Table, info.OptimizeGuards); err != nil {
@@ -41,7 +41,7 @@ func (s *step) commitPacked(ctx context.Context, merges []packed) (outcome engin
 			return err
 		}
 		c.change.Edits, outcome = stillFitting(merges, c.change.From, definitionOf(info))
-		c.change.Record = asJSON(record{Format: recordFormat, RunID: s.job.RunID, Attempt: prefix, Compaction: outcome})
+		c.change.Record = asJSON(record{Format: recordFormat, RunID: s.job.ID(), Attempt: prefix, Compaction: outcome})
 		if len(merges) > 0 && len(c.change.Edits) == 0 {
 			return engines.Outdated.Errorf("%s: another writer changed the files while they were being packed.", s.job.Table)
 		}
@@ -65,9 +65,9 @@ func stillFitting(merges []packed, now Snapshot, definition string) (edits []Edi
 		outcome.FilesBefore, outcome.BytesBefore = outcome.FilesBefore+1, outcome.BytesBefore+file.Size
 	}
 	outcome.FilesAfter, outcome.BytesAfter = outcome.FilesBefore, outcome.BytesBefore
-	live := byPath(now.Files())
+	live := byID(now.Files())
 	changed := func(input *surveyed) bool {
-		return live[input.Path] == nil || live[input.Path].Deletes != input.Deletes
+		return live[input.ID] == nil || live[input.ID].Deletes != input.Deletes
 	}
 	for _, merge := range merges {
 		if merge.Definition != definition || slices.ContainsFunc(merge.Inputs, changed) {
@@ -77,11 +77,11 @@ func stillFitting(merges []packed, now Snapshot, definition string) (edits []Edi
 		outcome.FilesRewritten += int64(len(merge.Inputs))
 		outcome.FilesAfter += int64(len(merge.Outputs) - len(merge.Inputs))
 		for _, input := range merge.Inputs {
-			edits = append(edits, Edit{Source: input.Path, Drop: true})
-			outcome.BytesAfter -= live[input.Path].Size
+			edits = append(edits, Edit{Source: input.ID, Drop: true})
+			outcome.BytesAfter -= live[input.ID].Size
 		}
 		for _, output := range merge.Outputs {
-			edits = append(edits, Edit{Source: merge.Inputs[0].Path, Added: output})
+			edits = append(edits, Edit{Source: merge.Inputs[0].ID, Added: output})
 			outcome.BytesAfter += output.Size
 		}
 	}

@@ -2,6 +2,7 @@ package lake
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"runtime"
@@ -16,8 +17,12 @@ import (
 	"github.com/onerow/onerow/internal/faults"
 )
 
-// leastPackMemory is what a merge takes even where the allowance has nothing left.
-const leastPackMemory = 4 << 20
+const (
+	// leastPackMemory is what a merge takes even where the allowance has nothing left.
+	leastPackMemory = 4 << 20
+	// memoryPerMerge is how much of the limit it takes for one more merge to go on at once.
+	memoryPerMerge = 96 << 20
+)
 
 // packed is files that hold exactly the live rows of others.
 type packed struct {
@@ -62,19 +67,19 @@ func (e *Engine) runPackPart(ctx context.Context, job engines.Job, part engines.
 	if err := faults.At(ctx, faults.RunningPart); err != nil {
 		return err
 	}
-	p := &packer{step: s, layout: plan.Layout, prefix: attemptPrefix(job.RunID)}
+	p := &packer{step: s, layout: plan.Layout, prefix: attemptPrefix(job.ID())}
 	if p.snapshot, err = table.Snapshot(ctx, s.info.Current); err != nil {
 		return err
 	}
 	// Nothing is written yet, so a file is taken as it is now, and one that has gone is left out.
-	live, todo := byPath(p.snapshot.Files()), plan.Parts[part.Index]
+	live, todo := byID(p.snapshot.Files()), plan.Parts[part.Index]
 	for i, group := range todo {
-		todo[i] = slices.DeleteFunc(group, func(file *surveyed) bool { return live[file.Path] == nil })
+		todo[i] = slices.DeleteFunc(group, func(file *surveyed) bool { return live[file.ID] == nil })
 		for _, file := range todo[i] {
-			file.file, file.Deletes = live[file.Path], live[file.Path].Deletes
+			file.file, file.Deletes = live[file.ID], live[file.ID].Deletes
 		}
 	}
-	p.sharers = int64(min(len(todo), runtime.GOMAXPROCS(0)))
+	p.sharers = max(min(int64(len(todo)), int64(runtime.GOMAXPROCS(0)), p.resources.Memory.Limit()/memoryPerMerge), 1)
 	p.progress = newMeter(attempt, "packing files", int64(len(slices.Concat(todo...))), "files")
 
 	done := make([][]packed, len(todo))
@@ -82,7 +87,7 @@ func (e *Engine) runPackPart(ctx context.Context, job engines.Job, part engines.
 		done[i], err = p.packGroup(ctx, todo[i])
 		return err
 	}
-	if err := inParallel(ctx, indexes(len(todo)), func() func(context.Context, int) error { return pack }); err != nil {
+	if err := inParallelOn(ctx, int(p.sharers), indexes(len(todo)), func() func(context.Context, int) error { return pack }); err != nil {
 		return err
 	}
 	return saveReceipt(ctx, s, part, slices.Concat(done...), storage.Join(s.info.DataFolder, p.prefix))
@@ -164,7 +169,8 @@ func (p *packer) takeMemory() (forRows int64, giveBack func()) {
 
 func (p *packer) merge(ctx context.Context, set *alike) (outputs []*columns.Summary, err error) {
 	var unwritten int64
-	inputs := make([]columns.Input, len(set.files))
+	orders := p.layout.orders(p.info)
+	inputs, tracker := make([]columns.Input, len(set.files)), &originTracker{inputs: make([]trackedInput, len(set.files))}
 	for i, file := range set.files {
 		inputs[i] = columns.Input{Inherited: file.file.Inherited, Open: func(ctx context.Context) (columns.Source, *roaring.Bitmap, error) {
 			defer p.progress.add(1)
@@ -175,13 +181,23 @@ func (p *packer) merge(ctx context.Context, set *alike) (outputs []*columns.Summ
 			live := liveRows(file.file, dead)
 			unwritten += int64(live.GetCardinality())
 			source, err := open(ctx, p.info, file.file)
-			return source, live, err
+			if err != nil {
+				return columns.Source{}, nil, err
+			}
+			origins, err := readOrigins(ctx, file.file, source)
+			if err != nil {
+				return columns.Source{}, nil, errors.Join(err, source.Close())
+			}
+			origins.anyOrder = len(orders) > 0
+			tracker.inputs[i] = trackedInput{reader: origins, unwritten: int64(live.GetCardinality())}
+			return source, live, nil
 		}}
 	}
 	memory, giveBack := p.takeMemory()
 	defer giveBack()
 	packing := columns.Packing{
-		FileBytes: p.layout.TargetSize, MemoryBytes: memory, Codec: p.info.Codec, Orders: p.layout.orders(p.info), ForReading: p.layout.ReadOrder,
+		FileBytes: p.layout.TargetSize, MemoryBytes: memory, Codec: p.info.Codec, Orders: orders, ForReading: p.layout.ReadOrder,
+		Tracker: tracker,
 	}
 	if size := totalSize(set.files); size < 2*packing.FileBytes {
 		// One file a little too large is better than one of the right size and a scrap.
@@ -210,11 +226,10 @@ func (p *packer) merge(ctx context.Context, set *alike) (outputs []*columns.Summ
 	return outputs, nil
 }
 
-// writeNext gives the file the place in the order of writing that the newest of its sources had.
 func (p *packer) writeNext(ctx context.Context, merger *columns.Packer, newest *File) (*columns.Summary, error) {
-	tags := "packed" + p.layout.sizeTag() + p.layout.orderTag() + "-"
+	tags := packedTag + p.layout.sizeTag() + p.layout.orderTag() + "-"
 	output := &File{Partition: newest.Partition}
-	output.Path = storage.Join(p.info.DataFolder, copyName(p.prefix+tags, int(p.written.Add(1)), newest, false))
+	output.Path = storage.Join(p.info.DataFolder, rewriteName(p.prefix+tags, int(p.written.Add(1)), newest))
 	_, err := storage.Create(ctx, p.info.Store, output.Path, func(out io.Writer) (err error) {
 		output.Rows, err = merger.WriteFile(ctx, out)
 		return err

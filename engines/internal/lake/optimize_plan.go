@@ -27,7 +27,8 @@ type layout struct {
 	TargetSize int64
 	ReadOrder  bool
 	// ZOrder holds field ids, which a rename during the run does not change.
-	ZOrder []int
+	ZOrder     []int
+	RewriteAll bool
 }
 
 // packPlan is the groups of files to merge. A group lies in one partition, in the order of writing.
@@ -54,7 +55,9 @@ func (l layout) isInOrder(file *File) bool {
 }
 
 // needsRewriting is true of a file that is worth writing anew even by itself.
-func (l layout) needsRewriting(file *File) bool { return file.Deletes != "" || !l.isInOrder(file) }
+func (l layout) needsRewriting(file *File) bool {
+	return l.RewriteAll || file.Deletes != "" || file.Listing != "" || !l.isInOrder(file)
+}
 
 // toPack returns those of one partition's files that should be merged.
 func (l layout) toPack(partition []*surveyed) []*surveyed {
@@ -62,7 +65,7 @@ func (l layout) toPack(partition []*surveyed) []*surveyed {
 		return !l.isSmall(file.file) && !l.needsRewriting(file.file)
 	})
 	if !slices.ContainsFunc(chosen, func(file *surveyed) bool {
-		return l.needsRewriting(file.file) || len(chosen) > 1 && !strings.Contains(storage.Base(file.Path), l.sizeTag())
+		return l.needsRewriting(file.file) || len(chosen) > 1 && !strings.Contains(storage.Base(file.ID), l.sizeTag())
 	}) {
 		return nil
 	}
@@ -73,7 +76,7 @@ func (l layout) toPack(partition []*surveyed) []*surveyed {
 func byPartition(files []*File) [][]*surveyed {
 	var listed []*surveyed
 	for _, file := range inWriteOrder(files) {
-		listed = append(listed, &surveyed{Path: file.Path, Deletes: file.Deletes, Span: file.Rows, file: file})
+		listed = append(listed, &surveyed{ID: file.ID(), Deletes: file.Deletes, Span: file.Rows, file: file})
 	}
 	return batches(groupByPartition(listed), 0, samePartition)
 }
@@ -123,7 +126,7 @@ func (e *Engine) PlanOptimize(ctx context.Context, job engines.Job, attempt engi
 		groupSize *= filesSortedTogether
 	}
 	var partBytes, partFiles int64
-	admitted := slices.DeleteFunc(slices.Clone(snapshot.Files()), func(file *File) bool { return !filter.mayAdmit(snapshot, file) })
+	admitted := slices.DeleteFunc(slices.Clone(snapshot.Files()), func(file *File) bool { return file.Listing == "" && !filter.mayAdmit(snapshot, file) })
 	for _, partition := range byPartition(admitted) {
 		for _, group := range groups(wanted.toPack(partition), groupSize) {
 			if len(plan.Parts) == 0 || partBytes >= bytesPerPackPart || partFiles >= e.filesPerPackPart() {
@@ -137,7 +140,7 @@ func (e *Engine) PlanOptimize(ctx context.Context, job engines.Job, attempt engi
 		return engines.Split{}, nil
 	}
 	split := engines.Split{ID: newToken(), DeleteStages: []engines.Stage{{Name: packStage, Parts: len(plan.Parts)}}}
-	return split, save(ctx, scratchFor(info, job.RunID), split.ID, plan)
+	return split, save(ctx, scratchFor(info, job.ID()), split.ID, plan)
 }
 
 // filesPerPackPart follows a worker that was told to take only a few rows at a time.
@@ -157,6 +160,7 @@ func (e *Engine) layoutFor(job engines.Job, info Info) (wanted layout, filter ru
 	wanted = tableLayout(info)
 	wanted.TargetSize = cmp.Or(int64(job.Optimize.TargetSize), wanted.TargetSize)
 	wanted.ReadOrder = *cmp.Or(job.Optimize.ReadOrder, &e.resources.ReadOrder)
+	wanted.RewriteAll = job.Optimize.RewriteAll
 	for _, term := range zorder {
 		wanted.ZOrder = append(wanted.ZOrder, info.Schema.Column(term).Path.Leaf().ID)
 	}

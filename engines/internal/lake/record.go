@@ -13,8 +13,9 @@ const recordFormat = 1
 // record is what each of our commits says about itself. It is how a retry reports the true
 // counts, and how an undo works without the run's history.
 type record struct {
-	Format int    `json:"format"`
-	RunID  string `json:"run_id"`
+	Format int `json:"format"`
+	// RunID is the run's whole id.
+	RunID string `json:"run_id"`
 	// Attempt is the prefix of the files that the committing attempt wrote.
 	Attempt string `json:"attempt,omitempty"`
 	// Ranked is the state that was scanned, or that a backup is a copy of.
@@ -34,7 +35,9 @@ type ownCommit struct {
 	record
 }
 
-func undoKey(runID string) string   { return "undo-" + runID }
+// UndoKey is the key of the commit that takes a run back.
+func UndoKey(runID string) string { return "undo-" + runID }
+
 func backupKey(runID string) string { return "backup-" + runID }
 
 // find returns nil if the table has no commit with this key.
@@ -49,6 +52,13 @@ func find(ctx context.Context, table Table, key string) (*ownCommit, error) {
 			key, commit.Snapshot)
 	}
 	return found, nil
+}
+
+// KeptFor returns how long a vacuum leaves the commit that has this record, and the state before it.
+func KeptFor(text string) time.Duration {
+	var read record
+	_ = json.Unmarshal([]byte(text), &read) // Another engine's commit has no record, and is promised nothing.
+	return read.KeptFor
 }
 
 func (c *ownCommit) removal() engines.Removal {

@@ -19,6 +19,9 @@ type rule struct {
 	keys, order []columns.Column
 	filter      []columns.Condition
 	layout      rank.Layout
+	writeOrder  writeOrder
+	// isTextKey means that a row's key can be all empty text, which is guarded as a NULL is.
+	isTextKey bool
 	// scope is the same for two rules that find the same rows equal, and choice for two that
 	// also keep the same ones.
 	scope, choice string
@@ -54,9 +57,16 @@ func bind(job engines.Job, info Info) (rule, error) {
 		WideKey: !isNarrow(made.keys) || !isNarrow(made.order), WideOrder: !isNarrow(made.order),
 		Ordered: len(made.order) > 0, FirstWins: bound.Mode == engines.Earliest,
 	}
+	isNoText := func(key columns.Column) bool { return key.Kind() != columns.Text && len(key.JSONPath) == 0 }
+	made.isTextKey = !bound.WholeRow && !slices.ContainsFunc(made.keys, isNoText)
 	made.scope = digest(info.ID, asJSON(made.keys), asJSON(bound.NullsDistinct), asJSON(filtered), asJSON(bound.Filter))
 	made.choice = digest(made.scope, asJSON(made.order), string(bound.Mode))
 	return made, nil
+}
+
+// useWriteOrder has rows ranked by their origins, where they would be by their numbers.
+func (r *rule) useWriteOrder(order writeOrder) {
+	r.writeOrder, r.layout.TieBreak = order, len(order) > 0 && r.layout.Ordered
 }
 
 // columns lists what must be read: the keys, then the order, then what the filter tests.

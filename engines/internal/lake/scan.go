@@ -34,6 +34,10 @@ func (e *Engine) Scan(ctx context.Context, job engines.Job, attempt engines.Atte
 	if err := s.chooseFiles(ctx, snapshot, files); err != nil {
 		return engines.Findings{}, err
 	}
+	if files.Order, err = s.readWriteOrder(ctx, files.toRead()); err != nil {
+		return engines.Findings{}, err
+	}
+	s.rule.useWriteOrder(files.Order)
 	if limit := s.resources.SplitRows; limit > 0 && !job.Preview && span(files.toRead()) > limit {
 		return s.split(ctx, files)
 	}
@@ -53,12 +57,12 @@ func (e *Engine) Scan(ctx context.Context, job engines.Job, attempt engines.Atte
 // conclude turns a finished survey into findings, and keeps it for whoever needs it next.
 func (s *step) conclude(ctx context.Context, files *survey, ranked engines.Stats) (engines.Findings, error) {
 	found := s.rule.Findings(files.total(ranked))
-	found.Snapshot, found.Reversible, found.KeptFor = files.Snapshot, true, s.info.Retention
+	found.Snapshot, found.Reversible, found.KeptFor = files.Snapshot, true, s.undoWindow()
 	if found.RowsToRemove == 0 {
 		s.remember(files.clean())
 		return found, nil
 	}
-	found.Warnings = append(found.Warnings, s.info.Guards...)
+	found.Warnings = append(found.Warnings, s.guards(s.info)...)
 	if s.job.Preview || engines.Refusal(s.job.Table, found.Warnings) != nil {
 		return found, nil
 	}
@@ -97,10 +101,18 @@ func (s *step) rankAll(ctx context.Context, snapshot Snapshot, files *survey) (e
 	return stats, worst, nil
 }
 
+func (s *step) newRanker(ctx context.Context, rows int64) *rank.Ranker {
+	ranker := rank.New(ctx, s.rule.layout, rows, s.resources)
+	if !s.rule.layout.Ordered {
+		ranker.CountUndecided(s.rule.writeOrder.uncertainFrom())
+	}
+	return ranker
+}
+
 // rankTogether fills in the files' tallies and, unless this is a preview, their losers.
 func (s *step) rankTogether(ctx context.Context, snapshot Snapshot, files []*surveyed, progress *meter) (rank.Result, error) {
 	rows := number(files)
-	ranker := rank.New(ctx, s.rule.layout, rows, s.resources)
+	ranker := s.newRanker(ctx, rows)
 	defer ranker.Close()
 	if err := s.feed(ctx, ranker, files, snapshot.Deleted, progress); err != nil {
 		return rank.Result{}, err

@@ -15,7 +15,7 @@ import (
 
 // scratchFormat starts every scratch file's name, so that a worker of another release finds
 // none, and scans again, where it would otherwise misread one.
-const scratchFormat = "v1-"
+const scratchFormat = "v2-"
 
 const scratchPrefix = "_onerow-"
 
@@ -59,27 +59,13 @@ func restore[T any](ctx context.Context, s scratch, name string) (value T, err e
 }
 
 func (s scratch) clear(ctx context.Context) error {
-	if err := removeAll(ctx, s.store, s.folder+"/", nil); err != nil {
+	if err := removeAll(ctx, s.store, s.folder+"/"); err != nil {
 		return err
 	}
 	if storage.IsLocal(s.folder) {
 		return s.store.Remove(ctx, s.folder)
 	}
 	return nil
-}
-
-// removeAll removes the files whose path starts with prefix, except those with the names to keep.
-func removeAll(ctx context.Context, store storage.Store, prefix string, keep map[string]bool) error {
-	objects, err := store.List(ctx, prefix)
-	if err != nil {
-		return err
-	}
-	return eachWaiting(ctx, objects, func(ctx context.Context, object storage.Object) error {
-		if keep[storage.Base(object.Path)] {
-			return nil
-		}
-		return store.Remove(ctx, object.Path)
-	})
 }
 
 // sections is a scratch file of parts that different readers want. Its name is never used twice,

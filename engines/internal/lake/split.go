@@ -12,7 +12,6 @@ import (
 
 	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/engines/internal/rank"
-	"github.com/onerow/onerow/engines/internal/storage"
 	"github.com/onerow/onerow/internal/faults"
 )
 
@@ -77,6 +76,9 @@ func (e *Engine) beginPlan(ctx context.Context, job engines.Job, split string, a
 	if err == nil && planned.Survey.Choice != s.rule.choice {
 		err = engines.Outdated.Errorf("%s: the table's columns changed during the scan.", job.Table)
 	}
+	if err == nil {
+		s.rule.useWriteOrder(planned.Survey.Order)
+	}
 	return s, planned, err
 }
 
@@ -107,9 +109,7 @@ func (e *Engine) RunPart(ctx context.Context, job engines.Job, part engines.Part
 // its run has ended leaves nothing behind.
 func saveReceipt[T any](ctx context.Context, s *step, part engines.Part, receipt T, leftovers ...string) error {
 	if err := s.attempt.Save(ctx, s.attempt.Checkpoint()); err != nil {
-		for _, prefix := range leftovers {
-			_ = removeAll(context.WithoutCancel(ctx), s.info.Store, prefix, nil) // The error to report is the first.
-		}
+		_ = removeAll(context.WithoutCancel(ctx), s.info.Store, leftovers...) // The error to report is the first.
 		return err
 	}
 	return save(ctx, s.scratch, receiptName(part.Split, part.Stage, part.Index), receipt)
@@ -150,7 +150,7 @@ func (s *step) reduceShare(ctx context.Context, planned plan, part engines.Part)
 	if err != nil {
 		return err
 	}
-	ranker := rank.New(ctx, s.rule.layout, span(files)/int64(planned.Shares), s.resources)
+	ranker := s.newRanker(ctx, span(files)/int64(planned.Shares))
 	defer ranker.Close()
 	progress := newMeter(s.attempt, "ranking keys", int64(len(dealt)), "parts")
 	err = inParallel(ctx, dealt, func() func(context.Context, mapReceipt) error {
@@ -228,12 +228,12 @@ func (s *step) writeLot(ctx context.Context, planned plan, part engines.Part) er
 			return err
 		}
 	}
-	prefix := attemptPrefix(s.job.RunID)
+	prefix := attemptPrefix(s.job.ID())
 	edits, err := s.writeEdits(ctx, snapshot, files, prefix)
 	if err != nil {
 		return err
 	}
-	return saveReceipt(ctx, s, part, edits, storage.Join(s.info.DataFolder, prefix), storage.Join(s.info.MetadataFolder, prefix))
+	return saveReceipt(ctx, s, part, edits, pathPrefixes(s.info, prefix)...)
 }
 
 func addLosers(files []*surveyed, in *io.SectionReader) error {

@@ -15,15 +15,18 @@ type survey struct {
 	// Choice is that of the rule that the files were ranked by.
 	Choice string
 	Files  []*surveyed
+	Order  writeOrder
 }
 
 // surveyed is one file of a survey.
 type surveyed struct {
-	Path, Deletes string
+	ID, Deletes string
 	// Read is unset for a file that an earlier run left clean, and that shares no key with a new one.
 	Read bool
 	// First numbers the file's first row among all that are read, and Span counts its rows, dead or alive.
 	First, Span int64
+	// OriginRanks holds the place of each of the file's origins in the survey's Order, if it has one.
+	OriginRanks []uint32
 	Tally
 	Losers Losers
 
@@ -42,23 +45,24 @@ type Losers struct {
 func (s *step) survey(snapshot Snapshot) (*survey, error) {
 	made := &survey{Snapshot: s.info.Current, Choice: s.rule.choice}
 	for _, file := range inWriteOrder(snapshot.Files()) {
-		if file.Rows > 0 && s.rule.mayAdmit(snapshot, file) {
-			made.Files = append(made.Files, &surveyed{Path: file.Path, Deletes: file.Deletes, Span: file.Rows, file: file})
+		if file.Listing != "" || file.Rows > 0 && s.rule.mayAdmit(snapshot, file) {
+			made.Files = append(made.Files, &surveyed{ID: file.ID(), Deletes: file.Deletes, Span: file.Rows, file: file})
 		}
 	}
 	return made, checkFiles(s.job.Table, snapshot.Files())
 }
 
-// checkFiles refuses a table in which a path and a 32-bit position do not name one row.
+// checkFiles refuses a table in which an ID and a 32-bit position do not name one row.
 func checkFiles(name engines.TableName, files []*File) error {
 	seen := make(map[string]bool, len(files))
 	for _, file := range files {
-		if seen[file.Path] {
+		if seen[file.ID()] {
 			// A delete names a path, so it would take the survivor along with its copy.
 			return engines.Refused.Errorf("%s lists the file %s twice, so its rows cannot be told apart. "+
 				"Roll back the commit that added it again, or rewrite the table's files.", name, file.Path)
 		}
-		if seen[file.Path] = true; file.Rows > math.MaxUint32 {
+		seen[file.ID()] = true
+		if file.Rows > math.MaxUint32 {
 			return engines.Refused.Errorf("%s holds more than %d rows. Rewrite it as smaller files.", file.Path, uint32(math.MaxUint32))
 		}
 	}
@@ -109,10 +113,10 @@ func (s *survey) total(ranked engines.Stats) engines.Stats {
 // attach finds the files in a snapshot. All of them must be there, with the deletes that they had,
 // also those that lose nothing: a survivor that another writer deleted may be among them.
 func attach(name engines.TableName, files []*surveyed, snapshot Snapshot) error {
-	live := byPath(snapshot.Files())
+	live := byID(snapshot.Files())
 	for _, file := range files {
-		if file.file = live[file.Path]; file.file == nil || file.file.Deletes != file.Deletes {
-			return engines.Outdated.Errorf("%s: another writer removed or rewrote rows of %s after the scan.", name, file.Path)
+		if file.file = live[file.ID]; file.file == nil || file.file.Deletes != file.Deletes {
+			return engines.Outdated.Errorf("%s: another writer removed or rewrote rows of %s after the scan.", name, file.ID)
 		}
 	}
 	return nil

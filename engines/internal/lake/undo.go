@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -24,22 +25,65 @@ func (e *Engine) Undo(ctx context.Context, job engines.UndoJob, attempt engines.
 	if err != nil {
 		return engines.Restoration{}, err
 	}
-	commit, err := find(ctx, table, undoKey(job.Undoes))
+	u := &undo{resources: e.resources, job: job, attempt: attempt}
+	if u.runID, err = wholeRunID(table, job); err != nil {
+		return engines.Restoration{}, err
+	}
+	commit, err := u.findStanding(ctx, table, UndoKey(u.runID))
 	if err == nil && commit == nil {
-		commit, table, err = (&undo{resources: e.resources, job: job, attempt: attempt}).run(ctx, table)
+		commit, table, err = u.run(ctx, table)
 	}
 	if errors.Is(err, errStateGone) {
-		err = engines.Refused.Errorf("%s keeps no state from before run %s: it has expired or been vacuumed, or the run did "+
-			"not change this table. If the run made a backup, the rows are in that.", job.Table, job.Undoes)
+		cause := "it has expired or been vacuumed, or the run did not change this table"
+		if path := storage.MissingPath(err); path != "" {
+			cause = path + " has been vacuumed, or is otherwise gone"
+		}
+		err = engines.Refused.Errorf("%s keeps no state from before run %s: %s. If the run made a backup, the rows are in that.",
+			job.Table, job.Undoes, cause)
 	}
 	if err != nil {
 		return engines.Restoration{}, err
 	}
-	if commit.RunID != job.RunID {
+	if commit.RunID != job.ID() {
 		return engines.Restoration{AlreadyUndone: true, Snapshot: commit.Snapshot}, nil
 	}
-	_ = tidy(ctx, table, commit) // Leftovers must not hide that the rows are back.
+	_ = removeLeftovers(ctx, table, job.ID(), commit) // Leftovers must not hide that the rows are back.
 	return engines.Restoration{RowsRestored: commit.Rows, Snapshot: commit.Snapshot}, nil
+}
+
+// wholeRunID returns the id under which the table knows the run that the user named by its start.
+func wholeRunID(table Table, job engines.UndoJob) (string, error) {
+	// Runs of the first release have only 8 digits. Zeros let the user tell one from a later run.
+	const wholeLength, shownLength = 32, 8
+	padded := func(id string) string { return id + strings.Repeat("0", max(wholeLength-len(id), 0)) }
+	shown := job.Undoes[:min(shownLength, len(job.Undoes))]
+	matching := map[string]string{}
+	for _, key := range slices.Concat(table.Keys(shown), table.Keys(UndoKey(shown))) {
+		if id := strings.TrimPrefix(key, UndoKey("")); strings.HasPrefix(padded(id), job.Undoes) {
+			matching[padded(id)] = id
+		}
+	}
+	ids := slices.Sorted(maps.Keys(matching))
+	switch len(ids) {
+	case 0:
+		return job.Undoes, nil
+	case 1:
+		return matching[ids[0]], nil
+	}
+	return "", engines.Invalid.Errorf("%s has several runs whose id starts with %s: %s. The table's history shows which is which. "+
+		"Name one in full, with --table.", job.Table, job.Undoes, strings.Join(ids, ", "))
+}
+
+// findStanding passes over an earlier undo that a rollback or a RESTORE has itself taken back.
+func (u *undo) findStanding(ctx context.Context, table Table, key string) (*ownCommit, error) {
+	commit, err := find(ctx, table, key)
+	if err != nil || commit == nil || commit.RunID == u.job.ID() {
+		return commit, err
+	}
+	if history, err := table.Since(ctx, commit.Snapshot); err != nil || history == Abandoned {
+		return nil, err
+	}
+	return commit, nil
 }
 
 var errStateGone = errors.New("the state before the run is gone")
@@ -47,8 +91,8 @@ var errStateGone = errors.New("the state before the run is gone")
 // whileKept reads a failure to find an old state or file as its having expired. Not every
 // format's metadata knows what a vacuum has deleted.
 func whileKept(err error) error {
-	if errors.Is(err, fs.ErrNotExist) || engines.KindOf(err) == engines.Outdated {
-		return errStateGone
+	if engines.CodeOf(err) == "" && (errors.Is(err, fs.ErrNotExist) || engines.KindOf(err) == engines.Outdated) {
+		return errors.Join(errStateGone, err)
 	}
 	return err
 }
@@ -59,6 +103,8 @@ type undo struct {
 	job       engines.UndoJob
 	attempt   engines.Attempt
 
+	// runID is the whole id of the run to take back.
+	runID         string
 	undone        *ownCommit
 	before, after Snapshot
 	// removed holds the files of before that lost rows, with those rows as their losers.
@@ -68,15 +114,14 @@ type undo struct {
 }
 
 func (u *undo) run(ctx context.Context, table Table) (*ownCommit, Table, error) {
-	info := table.Info()
+	info := withResources(table.Info(), u.resources)
 	if err := u.findRemoved(ctx, table); err != nil {
 		return nil, nil, whileKept(err)
 	}
-	prefix := attemptPrefix(u.job.RunID)
-	c := &committer{name: u.job.Table, attempt: u.attempt, check: u.check, change: Change{
-		Key: undoKey(u.job.Undoes), NamePrefix: prefix, From: u.before, Edits: make([]Edit, len(u.removed)),
-		Keep:   max(info.Retention, u.undone.KeptFor),
-		Record: asJSON(record{Format: recordFormat, RunID: u.job.RunID, Attempt: prefix, Rows: u.undone.Stats.RowsToRemove}),
+	prefix := attemptPrefix(u.job.ID())
+	c := &committer{name: u.job.Table, attempt: u.attempt, check: u.check, find: u.findStanding, change: Change{
+		Key: UndoKey(u.runID), Undoes: u.runID, NamePrefix: prefix, From: u.before, Edits: make([]Edit, len(u.removed)),
+		Record: asJSON(record{Format: recordFormat, RunID: u.job.ID(), Attempt: prefix, Rows: u.undone.Stats.RowsToRemove}),
 	}}
 	if err := u.check(ctx, table); err != nil {
 		return nil, nil, err
@@ -86,9 +131,9 @@ func (u *undo) run(ctx context.Context, table Table) (*ownCommit, Table, error) 
 	restore := func(ctx context.Context, i int) error {
 		defer progress.add(1)
 		file := u.removed[i].file
-		added, err := copyRows(ctx, info, file, info, copyName(prefix, i, file, true),
+		added, err := copyRows(ctx, info, file, info, rewriteName(prefix, i, file),
 			columns.Copy{Rows: u.removed[i].Losers.Positions, Without: file.Lineage})
-		c.change.Edits[i] = Edit{Source: file.Path, Added: added}
+		c.change.Edits[i] = Edit{Source: file.ID(), Added: added}
 		return err
 	}
 	if err := inParallel(ctx, indexes(len(u.removed)), func() func(context.Context, int) error { return restore }); err != nil {
@@ -99,7 +144,7 @@ func (u *undo) run(ctx context.Context, table Table) (*ownCommit, Table, error) 
 
 // findRemoved sets the run's commit against its parent.
 func (u *undo) findRemoved(ctx context.Context, table Table) (err error) {
-	if u.undone, err = find(ctx, table, u.job.Undoes); err != nil {
+	if u.undone, err = find(ctx, table, u.runID); err != nil {
 		return err
 	}
 	if u.undone == nil || !u.undone.Kept {
@@ -116,17 +161,17 @@ func (u *undo) findRemoved(ctx context.Context, table Table) (err error) {
 		return err
 	}
 	var rows int64
-	live := byPath(u.after.Files())
+	live := byID(u.after.Files())
 	for _, file := range inWriteOrder(u.before.Files()) {
-		removed := rewritten[file.Path]
-		if now := live[file.Path]; removed == nil && (now == nil || now.Deletes != file.Deletes) {
+		removed := rewritten[file.ID()]
+		if now := live[file.ID()]; removed == nil && (now == nil || now.Deletes != file.Deletes) {
 			if removed, err = u.removedFrom(ctx, file, now); err != nil {
 				return err
 			}
 		}
 		if removed != nil && !removed.IsEmpty() {
 			rows += int64(removed.GetCardinality())
-			u.removed = append(u.removed, &surveyed{Path: file.Path, Span: file.Rows, Losers: Losers{Positions: removed}, file: file})
+			u.removed = append(u.removed, &surveyed{ID: file.ID(), Span: file.Rows, Losers: Losers{Positions: removed}, file: file})
 		}
 	}
 	if rows != u.undone.Stats.RowsToRemove {
@@ -156,7 +201,7 @@ func (u *undo) removedFrom(ctx context.Context, file, now *File) (*roaring.Bitma
 // readNotes returns the rows that the run left out of each file that it rewrote.
 func (u *undo) readNotes(ctx context.Context, info Info) (map[string]*roaring.Bitmap, error) {
 	rewritten := slices.DeleteFunc(slices.Clone(u.after.Files()), func(file *File) bool {
-		return !strings.HasPrefix(storage.Base(file.Path), runPrefix(u.job.Undoes))
+		return !strings.HasPrefix(storage.Base(file.Path), runPrefix(u.runID))
 	})
 	var mu sync.Mutex
 	removed := map[string]*roaring.Bitmap{}

@@ -58,9 +58,9 @@ func (u *undo) check(ctx context.Context, table Table) error {
 
 // anyBack reports whether one of the removed rows is alive where it used to be.
 func (u *undo) anyBack(ctx context.Context, current Snapshot) (bool, error) {
-	live, left := byPath(current.Files()), byPath(u.after.Files())
+	live, left := byID(current.Files()), byID(u.after.Files())
 	for _, file := range u.removed {
-		now, then := live[file.Path], left[file.Path]
+		now, then := live[file.ID], left[file.ID]
 		if now == nil || then != nil && then.Deletes == now.Deletes {
 			continue
 		}
@@ -85,7 +85,7 @@ func (u *undo) countErased(ctx context.Context, info Info, current Snapshot) (in
 		return 0, engines.Refused.Errorf("%s has changed since run %s, and its key (%v) can no longer be read to see whether "+
 			"an undo would bring an erased one back. Use --force to undo all the same.", u.job.Table, u.job.Undoes, u.undone.Keys)
 	}
-	s := &step{resources: u.resources, info: info, rule: keys}
+	s := &step{resources: u.resources, info: withResources(info, u.resources), rule: keys}
 
 	var present []*surveyed
 	for _, file := range current.Files() {

@@ -24,8 +24,14 @@ const (
 // doomed is the files that a vacuum is about to delete. It is saved first: once their snapshots
 // have expired, a retry could not tell them from files that were never committed.
 type doomed struct {
-	Files   map[string]int64
-	Expired int
+	Files             map[string]int64
+	Expired, Untagged int
+	// Previewed means that the files were compared with those of the user's dry run, and no more may be added.
+	Previewed bool
+}
+
+func (d doomed) plan() string {
+	return digest(append(slices.Sorted(maps.Keys(d.Files)), fmt.Sprint(d.Expired))...)
 }
 
 // vacuum is one attempt at a VacuumJob.
@@ -34,8 +40,9 @@ type vacuum struct {
 	attempt engines.Attempt
 	scratch scratch
 	stored  *inventory
-	cutoff  time.Time
+	horizon Horizon
 	doomed  doomed
+	kept    keptFiles
 }
 
 // Vacuum implements engines.Maintainer.
@@ -49,15 +56,23 @@ func (e *Engine) Vacuum(ctx context.Context, job engines.VacuumJob, attempt engi
 	if err != nil {
 		return engines.Cleanup{}, err
 	}
-	v := &vacuum{job: job, attempt: attempt, scratch: scratchFor(info, job.RunID), cutoff: job.Now.Add(-retain)}
-	if v.doomed, err = restore[doomed](ctx, v.scratch, doomedName); engines.KindOf(err) == engines.Outdated {
-		v.doomed.Files = map[string]int64{}
-	} else if err != nil {
-		return engines.Cleanup{}, err
-	}
+	v := &vacuum{job: job, attempt: attempt, scratch: scratchFor(info, job.ID()), horizon: Horizon{
+		Cutoff: job.Now.Add(-retain), Now: job.Now, ReleaseUndo: job.Vacuum.ReleaseUndo,
+	}}
 	// The listing comes first, so that every commit of a listed file is in the state that is read after it.
 	attempt.Report(engines.Progress{Doing: "listing files"})
 	if v.stored, err = takeInventory(ctx, info); err != nil {
+		return engines.Cleanup{}, refuseIfWithheld(job.Table, "list", err)
+	}
+	if !job.Vacuum.DryRun {
+		// No snapshot is expired unless its files can then be deleted.
+		if err := info.Store.Remove(ctx, v.scratch.path("probe")); err != nil {
+			return engines.Cleanup{}, refuseIfWithheld(job.Table, "delete", err)
+		}
+	}
+	if v.doomed, err = restore[doomed](ctx, v.scratch, doomedName); engines.KindOf(err) == engines.Outdated {
+		v.doomed.Files = map[string]int64{}
+	} else if err != nil {
 		return engines.Cleanup{}, err
 	}
 	if err := v.expire(ctx, table); err != nil {
@@ -74,6 +89,14 @@ func (e *Engine) Vacuum(ctx context.Context, job engines.VacuumJob, attempt engi
 		defer progress.add(1)
 		return info.Store.Remove(ctx, path)
 	})
+}
+
+func refuseIfWithheld(table engines.TableName, verb string, err error) error {
+	if !isWithheld(err) {
+		return err
+	}
+	return engines.Refused.Errorf("%s: vacuum must %s files, and the store does not let onerow do that (%w). Grant the right, "+
+		"or on a table bucket such as S3 Tables leave this to the service's own maintenance.", table, verb, err)
 }
 
 func retention(job engines.VacuumJob, info Info) (retain time.Duration, err error) {
@@ -98,7 +121,7 @@ func (v *vacuum) expire(ctx context.Context, table Table) (err error) {
 			return err
 		}
 		v.attempt.Report(engines.Progress{Doing: "reading what is referenced"})
-		needs, err := table.Needs(ctx, v.cutoff)
+		needs, err := readNeeds(ctx, table, v.horizon, v.stored)
 		if err != nil {
 			return fmt.Errorf("%s: no file was deleted, since not all that the table references could be read: %w", v.job.Table, err)
 		}
@@ -130,25 +153,46 @@ func (v *vacuum) expire(ctx context.Context, table Table) (err error) {
 }
 
 func (v *vacuum) doom(ctx context.Context, info Info, needs Needs) error {
-	needed, released := v.stored.find(needs.Needed), v.stored.findExactly(needs.Released)
-	if err := v.stored.findSharer(ctx, info, needed); err != nil {
+	need := v.stored.find(needs.Files)
+	if err := v.stored.findSharer(ctx, info, need); err != nil {
 		return err
 	}
-	v.doomed.Expired = max(v.doomed.Expired, needs.Expired)
+	v.doomed.Expired, v.doomed.Untagged = max(v.doomed.Expired, needs.Expired), max(v.doomed.Untagged, needs.Untagged)
+	v.kept = keptFiles{undoUntil: needs.UndoUntil}
 	for _, file := range v.stored.files {
+		why, wasCommitted := need[file]
+		_, isDoomed := v.doomed.Files[file.Path]
 		switch {
-		case needed[file]:
+		case why > Released:
 			delete(v.doomed.Files, file.Path)
-		case !file.Modified.Before(v.cutoff) || v.stored.isAnothers(file) || strings.HasPrefix(file.Path, v.scratch.folder):
-		case released[file], v.stored.mayBeOrphan(file) && file.Modified.Before(v.job.Now.Add(-uncommittedGrace)):
+			v.kept.add(reasonFor[why], file)
+		case isDoomed || v.stored.isAnothers(file) || strings.HasPrefix(file.Path, v.scratch.folder):
+		case !wasCommitted && !v.stored.mayBeOrphan(file):
+		case !wasCommitted && !file.Modified.Before(v.orphanCutoff()):
+			v.kept.add(engines.KeptAsUncommitted, file)
+		case !file.Modified.Before(v.horizon.Cutoff):
+			v.kept.add(engines.KeptForRetention, file)
+		case !v.doomed.Previewed:
 			v.doomed.Files[file.Path] = file.Size
 		}
 	}
-	return nil
+	if v.doomed.Previewed || v.job.Vacuum.Plan == "" {
+		return nil
+	}
+	v.doomed.Previewed = true
+	return v.job.CheckPlan(v.doomed.plan())
+}
+
+// orphanCutoff is the time before which a file that no commit names must have been written to be deleted.
+func (v *vacuum) orphanCutoff() time.Time {
+	return v.job.Now.Add(-max(uncommittedGrace, v.job.Now.Sub(v.horizon.Cutoff)))
 }
 
 func (v *vacuum) tally(info Info) engines.Cleanup {
-	cleanup := engines.Cleanup{FilesDeleted: int64(len(v.doomed.Files)), SnapshotsExpired: v.doomed.Expired}
+	cleanup := engines.Cleanup{
+		FilesDeleted: int64(len(v.doomed.Files)), SnapshotsExpired: v.doomed.Expired, TagsRemoved: v.doomed.Untagged,
+		Kept: v.kept.explain(v.job.Now.Sub(v.orphanCutoff())), AsOf: v.job.Now, Plan: v.doomed.plan(),
+	}
 	if v.stored.sharer != "" {
 		cleanup.Warnings = []engines.Warning{{Code: "shared_location", Message: fmt.Sprintf(
 			"Another table has the same location (see %s), so files that this one never had were left alone.", v.stored.sharer)}}

@@ -37,6 +37,8 @@ type Ranker struct {
 	seed       uint64
 	buckets    int
 	chunkWords int
+	// uncertainFrom is as CountUndecided was given it.
+	uncertainFrom []uint32
 
 	mu      sync.Mutex
 	writers []*Writer
@@ -56,6 +58,10 @@ func newRanker(ctx context.Context, layout Layout, resources engines.Resources, 
 		buckets: buckets, chunkWords: chunkWords - chunkWords%headWords,
 	}
 }
+
+// CountUndecided is for orders whose upper half is the rank of the file that a row was written to.
+// A survivor from file f leaves its key undecided if a loser is from file uncertainFrom[f] or a later one.
+func (r *Ranker) CountUndecided(uncertainFrom []uint32) { r.uncertainFrom = uncertainFrom }
 
 // Close frees the memory and the scratch files.
 func (r *Ranker) Close() error {
@@ -165,7 +171,7 @@ func (r *Ranker) mostRecords(bucket int) int {
 	records := 0
 	for _, writer := range r.writers {
 		size := headWords
-		if r.layout.WideKey {
+		if r.layout.hasTail() {
 			size = writer.shortest
 		}
 		records += (writer.words[bucket] + len(writer.open[bucket])) / size

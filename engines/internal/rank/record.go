@@ -5,7 +5,7 @@ import (
 	"unsafe"
 )
 
-// Row is a row's number in the order of writing, with flags in its top bits.
+// Row is a row's number, with flags in its top bits. It breaks the ties that nothing else does.
 type Row uint64
 
 const (
@@ -17,17 +17,24 @@ const (
 	tied Row = 1 << 61
 	// packed marks a row whose key went through packUUID. It too equals only rows with the mark.
 	packed Row = 1 << 60
+	// EmptyKey marks a row whose key is all empty text.
+	EmptyKey Row = 1 << 59
+	// undecided marks a survivor that may have been written before one of its losers.
+	undecided Row = 1 << 58
+
+	// MissingKey is the marks of the rows that the guard for NULL keys counts.
+	MissingKey = NullKey | EmptyKey
 )
 
 // Number is the row's number without its flags.
-func (r Row) Number() int64 { return int64(r & (packed - 1)) }
+func (r Row) Number() int64 { return int64(r & (undecided - 1)) }
 
-// A record is three words, and for a wide layout a tail of whole words after them:
+// A record is three words, and for some layouts a tail of whole words after them:
 //
 //	key     the key itself; or, if wide, half of its hash and its length in bytes
 //	order   the order, greater being better; or, if wide, its length in bytes
 //	row     a Row
-//	tail    the wide key's bytes, then the wide order's, each padded with zeros
+//	tail    the wide key's bytes, then the wide order's, each padded with zeros; then the tie-break
 const (
 	keyWord = iota
 	orderWord
@@ -43,7 +50,9 @@ type Layout struct {
 	WideOrder bool
 	// Ordered means that there is an order, so that ties are worth counting.
 	Ordered bool
-	// FirstWins gives a tie to the row with the lowest number instead of the highest.
+	// TieBreak means that rows of equal order are told apart by one more value, before their numbers.
+	TieBreak bool
+	// FirstWins gives a tie to the row with the lowest tie-break and number, instead of the highest.
 	FirstWins bool
 }
 
@@ -53,15 +62,23 @@ func keyLength(key uint64) uint64 { return uint64(uint32(key)) }
 
 // size is the number of words in the record that starts the slice.
 func (l Layout) size(record []uint64) int {
-	words := headWords
+	return headWords + l.tailSize(record[keyWord], record[orderWord])
+}
+
+func (l Layout) tailSize(key, order uint64) (words int) {
 	if l.WideKey {
-		words += wordsFor(keyLength(record[keyWord]))
+		words += wordsFor(keyLength(key))
 	}
 	if l.WideOrder {
-		words += wordsFor(record[orderWord])
+		words += wordsFor(order)
+	}
+	if l.TieBreak {
+		words++
 	}
 	return words
 }
+
+func (l Layout) hasTail() bool { return l.WideKey || l.TieBreak }
 
 func asBytes(words []uint64) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(words))), 8*len(words))

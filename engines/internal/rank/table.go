@@ -42,7 +42,7 @@ type table struct {
 	// A slot holds one more than the index of a leader, or zero.
 	slots   []uint32
 	leaders []leader
-	// tailAt says where in tails each wide leader's tail starts.
+	// tailAt says where in tails each leader's tail starts.
 	tailAt                []int
 	tails                 []uint64
 	mostLeaders, mostTail int
@@ -112,7 +112,7 @@ func (t *table) add(words []uint64, part pass) {
 			if index < 0 {
 				t.leaders = append(t.leaders, leader{key: key, order: record[orderWord], row: row, copies: 1})
 				slots[slot] = uint32(len(t.leaders))
-				if layout.WideKey {
+				if layout.hasTail() {
 					t.tailAt = append(t.tailAt, len(t.tails))
 					t.tails = append(t.tails, record[headWords:]...)
 				}
@@ -128,7 +128,7 @@ func (t *table) add(words []uint64, part pass) {
 
 // tail starts with a leader's tail, and may go on past it.
 func (t *table) tail(index int) []uint64 {
-	if !t.ranker.layout.WideKey {
+	if !t.ranker.layout.hasTail() {
 		return nil
 	}
 	return t.tails[t.tailAt[index]:]
@@ -161,8 +161,18 @@ func (t *table) challenge(index int, record []uint64) {
 	}
 	if lead == 0 {
 		row, best.row = row|tied, best.row|tied
-		if lead = cmp.Compare(row.Number(), best.row.Number()); layout.FirstWins {
+		if layout.TieBreak {
+			lead = cmp.Compare(record[len(record)-1], t.tail(index)[layout.tailSize(best.key, best.order)-1])
+		}
+		if lead = cmp.Or(lead, cmp.Compare(row.Number(), best.row.Number())); layout.FirstWins {
 			lead = -lead
+		}
+	}
+	if from := t.ranker.uncertainFrom; len(from) > 0 {
+		if lead > 0 && uint64(from[order>>32]) <= best.order>>32 {
+			row |= undecided
+		} else if lead < 0 && uint64(from[best.order>>32]) <= order>>32 {
+			best.row |= undecided
 		}
 	}
 	switch {
@@ -170,8 +180,8 @@ func (t *table) challenge(index int, record []uint64) {
 		t.losers = append(t.losers, row)
 	case lead > 0:
 		t.losers = append(t.losers, best.row)
-		if layout.WideOrder {
-			t.replaceTail(index, record[headWords:], keyWords+wordsFor(best.order))
+		if layout.WideOrder || layout.TieBreak {
+			t.replaceTail(index, record[headWords:], layout.tailSize(best.key, best.order))
 		}
 		best.order, best.row = order, row
 	default:
@@ -203,11 +213,14 @@ func (t *table) count(bucket int) {
 		stats.RowsToRemove += best.copies - 1
 		stats.MaxCopies = max(stats.MaxCopies, best.copies)
 		stats.Copies.Add(best.copies, 1)
-		if best.row&NullKey != 0 {
+		if best.row&MissingKey != 0 {
 			stats.NullKeyRowsToRemove += best.copies - 1
 		}
 		if best.row&tied != 0 && t.ranker.layout.Ordered {
 			stats.Ties++
+		}
+		if best.row&undecided != 0 {
+			stats.UndecidedKeys++
 		}
 		if t.worstWanted > 0 {
 			t.consider(bucket, index)

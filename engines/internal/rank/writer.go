@@ -67,8 +67,26 @@ func (w *Writer) AddNarrow(rows []Row, keys []int64, orders []uint64) error {
 	return nil
 }
 
+// AddNarrowWithTieBreak is AddNarrow for a layout with TieBreak.
+func (w *Writer) AddNarrowWithTieBreak(rows []Row, keys []int64, orders, tieBreaks []uint64) error {
+	for i, row := range rows {
+		key := uint64(keys[i])
+		record, err := w.reserve(scale(mix(key, w.ranker.seed)&w.ranker.hashMask, len(w.open)), headWords+1)
+		if err != nil {
+			return err
+		}
+		record[keyWord], record[orderWord], record[rowWord], record[headWords] = key, orders[i], uint64(row), tieBreaks[i]
+	}
+	return nil
+}
+
 // AddWide adds a row whose key is bytes. Its order is wideOrder if the layout says so.
 func (w *Writer) AddWide(row Row, key []byte, order uint64, wideOrder []byte) error {
+	return w.AddWideWithTieBreak(row, key, order, wideOrder, 0)
+}
+
+// AddWideWithTieBreak is AddWide with a value that counts if the layout has TieBreak.
+func (w *Writer) AddWideWithTieBreak(row Row, key []byte, order uint64, wideOrder []byte, tieBreak uint64) error {
 	if len(key) > math.MaxUint32 {
 		return engines.Refused.Errorf("A row's key is longer than 4 GiB. Name fewer columns as the key.")
 	}
@@ -80,11 +98,13 @@ func (w *Writer) AddWide(row Row, key []byte, order uint64, wideOrder []byte) er
 	}
 	hash := xxh3.Hash(key) & w.ranker.hashMask
 	keyEnd := headWords + wordsFor(uint64(len(key)))
-	record, err := w.reserve(scale(mix(hash, w.ranker.seed), len(w.open)), keyEnd+wordsFor(uint64(len(wideOrder))))
+	orderEnd := keyEnd + wordsFor(uint64(len(wideOrder)))
+	record, err := w.reserve(scale(mix(hash, w.ranker.seed), len(w.open)), headWords+w.ranker.layout.tailSize(uint64(len(key)), order))
 	if err != nil {
 		return err
 	}
-	record[keyEnd-1], record[len(record)-1] = 0, 0
+	record[len(record)-1] = tieBreak // Without TieBreak, this word is the padding's.
+	record[keyEnd-1], record[orderEnd-1] = 0, 0
 	record[keyWord], record[orderWord], record[rowWord] = hash<<32|uint64(len(key)), order, uint64(row)
 	copy(asBytes(record[headWords:]), key)
 	copy(asBytes(record[keyEnd:]), wideOrder)

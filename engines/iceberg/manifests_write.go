@@ -1,0 +1,184 @@
+package iceberg
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+
+	"github.com/apache/iceberg-go"
+	"github.com/google/uuid"
+
+	"github.com/onerow/onerow/engines/internal/storage"
+)
+
+// manifestKind is what all entries of one manifest have in common.
+type manifestKind struct {
+	specID  int32
+	content iceberg.ManifestContent
+	// signs has a byte for each partition field. See signsOf.
+	signs string
+}
+
+// signsOf sorts a partition value into a class within which all readers agree on the order.
+//
+// A manifest's summary has the least and the greatest value of each partition field. Java compares
+// the two halves of a UUID as signed numbers, and puts -0 before 0. Other readers do neither, so no
+// summary of values from different classes would hold for both.
+func signsOf(value any) byte {
+	switch value := value.(type) {
+	case uuid.UUID:
+		return value[0]>>7<<1 | value[8]>>7
+	case float32:
+		return signsOf(float64(value))
+	case float64:
+		if value == 0 && math.Signbit(value) {
+			return 1
+		}
+	}
+	return 0
+}
+
+// entriesPerManifest keeps a manifest near the 8 MB that Iceberg aims for.
+const entriesPerManifest = 10_000
+
+func (d *draft) addEntries(ctx context.Context, files []iceberg.DataFile) error {
+	entries := make([]iceberg.ManifestEntry, len(files))
+	for i, file := range files {
+		entries[i] = iceberg.NewManifestEntry(iceberg.EntryStatusADDED, &d.SnapshotID, nil, nil, file)
+	}
+	err := d.writeManifests(ctx, entries, (*iceberg.ManifestWriter).Add)
+	slices.Reverse(d.manifests) // A list has the newest first.
+	return err
+}
+
+// carryOver keeps the parent's manifests, and writes anew those that lose entries.
+func (d *draft) carryOver(ctx context.Context, manifests []manifest, removed map[iceberg.ManifestEntry]bool) error {
+	for _, old := range manifests {
+		if !slices.ContainsFunc(old.entries, func(entry iceberg.ManifestEntry) bool { return removed[entry] }) {
+			if len(old.entries) > 0 {
+				d.manifests = append(d.manifests, withCounts(old))
+			}
+			continue
+		}
+		first := len(d.manifests)
+		err := d.writeManifests(ctx, old.entries, func(writer *iceberg.ManifestWriter, entry iceberg.ManifestEntry) error {
+			if removed[entry] {
+				return writer.Delete(entry)
+			}
+			return writer.Existing(entry)
+		})
+		if err != nil {
+			return err
+		}
+		slices.Reverse(d.manifests[first:])
+	}
+	return nil
+}
+
+// withCounts fills in the counts that version 1 may leave out, and later versions need.
+func withCounts(old manifest) iceberg.ManifestFile {
+	if min(old.AddedRows(), old.ExistingRows(), int64(old.AddedDataFiles()), int64(old.ExistingDataFiles())) >= 0 {
+		return old.ManifestFile
+	}
+	var rows int64
+	for _, entry := range old.entries {
+		rows += entry.DataFile().Count()
+	}
+	return iceberg.NewManifestFile(old.Version(), old.FilePath(), old.Length(), old.PartitionSpecID(), old.SnapshotID()).
+		SequenceNum(old.SequenceNum(), old.MinSequenceNum()).Partitions(old.Partitions()).
+		ExistingFiles(int32(len(old.entries))).ExistingRows(rows).Build()
+}
+
+func (d *draft) newPath(suffix string) string {
+	return storage.Join(d.table.info.MetadataFolder, conventionalName(d.namePrefix)+suffix+".avro")
+}
+
+// writeEntry adds an entry to a manifest, with the status that it is to have.
+type writeEntry func(*iceberg.ManifestWriter, iceberg.ManifestEntry) error
+
+// writeManifests spreads entries over manifests, and keeps the order of those of one kind.
+func (d *draft) writeManifests(ctx context.Context, entries []iceberg.ManifestEntry, write writeEntry) error {
+	var kinds []manifestKind
+	byKind, specs := map[manifestKind][]iceberg.ManifestEntry{}, map[int32]*iceberg.PartitionSpec{}
+	for _, entry := range entries {
+		file := entry.DataFile()
+		if specs[file.SpecID()] == nil {
+			specs[file.SpecID()] = d.table.metadata.PartitionSpecByID(int(file.SpecID()))
+		}
+		kind := kindOf(file, specs[file.SpecID()])
+		if byKind[kind] == nil {
+			kinds = append(kinds, kind)
+		}
+		byKind[kind] = append(byKind[kind], entry)
+	}
+	for _, kind := range kinds {
+		for some := range slices.Chunk(byKind[kind], entriesPerManifest) {
+			if err := d.writeManifest(ctx, specs[kind.specID], kind.content, some, write); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func kindOf(file iceberg.DataFile, spec *iceberg.PartitionSpec) manifestKind {
+	var signs []byte
+	partition := file.Partition()
+	for _, field := range spec.Fields() {
+		signs = append(signs, signsOf(partition[field.FieldID]))
+	}
+	kind := manifestKind{specID: file.SpecID(), content: iceberg.ManifestContentDeletes, signs: string(signs)}
+	if file.ContentType() == iceberg.EntryContentData {
+		kind.content = iceberg.ManifestContentData
+	}
+	return kind
+}
+
+func (d *draft) writeManifest(
+	ctx context.Context, spec *iceberg.PartitionSpec, content iceberg.ManifestContent, entries []iceberg.ManifestEntry, write writeEntry,
+) error {
+	path := d.newPath(fmt.Sprint("-m", len(d.manifests)))
+	var writer *iceberg.ManifestWriter
+	size, err := storage.Create(ctx, d.table.info.Store, path, func(out io.Writer) (err error) {
+		writer, err = iceberg.NewManifestWriter(d.table.metadata.Version(), out, withAvroNames(spec), d.table.schemaFor(spec), d.SnapshotID,
+			iceberg.WithManifestWriterContent(content))
+		if err != nil {
+			return err
+		}
+		for _, entry := range entries {
+			if err := write(writer, entry); err != nil {
+				return err
+			}
+		}
+		return writer.Close()
+	})
+	if err != nil {
+		return err
+	}
+	written, err := writer.ToManifestFile(path, size)
+	d.manifests = append(d.manifests, written)
+	return err
+}
+
+// schemaFor returns the newest schema that has all of a spec's columns, which gives its partitions their types.
+func (t *loadedTable) schemaFor(spec *iceberg.PartitionSpec) *iceberg.Schema {
+	for _, schema := range slices.Backward(append(t.metadata.Schemas(), t.schema)) {
+		if len(boundFields(spec, schema)) == spec.NumFields() {
+			return schema
+		}
+	}
+	return t.schema
+}
+
+// boundFields returns the partition fields whose columns are in the schema.
+func boundFields(spec *iceberg.PartitionSpec, schema *iceberg.Schema) []iceberg.PartitionField {
+	var bound []iceberg.PartitionField
+	for _, field := range spec.Fields() {
+		if _, exists := schema.FindFieldByID(field.SourceID()); exists {
+			bound = append(bound, field)
+		}
+	}
+	return bound
+}

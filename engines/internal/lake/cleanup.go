@@ -1,0 +1,98 @@
+package lake
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/onerow/onerow/engines/internal/storage"
+)
+
+// isWithheld reports whether a store will not list or delete. Table buckets do neither, and
+// remove unreferenced files by themselves, so cleaning up is then left to them.
+func isWithheld(err error) bool {
+	return errors.Is(err, fs.ErrPermission) || errors.Is(err, errors.ErrUnsupported)
+}
+
+// listIfAllowed returns the files whose paths start with one of the prefixes.
+func listIfAllowed(ctx context.Context, store storage.Store, prefixes ...string) (listed []storage.Object, _ error) {
+	for _, prefix := range slices.Compact(prefixes) {
+		objects, err := store.List(ctx, prefix)
+		if err != nil && !isWithheld(err) {
+			return nil, err
+		}
+		listed = append(listed, objects...)
+	}
+	return listed, nil
+}
+
+func removeIfAllowed(ctx context.Context, store storage.Store, objects []storage.Object) error {
+	err := eachWaiting(ctx, objects, func(ctx context.Context, object storage.Object) error { return store.Remove(ctx, object.Path) })
+	if isWithheld(err) {
+		return nil
+	}
+	return err
+}
+
+// removeAll removes the files whose paths start with one of the prefixes.
+func removeAll(ctx context.Context, store storage.Store, prefixes ...string) error {
+	objects, err := listIfAllowed(ctx, store, prefixes...)
+	if err != nil {
+		return err
+	}
+	return removeIfAllowed(ctx, store, objects)
+}
+
+// pathPrefixes returns how the paths start of all the files that were given this start of a name.
+func pathPrefixes(info Info, name string) []string {
+	prefixes := []string{storage.Join(info.DataFolder, name)}
+	if info.DeletesPrefix != nil {
+		prefixes = append(prefixes, storage.Join(info.DataFolder, info.DeletesPrefix(name)))
+	}
+	if info.MetadataPrefix != nil {
+		name = info.MetadataPrefix(name)
+	}
+	return append(prefixes, storage.Join(info.MetadataFolder, name))
+}
+
+// removeLeftovers removes the files that a run wrote and that no version of the table references.
+// The commit is the run's own, or nil if it made none.
+func removeLeftovers(ctx context.Context, table Table, runID string, commit *ownCommit) error {
+	info := table.Info()
+	left, err := listIfAllowed(ctx, info.Store, pathPrefixes(info, runPrefix(runID))...)
+	if err != nil {
+		return err
+	}
+	// Files are matched by their last name, since a listing may spell the rest in another way.
+	referenced := map[string]bool{}
+	isReferenced := func(file storage.Object) bool { return referenced[storage.Base(file.Path)] }
+	var committersOwn []string
+	if commit != nil && len(left) > 0 {
+		added, err := table.Added(ctx, commit.Commit)
+		if err != nil {
+			return err
+		}
+		for _, path := range added {
+			referenced[storage.Base(path)] = true
+		}
+		left, committersOwn = slices.DeleteFunc(left, isReferenced), pathPrefixes(info, commit.Attempt)
+	}
+
+	// What the committing attempt left is from the races that it lost. Anything else is checked
+	// against the whole table, which costs more, so that no mistake about a name can cost a row.
+	mayBeInUse := func(file storage.Object) bool {
+		return !slices.ContainsFunc(committersOwn, func(prefix string) bool { return strings.HasPrefix(file.Path, prefix) })
+	}
+	if slices.ContainsFunc(left, mayBeInUse) {
+		needs, err := table.Needs(ctx, Horizon{})
+		if err != nil {
+			return err
+		}
+		for path := range needs.Files {
+			referenced[storage.Base(path)] = true
+		}
+	}
+	return removeIfAllowed(ctx, info.Store, slices.DeleteFunc(left, isReferenced))
+}

@@ -1,0 +1,109 @@
+package lake
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/onerow/onerow/engines"
+)
+
+type placedRow struct {
+	origin
+	position uint32
+}
+
+func readAll(t *testing.T, reader *originReader, rows int) (placed []placedRow) {
+	t.Helper()
+	read, err := reader.appendRows(nil, 0, int64(rows))
+	require.NoError(t, err)
+	for _, row := range read {
+		placed = append(placed, placedRow{reader.origins[row>>32], uint32(row)})
+	}
+	return placed
+}
+
+func parsed(t *testing.T, stored []byte) *originReader {
+	t.Helper()
+	reader := &originReader{path: "file.parquet", anyOrder: true}
+	require.NoError(t, reader.parse(stored))
+	return reader
+}
+
+func TestOriginsSurviveRepeatedRewrites(t *testing.T) {
+	chance := rand.New(rand.NewPCG(1, 0))
+	var writer originWriter
+	var want []placedRow
+	for i := range 3 {
+		plain := &originReader{origins: []origin{{Written: int64(i), Name: fmt.Sprint("part-", i)}}}
+		require.NoError(t, writer.add(plain, math.MaxUint32-50_000, 50_000))
+		for position := range uint32(50_000) {
+			want = append(want, placedRow{plain.origins[0], math.MaxUint32 - 50_000 + position})
+		}
+	}
+	stored := writer.finish()
+	require.Less(t, len(stored), 300, "rows that stay in order cost next to nothing")
+	packed := parsed(t, stored)
+	require.Equal(t, want, readAll(t, packed, len(want)))
+
+	var shuffled []placedRow
+	for _, row := range chance.Perm(len(want)) {
+		require.NoError(t, writer.add(packed, int64(row), 1))
+		shuffled = append(shuffled, want[row])
+	}
+	stored = writer.finish()
+	require.Less(t, len(stored), 4*len(want))
+	require.Equal(t, shuffled, readAll(t, parsed(t, stored), len(want)))
+}
+
+func TestDamagedOriginsAreRefused(t *testing.T) {
+	var writer originWriter
+	require.NoError(t, writer.add(&originReader{origins: []origin{{Name: "a"}}}, 0, 10))
+	stored := writer.finish()
+	for length := 1; length < len(stored); length++ {
+		err := (&originReader{path: "file.parquet"}).parse(stored[:length])
+		require.Equal(t, engines.CodeDamagedFile, engines.CodeOf(err), length)
+	}
+	_, err := parsed(t, stored).appendRows(nil, 5, 6)
+	require.ErrorContains(t, err, "file.parquet is damaged")
+	require.ErrorContains(t, new(originReader).parse([]byte{originsFormat + 1}), "newer onerow")
+}
+
+func TestFilesAreOrderedByCommitAndThenByName(t *testing.T) {
+	files := []*File{
+		{Path: "t/onerow-a1b2c3d4-x-0-restored-1.parquet", Written: 9},
+		{Path: "t/00000-9-b.parquet", Written: 1},
+		{Path: "t/b/00000-10-a.parquet", Written: 1},
+		{Path: "t/c/00000-10-a.parquet", Written: 1},
+		{Path: "t/00000-100-a.parquet", Written: 1},
+		{Path: "t/onerow-a1b2c3d4-x-0-kept-2.parquet", Written: 8},
+		{Path: "t/z-compacted.parquet", Written: 3, Unordered: true},
+		{Path: "t/a.parquet", Written: 3},
+		{Path: "t/not-ours-kept-1.parquet", Written: 4},
+	}
+	backwards := slices.Clone(files)
+	slices.Reverse(backwards)
+	require.Equal(t, files, inWriteOrder(backwards))
+	require.False(t, originOf(files[5]).Unordered)
+	require.True(t, originOf(&File{Path: "t/onerow-a1b2c3d4-x-packed-s1-o2-1-kept-2.parquet"}).Unordered)
+}
+
+func TestNamesHaveOneOrder(t *testing.T) {
+	chance := rand.New(rand.NewPCG(2, 0))
+	names := make([]string, 200)
+	for i := range names {
+		for range chance.IntN(5) {
+			names[i] += string("019-a"[chance.IntN(5)])
+		}
+	}
+	slices.SortFunc(names, compareNames)
+	for i, name := range names {
+		for _, later := range names[i:] {
+			require.Equal(t, name != later, compareNames(name, later) < 0, "%q and %q", name, later)
+		}
+	}
+}
