@@ -40,7 +40,7 @@ func cardFacts(scan workflows.ScanResult) (facts [][]cell) {
 	}
 	add("Rows", humanize.Comma(scan.Rows), "")
 	if scan.NullKeyRows > 0 {
-		add("With NULL in the key", humanize.Comma(scan.NullKeyRows), "")
+		add("With a NULL or empty key", humanize.Comma(scan.NullKeyRows), "")
 	}
 	if scan.RowsToRemove == 0 {
 		add("Rows to remove", "0: nothing to remove", green)
@@ -51,9 +51,11 @@ func cardFacts(scan workflows.ScanResult) (facts [][]cell) {
 	add("Most copies of a key", humanize.Comma(scan.MaxCopies), "")
 	switch {
 	case !scan.Reversible:
-		add("Can be undone", "no: add --keep-removed or --backup", yellow)
+		add("Can be undone", "no", yellow)
 	case scan.KeptForSeconds > 0:
 		add("Can be undone", "yes, for "+engines.FormatDuration(time.Duration(scan.KeptForSeconds)*time.Second), "")
+	case scan.Snapshot != "":
+		add("Can be undone", "only while the table happens to keep its snapshot", yellow)
 	default:
 		add("Can be undone", "yes: the removed rows are kept in a table", "")
 	}

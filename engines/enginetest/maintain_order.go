@@ -92,7 +92,8 @@ func testPackingAroundLargeFile(t *testing.T, store Store) {
 func testUndecidedKeys(t *testing.T, store Store) {
 	f := newOrders(t, store)
 	require.Zero(t, f.preview(By("key")).UndecidedKeys)
-	// The first commit's file is rewritten, and so seems to be the newest.
+	// A store that compacts by overwriting shows no rewrite in its history until it deletes from the new file.
+	store.Compact(t, f.name)
 	store.DeleteWhere(t, f.name, Cell{"key", "c"})
 	require.EqualValues(t, 2, f.preview(By("key")).UndecidedKeys)
 
