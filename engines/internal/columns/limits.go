@@ -17,6 +17,8 @@ type limits struct {
 	scratchDir string
 	// row and page are the most that we read of what cannot be cut smaller.
 	row, page int64
+	// memory is nil where there is no limit.
+	memory *engines.Memory
 }
 
 var defaultLimits = limits{reader: 32 << 20, row: 1 << 30, page: 1 << 30}
@@ -37,6 +39,7 @@ func WithResources(store storage.Store, resources engines.Resources) storage.Sto
 		scratchDir: resources.ScratchDir,
 		row:        max(memory/16, 16<<20),
 		page:       max(memory/2, 64<<20),
+		memory:     resources.Memory,
 	}}
 }
 
