@@ -89,3 +89,20 @@ func (t *loadedTable) Added(ctx context.Context, commit lake.Commit) ([]string, 
 	}
 	return paths, err
 }
+
+// withEmptyBounds repairs the summaries of a manifest that has just been written. iceberg-go stores
+// the bound "" as NULL, by which Java knows a manifest without values and skips it in every filter.
+func withEmptyBounds(written iceberg.ManifestFile) iceberg.ManifestFile {
+	summaries := written.Partitions()
+	for _, summary := range summaries {
+		for _, bound := range []*[]byte{summary.LowerBound, summary.UpperBound} {
+			if bound != nil && *bound == nil {
+				*bound = []byte{}
+			}
+		}
+	}
+	return iceberg.NewManifestFile(written.Version(), written.FilePath(), written.Length(), written.PartitionSpecID(), written.SnapshotID()).
+		Content(written.ManifestContent()).SequenceNum(written.SequenceNum(), written.MinSequenceNum()).Partitions(summaries).
+		AddedFiles(written.AddedDataFiles()).ExistingFiles(written.ExistingDataFiles()).DeletedFiles(written.DeletedDataFiles()).
+		AddedRows(written.AddedRows()).ExistingRows(written.ExistingRows()).DeletedRows(written.DeletedRows()).Build()
+}
