@@ -33,14 +33,19 @@ func (s *Streams) RunStream(ctx context.Context, action engines.StreamAction) (e
 	ended := make(chan error)
 	go func() { ended <- s.Run(running, action, streamWatcher(ctx, action, meter)) }()
 
-	ticker := time.NewTicker(min(time.Second, activity.GetInfo(ctx).HeartbeatTimeout/beatsPerTimeout))
+	timeout := activity.GetInfo(ctx).HeartbeatTimeout
+	ticker := time.NewTicker(min(time.Second, timeout/beatsPerTimeout))
 	defer ticker.Stop()
+	var beats heartbeats
 	for draining := activity.GetWorkerStopChannel(ctx); ; {
 		select {
 		case <-draining:
 			draining = nil
 			stop(errors.New("the worker is stopping"))
-		case <-ticker.C:
+		case now := <-ticker.C:
+			if !beats.isDue(now, meter.Status(), timeout) {
+				continue
+			}
 			if err := beatStream(ctx, meter); err != nil {
 				stop(err)
 			}
@@ -56,6 +61,21 @@ func (s *Streams) RunStream(ctx context.Context, action engines.StreamAction) (e
 			return meter.Status().StreamCounts, Failure(err)
 		}
 	}
+}
+
+// heartbeats spares an idle stream those that would say nothing new, since Temporal Cloud bills each.
+type heartbeats struct {
+	sentAt time.Time
+	status engines.StreamStatus
+}
+
+func (h *heartbeats) isDue(now time.Time, status engines.StreamStatus, timeout time.Duration) bool {
+	const jitter = 10 * time.Millisecond // A tick that comes a moment early must not wait for the next.
+	if status == h.status && now.Sub(h.sentAt) < timeout/beatsPerTimeout-jitter {
+		return false
+	}
+	h.sentAt, h.status = now, status
+	return true
 }
 
 // beatStream returns a reason to stop. That Temporal is away is none: Kafka keeps instances apart.

@@ -1,0 +1,25 @@
+package activities
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/onerow/onerow/engines"
+)
+
+func TestHeartbeatsOfAnIdleStreamFollowTheTimeout(t *testing.T) {
+	inAnHour := func(eventsPerSecond int64) (sent int) {
+		var beats heartbeats
+		var status engines.StreamStatus
+		for second := range int64(3600) {
+			if status.Ingested += eventsPerSecond; beats.isDue(time.Unix(second, 0), status, 5*time.Minute) {
+				sent++
+			}
+		}
+		return sent
+	}
+	require.Equal(t, 60, inAnHour(0))
+	require.Equal(t, 3600, inAnHour(1))
+}
