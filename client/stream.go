@@ -35,14 +35,30 @@ type StreamInfo struct {
 
 func (c *Client) streamPrefix() string { return c.options.TaskQueue + "-stream-" }
 
-// StartStream has the workers run a stream until StopStream. If one of its name is running,
-// that is left as it is, and the run is marked as resumed.
+// streamQueue ties a stream to its config where there is no cluster, since in another config the
+// same names may mean other topics.
+func (c *Client) streamQueue() string {
+	if c.options.Local == nil {
+		return c.options.TaskQueue
+	}
+	return c.options.TaskQueue + "-streams-" + shortHash(c.origin())
+}
+
+// ServeStreams has this process host the streams of its config, present and future. With a cluster
+// it does nothing, since the workers host them.
+func (c *Client) ServeStreams() error { return c.serve(c.streamQueue()) }
+
+// StartStream has the workers run a stream until StopStream, or without a cluster a process that
+// has called ServeStreams. If one of its name is running, that is left as it is, and the run is
+// marked as resumed.
 func (c *Client) StartStream(ctx context.Context, action engines.StreamAction) (*Run[workflows.StreamResult], error) {
 	if err := workflows.ValidateStream(action); err != nil {
 		return nil, err
 	}
-	return start[workflows.StreamResult](ctx, c, streamWorkflow, action,
-		temporal.StartWorkflowOptions{ID: c.streamPrefix() + action.StreamName(), TaskQueue: c.options.TaskQueue})
+	// This process may be about to end, so unlike a run's its own workers must not take the stream.
+	starter := New(c.temporal, Options{TaskQueue: c.options.TaskQueue, Patience: c.options.Patience})
+	return start[workflows.StreamResult](ctx, starter, streamWorkflow, action,
+		temporal.StartWorkflowOptions{ID: c.streamPrefix() + action.StreamName(), TaskQueue: c.streamQueue()})
 }
 
 // StopStream lets each instance commit the batch in hand, and returns the final counts.
@@ -52,7 +68,19 @@ func (c *Client) StopStream(ctx context.Context, name string) (workflows.StreamR
 		return workflows.StreamResult{}, err
 	}
 	run := c.streamRun(state)
+	if c.streamAwaitsServe(state) { // Nothing would act on a cancellation, and there is no batch in hand.
+		info, err := c.streamInfo(ctx, state)
+		if err == nil {
+			err = c.temporal.TerminateWorkflow(ctx, run.workflowID, "", "stopped")
+		}
+		return workflows.StreamResult{Name: info.Name, StreamCounts: info.StreamCounts}, err
+	}
 	return wait[workflows.StreamResult](ctx)(run, run.Cancel(ctx))
+}
+
+func (c *Client) streamAwaitsServe(state *runState) bool {
+	execution := state.GetWorkflowExecutionInfo()
+	return execution.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING && c.stranded(execution.GetTaskQueue())
 }
 
 // Stream describes the stream with this name.
@@ -67,7 +95,7 @@ func (c *Client) Stream(ctx context.Context, name string) (StreamInfo, error) {
 // Streams describes the streams of the task queue, in the order of their names.
 func (c *Client) Streams(ctx context.Context) ([]StreamInfo, error) {
 	request := &workflowservice.ListWorkflowExecutionsRequest{
-		Query: fmt.Sprintf("WorkflowType = %q AND TaskQueue = %q", streamWorkflow, c.options.TaskQueue),
+		Query: fmt.Sprintf("WorkflowType = %q AND TaskQueue IN (%q, %q)", streamWorkflow, c.options.TaskQueue, c.streamQueue()),
 	}
 	var names []string
 	for more := true; more; more = len(request.NextPageToken) > 0 {
@@ -116,7 +144,9 @@ func (c *Client) streamInfo(ctx context.Context, state *runState) (StreamInfo, e
 	switch execution.GetStatus() {
 	case enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING:
 		info.Status = Running
-		info.addInstances(state)
+		if info.addInstances(state); c.streamAwaitsServe(state) {
+			info.Instances, info.Notice = 0, "without a Temporal cluster, it runs only while onerow serve does, with the config that started it"
+		}
 		return info, nil
 	case enumspb.WORKFLOW_EXECUTION_STATUS_COMPLETED, enumspb.WORKFLOW_EXECUTION_STATUS_FAILED:
 	default:

@@ -17,9 +17,13 @@ import (
 type StreamAction struct {
 	Name        string     `json:"name,omitempty"`
 	From        string     `json:"from,omitempty"`
+	Files       []string   `json:"files,omitempty"`
+	State       string     `json:"state,omitempty"`
 	To          string     `json:"to,omitempty"`
 	DeadLetter  string     `json:"dead_letter,omitempty"`
 	Keys        Names      `json:"keys"`
+	Except      Names      `json:"except,omitempty"`
+	MaxInvalid  *float64   `json:"max_invalid,omitempty"`
 	MissingKey  MissingKey `json:"missing_key,omitempty"`
 	Time        string     `json:"time,omitempty"`
 	TimeUnit    string     `json:"time_unit,omitempty"`
@@ -51,6 +55,9 @@ const (
 	RecordHeader = "@header:"
 )
 
+// Stdin stands for the standard input among a stream's files.
+const Stdin = "-"
+
 const (
 	maxStreamKeys      = 32
 	maxStreamInstances = 100
@@ -68,6 +75,8 @@ type StreamTiming struct {
 	// Span is the TTL, or the window's length.
 	Span, Lateness, Idle time.Duration
 	Windowed             bool
+	// Forever means that events have no time, and so no key expires.
+	Forever bool
 }
 
 // Topic is connection/topic.
@@ -100,6 +109,9 @@ func (a StreamAction) StreamName() string {
 
 // Timing reads the action's durations, and fills in the defaults.
 func (a StreamAction) Timing() (StreamTiming, error) {
+	if cmp.Or(a.From, a.Time, a.TTL, a.Window, a.Lateness) == "" {
+		return StreamTiming{Span: longestSpan, Forever: true}, nil
+	}
 	if (a.TTL == "") == (a.Window == "") {
 		return StreamTiming{}, Invalid.Errorf("A stream needs either a TTL or a window, such as --ttl 5m or --window 5m.")
 	}
@@ -143,8 +155,10 @@ func (a StreamAction) validateKeys() error {
 		return errors.New("it needs a key, such as --key event_id")
 	case len(a.Keys) > maxStreamKeys:
 		return fmt.Errorf("a key may have %d fields", maxStreamKeys)
-	case a.Time == "" && a.From == "":
-		return errors.New("it needs the field that holds each event's time, such as --time timestamp")
+	case len(a.Except) > 0 && !slices.Contains(a.Keys, RecordValue):
+		return errors.New("except leaves fields out of the whole event, and needs --key " + RecordValue)
+	case slices.Contains(a.Except, ""):
+		return errors.New("except has an empty name")
 	case slices.Contains(a.Keys, RecordHeader):
 		return errors.New(RecordHeader + " needs a header's name, such as @header:id")
 	}
@@ -176,6 +190,12 @@ func (a StreamAction) validateSource() error {
 	switch {
 	case a.From == "" && (a.Partitioned || a.AtLeastOnce || a.Idle != ""):
 		return errors.New("partitioned, at_least_once and idle are for a Kafka topic, and need --from connection/topic")
+	case a.From != "" && (len(a.Files) > 0 || a.State != ""):
+		return errors.New("files and state do not go with from, since a stream from a topic keeps its state in Kafka")
+	case a.MaxInvalid != nil && !(*a.MaxInvalid >= 0 && *a.MaxInvalid <= 1):
+		return errors.New("max_invalid must be a fraction from 0 to 1, such as 0.01")
+	case a.MaxInvalid != nil && *a.MaxInvalid > 0 && a.DeadLetter == "":
+		return errors.New("max_invalid needs --dead-letter, since without it the first invalid event stops the stream")
 	case a.Instances < 0 || a.Instances > maxStreamInstances:
 		return fmt.Errorf("instances must be from 1 to %d", maxStreamInstances)
 	}

@@ -16,8 +16,10 @@ type StreamCounts struct {
 	Late    int64 `json:"late"`
 	Invalid int64 `json:"invalid"`
 	// AfterTTL counts those of the processed events whose key was known from more than a TTL before.
-	AfterTTL int64       `json:"after_ttl"`
-	Delays   DelayCounts `json:"duplicate_delays"`
+	AfterTTL int64 `json:"after_ttl"`
+	// Ahead counts the events that were dated after the wall clock plus the lateness.
+	Ahead  int64       `json:"ahead"`
+	Delays DelayCounts `json:"duplicate_delays"`
 }
 
 // Add adds other counts to these.
@@ -28,6 +30,7 @@ func (c *StreamCounts) Add(other StreamCounts) {
 	c.Late += other.Late
 	c.Invalid += other.Invalid
 	c.AfterTTL += other.AfterTTL
+	c.Ahead += other.Ahead
 	c.Delays.LongestSeconds = max(c.Delays.LongestSeconds, other.Delays.LongestSeconds)
 	for i, count := range other.Delays.Counts {
 		c.Delays.Counts[i] += count
@@ -66,7 +69,7 @@ type StreamStatus struct {
 	StateKeys      int64 `json:"state_keys"`
 	StateBytes     int64 `json:"state_bytes"`
 	StateDiskBytes int64 `json:"state_disk_bytes"`
-	// Notice says why the stream is held up, if it is.
+	// Notice says why the stream is held up, or what else is amiss.
 	Notice string `json:"notice,omitempty"`
 }
 

@@ -46,6 +46,7 @@ func (c streamCollector) Collect(metrics chan<- prometheus.Metric) {
 		send(prometheus.CounterValue, "dropped_total", "Duplicates dropped.", status.Dropped)
 		send(prometheus.CounterValue, "late_total", "Events that passed unchecked, being older than the state.", status.Late)
 		send(prometheus.CounterValue, "invalid_total", "Invalid events.", status.Invalid)
+		send(prometheus.CounterValue, "ahead_total", "Events dated after the wall clock plus the lateness.", status.Ahead)
 		send(prometheus.GaugeValue, "lag", "Offsets that the stream's instances have yet to commit.", status.Lag)
 		send(prometheus.GaugeValue, "state_keys", "Keys held.", status.StateKeys)
 		send(prometheus.GaugeValue, "state_bytes", "Memory that the state takes.", status.StateBytes)

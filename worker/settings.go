@@ -38,7 +38,7 @@ type tableSettings struct {
 type kafkaSettings struct {
 	Brokers        json.RawMessage `json:"brokers" jsonschema:"A list of host:port."`
 	TLS            json.RawMessage `json:"tls,omitempty" jsonschema:"true, false, or ca_file, cert_file, key_file and server_name."`
-	SASL           json.RawMessage `json:"sasl,omitempty" jsonschema:"username, password and mechanism."`
+	SASL           json.RawMessage `json:"sasl,omitempty" jsonschema:"mechanism, and its credentials: username and password, token_url with client_id and client_secret, token_file, or profile."`
 	Compression    string          `json:"compression,omitempty" jsonschema:"none, gzip, snappy, lz4 or zstd."`
 	SessionTimeout string          `json:"session_timeout,omitempty" jsonschema:"How long a silent instance keeps its partitions, such as 20s."`
 }

@@ -56,7 +56,9 @@ type plumbing struct {
 	console *Console
 	job     *stream.Job
 	from    engines.Topic
-	opened  []io.Closer
+	// source is nil unless the stream reads a topic.
+	source *kafka.Cluster
+	opened []io.Closer
 }
 
 func runStream(ctx context.Context, c *connections, console *Console, action engines.StreamAction, watcher engines.StreamWatcher) error {
@@ -66,9 +68,13 @@ func runStream(ctx context.Context, c *connections, console *Console, action eng
 	}
 	p := &plumbing{connections: c, console: console, job: job}
 	defer p.close()
-	var source *kafka.Cluster
+	if console != nil {
+		if err := stream.CheckFiles(action, console.In, console.Out); err != nil {
+			return err
+		}
+	}
 	if p.from, _ = engines.ParseTopic(action.From); action.From != "" {
-		if source, err = p.cluster(p.from.Connection); err != nil {
+		if p.source, err = p.cluster(p.from.Connection); err != nil {
 			return err
 		}
 	}
@@ -80,10 +86,10 @@ func runStream(ctx context.Context, c *connections, console *Console, action eng
 	if err != nil {
 		return err
 	}
-	if source == nil {
+	if p.source == nil {
 		return job.RunLines(ctx, console.In, stream.Outputs{Passed: passed.Sink, Dead: dead.Sink})
 	}
-	return source.Run(ctx, job, p.from.Name, passed, dead)
+	return p.source.Run(ctx, job, p.from.Name, passed, dead)
 }
 
 func (p *plumbing) close() {
@@ -125,7 +131,7 @@ func (p *plumbing) openOutput(ctx context.Context) (kafka.Output, error) {
 		return kafka.Output{}, engines.Refused.Errorf("%s and %s are on two connections, which no transaction can span. Nothing was changed.\n"+
 			"Use --at-least-once: no event is lost, but one may be written again after a crash.", p.from, to)
 	}
-	return p.keep(cluster.OpenSink(ctx, to.Name, p.job.Watcher.Say))
+	return p.keep(cluster.OpenSink(ctx, to.Name, kafka.Source{Cluster: p.source, Topic: p.from.Name}, p.job.Watcher.Say))
 }
 
 func (p *plumbing) openTable(ctx context.Context, entry connection) (kafka.Output, error) {
@@ -137,7 +143,9 @@ func (p *plumbing) openTable(ctx context.Context, entry connection) (kafka.Outpu
 	if err = cmp.Or(nameErr, err); err != nil {
 		return kafka.Output{}, err
 	}
-	return p.keep(upsert.Open(ctx, engine, table, p.job))
+	output, err := p.keep(upsert.Open(ctx, engine, table, p.job))
+	output.Unordered = true
+	return output, err
 }
 
 // openDeadLetters takes the name for a topic if it starts with a Kafka connection's, and else for a file.
@@ -158,12 +166,7 @@ func (p *plumbing) openDeadLetters(ctx context.Context) (kafka.Output, error) {
 	case p.console == nil: // Whoever can start a workflow must not be able to write a worker's files.
 		return kafka.Output{}, engines.Invalid.Errorf("On a worker, dead_letter must be a topic, such as %s-invalid.", p.from)
 	}
-	file, err := stream.OpenDeadLetterFile(name)
-	output, err := p.keep(file, err)
-	if err == nil && (file.Is(p.console.In) || file.Is(p.console.Out)) {
-		err = engines.Invalid.Errorf("The dead-letter file %s is also the stream's input or output. Name another.", name)
-	}
-	return output, err
+	return p.keep(stream.OpenDeadLetterFile(name))
 }
 
 type closingSink interface {

@@ -132,13 +132,16 @@ func stateSize(status engines.StreamStatus) string {
 
 func printStreamReport(s *screen, counts engines.StreamCounts) {
 	s.printf("%s.\n", countsLine(counts))
-	if counts.Dropped > 0 {
+	if slices.Max(counts.Delays.Counts[:]) > 0 {
 		longest := time.Duration(counts.Delays.LongestSeconds * float64(time.Second))
 		s.printf("Duplicates came up to %s after the first event:\n", longest.Round(time.Millisecond))
 		s.printTable("  ", delayRows(counts))
 	}
 	if counts.AfterTTL > 0 {
 		s.printf("Passed again after the TTL: %s. If such events are duplicates, raise --ttl.\n", humanize.Comma(counts.AfterTTL))
+	}
+	if counts.Ahead > 0 {
+		s.printf("Dated ahead of this machine's clock: %s. A time without a zone is read as UTC.\n", humanize.Comma(counts.Ahead))
 	}
 	if counts.Late > 0 {
 		s.printf("Late events passed unchecked, being older than the state that is kept. To check them, raise --lateness.\n")

@@ -14,10 +14,10 @@ import (
 func (a *app) streamsCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "streams [NAME]",
-		Short: "Show the streams that the workers host",
+		Short: "Show the streams that the workers, or onerow serve, host",
 		Args:  cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			return a.onCluster(command.Context(), func(c *client.Client) error {
+			return a.connected(command.Context(), func(c *client.Client) error {
 				if len(args) == 1 {
 					info, err := c.Stream(command.Context(), args[0])
 					return show(a, info, err, a.printStream)
@@ -32,7 +32,7 @@ func (a *app) streamsCommand() *cobra.Command {
 		Short: "Stop a stream, which keeps its offsets and state for the next start",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			return a.onCluster(command.Context(), func(c *client.Client) error {
+			return a.connected(command.Context(), func(c *client.Client) error {
 				result, err := c.StopStream(command.Context(), args[0])
 				return show(a, result, err, func(result workflows.StreamResult) { printStreamReport(a.out, result.StreamCounts) })
 			})
@@ -74,7 +74,7 @@ func (a *app) printStreams(streams []client.StreamInfo) {
 		if info.Error != "" {
 			status.style = red
 		} else if info.Notice != "" {
-			status = cell{"held up", yellow}
+			status = cell{"has a notice", yellow}
 		}
 		row := []cell{{text: info.Name}, status, {text: strconv.Itoa(info.Instances)}}
 		for _, count := range []int64{info.Ingested, info.Processed, info.Dropped, info.Late, info.Invalid, info.Lag, info.StateKeys} {

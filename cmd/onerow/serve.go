@@ -39,6 +39,9 @@ func (backend) Serve(ctx context.Context, settings cli.Settings, front cli.Front
 	}
 
 	connected := client.New(n.temporal, options)
+	if err := connected.ServeStreams(); err != nil {
+		return err
+	}
 	group, ctx := errgroup.WithContext(ctx)
 	if front.Temporal != nil {
 		go embedded.Relay(ctx, front.Temporal, home.TemporalDir())

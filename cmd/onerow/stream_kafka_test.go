@@ -14,7 +14,6 @@ import (
 	"github.com/onerow/onerow/engines/kafka"
 	"github.com/onerow/onerow/engines/kafka/kafkatest"
 	"github.com/onerow/onerow/engines/postgres/postgrestest"
-	"github.com/onerow/onerow/internal/faults"
 	"github.com/onerow/onerow/internal/testbed"
 	"github.com/onerow/onerow/workflows"
 	"github.com/onerow/onerow/workflows/workflowtest"
@@ -54,52 +53,9 @@ func (b *bus) command(more ...string) []string {
 	return slices.Concat(byEventID, []string{"--from", "bus/" + b.in, "--to", "bus/" + b.out, "--name", b.in + "-stream"}, more)
 }
 
-// sendUntil keeps events coming until something happens.
-func (b *bus) sendUntil(happened func() bool) {
-	b.site.t.Helper()
-	require.Eventually(b.site.t, func() bool {
-		b.send()
-		return happened()
-	}, workflowtest.Patience, 2*workflowtest.Glance)
-}
-
 func (b *bus) requireEachEventOnce() {
 	b.site.t.Helper()
 	require.Equal(b.site.t, slices.Sorted(slices.Values(b.sent)), slices.Sorted(slices.Values(b.Read(b.out))))
-}
-
-func (p *process) hasEnded() bool {
-	select {
-	case <-p.ended:
-		return true
-	default:
-		return false
-	}
-}
-
-func TestStreamWritesEachEventOnceThroughKillsAndRebalances(t *testing.T) {
-	t.Parallel()
-	for name, points := range map[string][]faults.Point{
-		"routing":  {kafka.Routing + kafka.Written, kafka.Routing + kafka.Committed},
-		"deciding": {kafka.Marked, kafka.Written},
-		"logging":  {kafka.Logged, kafka.Committed},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			b := newBus(t, "")
-			steady := b.run(b.command()...)
-			b.sendUntil(func() bool { return len(b.Read(b.out)) > 0 })
-			for _, point := range points {
-				victim := b.runWith(killAt(point), b.command()...)
-				b.sendUntil(victim.hasEnded)
-				require.Equal(t, killed, victim.wait())
-			}
-			b.run(b.command("--until-end")...).exits(0)
-			steady.signal(syscall.SIGTERM)
-			steady.exits(0)
-			b.requireEachEventOnce()
-		})
-	}
 }
 
 func TestStreamInstanceThatWakesAfterItsTimeWritesNothing(t *testing.T) {
@@ -174,4 +130,33 @@ func TestWorkersHostAStreamAndCarryItOnAfterAKill(t *testing.T) {
 	require.Eventually(t, func() bool { return len(b.Read(b.out)) >= len(b.sent) }, workflowtest.Patience, 4*workflowtest.Glance)
 	require.EqualValues(t, len(b.sent), printed[workflows.StreamResult](b.run("streams", "stop", name, "--json")).Processed)
 	b.requireEachEventOnce()
+}
+
+func TestServeHostsAStreamWithoutACluster(t *testing.T) {
+	t.Parallel()
+	b := newBus(t, "")
+	b.send()
+	info := printed[client.StreamInfo](b.run(b.command("--detach", "--json")...))
+	require.Contains(t, info.Notice, "only while onerow serve does")
+	awaitAll := func() {
+		require.Eventually(t, func() bool { return len(b.Read(b.out)) >= len(b.sent) }, workflowtest.Patience, 4*workflowtest.Glance)
+	}
+
+	first := b.startServer(nil)
+	awaitAll()
+	first.signal(syscall.SIGTERM)
+	first.exits(0)
+	b.send()
+	second := b.startServer(nil)
+	awaitAll()
+	_, listed := second.request("GET", "streams", "")
+	require.Contains(t, listed, info.Name)
+	require.EqualValues(t, len(b.sent), printed[workflows.StreamResult](b.run("streams", "stop", info.Name, "--json")).Processed)
+	b.requireEachEventOnce()
+
+	second.signal(syscall.SIGTERM)
+	second.exits(0)
+	b.run(b.command("--detach")...).exits(0)
+	b.run("streams", "stop", info.Name).exits(0)
+	require.Equal(t, client.Cancelled, printed[[]client.StreamInfo](b.run("streams", "--json"))[0].Status)
 }

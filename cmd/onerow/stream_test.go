@@ -2,12 +2,14 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -86,6 +88,27 @@ func TestStreamShowsMetricsAndEndsCleanlyOnInterrupt(t *testing.T) {
 	require.Equal(t, []int64{2, 1, 1, 0, 0}, streamCounts(p.exits(0)))
 }
 
+func TestStreamThatIsKilledLosesNoEventOfItsState(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, nil)
+	command := []string{"stream", "--key", "@value", "--except", "timestamp", "--state", "seen"}
+	s.write("09.jsonl", click("a", 1)+"\n"+click("a", 2))
+	require.Equal(t, click("a", 1)+"\n", s.run(append(command, "09.jsonl")...).exits(0).stdout.String())
+
+	s.write("10.jsonl", click("a", 3)+"\n"+click("b", 4))
+	for _, signal := range []os.Signal{os.Kill, syscall.SIGTERM} {
+		in, feed, err := os.Pipe()
+		require.NoError(t, err)
+		p := newProcess(t, s.dir, s.env, nil, append(command, "10.jsonl", "-", "--log-events")...)
+		p.command.Stdin = in
+		p.start().says("process 10.jsonl, line 2").signal(signal)
+		require.NotZero(t, p.wait())
+		require.NoError(t, errors.Join(in.Close(), feed.Close()))
+	}
+	require.Equal(t, click("b", 4)+"\n", s.run(append(command, "10.jsonl")...).exits(0).stdout.String())
+	require.Empty(t, s.run(append(command, "09.jsonl", "10.jsonl")...).exits(0).stdout.String())
+}
+
 func TestMistakesInAStreamAreUsageErrors(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, nil)
@@ -93,12 +116,17 @@ func TestMistakesInAStreamAreUsageErrors(t *testing.T) {
 	for flags, complaint := range map[string]string{
 		"--window 5m":                    "either a TTL or a window",
 		"--key @key":                     "needs --from",
+		"--except sent":                  "needs --key @value",
+		"--max-invalid 0.1":              "needs --dead-letter",
+		"--max-invalid 5":                "a fraction from 0 to 1",
+		"--from bus/a --state seen":      "keeps its state in Kafka",
+		"missing.jsonl":                  "An input cannot be read",
 		"--lateness soon":                "not a duration",
 		"--from bus/a --to bus/a":        "must all differ",
 		"--from buss/a":                  `no connection "buss"`,
 		"--to dwh/sales/orders":          "is not Kafka",
 		"--dead-letter buss/invalid":     "neither a topic of a connection nor a file",
-		"--from bus/a --detach":          "TEMPORAL_ADDRESS is not set",
+		"--from bus/a --detach":          `needs "from" and "to"`,
 		"--metrics-listen 127.0.0.1:nil": "needs a free address",
 	} {
 		s.pipe(nil, strings.Fields(flags)...).exits(2, complaint)

@@ -17,7 +17,7 @@ import (
 // The changelog is a compacted topic, with a partition for each shard. Every value starts with
 // the format. A record with a number for its key is a page: the entries that one batch stored.
 // It gets a tombstone when they have all expired. The record with clockKey holds the settings'
-// fingerprint, the next page's number, and the times.
+// fingerprint, the next page's number, and the clock.
 const (
 	clockKey       = "clock"
 	entriesPerPage = 4096
@@ -43,13 +43,13 @@ func comparePages(a, b page) int {
 	return cmp.Or(cmp.Compare(a.until, b.until), cmp.Compare(a.number, b.number))
 }
 
-func (s *shard) record(key string, value []byte) *kgo.Record {
-	return &kgo.Record{Topic: s.run.changelog.name, Partition: s.partition, Key: []byte(key), Value: value}
+func (s *shard) record(key string, value []byte) outgoing {
+	return s.run.changelog.outgoing(&kgo.Record{Partition: s.partition, Key: []byte(key), Value: value})
 }
 
 // appendChanges appends what the last batch adds to the changelog.
-func (s *shard) appendChanges(records []*kgo.Record) []*kgo.Record {
-	// An entry from the far future goes on a page of its own, or it would keep the others for years.
+func (s *shard) appendChanges(records []outgoing) []outgoing {
+	// An entry from the far future goes on a page of its own, or it would keep the others for longer.
 	var near, far []stream.Entry
 	limit := s.run.job.LatestBelievable()
 	for entry := range s.Changes() {
@@ -69,13 +69,10 @@ func (s *shard) appendChanges(records []*kgo.Record) []*kgo.Record {
 	s.pages = s.pages[expired:]
 
 	clock := little.AppendUint64(little.AppendUint64([]byte{format}, s.run.job.Fingerprint()), s.nextPage)
-	for _, time := range s.Times() {
-		clock = little.AppendUint64(clock, uint64(time))
-	}
-	return append(records, s.record(clockKey, clock))
+	return append(records, s.record(clockKey, s.AppendClock(clock)))
 }
 
-func (s *shard) appendPages(records []*kgo.Record, entries []stream.Entry) []*kgo.Record {
+func (s *shard) appendPages(records []outgoing, entries []stream.Entry) []outgoing {
 	for chunk := range slices.Chunk(entries, entriesPerPage) {
 		value := append(make([]byte, 0, 1+len(chunk)*stream.EntrySize), format)
 		for _, entry := range chunk {
@@ -101,54 +98,61 @@ func lastUntil(entries []stream.Entry) int64 {
 type restoring struct {
 	*shard
 
-	end  int64
 	live map[uint64]page
 }
 
-// restore reads the shards' changelogs to their ends. That waits out a dead owner's open transaction.
+// restore reads the shards' changelogs.
 func (r *run) restore(ctx context.Context, shards map[int32]*shard) error {
 	if len(shards) == 0 {
 		return nil
 	}
-	extent, err := r.admin.extent(ctx, r.changelog.name)
+	pending := map[int32]restoring{}
+	for partition, s := range shards {
+		pending[partition] = restoring{shard: s, live: map[uint64]page{}}
+	}
+	defer r.job.Notice("restore", "")
+	err := r.replay(ctx, r.changelog.name, slices.Collect(maps.Keys(shards)), func(record *kgo.Record) error {
+		r.job.Notice("restore", "restoring the state from "+r.changelog.name)
+		return pending[record.Partition].apply(record)
+	})
+	for _, s := range pending {
+		s.pages = slices.SortedFunc(maps.Values(s.live), comparePages)
+	}
+	return err
+}
+
+// replay reads some partitions of a topic to their present ends. That waits out a dead writer's open transaction.
+func (r *run) replay(ctx context.Context, name string, partitions []int32, apply func(*kgo.Record) error) error {
+	extent, err := r.admin.extent(ctx, name)
 	if err != nil {
 		return err
 	}
-	pending, starts := map[int32]*restoring{}, map[int32]kgo.Offset{}
-	for partition, s := range shards {
+	pending := map[int32]kgo.Offset{}
+	for _, partition := range partitions {
 		if at := extent[partition]; at.committed < at.end {
-			pending[partition], starts[partition] = &restoring{shard: s, end: at.end, live: map[uint64]page{}}, kgo.NewOffset().AtStart()
+			pending[partition] = kgo.NewOffset().AtStart()
 		}
 	}
 	if len(pending) == 0 {
 		return nil
 	}
-	r.notice("restore", "restoring the state from "+r.changelog.name)
-	defer r.notice("restore", "")
-	client, err := kgo.NewClient(r.cluster.consuming(kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{r.changelog.name: starts}))...)
+	client, err := kgo.NewClient(r.cluster.consuming(kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{name: maps.Clone(pending)}))...)
 	if err != nil {
 		return err
 	}
 	defer client.Close()
-	return replay(ctx, client, pending)
-}
-
-func replay(ctx context.Context, client *kgo.Client, pending map[int32]*restoring) error {
 	for len(pending) > 0 {
 		fetches := client.PollFetches(ctx)
 		if err := fetches.Err(); err != nil {
-			return fmt.Errorf("reading the changelog: %w", err)
+			return fmt.Errorf("reading %s: %w", name, err)
 		}
 		for record := range fetches.RecordsAll() {
-			s := pending[record.Partition]
-			if s == nil {
-				continue
+			if _, wanted := pending[record.Partition]; wanted && !record.Attrs.IsControl() {
+				if err := apply(record); err != nil {
+					return err
+				}
 			}
-			if err := s.apply(record); err != nil {
-				return err
-			}
-			if record.Offset+1 >= s.end {
-				s.pages = slices.SortedFunc(maps.Values(s.live), comparePages)
+			if record.Offset+1 >= extent[record.Partition].end {
 				delete(pending, record.Partition)
 			}
 		}
@@ -156,38 +160,34 @@ func replay(ctx context.Context, client *kgo.Client, pending map[int32]*restorin
 	return nil
 }
 
-func (s *restoring) apply(record *kgo.Record) error {
+func (s restoring) apply(record *kgo.Record) error {
 	number, err := strconv.ParseUint(string(record.Key), 10, 64)
 	value, isPage := record.Value, err == nil
-	switch {
-	case record.Attrs.IsControl():
-	case len(value) > 0 && value[0] > format:
-		return newerFormat("The topic " + record.Topic)
-	case isPage && len(value) == 0:
+	if isPage && len(value) == 0 {
 		delete(s.live, number)
+		return nil
+	}
+	switch err := checkFormat(record, value); {
+	case err != nil:
+		return err
 	case isPage && len(value)%stream.EntrySize == 1:
-		var entries []stream.Entry
-		for data := range slices.Chunk(value[1:], stream.EntrySize) {
-			entries = append(entries, stream.DecodeEntry(data))
-		}
+		entries := stream.DecodeEntries(value[1:])
 		s.live[number], s.nextPage = page{number: number, until: lastUntil(entries)}, max(s.nextPage, number+1)
 		return s.Restore(entries)
 	case string(record.Key) == clockKey && len(value)%8 == 1 && len(value) > 3*8:
-		s.applyClock(value[1:])
-	default:
-		return foreignRecord(record)
+		s.applyClock(value[0], value[1:])
+		return nil
 	}
-	return nil
+	return foreignRecord(record)
 }
 
-func (s *restoring) applyClock(value []byte) {
+func (s restoring) applyClock(version byte, value []byte) {
 	s.nextPage = max(s.nextPage, little.Uint64(value[8:]))
-	if little.Uint64(value) != s.run.job.Fingerprint() {
-		return // Its times are those of another field, or of other partitions.
+	switch {
+	case little.Uint64(value) != s.run.job.Fingerprint(): // Its times are those of another field, or of other partitions.
+	case version == 1:
+		s.RestoreClock(value[16:], stream.FirstClockWords)
+	default:
+		s.RestoreClock(value[16:], stream.ClockWords)
 	}
-	var times []int64
-	for data := range slices.Chunk(value[16:], 8) {
-		times = append(times, int64(little.Uint64(data)))
-	}
-	s.RestoreTimes(times)
 }

@@ -1,8 +1,12 @@
 // Package kafka runs a stream's rules on topics, exactly once and over any number of instances.
 //
-// Events take two legs, each a consumer group. The first reads the source, and sends each event
-// to the partition of a repartition topic that its key's hash names. The second reads that, and
-// commits what passes, its offsets and its state's changelog in one transaction.
+// Two consumer groups do the work. The first reads the source, and sends a claim for each event,
+// which is its key's hash and its time, to the partition of a repartition topic that the hash
+// names. The second reads that, holds the state, and answers in a verdicts topic. The first then
+// writes the events that passed, in the order in which it read them. Each step commits its
+// records, offsets and state in one transaction.
+//
+// Where a key's events are all in one partition, the second group reads the source itself.
 package kafka
 
 import (
@@ -16,9 +20,6 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/sasl"
-	"github.com/twmb/franz-go/pkg/sasl/plain"
-	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/internal/nearest"
@@ -28,13 +29,16 @@ const defaultSessionTimeout = 20 * time.Second
 
 var settingNames = []string{
 	"engine", "brokers", "session_timeout", "compression", "tls", "tls.ca_file", "tls.cert_file", "tls.key_file", "tls.server_name",
-	"sasl.mechanism", "sasl.username", "sasl.password",
+	"sasl.mechanism", "sasl.username", "sasl.password", "sasl.token_file", "sasl.token_url", "sasl.client_id", "sasl.client_secret",
+	"sasl.scope", "sasl.extensions", "sasl.profile",
 }
 
 // Cluster is how to reach some brokers.
 type Cluster struct {
 	name    string
 	options []kgo.Opt
+	// compressor is nil without compression.
+	compressor kgo.Compressor
 	// sessionTimeout is how long a silent instance keeps its partitions and its open transaction.
 	sessionTimeout time.Duration
 }
@@ -60,8 +64,10 @@ func checkNames(settings map[string]string) error {
 	return nil
 }
 
+func splitList(text string) []string { return strings.Fields(strings.ReplaceAll(text, ",", " ")) }
+
 func (c *Cluster) setBrokers(settings map[string]string) error {
-	brokers := strings.Fields(strings.ReplaceAll(settings["brokers"], ",", " "))
+	brokers := splitList(settings["brokers"])
 	c.options = append(c.options, kgo.SeedBrokers(brokers...))
 	// An address is quoted in errors, so one with a password in it must get no further.
 	if strings.ContainsAny(settings["brokers"], "/@;") || kgo.ValidateOpts(c.options...) != nil {
@@ -70,7 +76,7 @@ func (c *Cluster) setBrokers(settings map[string]string) error {
 	return nil
 }
 
-// setTLS turns TLS on wherever there is a password to protect, unless it is turned off.
+// setTLS turns TLS on wherever there is a login to protect, unless it is turned off.
 func (c *Cluster) setTLS(settings map[string]string) error {
 	config := &tls.Config{MinVersion: tls.VersionTLS12, ServerName: settings["tls.server_name"]}
 	authority, certificate, key := settings["tls.ca_file"], settings["tls.cert_file"], settings["tls.key_file"]
@@ -79,7 +85,7 @@ func (c *Cluster) setTLS(settings map[string]string) error {
 	case "false":
 		return nil
 	case "":
-		if cmp.Or(authority, certificate, key, config.ServerName, settings["sasl.username"]) == "" {
+		if cmp.Or(authority, certificate, key, config.ServerName, settings["sasl.username"], settings["sasl.mechanism"]) == "" {
 			return nil
 		}
 	default:
@@ -102,45 +108,12 @@ func (c *Cluster) setTLS(settings map[string]string) error {
 	return nil
 }
 
-func (c *Cluster) setSASL(settings map[string]string) error {
-	name, user, password := settings["sasl.mechanism"], settings["sasl.username"], settings["sasl.password"]
-	if cmp.Or(name, user, password) == "" {
-		return nil
-	}
-	mechanism := map[string]sasl.Mechanism{
-		"plain":         plain.Auth{User: user, Pass: password}.AsMechanism(),
-		"scram-sha-256": scram.Auth{User: user, Pass: password}.AsSha256Mechanism(),
-		"scram-sha-512": scram.Auth{User: user, Pass: password}.AsSha512Mechanism(),
-	}[strings.ToLower(cmp.Or(name, "plain"))]
-	if mechanism == nil || user == "" || password == "" {
-		return engines.Invalid.Errorf("sasl needs a username and a password, and its mechanism is plain, scram-sha-256 or scram-sha-512.")
-	}
-	c.options = append(c.options, kgo.SASL(mechanism))
-	return nil
-}
-
 func (c *Cluster) setTimeout(settings map[string]string) (err error) {
 	if text := settings["session_timeout"]; text != "" {
 		if c.sessionTimeout, err = engines.ParseDuration(text); err != nil || c.sessionTimeout < time.Second {
 			return engines.Invalid.Errorf("session_timeout must be a duration of at least 1s, such as 20s.")
 		}
 	}
-	return nil
-}
-
-func (c *Cluster) setCompression(settings map[string]string) error {
-	usual := "snappy"
-	if strings.Contains(settings["brokers"], ".servicebus.") {
-		usual = "none" // Event Hubs takes only gzip, and not on every tier.
-	}
-	codec, known := map[string]kgo.CompressionCodec{
-		"none": kgo.NoCompression(), "gzip": kgo.GzipCompression(), "snappy": kgo.SnappyCompression(),
-		"lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
-	}[strings.ToLower(cmp.Or(settings["compression"], usual))]
-	if !known {
-		return engines.Invalid.Errorf("compression must be none, gzip, snappy, lz4 or zstd.")
-	}
-	c.options = append(c.options, kgo.ProducerBatchCompression(codec))
 	return nil
 }
 
@@ -151,7 +124,7 @@ func (c *Cluster) with(more ...kgo.Opt) []kgo.Opt {
 		kgo.DisableClientMetrics(),
 		// New topics and partitions are found soon, and Event Hubs drops older connections.
 		kgo.MetadataMaxAge(30 * time.Second),
-		kgo.MetadataMinAge(250 * time.Millisecond),
+		kgo.MetadataMinAge(100 * time.Millisecond),
 	}, more)
 }
 

@@ -38,7 +38,7 @@ func TestTLSAndSASL(t *testing.T) {
 		maps.Copy(settings, changes)
 		cluster, err := NewCluster("hub", settings)
 		require.NoError(t, err)
-		sink, err := cluster.OpenSink(t.Context(), "events", func(string) {})
+		sink, err := cluster.OpenSink(t.Context(), "events", Source{}, func(string) {})
 		if err != nil {
 			require.NotContains(t, err.Error(), "hunter")
 			return err
@@ -66,6 +66,8 @@ func TestMistakesInAConnectionAreNamedWithoutItsSecrets(t *testing.T) {
 		"broker=localhost:9092":           `Did you mean "brokers"?`,
 		"sasl.pasword=hunter2":            `Did you mean "sasl.password"?`,
 		"sasl.password=hunter2":           "needs a username",
+		"sasl.mechanism=hunter2":          "oauthbearer or aws-msk-iam",
+		"sasl.mechanism=OAUTHBEARER":      "either sasl.token_file",
 		"tls=hunter2":                     "true or false",
 		"tls.ca_file=hunter2":             "PEM",
 		"tls.key_file=hunter2":            "PEM",

@@ -3,6 +3,8 @@ package kafka
 import (
 	"context"
 	"errors"
+	"maps"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -11,29 +13,33 @@ import (
 
 var errUnassigned = errors.New("records came from a partition that was not assigned")
 
-// decider applies the rule to the partitions that this instance owns.
+// decider applies the rule to the partitions that this instance owns. It answers claims, and
+// writes the events that it is given whole.
 type decider struct {
 	*run
 
-	reader *stream.Reader
-	// shards has an entry for each partition, which is nil until it has been restored.
-	shards map[int32]*shard
+	reader  *stream.Reader
+	shards  map[int32]*shard
+	answers pages
+	// events holds those of the batch in hand.
+	events []stream.Event
 }
 
 func newDecider(r *run) *decider {
 	return &decider{run: r, reader: r.job.NewReader(), shards: map[int32]*shard{}}
 }
 
-func (d *decider) prepare(ctx context.Context, moved map[int32]bool) error {
+func (d *decider) await(context.Context) (time.Duration, error) { return longestPoll, nil }
+
+func (d *decider) prepare(ctx context.Context, owned map[int32]checkpoint, moved map[int32]bool) error {
 	// A partition that comes back may have been another instance's meanwhile.
-	for partition, owned := range moved {
-		if d.drop(partition); !owned {
-			delete(d.shards, partition)
-		}
-	}
+	d.drop(func(partition int32) bool {
+		_, isOwned := owned[partition]
+		return !isOwned || moved[partition]
+	})
 	missing := map[int32]*shard{}
-	for partition, kept := range d.shards {
-		switch {
+	for partition := range owned {
+		switch kept := d.shards[partition]; {
 		case kept != nil:
 			kept.Tidy()
 		case partition >= d.changelog.partitions:
@@ -51,55 +57,87 @@ func (d *decider) newShard(partition int32) *shard {
 	if d.job.Action.Partitioned {
 		s.Deduper = d.job.NewDeduper(partition, 1) // No other partition can hold a copy of its events.
 	} else {
-		s.Deduper = d.job.NewDeduper(0, d.source().partitions)
+		s.Deduper = d.job.NewDeduper(0, 1)
 	}
 	return s
 }
 
-func (d *decider) drop(partition int32) {
-	if kept := d.shards[partition]; kept != nil {
-		kept.Close()
-	}
-	d.shards[partition] = nil
+func (d *decider) drop(which func(partition int32) bool) {
+	maps.DeleteFunc(d.shards, func(partition int32, s *shard) bool {
+		if which(partition) {
+			s.Close()
+		}
+		return which(partition)
+	})
 }
 
-func (d *decider) handle(ctx context.Context, b *batch, partition int32, records []*kgo.Record) (stop *stream.Event, err error) {
-	direct := d.job.Action.Partitioned
-	events := make([]stream.Event, 0, len(records))
+func (d *decider) process(ctx context.Context, b *batch, polled map[int32][]*kgo.Record) error {
+	clear(d.events)
+	d.events = d.events[:0]
+	for partition, records := range polled {
+		owner := d.shards[partition]
+		if owner == nil {
+			return errUnassigned
+		}
+		events, err := d.read(records)
+		if err != nil {
+			return err
+		}
+		done, err := d.decide(ctx, b, owner, events)
+		if err != nil {
+			return err
+		}
+		last := records[len(records)-1]
+		if b.next[partition] = checkpointAt(last.LeaderEpoch, last.Offset+1); done < len(events) {
+			b.stop = &events[done]
+			if b.next[partition] = checkpointAt(-1, b.stop.Record.Offset); done == 0 {
+				delete(b.next, partition)
+			}
+		}
+	}
+	b.records = d.answers.drain(b.records, &d.verdicts)
+	return nil
+}
+
+func (d *decider) read(records []*kgo.Record) (_ []stream.Event, err error) {
+	start := len(d.events)
 	for _, record := range records {
 		switch {
 		case record.Attrs.IsControl():
-		case direct:
-			events = append(events, eventOf(record, d.reader))
+		case d.job.Action.Partitioned:
+			d.events = appendEventOf(d.events, record, d.reader)
 		default:
-			if events, err = unseal(events, record); err != nil {
+			if d.events, err = appendEvents(d.events, record); err != nil {
 				return nil, err
 			}
 		}
 	}
-	if len(events) == 0 {
-		return nil, nil
-	}
-	owner := d.shards[partition]
-	if owner == nil {
-		return nil, errUnassigned
-	}
-	done, err := owner.Deliver(ctx, events, b.outputs)
-	if err != nil {
-		return nil, err
-	}
-	b.changelog = owner.appendChanges(b.changelog)
-	b.reports = append(b.reports, func() { d.job.Report(done, direct) })
-	if len(done) < len(events) {
-		stop = &events[len(done)]
-	}
-	return stop, nil
+	return d.events[start:], nil
 }
 
-func (d *decider) finish(*batch) {}
+// decide returns how many events it dealt with, which is fewer if the next stops the stream.
+func (d *decider) decide(ctx context.Context, b *batch, owner *shard, events []stream.Event) (int, error) {
+	if len(events) == 0 {
+		return 0, nil
+	}
+	if !d.job.Action.Partitioned {
+		owner.AddSources(d.sourcePartitions.Load()) // Else keys would expire before a new partition's copies were read.
+	}
+	done, err := owner.Deliver(ctx, events, b.outputs)
+	if err != nil || len(done) == 0 {
+		return 0, err
+	}
+	for i := range done {
+		if event := &done[i]; event.IsClaim && (event.Kind == stream.Keyed || event.Kind == stream.Retraction) {
+			d.answers.add(event.Source, event)
+		}
+	}
+	b.changelog = owner.appendChanges(b.changelog)
+	b.reports = append(b.reports, func() { d.job.Report(done, d.job.Action.Partitioned) })
+	return len(done), nil
+}
 
 func (d *decider) reset() {
-	for partition := range d.shards {
-		d.drop(partition)
-	}
+	d.drop(func(int32) bool { return true })
+	d.answers = pages{}
 }

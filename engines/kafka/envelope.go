@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"encoding/binary"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -10,60 +11,104 @@ import (
 	"github.com/onerow/onerow/engines/stream"
 )
 
-// A record in the repartition topic ends with a header that holds the format, and then one
-// envelope. An event's record is otherwise the source's. News of sources is a record of its own,
-// with any number of envelopes.
+// An envelope says what the rule needs to know of an event: its kind and verdict, source, offset,
+// time and hash, and a last word. The repartition and verdicts topics hold two sorts of record:
+//
+//   - A page has the format and any number of envelopes as its value, and no headers. The last
+//     word is a verdict's delay.
+//   - A forwarded event is the source's record, and ends with a header that holds the format and
+//     an envelope. The last word is the record's timestamp. Format 1 had only this sort, with
+//     progress as a record whose header has many envelopes.
 const (
-	envelopeHeader = "onerow"
-	envelopeSize   = 1 + 4 + 5*8
+	envelopeHeader   = "onerow"
+	envelopeSize     = 1 + 4 + 5*8
+	envelopesPerPage = 4096
 )
 
 var little = binary.LittleEndian
 
-func appendEnvelope(data []byte, event *stream.Event) []byte {
-	var stamp int64
-	if event.Record != nil {
-		stamp = event.Record.Timestamp.UnixMilli()
-	}
-	data = little.AppendUint32(append(data, byte(event.Kind)), uint32(event.Source))
-	for _, word := range [...]uint64{uint64(event.Offset), uint64(event.Time), event.Hash.Hi, event.Hash.Lo, uint64(stamp)} {
+func appendEnvelope(data []byte, event *stream.Event, last int64) []byte {
+	data = little.AppendUint32(append(data, byte(event.Kind)|byte(event.Verdict)<<4), uint32(event.Source))
+	for _, word := range [...]uint64{uint64(event.Offset), uint64(event.Time), event.Hash.Hi, event.Hash.Lo, uint64(last)} {
 		data = little.AppendUint64(data, word)
 	}
 	return data
 }
 
-func seal(record *kgo.Record, events ...stream.Event) *kgo.Record {
-	data := append(make([]byte, 0, 1+len(events)*envelopeSize), format)
-	for i := range events {
-		data = appendEnvelope(data, &events[i])
+func decodeEnvelope(data []byte) (event stream.Event, last int64) {
+	event = stream.Event{
+		Kind: stream.Kind(data[0] & 0xF), Verdict: stream.Verdict(data[0] >> 4), Source: int32(little.Uint32(data[1:])),
+		Offset: int64(little.Uint64(data[5:])), Time: int64(little.Uint64(data[13:])),
 	}
-	record.Headers = append(record.Headers, kgo.RecordHeader{Key: envelopeHeader, Value: data})
-	return record
+	event.Hash.Hi, event.Hash.Lo = little.Uint64(data[21:]), little.Uint64(data[29:])
+	return event, int64(little.Uint64(data[37:]))
 }
 
-// unseal appends what a record of the repartition topic holds, and makes it the source's record again.
-func unseal(events []stream.Event, record *kgo.Record) ([]stream.Event, error) {
-	last := len(record.Headers) - 1
-	if last < 0 || record.Headers[last].Key != envelopeHeader || len(record.Headers[last].Value) == 0 {
-		return nil, foreignRecord(record)
+// pages collects envelopes for the partitions of a topic. It keeps its memory from one batch to the next.
+type pages struct{ envelopes [][]byte }
+
+func (p *pages) add(partition int32, event *stream.Event) {
+	for int(partition) >= len(p.envelopes) {
+		p.envelopes = append(p.envelopes, nil)
 	}
-	data := record.Headers[last].Value
-	if data[0] > format {
-		return nil, newerFormat("The topic " + record.Topic)
+	p.envelopes[partition] = appendEnvelope(p.envelopes[partition], event, event.Delay)
+}
+
+// drain appends the pages as records, and leaves p empty.
+func (p *pages) drain(records []outgoing, to *topic) []outgoing {
+	for partition, envelopes := range p.envelopes {
+		for page := range slices.Chunk(envelopes, envelopesPerPage*envelopeSize) {
+			records = append(records, to.outgoing(&kgo.Record{Partition: int32(partition), Value: slices.Concat([]byte{format}, page)}))
+		}
+		p.envelopes[partition] = envelopes[:0]
+	}
+	return records
+}
+
+// forwardedRecord returns the record that carries a whole event to a partition of the repartition topic.
+func forwardedRecord(event *stream.Event, partition int32) *kgo.Record {
+	envelope := appendEnvelope(append(make([]byte, 0, 1+envelopeSize), format), event, event.Record.Timestamp.UnixMilli())
+	record := recordOf(event)
+	record.Partition, record.Headers = partition, append(record.Headers, kgo.RecordHeader{Key: envelopeHeader, Value: envelope})
+	return &record
+}
+
+// appendEvents appends what a record holds. A forwarded event becomes the source's record again.
+func appendEvents(events []stream.Event, record *kgo.Record) ([]stream.Event, error) {
+	data, last := record.Value, len(record.Headers)-1
+	isPage := last < 0
+	if !isPage {
+		if record.Headers[last].Key != envelopeHeader {
+			return nil, foreignRecord(record)
+		}
+		data, record.Headers = record.Headers[last].Value, record.Headers[:last]
+	}
+	if err := checkFormat(record, data); err != nil {
+		return nil, err
 	} else if len(data)%envelopeSize != 1 {
 		return nil, foreignRecord(record)
 	}
-	record.Headers = record.Headers[:last]
 	for data = data[1:]; len(data) > 0; data = data[envelopeSize:] {
-		event := stream.Event{
-			Value: record.Value, Record: record, Kind: stream.Kind(data[0]), Source: int32(little.Uint32(data[1:])),
-			Offset: int64(little.Uint64(data[5:])), Time: int64(little.Uint64(data[13:])),
+		event, lastWord := decodeEnvelope(data)
+		if isPage {
+			event.IsClaim, event.Delay = true, lastWord
+		} else {
+			event.Value, event.Record, record.Timestamp = record.Value, record, time.UnixMilli(lastWord)
 		}
-		event.Hash.Hi, event.Hash.Lo = little.Uint64(data[21:]), little.Uint64(data[29:])
-		record.Timestamp = time.UnixMilli(int64(little.Uint64(data[37:])))
 		events = append(events, event)
 	}
 	return events, nil
+}
+
+// checkFormat looks at the first byte of what a record of the stream's own topics holds.
+func checkFormat(record *kgo.Record, data []byte) error {
+	switch {
+	case len(data) == 0 || data[0] == 0 || data[0] >= ' ':
+		return foreignRecord(record)
+	case data[0] > format:
+		return newerFormat("The topic " + record.Topic)
+	}
+	return nil
 }
 
 func foreignRecord(record *kgo.Record) error {

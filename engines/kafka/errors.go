@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -22,6 +23,16 @@ func isAny(err error, targets ...error) bool {
 	return false
 }
 
+// isRefusal reports whether the broker found fault with a batch's records.
+func isRefusal(err error) bool {
+	return isAny(err, kerr.MessageTooLarge, kerr.RecordListTooLarge, kerr.InvalidRecord, kerr.InvalidTimestamp)
+}
+
+func isUnreachable(err error) bool {
+	_, is := errors.AsType[net.Error](err)
+	return is
+}
+
 // explain gives an error its kind. One that is left without is worth another try.
 func (c *Cluster) explain(err error) error {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
@@ -31,7 +42,7 @@ func (c *Cluster) explain(err error) error {
 	case err == nil || engines.KindOf(err) != "":
 		return err
 	case isAny(err, kerr.SaslAuthenticationFailed, kerr.UnsupportedSaslMechanism, kerr.IllegalSaslState):
-		return engines.Invalid.Errorf("Connection %s: the broker refused the login. Check sasl's mechanism, username and password.", c.name)
+		return engines.Invalid.Errorf("Connection %s: the broker refused the login. Check the mechanism and the credentials under sasl.", c.name)
 	case untrusted || notTLS:
 		return engines.Invalid.Errorf("Connection %s: %v. Check its tls settings.", c.name, err)
 	case hungUp || errors.Is(err, io.EOF):
@@ -41,10 +52,15 @@ func (c *Cluster) explain(err error) error {
 	case isAny(err, kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed, kerr.ClusterAuthorizationFailed, kerr.TransactionalIDAuthorizationFailed):
 		return engines.Refused.Errorf("Connection %s: %v The user needs to read the source, to write the outputs, and all rights on "+
 			"the topics, groups and transactional ids that start with the stream's name.", c.name, err)
-	case isAny(err, kerr.MessageTooLarge, kerr.RecordListTooLarge, kerr.InvalidRecord, kerr.InvalidTimestamp, kerr.InvalidTopicException):
+	case isRefusal(err), errors.Is(err, kerr.InvalidTopicException):
 		return engines.Failed.Errorf("Connection %s: the broker refused a record: %v. Check the topic's settings.", c.name, err)
 	case isAny(err, kerr.UnsupportedCompressionType, kerr.UnsupportedForMessageFormat):
 		return engines.Failed.Errorf("Connection %s: the broker refused a record: %v. Try compression: none.", c.name, err)
+	case errors.Is(err, kerr.InconsistentGroupProtocol):
+		return fmt.Errorf("Connection %s: another release of onerow, or another program, is in the stream's consumer group. This one starts when that has stopped", c.name)
+	case errors.Is(err, kerr.CoordinatorNotAvailable):
+		return fmt.Errorf("Connection %s: %w If this lasts, check that the cluster has as many brokers as its %s and %s",
+			c.name, err, offsetsReplicas, transactionReplicas)
 	case errors.Is(err, context.DeadlineExceeded):
 		return fmt.Errorf("Connection %s: the brokers did not answer in time", c.name)
 	}

@@ -1,7 +1,9 @@
 package kafka
 
 import (
+	"encoding/base64"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -22,7 +24,9 @@ func TestSameIDOnTwoPartitionsPassesOnce(t *testing.T) {
 	status := r.finish()
 	require.ElementsMatch(t, events, r.Read(r.out))
 	require.Equal(t, []int64{400, 200, 200, 0, 0}, counts(status))
-	require.NotContains(t, r.Read(r.action.Name+"-repartition"), events[0], "what has been read is deleted")
+	for _, suffix := range []string{repartitionSuffix, verdictsSuffix} {
+		require.Less(t, len(strings.Join(r.Read(r.action.Name+suffix), "")), 20*envelopeSize, "what has been read is deleted")
+	}
 }
 
 func TestRecordThatPassesKeepsItsBytesKeyHeadersAndTime(t *testing.T) {
@@ -77,10 +81,17 @@ func TestInvalidEventStopsTheStreamBeforeItsOffset(t *testing.T) {
 	})
 }
 
+// noise is text that does not compress.
+func noise(size int) string {
+	data := make([]byte, size*3/4)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
+	return base64.RawURLEncoding.EncodeToString(data)
+}
+
 func TestEventTooLargeForItsOutputIsKeptInPiecesAndDropsNoOther(t *testing.T) {
 	inEachMode(t, func(t *testing.T, r *rig) {
 		r.in, r.dead = r.NewTopic(1, "max.message.bytes=4000000"), r.NewTopic(1)
-		large := fmt.Sprintf(`{"id":"a","at":1,"pad":%q}`, strings.Repeat("0123456789", 250_000))
+		large := fmt.Sprintf(`{"id":"a","at":1,"pad":%q}`, noise(2_500_000))
 		r.Write(r.in, 0, large, event("a", 1))
 		require.Equal(t, []int64{2, 1, 0, 0, 1}, counts(r.finish()))
 		require.Equal(t, []string{event("a", 1)}, r.Read(r.out))

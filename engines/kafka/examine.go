@@ -3,24 +3,25 @@ package kafka
 import (
 	"context"
 	"fmt"
+	"strconv"
+	"strings"
 
 	"github.com/dustin/go-humanize/english"
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/onerow/onerow/engines"
 )
 
 // Examine checks that the brokers let this client in, and that it sees the topic if one is named.
 func (c *Cluster) Examine(ctx context.Context, topic *engines.TableName) ([]engines.Finding, error) {
-	client, err := kgo.NewClient(c.with()...)
+	admin, err := c.newAdmin(func(string) {})
 	if err != nil {
 		return nil, err
 	}
-	defer client.Close()
+	defer admin.Close()
 	var cluster kadm.Metadata
-	if err = client.Ping(ctx); err == nil { // Unlike a request, it does not retry.
-		cluster, err = kadm.NewClient(client).Metadata(ctx)
+	if err = admin.client.Ping(ctx); err == nil { // Unlike a request, it does not retry.
+		cluster, err = admin.Metadata(ctx)
 	}
 	if err != nil {
 		if err = c.explain(err); engines.KindOf(err) == "" {
@@ -30,6 +31,9 @@ func (c *Cluster) Examine(ctx context.Context, topic *engines.TableName) ([]engi
 	}
 	findings := []engines.Finding{{Check: "brokers", OK: true, Message: fmt.Sprintf("%s, %s.",
 		english.Plural(len(cluster.Brokers), "broker", ""), english.Plural(len(cluster.Topics), "topic", ""))}}
+	if problem := admin.coordinatorProblem(ctx, true); problem != "" {
+		findings = append(findings, engines.Finding{Check: "coordinators", Message: problem})
+	}
 	if topic == nil {
 		return findings, nil
 	}
@@ -37,4 +41,44 @@ func (c *Cluster) Examine(ctx context.Context, topic *engines.TableName) ([]engi
 		return append(findings, engines.Finding{Check: "topic", OK: true, Message: english.Plural(len(found.Partitions), "partition", "") + "."}), nil
 	}
 	return append(findings, engines.Finding{Check: "topic", Message: "There is no such topic, or this user may not describe it. Check its name and the ACLs."}), nil
+}
+
+// The broker settings on which its topics for offsets and transactions depend.
+const (
+	offsetsReplicas     = "offsets.topic.replication.factor"
+	transactionReplicas = "transaction.state.log.replication.factor"
+	transactionInSync   = "transaction.state.log.min.isr"
+)
+
+// coordinatorProblem names the settings that keep the cluster from having a coordinator for groups
+// or transactions, as the defaults do on a single broker. It returns "" if it cannot tell.
+func (a *admin) coordinatorProblem(ctx context.Context, needsTransactions bool) string {
+	cluster, err := a.Metadata(ctx, "__consumer_offsets", "__transaction_state")
+	if err != nil || len(cluster.Brokers) == 0 {
+		return ""
+	}
+	described, _ := a.DescribeBrokerConfigs(ctx, cluster.Brokers[0].NodeID) // Not every user may.
+	var changes []string
+	atMost := func(setting string, most int) {
+		for _, broker := range described {
+			for _, config := range broker.Configs {
+				if value, _ := strconv.Atoi(config.MaybeValue()); config.Key == setting && value > most {
+					changes = append(changes, fmt.Sprintf("%s=%d (it is %d)", setting, most, value))
+				}
+			}
+		}
+	}
+	brokers, transactions := len(cluster.Brokers), cluster.Topics["__transaction_state"].Partitions
+	if len(cluster.Topics["__consumer_offsets"].Partitions) == 0 {
+		atMost(offsetsReplicas, brokers)
+	}
+	if needsTransactions && len(transactions) == 0 {
+		atMost(transactionReplicas, brokers)
+		atMost(transactionInSync, brokers)
+	}
+	if len(changes) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("The cluster has %s, too few for the topics in which it keeps offsets and transactions. Start more, or set %s on the brokers.",
+		english.Plural(brokers, "broker", ""), strings.Join(changes, ", "))
 }

@@ -2,11 +2,14 @@ package kafka
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/engines/kafka/kafkatest"
@@ -23,7 +26,11 @@ type rig struct {
 	action        engines.StreamAction
 	settings      map[string]string
 	hook          faults.Hook
-	said          []string
+	// sink takes the place of the out topic, if it is set.
+	sink Output
+
+	mutex sync.Mutex
+	said  []string
 }
 
 func newRig(t *testing.T, partitions int32) *rig {
@@ -74,7 +81,7 @@ func (r *rig) start(untilEnd bool) *instance {
 	action := r.action
 	action.UntilEnd = untilEnd
 	job, err := stream.NewJob(action, engines.Resources{Memory: engines.NewMemory(1 << 30), ScratchDir: r.t.TempDir()},
-		engines.StreamWatcher{Meter: i.meter, Say: func(sentence string) { r.said = append(r.said, sentence) }})
+		engines.StreamWatcher{Meter: i.meter, Say: r.say})
 	require.NoError(r.t, err)
 	cluster, err := NewCluster("bus", r.settings)
 	require.NoError(r.t, err)
@@ -82,14 +89,54 @@ func (r *rig) start(untilEnd bool) *instance {
 	if i.cancel = cancel; r.hook != nil {
 		ctx = faults.With(ctx, r.hook)
 	}
+	passed, dead := r.sink, Output{Topic: r.dead}
+	if passed.Sink == nil {
+		passed.Topic = r.out
+	}
 	go func() {
 		defer close(i.ended)
-		if i.err = cluster.Run(ctx, job, r.in, Output{Topic: r.out}, Output{Topic: r.dead}); i.err == nil && untilEnd {
+		if i.err = cluster.Run(ctx, job, r.in, passed, dead); i.err == nil && untilEnd {
 			i.err = ctx.Err()
 		}
 	}()
 	r.t.Cleanup(func() { <-i.ended })
 	return i
+}
+
+func (r *rig) say(sentence string) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.said = append(r.said, sentence)
+}
+
+// crashAt runs an instance until it reaches the point, and leaves what it had committed by then.
+func (r *rig) crashAt(point faults.Point) {
+	r.t.Helper()
+	r.hook = func(now faults.Point) error {
+		if now == point {
+			return engines.Failed.Errorf("crashed")
+		}
+		return nil
+	}
+	_, err := r.try()
+	require.ErrorContains(r.t, err, "crashed")
+	r.hook = nil
+}
+
+func (r *rig) expireOffsets() { r.ExpireOffsets(r.action.Name, r.action.Name+repartitionSuffix) }
+
+// setOffset does what a user does with kafka-consumer-groups.
+func (r *rig) setOffset(partition int32, offset int64) {
+	offsets := kadm.Offsets{}
+	offsets.AddOffset(r.in, partition, offset, -1)
+	r.Await(func() error { return r.Admin.CommitAllOffsets(r.t.Context(), r.action.Name, offsets) })
+}
+
+func (r *rig) deleteBefore(topic string, partition int32, offset int64) {
+	offsets := kadm.Offsets{}
+	offsets.AddOffset(topic, partition, offset, -1)
+	deleted, err := r.Admin.DeleteRecords(r.t.Context(), offsets)
+	require.NoError(r.t, errors.Join(err, deleted.Error()))
 }
 
 func (r *rig) try() (engines.StreamStatus, error) {

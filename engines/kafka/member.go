@@ -5,12 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/onerow/onerow/engines/stream"
 	"github.com/onerow/onerow/internal/faults"
@@ -26,12 +24,12 @@ const (
 
 // stage is what a leg does with its records.
 type stage interface {
-	// prepare precedes each batch. It is told of the partitions that came (true) and went.
-	prepare(ctx context.Context, moved map[int32]bool) error
-	// handle takes one partition's records. If an invalid one stops the stream, it returns that.
-	handle(ctx context.Context, b *batch, partition int32, records []*kgo.Record) (stop *stream.Event, err error)
-	// finish follows the batch's records.
-	finish(b *batch)
+	// await returns how long the next poll may wait for records, or 0 if the stage wants none yet.
+	await(ctx context.Context) (pollFor time.Duration, err error)
+	// prepare precedes each batch. It is given the member's partitions, and those of them that were just assigned.
+	prepare(ctx context.Context, owned map[int32]checkpoint, moved map[int32]bool) error
+	// process fills the batch.
+	process(ctx context.Context, b *batch, polled map[int32][]*kgo.Record) error
 	// reset forgets all that was not committed.
 	reset()
 }
@@ -40,27 +38,29 @@ type stage interface {
 type member struct {
 	*run
 
-	leg    leg
+	leg    *leg
 	stage  stage
 	client *kgo.Client
 	// session is nil without transactions.
 	session *kgo.GroupTransactSession
-	// owed holds, without transactions, the offsets that a rebalance kept from being committed.
-	owed map[int32]kgo.EpochOffset
+	// read is the leg's topic, as it was when the member joined.
+	read    topic
+	outputs *outputs
 
-	moving sync.Mutex
-	moved  map[int32]bool
-	// revoked means that the session will abort its next transaction.
-	revoked bool
+	changes changes
+	// checkpoints holds the last of each partition that was ever assigned.
+	checkpoints map[int32]checkpoint
+	// owed lists the partitions whose checkpoint the group has yet to store.
+	owed map[int32]bool
 }
 
 // serve works on a leg until ctx ends or something fails.
-func (r *run) serve(ctx context.Context, l leg) error {
-	m := &member{run: r, leg: l, stage: newDecider(r), moved: map[int32]bool{}}
+func (r *run) serve(ctx context.Context, l *leg) error {
+	m := &member{run: r, leg: l, stage: newDecider(r), checkpoints: map[int32]checkpoint{}, owed: map[int32]bool{}}
 	if l.routes {
 		m.stage = newRouter(r)
 	}
-	if err := m.join(); err != nil {
+	if err := m.join(ctx); err != nil {
 		return err
 	}
 	finishing, release := stream.Grace(ctx)
@@ -72,17 +72,24 @@ func (r *run) serve(ctx context.Context, l leg) error {
 			return err
 		}
 		if time.Since(joined) > recovered {
-			r.notice(l.group, "")
+			r.job.Notice(l.group, "")
 		}
 		m.client.AllowRebalance()
 	}
 	return nil
 }
 
-func (m *member) join() (err error) {
-	options := m.cluster.consuming(append(m.producing(),
+func (m *member) join(ctx context.Context) (err error) {
+	if m.read, err = m.admin.describe(ctx, m.leg.topic.name); err != nil {
+		return err
+	}
+	if m.outputs, err = m.describeOutputs(ctx); err != nil {
+		return err
+	}
+	options := m.cluster.consuming(append(m.cluster.producing(),
 		kgo.ConsumerGroup(m.leg.group),
-		kgo.ConsumeTopics(m.leg.topic.name),
+		kgo.ConsumeTopics(m.read.name),
+		kgo.Balancers(versionedBalancer{kgo.CooperativeStickyBalancer()}),
 		kgo.DisableAutoCommit(),
 		kgo.BlockRebalanceOnPoll(),
 		kgo.SessionTimeout(m.cluster.sessionTimeout),
@@ -90,8 +97,8 @@ func (m *member) join() (err error) {
 		// A rebalance may have to wait for a restore.
 		kgo.RebalanceTimeout(5*time.Minute),
 		kgo.OnOffsetsFetched(m.onAssigned),
-		kgo.OnPartitionsRevoked(m.onRevoked),
-		kgo.OnPartitionsLost(m.onRevoked),
+		kgo.OnPartitionsRevoked(m.changes.onRevoked),
+		kgo.OnPartitionsLost(m.changes.onRevoked),
 	)...)
 	if m.job.Action.AtLeastOnce {
 		m.client, err = kgo.NewClient(options...)
@@ -110,82 +117,92 @@ func (m *member) leave(ctx context.Context) {
 	go m.client.Close()                 // It waits for a broker that is down.
 }
 
-// onAssigned comes only when no earlier owner's commit is pending, so the changelog is then whole.
-func (m *member) onAssigned(_ context.Context, _ *kgo.Client, offsets *kmsg.OffsetFetchResponse) error {
-	m.moving.Lock()
-	defer m.moving.Unlock()
-	for _, topic := range offsets.Topics {
-		for _, partition := range topic.Partitions {
-			m.moved[partition.Partition] = true
-		}
-	}
-	return nil
-}
-
-func (m *member) onRevoked(_ context.Context, _ *kgo.Client, revoked map[string][]int32) {
-	m.moving.Lock()
-	defer m.moving.Unlock()
-	for _, partition := range revoked[m.leg.topic.name] {
-		m.moved[partition], m.revoked = false, true
-	}
-}
-
-func (m *member) takeMoves() (moved map[int32]bool, revoked bool) {
-	m.moving.Lock()
-	defer m.moving.Unlock()
-	moved, revoked = m.moved, m.revoked
-	m.moved, m.revoked = map[int32]bool{}, false
-	return moved, revoked
-}
-
 // step takes a batch from the poll to the commit. The end of ctx cuts short only what waits.
 func (m *member) step(ctx, finishing context.Context) error {
-	polled, err := m.poll(ctx)
+	if partitions := m.sourcePartitions.Load(); m.leg.group == m.name && partitions > m.read.partitions {
+		m.read.partitions = partitions
+		m.client.ForceMetadataRefresh()
+	}
+	pollFor, err := m.stage.await(ctx)
+	if err != nil || pollFor == 0 && !m.changes.pending() {
+		return err
+	}
+	polled, err := m.poll(ctx, pollFor)
 	if err != nil {
 		return err
 	}
-	moved, revoked := m.takeMoves()
-	if err := m.stage.prepare(ctx, moved); err != nil {
-		return err
-	}
+	owned, moved, revoked := m.takeChanges()
 	if revoked && m.session != nil {
-		// Spend the session's abort on nothing, and not on changes to the state. The records come again.
-		return errors.Join(m.session.Begin(), m.abort(finishing))
-	}
-	b := m.newBatch()
-	maps.DeleteFunc(m.owed, func(partition int32, _ kgo.EpochOffset) bool {
-		_, hasMoved := moved[partition]
-		return hasMoved
-	})
-	maps.Copy(b.next, m.owed)
-	for partition, records := range polled {
-		stop, err := m.stage.handle(finishing, b, partition, records)
-		if err != nil {
+		// Spend the session's abort on nothing, and not on changes to the state. The records come
+		// again, also those that a router holds from earlier batches.
+		if m.leg.routes {
+			m.stage.reset()
+		} else if err := m.stage.prepare(ctx, owned, moved); err != nil {
 			return err
 		}
-		b.done(records, stop)
+		return errors.Join(m.session.Begin(), m.abort(finishing))
 	}
-	if m.stage.finish(b); len(b.next) == 0 && len(b.records) == 0 {
-		return nil
+	if err := m.stage.prepare(ctx, owned, moved); err != nil {
+		return err
 	}
-	return m.settle(finishing, b)
+	b := m.newBatch(ctx)
+	for partition, c := range owned {
+		if m.owed[partition] {
+			b.next[partition] = c
+		}
+	}
+	if err := m.stage.process(finishing, b, polled); err != nil {
+		return err
+	}
+	return m.finish(finishing, b)
 }
 
-func (m *member) settle(ctx context.Context, b *batch) error {
+func (m *member) takeChanges() (owned map[int32]checkpoint, moved map[int32]bool, revoked bool) {
+	positioned := m.positioned() // First, so that the assignment of each of them is among the changes.
+	assigned, revoked := m.changes.take()
+	owned, moved = map[int32]checkpoint{}, map[int32]bool{}
+	for partition, to := range assigned {
+		m.checkpoints[partition], m.owed[partition], moved[partition] = to.checkpoint, to.stale, true
+	}
+	for partition := range positioned {
+		if c, known := m.checkpoints[partition]; known {
+			owned[partition] = c
+		}
+	}
+	return owned, moved, revoked
+}
+
+// finish commits the batch, and then reports it.
+func (m *member) finish(ctx context.Context, b *batch) error {
+	if len(b.next) == 0 && len(b.records) == 0 {
+		return m.stopAt(b.stop)
+	}
 	committed, err := m.commit(ctx, b)
 	if err != nil || !committed {
 		m.stage.reset()
 		return err
 	}
-	m.notice(m.leg.group, "")
+	maps.Copy(m.checkpoints, b.next)
+	m.job.Notice(m.leg.group, "")
 	for _, report := range b.reports {
 		report()
 	}
 	if b.stop != nil {
-		m.job.Report([]stream.Event{*b.stop}, m.leg.group == m.name)
-		return &stoppedAt{b.stop.Stop(m.cluster.name + "/" + m.source().name)}
+		return m.stopAt(b.stop)
+	}
+	if err := m.job.CheckInvalid(false); err != nil {
+		return err
 	}
 	return faults.At(ctx, m.point(Committed))
+}
+
+// stopAt returns the error with which an invalid event, if there is one, stops the stream.
+func (m *member) stopAt(event *stream.Event) error {
+	if event == nil {
+		return nil
+	}
+	m.job.Report([]stream.Event{*event}, m.leg.group == m.name)
+	return &stoppedAt{event.Stop(m.cluster.name + "/" + m.source().name)}
 }
 
 // stoppedAt is the error of a stream that an invalid event stopped.
@@ -193,22 +210,32 @@ type stoppedAt struct{ error }
 
 func (s *stoppedAt) Unwrap() error { return s.error }
 
-func (m *member) poll(ctx context.Context) (map[int32][]*kgo.Record, error) {
-	ctx, cancel := context.WithTimeout(ctx, longestPoll)
+// poll returns with rebalances blocked.
+func (m *member) poll(ctx context.Context, wait time.Duration) (map[int32][]*kgo.Record, error) {
+	ctx, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	fetches := m.client.PollRecords(ctx, maxBatch)
-	for _, failure := range fetches.Errors() {
-		if lost, ok := errors.AsType[*kgo.ErrDataLoss](failure.Err); ok {
-			m.job.Watcher.Say(fmt.Sprintf("The broker has lost records: %v.", lost))
-		} else if !isAny(failure.Err, context.DeadlineExceeded, context.Canceled, kerr.UnknownMemberID, kerr.IllegalGeneration) {
-			return nil, fmt.Errorf("reading %s: %w", m.leg.topic.name, failure.Err)
-		}
-	}
 	polled := map[int32][]*kgo.Record{}
 	fetches.EachPartition(func(fetched kgo.FetchTopicPartition) {
 		if len(fetched.Records) > 0 {
 			polled[fetched.Partition] = append(polled[fetched.Partition], fetched.Records...)
 		}
 	})
-	return polled, nil
+	return polled, m.fetchError(fetches)
+}
+
+// fetchError leaves out the errors that the client deals with by itself.
+func (r *run) fetchError(fetches kgo.Fetches) error {
+	for _, failure := range fetches.Errors() {
+		if lost, ok := errors.AsType[*kgo.ErrDataLoss](failure.Err); ok {
+			r.job.Watcher.Say(fmt.Sprintf("The broker has lost records: %v.", lost))
+		} else if isAny(failure.Err, context.DeadlineExceeded, context.Canceled, kerr.UnknownMemberID, kerr.IllegalGeneration) {
+			continue
+		} else if failure.Topic == "" {
+			return failure.Err
+		} else {
+			return fmt.Errorf("reading %s: %w", failure.Topic, failure.Err)
+		}
+	}
+	return nil
 }

@@ -1,10 +1,10 @@
 package kafka
 
 import (
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -18,6 +18,7 @@ import (
 
 	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/engines/kafka/kafkatest"
+	"github.com/onerow/onerow/engines/stream"
 	"github.com/onerow/onerow/internal/faults"
 	"github.com/onerow/onerow/internal/testbed"
 )
@@ -91,7 +92,7 @@ func TestAtLeastOnceLosesNothingAtAnyPoint(t *testing.T) {
 			r.finish()
 			require.True(t, failed.Load())
 			out := r.Read(r.out)
-			if point == Written { // Only a crash just here repeats events.
+			if point == Routing+Written { // Only a crash after events were written repeats them.
 				out = slices.Compact(slices.Sorted(slices.Values(out)))
 			}
 			require.ElementsMatch(t, events, out)
@@ -147,8 +148,7 @@ func TestInstancesShareTheWorkAndHandOverTheState(t *testing.T) {
 }
 
 func TestCompactedChangelogHoldsOnlyWhatHasNotExpired(t *testing.T) {
-	t.Parallel()
-	r := rigOn(t, kafkatest.NewFake(t), 1)
+	r := newRig(t, 1)
 	r.action.Partitioned = true
 	running, future := r.start(false), `{"id":"b","at":"2099-01-01T00:00:00Z"}`
 	for round := range 10 {
@@ -156,7 +156,12 @@ func TestCompactedChangelogHoldsOnlyWhatHasNotExpired(t *testing.T) {
 		awaitDecided(101*(round+1), running)
 	}
 	running.stop()
-	r.Fake.Compact()
+	changelog := r.action.Name + changelogSuffix
+	r.Set(changelog, "min.cleanable.dirty.ratio", "0.0")
+	r.Set(changelog, "segment.ms", "1")
+	r.Write(r.in, 0, future)
+	r.finish() // Its write ends the segment.
+	eventually(t, func() bool { return len(strings.Join(r.Read(changelog), "")) < 200*stream.EntrySize })
 
 	r.Write(r.in, 0, append(many("round9-", 100, 900), future)...)
 	status := r.start(false)
@@ -170,8 +175,7 @@ func TestEventsThatWereDeletedUnreadAreReported(t *testing.T) {
 	r.Write(r.in, 0, event("a", 1))
 	r.finish()
 	r.Write(r.in, 0, event("b", 1), event("c", 1), event("d", 1))
-	_, err := r.Admin.DeleteRecords(t.Context(), kadm.Offsets{r.in: {0: {Topic: r.in, At: 3}}})
-	require.NoError(t, err)
+	r.deleteBefore(r.in, 0, 3)
 	r.finish()
 	require.Contains(t, r.said, "bus/"+r.in+", partition 0: offsets 1 to 2 were deleted before the stream read them.")
 	require.ElementsMatch(t, []string{event("a", 1), event("d", 1)}, r.Read(r.out))
@@ -219,13 +223,13 @@ func TestOtherSettingsCannotTakeOverAStream(t *testing.T) {
 func TestWhatANewerReleaseStoredIsRefused(t *testing.T) {
 	t.Parallel()
 	for name, store := range map[string]func(r *rig){
-		"changelog": func(r *rig) { r.Produce(r.action.Name+"-changelog", kgo.KeyStringRecord(clockKey, "\x02")) },
+		"changelog": func(r *rig) { r.Produce(r.action.Name+"-changelog", kgo.KeyStringRecord(clockKey, "\x03")) },
 		"repartition": func(r *rig) {
-			r.Produce(r.action.Name+"-repartition", &kgo.Record{Headers: []kgo.RecordHeader{{Key: envelopeHeader, Value: []byte{2}}}})
+			r.Produce(r.action.Name+"-repartition", &kgo.Record{Headers: []kgo.RecordHeader{{Key: envelopeHeader, Value: []byte{3}}}})
 		},
 		"offsets": func(r *rig) {
 			offsets := kadm.Offsets{}
-			offsets.Add(kadm.Offset{Topic: r.in, LeaderEpoch: -1, Metadata: "onerow 2 anything"})
+			offsets.Add(kadm.Offset{Topic: r.in, LeaderEpoch: -1, Metadata: "onerow 3 anything"})
 			require.NoError(r.t, r.Admin.CommitAllOffsets(r.t.Context(), r.action.Name, offsets))
 		},
 	} {
@@ -240,26 +244,129 @@ func TestWhatANewerReleaseStoredIsRefused(t *testing.T) {
 	}
 }
 
-func unhex(t *testing.T, text string) []byte {
-	data, err := hex.DecodeString(text)
-	require.NoError(t, err)
-	return data
+func TestStreamResumesAfterTheBrokerHasExpiredItsOffsets(t *testing.T) {
+	inEachMode(t, func(t *testing.T, r *rig) {
+		var events []string
+		for second := range 100 {
+			events = append(events, event(fmt.Sprint("e", second), 60*second))
+		}
+		r.Write(r.in, 0, events[:99]...)
+		r.Write(r.in, 1, event("other", 6000))
+		r.finish()
+		r.expireOffsets()
+		require.Zero(t, r.finish().Ingested, "with nothing new, it still reaches the end")
+
+		r.expireOffsets()
+		r.Write(r.in, 0, events[98:]...)
+		require.Equal(t, []int64{2, 1, 1, 0, 0}, counts(r.finish()))
+		require.ElementsMatch(t, append(events, event("other", 6000)), r.Read(r.out))
+
+		r.expireOffsets()
+		r.action.Keys = engines.Names{"at"}
+		_, err := r.try()
+		require.ErrorContains(t, err, "another --name")
+	})
 }
 
-// The bytes are what format 1 stores for the event {"id":"a","n":1.50,"at":1}.
-func TestWhatFormatOneStoredIsStillRead(t *testing.T) {
-	const (
-		hash     = "9ae216ebc41ea290d026d029fe9dfa84"
-		second   = "00ca9a3b00000000"
-		page     = "01" + hash + second + "00bca06501000000"
-		clock    = "01" + "ee0c67d049b6089d" + "0100000000000000" + second + second
-		envelope = "01" + "00" + "00000000" + "0900000000000000" + second + hash + "0700000000000000"
-	)
+func TestOffsetThatAUserSetOutlivesTheBrokersToo(t *testing.T) {
+	inEachMode(t, func(t *testing.T, r *rig) {
+		r.Write(r.in, 0, event("skipped", 1))
+		r.setOffset(0, 1)
+		r.Write(r.in, 1, event("a", 1))
+		running := r.start(false)
+		eventually(t, func() bool {
+			offsets, _ := r.Admin.FetchOffsets(t.Context(), r.action.Name)
+			return offsets[r.in][0].Metadata != "" && offsets[r.in][1].At == 1
+		})
+		running.stop()
+		r.expireOffsets()
+		r.finish()
+		require.Equal(t, []string{event("a", 1)}, r.Read(r.out))
+	})
+}
+
+func TestSourceThatWasMadeAnewIsReadFromItsBeginning(t *testing.T) {
+	inEachMode(t, func(t *testing.T, r *rig) {
+		before, after := many("a", 3, 1), many("b", 5, 1)
+		r.Write(r.in, 0, before...)
+		r.finish()
+		_, err := r.Admin.DeleteTopic(t.Context(), r.in)
+		require.NoError(t, err)
+		r.expireOffsets()
+		r.Await(func() error {
+			_, err := r.Admin.CreateTopic(t.Context(), 2, -1, nil, r.in)
+			return err
+		})
+		r.Kcat(strings.Join(after, "\n"), "-P", "-t", r.in, "-p", "0")
+		r.finish()
+		require.ElementsMatch(t, slices.Concat(before, after), r.Read(r.out))
+	})
+}
+
+// withOpenRound leaves the events claimed and not written.
+func withOpenRound(t *testing.T, events ...string) *rig {
 	r := newRig(t, 1)
-	r.action.Keys = engines.Names{"id", "n"}
+	r.Write(r.in, 0, events...)
+	r.crashAt(Routing + Committed)
+	require.Empty(t, r.Read(r.out))
+	return r
+}
+
+func TestOpenRoundOutlivesTheBrokersOffsets(t *testing.T) {
+	r := withOpenRound(t, event("a", 1), event("a", 2), event("b", 1))
+	r.expireOffsets()
+	require.Equal(t, []int64{3, 2, 1, 0, 0}, counts(r.finish()))
+	require.Equal(t, []string{event("a", 1), event("b", 1)}, r.Read(r.out))
+}
+
+func TestClaimedEventThatLeavesTheSourceDropsNoOther(t *testing.T) {
+	r := withOpenRound(t, event("a", 1), event("b", 1), event("a", 2), event("c", 1))
+	r.deleteBefore(r.in, 0, 2)
+	r.Write(r.in, 0, event("b", 2), event("a", 3))
 	r.finish()
-	r.Produce(r.action.Name+"-changelog", kgo.KeySliceRecord([]byte("0"), unhex(t, page)), kgo.KeySliceRecord([]byte("clock"), unhex(t, clock)))
-	r.Produce(r.action.Name+"-repartition", &kgo.Record{Value: []byte("copy"), Headers: []kgo.RecordHeader{{Key: "onerow", Value: unhex(t, envelope)}}})
-	r.Write(r.in, 0, `{"id":"late","n":1,"at":-5}`, `{"id":"a","n":1.5,"at":2}`)
-	require.Equal(t, []int64{2, 1, 2, 1, 0}, counts(r.finish()))
+	require.Equal(t, []string{event("a", 2), event("c", 1), event("b", 2)}, r.Read(r.out))
+}
+
+func TestOffsetThatIsMovedDuringARoundLosesNothing(t *testing.T) {
+	t.Parallel()
+	a, b, c := event("a", 1), event("b", 1), event("c", 1)
+	for offset, want := range map[int64][]string{0: {a, b, c}, 1: {a, b, c}, 2: {a, c, b}} {
+		t.Run(fmt.Sprint(offset), func(t *testing.T) {
+			r := newRig(t, 1)
+			r.Write(r.in, 0, a)
+			r.finish()
+			r.Write(r.in, 0, b, c)
+			r.crashAt(Routing + Committed)
+			r.setOffset(0, offset)
+			r.Write(r.in, 0, b)
+			r.finish()
+			require.Equal(t, want, r.Read(r.out))
+		})
+	}
+}
+
+func TestEventsWhoseVerdictsWereDeletedPassUnchecked(t *testing.T) {
+	r := newRig(t, 1)
+	r.Write(r.in, 0, event("a", 1))
+	var rounds atomic.Int32
+	r.hook = func(point faults.Point) error {
+		if point == Routing+Marked && rounds.Add(1) == 2 {
+			return engines.Failed.Errorf("crashed")
+		}
+		return nil
+	}
+	_, err := r.try()
+	require.ErrorContains(t, err, "crashed")
+	r.deleteBefore(r.action.Name+verdictsSuffix, 0, -1)
+	require.Equal(t, []int64{1, 1, 0, 1, 0}, counts(r.finish()))
+	require.Equal(t, []string{event("a", 1)}, r.Read(r.out))
+}
+
+func TestPartitionsThatAreAddedToTheSourceAreRead(t *testing.T) {
+	r := newRig(t, 1)
+	r.Write(r.in, 0, event("a", 1))
+	r.finish()
+	r.Grow(r.in, 3)
+	r.Kcat(event("a", 1)+"\n"+event("b", 1), "-P", "-t", r.in, "-p", "2")
+	require.Equal(t, []int64{2, 1, 1, 0, 0}, counts(r.finish()))
 }

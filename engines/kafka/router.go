@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"math/bits"
 	"slices"
@@ -13,134 +14,233 @@ import (
 	"github.com/onerow/onerow/engines/stream"
 )
 
-const (
-	// newsEvery is how often every partition of the repartition topic hears how far the sources are.
-	newsEvery = 200 * time.Millisecond
-	// longestIdleCheck is the most time between two looks for idle sources.
-	longestIdleCheck = 5 * time.Second
-)
+// longestBacklog is the number of forwarded events past which the source waits for the output.
+const longestBacklog = 100_000
 
-// router sends each event to the partition that holds its key's state. That partition may get
-// few events from a source, or none, so the router also tells it the source's time. The news
-// goes in line with the events, and so never overtakes one.
+// router reads the source. It asks the owner of each event's key for a verdict, and writes the
+// events that pass itself, so they leave in the order of their partition.
 type router struct {
 	*run
 
-	reader *stream.Reader
-	// reached holds the time of each source that has moved since the last news.
-	reached  map[int32]int64
-	toldAt   time.Time
-	idle     []int32
-	quiet    map[int32]quiet
-	lookedAt time.Time
-	// stirred means that something has happened since idle sources were last announced.
-	stirred bool
-}
+	reader   *stream.Reader
+	sources  map[int32]*source
+	progress *progress
+	// verdictReader reads the partitions of the verdicts topic that go with the sources.
+	verdictReader *kgo.Client
 
-// quiet is since when a source has stood at a position.
-type quiet struct {
-	position
-
-	since time.Time
-	idle  bool
+	claims  pages
+	passing []*stream.Event
+	decoded []stream.Event
 }
 
 func newRouter(r *run) *router {
-	return &router{run: r, reader: r.job.NewReader(), reached: map[int32]int64{}, quiet: map[int32]quiet{}}
+	return &router{run: r, reader: r.job.NewReader(), sources: map[int32]*source{}, progress: newProgress(r)}
 }
 
-// prepare looks for idle sources. It asks the brokers, so that what it says is true whoever
-// owns the source, and a source with unread records is never idle, even if its owner has died.
-func (r *router) prepare(ctx context.Context, _ map[int32]bool) error {
-	if r.idle = nil; time.Since(r.lookedAt) < min(r.job.Timing.Idle/2, longestIdleCheck) {
-		return nil
+// await reads no more of the source while a round is open, which bounds the memory, and makes the
+// input wait for a slow output.
+func (r *router) await(ctx context.Context) (pollFor time.Duration, err error) {
+	if r.passed.Unordered && r.backlog.Load() > longestBacklog {
+		r.job.Notice("backlog", "waiting for the output to take the events that were read")
+		pause(ctx, longestPoll)
+		return 0, nil
 	}
-	positions, err := r.admin.positions(ctx, r.legs[0])
-	if r.lookedAt = time.Now(); err != nil {
-		return ctx.Err() // watch reports it, and meanwhile nothing expires early.
-	}
-	for source, at := range positions {
-		was, known := r.quiet[source]
-		if !known || was.position != at {
-			was, r.stirred = quiet{position: at, since: r.lookedAt}, true
+	r.job.Notice("backlog", "")
+	waiting, cancel := context.WithTimeout(ctx, longestPoll)
+	defer cancel()
+	for r.anySource(func(s *source) bool { return s.awaited > 0 }) {
+		if waiting.Err() != nil {
+			return 0, nil
 		}
-		if at.committed >= at.end && r.lookedAt.Sub(was.since) >= r.job.Timing.Idle {
-			r.idle, r.stirred, was.idle = append(r.idle, source), r.stirred || !was.idle, true
+		if err := r.receive(waiting); err != nil {
+			return 0, err
 		}
-		r.quiet[source] = was
 	}
-	if !r.stirred {
-		r.idle = nil
+	if r.anySource((*source).hasWork) {
+		return time.Millisecond, nil
+	}
+	return longestPoll, nil
+}
+
+func (r *router) anySource(test func(*source) bool) bool {
+	for _, s := range r.sources {
+		if test(s) {
+			return true
+		}
+	}
+	return false
+}
+
+// receive waits for some verdicts, or for ctx to end.
+func (r *router) receive(ctx context.Context) error {
+	fetches := r.verdictReader.PollFetches(ctx)
+	if err := r.fetchError(fetches); err != nil {
+		return err
+	}
+	for record := range fetches.RecordsAll() {
+		s := r.sources[record.Partition]
+		if s.answersRead = record.Offset + 1; record.Attrs.IsControl() {
+			continue
+		}
+		var err error
+		if r.decoded, err = appendEvents(r.decoded[:0], record); err != nil {
+			return err
+		}
+		for i := range r.decoded {
+			s.receive(&r.decoded[i])
+		}
 	}
 	return nil
 }
 
-func (r *router) handle(ctx context.Context, b *batch, source int32, records []*kgo.Record) (stop *stream.Event, err error) {
-	to, believable := r.deciding().topic, r.job.LatestBelievable()
-	var invalid []stream.Event
-	var ingested int64
+func (r *router) prepare(ctx context.Context, owned map[int32]checkpoint, moved map[int32]bool) error {
+	before := len(r.sources)
+	maps.DeleteFunc(r.sources, func(partition int32, _ *source) bool {
+		_, isOwned := owned[partition]
+		return !isOwned || moved[partition]
+	})
+	if len(r.sources) == before && len(owned) == before {
+		return r.progress.findIdle(ctx)
+	}
+	for partition, committed := range owned {
+		if r.sources[partition] == nil {
+			r.sources[partition] = newSource(partition, committed)
+		}
+	}
+	return r.recover(ctx)
+}
+
+// recover reads the verdicts on all claims that earlier owners of the sources made. It first waits
+// for the repartition topic to be worked off, so events that were forwarded whole come out before
+// any that follow them.
+func (r *router) recover(ctx context.Context) error {
+	if r.closeVerdictReader(); len(r.sources) == 0 {
+		return nil
+	}
+	if err := r.admin.grow(ctx, r.verdicts.name, slices.Max(slices.Collect(maps.Keys(r.sources)))+1); err != nil {
+		return err
+	}
+	r.awaitEnd(ctx, r.deciding())
+	extent, err := r.admin.extent(ctx, r.verdicts.name)
+	if err != nil {
+		return err
+	}
+	starts := map[int32]kgo.Offset{}
+	for partition, s := range r.sources {
+		if at := extent[partition]; s.answersRead < at.committed || s.answersRead > at.end {
+			s.answersRead, s.answersLost = at.committed, s.until > s.from
+		}
+		starts[partition] = kgo.NewOffset().At(s.answersRead)
+	}
+	if r.verdictReader, err = kgo.NewClient(r.cluster.consuming(kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{r.verdicts.name: starts}))...); err != nil {
+		return err
+	}
+	for err == nil && r.anySource(func(s *source) bool { return s.answersRead < extent[s.partition].end }) {
+		err = errors.Join(r.receive(ctx), ctx.Err())
+	}
+	return err
+}
+
+func (r *router) process(ctx context.Context, b *batch, polled map[int32][]*kgo.Record) error {
+	for partition, records := range polled {
+		s := r.sources[partition]
+		if s == nil {
+			return errUnassigned
+		}
+		r.read(s, records, b.outputs.Passed)
+	}
+	for partition, s := range r.sources {
+		if !s.hasWork() {
+			continue
+		}
+		before := s.checkpoint
+		if err := r.advance(ctx, b, s); err != nil {
+			return err
+		}
+		if s.checkpoint == before && s.awaited == 0 {
+			continue // It stopped at its first event.
+		}
+		if len(s.answers) == 0 {
+			s.verdicts = s.answersRead
+		}
+		b.next[partition] = s.checkpoint
+	}
+	r.progress.announce(&r.claims)
+	b.records = r.claims.drain(b.records, &r.deciding().topic)
+	return nil
+}
+
+// read queues a source's records. An event that the output is known to refuse gets no claim.
+func (r *router) read(s *source, records []*kgo.Record, output stream.Sink) {
+	first, last := records[0], records[len(records)-1]
+	if s.Offset == noOffset && !s.wasMoved() {
+		s.Offset, s.from, s.until = first.Offset, first.Offset, first.Offset
+	}
+	s.read = kgo.EpochOffset{Epoch: last.LeaderEpoch, Offset: last.Offset + 1}
+	s.events = slices.Grow(s.events, len(records))
+	checker, _ := output.(checker)
 	for _, record := range records {
 		if record.Attrs.IsControl() {
 			continue
 		}
-		event := eventOf(record, r.reader)
-		routed := seal(copyTo(to, &event), event)
-		if event.Kind != stream.Invalid && to.room(routed) < 0 {
-			event.Reject(tooLargeFor(to))
-		}
-		if event.Kind == stream.Invalid && b.outputs.Dead == nil {
-			stop = new(event)
-			break
-		}
-		if ingested++; event.Kind == stream.Invalid {
-			invalid = append(invalid, event)
-			continue
-		}
-		routed.Partition = partitionFor(&event, to.partitions)
-		b.records = append(b.records, routed)
-		if before, moved := r.reached[source]; event.Kind == stream.Keyed && event.Time <= believable && (!moved || event.Time > before) {
-			r.reached[source] = event.Time
+		s.events = appendEventOf(s.events, record, r.reader)
+		if event := &s.events[len(s.events)-1]; checker != nil && event.Kind != stream.Invalid {
+			checker.check(event)
 		}
 	}
-	b.reports = append(b.reports, func() {
-		r.job.Watcher.Meter.Update(func(status *engines.StreamStatus) { status.Ingested += ingested })
-		r.job.Report(invalid, false)
-	})
-	return stop, b.outputs.SetAside(ctx, invalid)
 }
 
-func eventOf(record *kgo.Record, reader *stream.Reader) stream.Event {
-	event := stream.Event{Value: record.Value, Record: record, Source: record.Partition, Offset: record.Offset}
-	reader.Read(&event)
-	return event
+func appendEventOf(events []stream.Event, record *kgo.Record, reader *stream.Reader) []stream.Event {
+	events = append(events, stream.Event{Value: record.Value, Record: record, Source: record.Partition, Offset: record.Offset})
+	reader.Read(&events[len(events)-1])
+	return events
 }
 
 // partitionFor is part of the format: state is kept where it sends a key.
-func partitionFor(event *stream.Event, partitions int32) int32 {
-	if event.Kind == stream.Keyless {
-		return event.Source % partitions
-	}
-	partition, _ := bits.Mul64(event.Hash.Hi, uint64(partitions))
+func (r *router) partitionFor(event *stream.Event) int32 {
+	partition, _ := bits.Mul64(event.Hash.Hi, uint64(r.changelog.partitions))
 	return int32(partition)
 }
 
-func (r *router) finish(b *batch) {
-	if len(r.idle) == 0 && (len(r.reached) == 0 || time.Since(r.toldAt) < newsEvery) {
-		return
+// forward sends whole events to the owners of their keys, who write them.
+func (r *router) forward(ctx context.Context, b *batch, s *source) error {
+	to, events, until := &r.deciding().topic, s.events, s.read.Offset
+	var invalid []stream.Event
+	for i := range events {
+		event := &events[i]
+		var record *kgo.Record
+		if event.Kind != stream.Invalid {
+			if record = forwardedRecord(event, r.partitionFor(event)); !to.fits(record) {
+				event.Reject(tooLargeFor(to))
+			}
+		}
+		if event.Kind == stream.Invalid && b.outputs.Dead == nil {
+			b.stop, events, until = event, events[:i], event.Offset
+			break
+		} else if event.Kind == stream.Invalid {
+			invalid = append(invalid, *event)
+			continue
+		}
+		b.records = append(b.records, to.outgoing(record))
+		r.progress.note(event)
 	}
-	var news []stream.Event
-	for _, source := range slices.Sorted(maps.Keys(r.reached)) {
-		news = append(news, stream.Event{Kind: stream.Progress, Source: source, Time: r.reached[source]})
-	}
-	for _, source := range r.idle {
-		news = append(news, stream.Event{Kind: stream.Idle, Source: source})
-	}
-	to := r.deciding().topic
-	for partition := range to.partitions {
-		b.records = append(b.records, seal(&kgo.Record{Topic: to.name, Partition: partition}, news...))
-	}
-	r.stirred = r.stirred && len(r.idle) == 0
-	r.reached, r.toldAt = map[int32]int64{}, time.Now()
+	s.moveTo(until)
+	b.reports = append(b.reports, func() {
+		r.job.Watcher.Meter.Update(func(status *engines.StreamStatus) { status.Ingested += int64(len(events)) })
+		r.job.Report(invalid, false)
+	})
+	return b.outputs.SetAside(ctx, invalid)
 }
 
-func (r *router) reset() { r.reached, r.stirred = map[int32]int64{}, true }
+func (r *router) reset() {
+	r.closeVerdictReader()
+	clear(r.sources)
+	r.claims, r.progress = pages{}, newProgress(r.run)
+}
+
+func (r *router) closeVerdictReader() {
+	if r.verdictReader != nil {
+		go r.verdictReader.Close() // It waits for a broker that is down.
+		r.verdictReader = nil
+	}
+}

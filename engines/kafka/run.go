@@ -3,7 +3,9 @@ package kafka
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -12,20 +14,11 @@ import (
 	"github.com/onerow/onerow/engines/stream"
 )
 
-// Output is where some of a stream's events go: a Topic of the source's cluster, which takes
-// part in its transactions, or else a Sink, which is written before each commit.
-type Output struct {
-	Topic string
-	Sink  stream.Sink
-
-	topic topic
-}
-
 // leg is a consumer group, and the topic that it reads.
 type leg struct {
 	group string
 	topic topic
-	// routes means that events go on to the next leg.
+	// routes means that the next leg has the state.
 	routes bool
 }
 
@@ -35,14 +28,22 @@ type run struct {
 	job          *stream.Job
 	name         string
 	admin        *admin
-	legs         []leg
-	changelog    topic
+	legs         []*leg
 	passed, dead Output
-	// trims means that what has been read of the repartition topic can be deleted.
-	trims bool
 
-	mutex   sync.Mutex
-	notices map[string]string
+	changelog, offsets, verdicts topic
+	// trims means that what has been read of the repartition and verdicts topics can be deleted.
+	trims bool
+	// sourcePartitions follows the source as partitions are added.
+	sourcePartitions atomic.Int32
+	// backlog is the lag in the repartition topic.
+	backlog atomic.Int64
+	// deleted holds what reportDeleted last said of each partition.
+	deleted sync.Map
+	// refused holds why the broker refused some events.
+	refused refusals
+	// writing lets one leg at a time write to an output that is no topic of the cluster.
+	writing sync.Mutex
 }
 
 var errReachedEnd = errors.New("the stream reached the end of its source")
@@ -50,7 +51,7 @@ var errReachedEnd = errors.New("the stream reached the end of its source")
 // Run deduplicates a topic until ctx ends, which is no error. Once it has started, it waits out
 // every fault that may pass. An empty dead output means that an invalid event stops it.
 func (c *Cluster) Run(ctx context.Context, job *stream.Job, from string, passed, dead Output) (err error) {
-	r := &run{cluster: c, job: job, name: job.Action.StreamName(), passed: passed, dead: dead, notices: map[string]string{}}
+	r := &run{cluster: c, job: job, name: job.Action.StreamName(), passed: passed, dead: dead}
 	if r.admin, err = c.newAdmin(job.Watcher.Say); err != nil {
 		return c.explain(err)
 	}
@@ -58,8 +59,10 @@ func (c *Cluster) Run(ctx context.Context, job *stream.Job, from string, passed,
 	if err = r.setUp(ctx, from); err == nil {
 		err = r.run(ctx)
 	}
-	if ctx.Err() != nil && errors.Is(err, context.Canceled) || errors.Is(err, errReachedEnd) {
+	if ctx.Err() != nil && engines.KindOf(err) == "" {
 		return nil
+	} else if errors.Is(err, errReachedEnd) {
+		return job.CheckInvalid(true)
 	}
 	return c.explain(err)
 }
@@ -73,8 +76,8 @@ func (r *run) run(outer context.Context) error {
 	for _, l := range r.legs {
 		running.Go(func() {
 			err := r.persist(ctx, l)
-			if _, stopped := errors.AsType[*stoppedAt](err); stopped && l.routes {
-				r.finishRouted(ctx)
+			if _, stopped := errors.AsType[*stoppedAt](err); stopped && l.routes && r.passed.Unordered {
+				r.finishForwarded(ctx)
 			}
 			stop(err)
 		})
@@ -95,8 +98,8 @@ func (r *run) run(outer context.Context) error {
 	return context.Cause(ctx)
 }
 
-// finishRouted lets the events before an invalid one come out.
-func (r *run) finishRouted(ctx context.Context) {
+// finishForwarded lets the events before an invalid one come out.
+func (r *run) finishForwarded(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	r.awaitEnd(ctx, r.deciding())
@@ -104,7 +107,7 @@ func (r *run) finishRouted(ctx context.Context) {
 
 // persist keeps this instance in a leg's group. After a fault it joins anew, with nothing but
 // what was committed.
-func (r *run) persist(ctx context.Context, l leg) error {
+func (r *run) persist(ctx context.Context, l *leg) error {
 	const firstPause, longestPause = 200 * time.Millisecond, 15 * time.Second
 	for wait := firstPause; ; wait = min(2*wait, longestPause) {
 		began := time.Now()
@@ -118,7 +121,7 @@ func (r *run) persist(ctx context.Context, l leg) error {
 		if engines.KindOf(err) != "" {
 			return err
 		}
-		r.notice(l.group, "trying again after: "+err.Error())
+		r.job.Notice(l.group, "trying again after: "+err.Error())
 		if time.Since(began) > time.Minute {
 			wait = firstPause
 		}
@@ -128,28 +131,14 @@ func (r *run) persist(ctx context.Context, l leg) error {
 	}
 }
 
-// notice says why one part of the stream is held up, or with "" that it no longer is.
-func (r *run) notice(part, text string) {
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	if r.notices[part] == text {
-		return
-	}
-	r.notices[part] = text
-	for _, other := range r.notices {
-		text = max(text, other)
-	}
-	r.job.Watcher.Meter.Update(func(status *engines.StreamStatus) { status.Notice = text })
-}
-
-// watch keeps the lag up to date, and the repartition topic short.
+// watch keeps the lag up to date, and the repartition and verdicts topics short.
 func (r *run) watch(ctx context.Context) {
 	const trimEvery = 30
 	for round := 1; ; round++ {
 		if err := r.measureLag(ctx); err == nil {
-			r.notice("lag", "")
+			r.job.Notice("lag", "")
 		} else if ctx.Err() == nil {
-			r.notice("lag", "waiting for the brokers: "+r.cluster.explain(err).Error())
+			r.job.Notice("lag", "waiting for the brokers: "+r.cluster.explain(err).Error())
 		}
 		if round%trimEvery == 0 {
 			r.trim(ctx)
@@ -167,34 +156,63 @@ func (r *run) measureLag(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		for _, at := range positions {
-			lag += max(at.end-at.committed, 0)
+		if l == r.legs[0] {
+			r.sourcePartitions.Store(int32(len(positions)))
+		}
+		var behind int64
+		for partition, at := range positions {
+			behind += max(at.end-at.committed, 0)
+			r.reportDeleted(l.topic.name, partition, at.committed-at.missed, at.committed)
+		}
+		if lag += behind; !l.routes {
+			r.backlog.Store(behind)
 		}
 	}
 	r.job.Watcher.Meter.Update(func(status *engines.StreamStatus) { status.Lag = lag })
 	return nil
 }
 
-// trim deletes what the group has committed of the repartition topic.
+// reportDeleted tells once of the offsets between the one that the stream wants and a partition's start.
+func (r *run) reportDeleted(name string, partition int32, wanted, start int64) {
+	if wanted < 0 || wanted >= start {
+		return
+	}
+	sentence := fmt.Sprintf("%s/%s, partition %d: offsets %d to %d were deleted before the stream read them.", r.cluster.name, name, partition, wanted, start-1)
+	if last, _ := r.deleted.Swap(fmt.Sprint(name, " ", partition), sentence); last != sentence {
+		r.job.Watcher.Say(sentence)
+	}
+}
+
+// trim deletes the claims that have been answered, and the verdicts that have been used.
 func (r *run) trim(ctx context.Context) {
 	if !r.trims {
 		return
 	}
-	committed, err := r.admin.committed(ctx, r.deciding().group)
-	committed.KeepFunc(func(offset kadm.OffsetResponse) bool { return offset.Topic == r.deciding().topic.name })
-	if err != nil || len(committed) == 0 {
-		return // The next round does it.
+	read := kadm.Offsets{}
+	for _, l := range r.legs {
+		committed, _ := r.admin.committed(ctx, l.group) // What this misses, the next call deletes.
+		for partition, offset := range committed[l.topic.name] {
+			if !l.routes {
+				read.AddOffset(l.topic.name, partition, offset.At, -1)
+			} else if open, isCurrent, _ := r.readStamp(offset.Metadata); isCurrent {
+				read.AddOffset(r.verdicts.name, partition, open.verdicts, -1)
+			}
+		}
 	}
-	deleted, err := r.admin.DeleteRecords(ctx, committed.Offsets())
+	read.KeepFunc(func(offset kadm.Offset) bool { return offset.At > 0 })
+	if len(read) == 0 {
+		return
+	}
+	deleted, err := r.admin.DeleteRecords(ctx, read)
 	if err = r.cluster.explain(errors.Join(err, deleted.Error())); engines.KindOf(err) != "" {
 		r.trims = false
-		r.job.Watcher.Say(r.deciding().topic.name + " will grow, since what has been read of it cannot be deleted. " + err.Error())
+		r.job.Watcher.Say(fmt.Sprintf("%s and %s will grow, since what has been read of them cannot be deleted. %v", r.deciding().topic.name, r.verdicts.name, err))
 	}
 }
 
 // awaitEnd returns when the leg's group, whichever instances do the work, has committed all that
 // its topic holds now.
-func (r *run) awaitEnd(ctx context.Context, l leg) {
+func (r *run) awaitEnd(ctx context.Context, l *leg) {
 	var goal map[int32]position
 	for ok := true; ok; ok = pause(ctx, 100*time.Millisecond) {
 		positions, err := r.admin.positions(ctx, l)

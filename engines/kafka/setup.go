@@ -1,9 +1,10 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
-	"fmt"
+	"maps"
 	"strconv"
 	"time"
 
@@ -14,11 +15,13 @@ import (
 	"github.com/onerow/onerow/engines"
 )
 
-// format is the version of all that a stream stores in Kafka: the stamp on its offsets, the
-// envelopes in its repartition topic, and its changelog.
-const format = 1
-
-const stampLayout = "onerow %d %016x"
+// The suffixes that make the names of a stream's own topics.
+const (
+	changelogSuffix   = "-changelog"
+	offsetsSuffix     = "-offsets"
+	repartitionSuffix = "-repartition"
+	verdictsSuffix    = "-verdicts"
+)
 
 // setUp checks the cluster and the stream's past, and makes the topics that are missing.
 func (r *run) setUp(ctx context.Context, from string) error {
@@ -28,19 +31,32 @@ func (r *run) setUp(ctx context.Context, from string) error {
 	if err != nil {
 		return err
 	}
-	r.legs = []leg{{group: r.name, topic: source}}
-	for _, step := range []func(context.Context) error{r.checkTransactions, r.checkStamps, r.checkRetention, r.makeOwnTopics, r.makeOutputs} {
-		if err := step(ctx); err != nil {
+	r.legs = []*leg{{group: r.name, topic: source}}
+	r.sourcePartitions.Store(source.partitions)
+	for _, step := range []func(context.Context) error{
+		r.checkCoordinators, r.checkTransactions, r.checkStamps, r.checkPast, r.makeOwnTopics, r.measureLag, r.makeOutputs,
+	} {
+		if err := r.retry(ctx, step); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (r *run) source() topic { return r.legs[0].topic }
+// retry waits out a cluster that has lost a broker, or is making its coordinators at their first use.
+func (r *run) retry(ctx context.Context, step func(context.Context) error) error {
+	for {
+		err := step(ctx)
+		if err == nil || engines.KindOf(r.cluster.explain(err)) != "" || !pause(ctx, 200*time.Millisecond) {
+			return err
+		}
+	}
+}
+
+func (r *run) source() *topic { return &r.legs[0].topic }
 
 // deciding is the leg that holds the state.
-func (r *run) deciding() leg { return r.legs[len(r.legs)-1] }
+func (r *run) deciding() *leg { return r.legs[len(r.legs)-1] }
 
 // supports reports whether the brokers know a request, in at least this version.
 func (r *run) supports(ctx context.Context, key kmsg.Key, version int16) (bool, error) {
@@ -52,6 +68,13 @@ func (r *run) supports(ctx context.Context, key kmsg.Key, version int16) (bool, 
 		}
 	}
 	return false, err
+}
+
+func (r *run) checkCoordinators(ctx context.Context) error {
+	if problem := r.admin.coordinatorProblem(ctx, !r.job.Action.AtLeastOnce); problem != "" {
+		return engines.Refused.Errorf("Connection %s: %s Nothing was changed.", r.cluster.name, problem)
+	}
+	return nil
 }
 
 func (r *run) checkTransactions(ctx context.Context) error {
@@ -86,67 +109,39 @@ func (r *run) transactional() []kgo.Opt {
 	return []kgo.Opt{kgo.TransactionalID(r.name + "-" + rand.Text()), kgo.TransactionTimeout(r.cluster.sessionTimeout)}
 }
 
-// stamp goes with each committed offset.
-func (r *run) stamp() string { return fmt.Sprintf(stampLayout, format, r.job.Fingerprint()) }
-
-// checkStamps keeps a stream from being taken over by other settings, under which it would drop other events.
-func (r *run) checkStamps(ctx context.Context) error {
-	committed, err := r.admin.committed(ctx, r.name)
-	for _, offset := range committed.Sorted() {
-		var version int
-		var fingerprint uint64
-		if _, err := fmt.Sscanf(offset.Metadata, stampLayout, &version, &fingerprint); err != nil && version <= format {
-			continue // The user has set this offset.
-		}
-		if version > format {
-			return newerFormat("The stream " + r.name)
-		}
-		if fingerprint != r.job.Fingerprint() || offset.Topic != r.source().name {
-			return engines.Refused.Errorf("The stream %s has run with another source, key, time field, window or --partitioned. Nothing was changed.\n"+
-				"Use the settings that it had, or start a new stream, from the topic's beginning, with another --name.", r.name)
-		}
-	}
-	return err
-}
-
-// checkRetention tells of events that the broker deleted while the stream was stopped.
-func (r *run) checkRetention(ctx context.Context) error {
-	source := r.source().name
-	starts, err := r.admin.ListStartOffsets(ctx, source)
-	if err != nil {
-		return err
-	}
-	committed, err := r.admin.committed(ctx, r.name)
-	for partition, offset := range committed[source] {
-		if start := starts[source][partition].Offset; offset.At >= 0 && offset.At < start {
-			r.job.Watcher.Say(fmt.Sprintf("%s/%s, partition %d: offsets %d to %d were deleted before the stream read them.",
-				r.cluster.name, source, partition, offset.At, start-1))
-		}
-	}
-	return err
-}
-
 func (r *run) makeOwnTopics(ctx context.Context) (err error) {
 	if !r.job.Action.Partitioned {
-		if err := r.makeRepartition(ctx); err != nil {
+		if err := r.makeQueues(ctx); err != nil {
 			return err
 		}
 	}
+	// The segment that is being written is never compacted, and a restore reads all of it.
+	compacted := map[string]string{"cleanup.policy": "compact", "segment.ms": strconv.FormatInt(time.Hour.Milliseconds(), 10)}
 	partitions := r.deciding().topic.partitions
-	r.changelog, err = r.admin.ensure(ctx, topic{name: r.name + "-changelog", partitions: partitions}, map[string]string{
-		"cleanup.policy": "compact",
-		// The segment that is being written is never compacted, and a restore reads all of it.
-		"segment.ms": strconv.FormatInt(time.Hour.Milliseconds(), 10),
-	})
-	switch {
-	case err != nil:
+	if r.changelog, err = r.ensureOwn(ctx, changelogSuffix, partitions, compacted); err != nil {
 		return err
-	case r.changelog.partitions != partitions:
+	} else if r.changelog.partitions != partitions {
 		return r.partitionsChanged()
-	case r.changelog.cleanup != "" && r.changelog.cleanup != "compact":
-		return engines.Refused.Errorf("%s/%s would lose the stream's state with time. Set its cleanup.policy to compact.", r.cluster.name, r.changelog.name)
 	}
-	return nil
+	compacted["segment.bytes"] = smallSegment
+	r.offsets, err = r.ensureOwn(ctx, offsetsSuffix, 1, compacted)
+	return err
+}
+
+// smallSegment is 50 MiB, the least that some hosted services allow. The broker frees disk by the segment.
+const smallSegment = "52428800"
+
+// ensureOwn makes one of the stream's own topics, and refuses one whose clean-up would lose records.
+func (r *run) ensureOwn(ctx context.Context, suffix string, partitions int32, settings map[string]string) (topic, error) {
+	wanted := r.source().sibling(r.name+suffix, partitions)
+	if suffix == repartitionSuffix {
+		wanted.limit = r.source().limit + headroom
+	}
+	own, err := r.admin.ensure(ctx, wanted, settings)
+	if policy, known := own.settings["cleanup.policy"]; err == nil && known && policy != settings["cleanup.policy"] {
+		err = engines.Refused.Errorf("%s/%s would lose records that the stream needs. Set its cleanup.policy to %s.", r.cluster.name, own.name, settings["cleanup.policy"])
+	}
+	return own, err
 }
 
 func (r *run) partitionsChanged() error {
@@ -154,31 +149,37 @@ func (r *run) partitionsChanged() error {
 		"Give both the same number, which lets some duplicates through for one TTL or window.", r.cluster.name, r.deciding().topic.name, r.changelog.name)
 }
 
-func (r *run) makeRepartition(ctx context.Context) (err error) {
+// makeQueues makes the two topics between the legs. The stream deletes what it has read of them,
+// so the broker must delete nothing, whatever its defaults are.
+func (r *run) makeQueues(ctx context.Context) (err error) {
 	settings := map[string]string{"cleanup.policy": "delete"}
 	if r.trims, err = r.supports(ctx, kmsg.DeleteRecords, 0); err != nil {
 		return err
 	} else if r.trims {
-		settings["retention.ms"] = "-1" // It holds the only copy that is still to be read.
+		maps.Copy(settings, unlimitedRetention)
+		settings["segment.bytes"] = smallSegment
 	}
-	source := r.source()
-	name := r.name + "-repartition"
-	repartition, err := r.admin.ensure(ctx, topic{name: name, partitions: source.partitions, limit: source.limit + headroom}, settings)
-	if err == nil && repartition.cleanup != "" && repartition.cleanup != "delete" {
-		err = engines.Refused.Errorf("%s/%s would lose events to compaction. Set its cleanup.policy to delete.", r.cluster.name, name)
+	repartition, err := r.ensureOwn(ctx, repartitionSuffix, r.source().partitions, settings)
+	if err != nil {
+		return err
 	}
 	r.legs[0].routes = true
-	r.legs = append(r.legs, leg{group: name, topic: repartition})
-	return err
+	r.legs = append(r.legs[:1], &leg{group: repartition.name, topic: repartition})
+	if r.verdicts, err = r.ensureOwn(ctx, verdictsSuffix, r.source().partitions, settings); err != nil || !r.trims {
+		return err
+	}
+	return cmp.Or(r.admin.liftRetention(ctx, &repartition), r.admin.liftRetention(ctx, &r.verdicts))
 }
 
 func (r *run) makeOutputs(ctx context.Context) (err error) {
 	source := r.source()
 	if name := r.passed.Topic; name != "" {
-		r.passed.topic, err = r.admin.ensure(ctx, topic{name: name, partitions: source.partitions, limit: source.limit}, nil)
+		_, err = r.admin.ensureOutput(ctx, name, source)
 	}
 	if name := r.dead.Topic; name != "" && err == nil {
-		r.dead.topic, err = r.admin.ensure(ctx, topic{name: name, partitions: 1, limit: source.limit + headroom}, nil)
+		wanted := source.sibling(name, 1)
+		wanted.limit = source.limit + headroom
+		_, err = r.admin.ensure(ctx, wanted, deadLetterSettings)
 	}
 	return err
 }

@@ -3,6 +3,7 @@ package stream
 import (
 	"context"
 	"errors"
+	"fmt"
 	"iter"
 	"time"
 
@@ -17,6 +18,10 @@ type Deduper struct {
 	// reported is the size that the meter was last told.
 	reported size
 	passing  []*Event
+	// believable is the job's LatestBelievable at the start of the batch.
+	believable int64
+	// isAhead is what the status was last told of the clock.
+	isAhead bool
 }
 
 // NewDeduper returns a deduper that has seen nothing, for count sources that are numbered from
@@ -28,8 +33,8 @@ func (j *Job) NewDeduper(first, count int32) *Deduper {
 // Deliver decides on a batch and writes it to the outputs. It returns the events that it dealt
 // with, which are fewer if the next one is invalid and there is no dead-letter output.
 func (d *Deduper) Deliver(ctx context.Context, events []Event, outputs Outputs) ([]Event, error) {
-	defer d.reportSize()
-	if err := d.state.reserve(len(events), d.Horizon()); err != nil {
+	defer d.report()
+	if err := d.state.reserve(entriesPerEvent*len(events), d.Horizon()); err != nil {
 		return nil, err
 	}
 	for {
@@ -51,7 +56,7 @@ func (d *Deduper) Deliver(ctx context.Context, events []Event, outputs Outputs) 
 }
 
 func (d *Deduper) judge(events []Event) {
-	believable := d.job.LatestBelievable()
+	d.believable = d.job.LatestBelievable()
 	d.passing = d.passing[:0]
 	for i := range events {
 		if i%lookAhead == 0 {
@@ -60,18 +65,26 @@ func (d *Deduper) judge(events []Event) {
 		event := &events[i]
 		switch event.Kind {
 		case Keyed:
-			event.verdict = d.decide(event)
-			fallthrough
+			event.Verdict = d.decide(event)
+			d.observe(event)
 		case Progress:
-			if event.Time <= believable {
-				d.clock.advance(event.Source, event.Time)
-			}
+			d.observe(event)
 		case Idle:
 			d.clock.idle(event.Source)
+		case Retraction:
+			d.retract(event)
 		}
-		if event.passes() {
+		if event.Passes() && !event.IsClaim {
 			d.passing = append(d.passing, event)
 		}
+	}
+}
+
+func (d *Deduper) observe(event *Event) {
+	if event.Time <= d.believable {
+		d.clock.observe(event.Source, event.Time)
+	} else {
+		d.clock.observeFuture(event.Source, min(event.Time, d.believable+furthestAhead), int64(d.job.Timing.Span+d.job.Timing.Lateness))
 	}
 }
 
@@ -84,47 +97,6 @@ func (d *Deduper) warm(events []Event) {
 		keys[i] = d.entryFor(&events[i]).Lo
 	}
 	d.state.table.warm(keys[:len(events)])
-}
-
-func (d *Deduper) decide(event *Event) verdict {
-	span, windowed := int64(d.job.Timing.Span), d.job.Timing.Windowed
-	horizon, entry := d.Horizon(), d.entryFor(event)
-	stored, slot := d.state.find(entry.Hi, entry.Lo, horizon)
-	if stored != nil && (windowed || stored.Time >= event.Time-span) {
-		// A copy often bears the first one's time, so its arrival is told by the stream's clock.
-		event.delay = max(event.Time, d.clock.now, stored.Time) - stored.Time
-		return dropped
-	}
-	late := event.Time < horizon
-	if windowed {
-		late = entry.Until < horizon
-	}
-	if late { // It stays for a span from now, so that its own copies are dropped.
-		entry.Until = horizon + span
-	}
-	d.state.put(slot, entry)
-	switch {
-	case stored != nil:
-		return passedAfterTTL
-	case late:
-		return passedLate
-	}
-	return passed
-}
-
-// entryFor returns what the event stores if it passes. Each window has its own entry for a key.
-func (d *Deduper) entryFor(event *Event) Entry {
-	span := int64(d.job.Timing.Span)
-	entry := Entry{Hi: event.Hash.Hi, Lo: event.Hash.Lo, Time: event.Time, Until: event.Time + span}
-	if d.job.Timing.Windowed {
-		window := event.Time / span
-		if event.Time < window*span {
-			window--
-		}
-		entry.Lo += uint64(window) * 0x9E3779B97F4A7C15
-		entry.Until = (window+1)*span - 1
-	}
-	return entry
 }
 
 // Horizon is the time before which events are late, and entries have expired.
@@ -140,7 +112,7 @@ func (d *Deduper) Changes() iter.Seq[Entry] { return d.state.changes() }
 
 // Restore stores entries that Changes once gave, in their order.
 func (d *Deduper) Restore(entries []Entry) error {
-	defer d.reportSize()
+	defer d.report()
 	if err := d.state.reserve(len(entries), d.Horizon()); err != nil {
 		return err
 	}
@@ -148,23 +120,6 @@ func (d *Deduper) Restore(entries []Entry) error {
 		d.state.put(d.state.table.slotOf(entry.Hi, entry.Lo), entry)
 	}
 	return nil
-}
-
-// Times returns the stream's time, and then that of each source.
-func (d *Deduper) Times() []int64 {
-	times := []int64{d.clock.now}
-	for _, source := range d.clock.sources {
-		times = append(times, source.own)
-	}
-	return times
-}
-
-// RestoreTimes takes what Times once gave.
-func (d *Deduper) RestoreTimes(times []int64) {
-	d.clock.now = times[0]
-	for source, own := range times[1:] {
-		d.clock.source(d.clock.first + int32(source)).own = own
-	}
 }
 
 // tidyEvery is how often a deduper is asked to Tidy.
@@ -176,17 +131,22 @@ func (d *Deduper) Tidy() {
 	horizon := d.Horizon()
 	if time.Since(d.state.sweptAt) > tidyEvery && horizon > d.state.sweptTo+int64(d.job.Timing.Span) {
 		d.state.sweep(0, horizon)
-		d.reportSize()
+		d.report()
 	}
 }
 
 // Close gives back the state's memory and disk.
 func (d *Deduper) Close() {
 	d.state.close()
-	d.reportSize()
+	d.clock.sources = nil
+	d.report()
 }
 
-func (d *Deduper) reportSize() {
+func (d *Deduper) report() {
+	if isAhead := d.clock.isAhead(); isAhead != d.isAhead {
+		d.isAhead = isAhead
+		d.job.Notice(fmt.Sprintf("clock %p", d), map[bool]string{true: aheadNotice}[isAhead])
+	}
 	now, before := d.state.size(), d.reported
 	d.reported = now
 	d.job.Watcher.Meter.Update(func(status *engines.StreamStatus) {

@@ -22,7 +22,7 @@ const tooLarge = "it is larger than the 16 MiB that an event may have"
 // Kind says what an Event is. The values are stored in repartition topics.
 type Kind uint8
 
-// The kinds of event. The last two are no events of the user's, but news of a source partition.
+// The kinds of event. Those after Invalid are no events of the user's, but messages to a Deduper.
 const (
 	Keyed Kind = iota
 	Keyless
@@ -31,6 +31,8 @@ const (
 	Progress
 	// Idle says that the source has nothing to read, and has had nothing for a while.
 	Idle
+	// Retraction says that the event with this Hash and Time was let through, and did not reach the output.
+	Retraction
 )
 
 // Event is one line or record.
@@ -38,11 +40,17 @@ type Event struct {
 	Value []byte
 	// Record is nil unless the event came from Kafka.
 	Record *kgo.Record
+	// File is empty unless the event came from a named file.
+	File string
 	// Source and Offset are the partition and offset, or 0 and the line.
 	Source int32
 	Offset int64
 
-	Kind Kind
+	Kind    Kind
+	Verdict Verdict
+	// IsClaim means that only a verdict is wanted. Whoever asked has the event's bytes, and writes them.
+	IsClaim bool
+
 	Hash xxh3.Uint128
 	// Time is in nanoseconds since the epoch.
 	Time int64
@@ -50,19 +58,21 @@ type Event struct {
 	Reason string
 	// Part counts, from 1, the pieces of a line that is too long to hold.
 	Part int
-
-	verdict verdict
-	// delay is how long after the event that passed this duplicate came.
-	delay int64
+	// Delay is how long after the event that passed this duplicate came, in nanoseconds.
+	Delay int64
 }
 
-type verdict uint8
+// Verdict is what the rule says of an event with a key. The values are stored in topics.
+type Verdict uint8
 
+// The verdicts.
 const (
-	passed verdict = iota
-	passedLate
-	passedAfterTTL
-	dropped
+	Passed Verdict = iota
+	// PassedLate is for an event that is too old to be checked.
+	PassedLate
+	// PassedAfterTTL is for an event whose key is known from more than a TTL away.
+	PassedAfterTTL
+	Dropped
 )
 
 // Reject makes the event invalid.
@@ -70,24 +80,32 @@ func (e *Event) Reject(reason string) { e.Kind, e.Reason = Invalid, reason }
 
 // Place names the event for the user.
 func (e *Event) Place() string {
-	if e.Record == nil {
-		return "line " + strconv.FormatInt(e.Offset, 10)
+	switch {
+	case e.Record != nil:
+		return fmt.Sprintf("partition %d, offset %d", e.Source, e.Offset)
+	case e.File != "":
+		return fmt.Sprintf("%s, line %d", e.File, e.Offset)
 	}
-	return fmt.Sprintf("partition %d, offset %d", e.Source, e.Offset)
+	return "line " + strconv.FormatInt(e.Offset, 10)
 }
 
 // Stop is the error with which an invalid event ends a stream that has nowhere to put it.
 func (e *Event) Stop(source string) error {
-	return engines.Invalid.Errorf("%s, %s: %s.\nThe stream stopped at this event. "+
-		"Use --dead-letter to set invalid events aside and go on.", source, e.Place(), e.Reason)
+	place := e.Place()
+	if e.File == "" {
+		place = source + ", " + place
+	}
+	return engines.Invalid.Errorf("%s: %s.\nThe stream stopped at this event. "+
+		"Use --dead-letter to set invalid events aside and go on.", place, e.Reason)
 }
 
-func (e *Event) passes() bool { return e.Kind <= Keyless && e.verdict != dropped }
+// Passes reports whether the event is for the output.
+func (e *Event) Passes() bool { return e.Kind <= Keyless && e.Verdict != Dropped }
 
 // Sink is somewhere that events go.
 type Sink interface {
 	// Write stores the events, in order. It keeps neither the slice nor the events' bytes. If it
-	// cannot take some of them, it stores none, rejects those, and returns ErrRejected.
+	// cannot take some of them, it rejects those and returns ErrRejected, and is then given the rest again.
 	Write(ctx context.Context, events []*Event) error
 }
 

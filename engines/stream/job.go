@@ -2,6 +2,8 @@ package stream
 
 import (
 	"fmt"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/zeebo/xxh3"
@@ -15,6 +17,13 @@ type Job struct {
 	Timing    engines.StreamTiming
 	Resources engines.Resources
 	Watcher   engines.StreamWatcher
+	// Resumed means that the stream has had valid events before this start, so its settings are not at fault.
+	Resumed bool
+
+	mutex   sync.Mutex
+	notices map[string]string
+	// lastInvalid names the latest invalid event, and its reason.
+	lastInvalid string
 }
 
 // NewJob checks the action.
@@ -23,7 +32,7 @@ func NewJob(action engines.StreamAction, resources engines.Resources, watcher en
 		return nil, err
 	}
 	timing, err := action.Timing()
-	return &Job{Action: action, Timing: timing, Resources: resources, Watcher: watcher}, err
+	return &Job{Action: action, Timing: timing, Resources: resources, Watcher: watcher, notices: map[string]string{}}, err
 }
 
 // Fingerprint stands for the settings that give stored state its meaning, and is stored with it.
@@ -33,22 +42,81 @@ func (j *Job) Fingerprint() uint64 {
 	if j.Timing.Windowed {
 		window = j.Timing.Span
 	}
-	return xxh3.HashString(fmt.Sprintf("%q %q %q %d %t", j.Action.Keys, j.Action.Time, j.Action.TimeUnit, window, j.Action.Partitioned))
+	settings := fmt.Sprintf("%q %q %q %d %t", j.Action.Keys, j.Action.Time, j.Action.TimeUnit, window, j.Action.Partitioned)
+	if len(j.Action.Except) > 0 {
+		settings += fmt.Sprintf(" except %q", slices.Sorted(slices.Values(j.Action.Except)))
+	}
+	if j.Timing.Forever {
+		settings += " for ever"
+	}
+	return xxh3.HashString(settings)
+}
+
+// Notice says in the status what is amiss with one part of the stream, or with "" that nothing is.
+func (j *Job) Notice(part, text string) {
+	j.mutex.Lock()
+	defer j.mutex.Unlock()
+	if j.notices[part] == text {
+		return
+	}
+	if j.notices[part] = text; text == "" {
+		delete(j.notices, part)
+	}
+	for _, other := range j.notices {
+		text = max(text, other)
+	}
+	j.Watcher.Meter.Update(func(status *engines.StreamStatus) { status.Notice = text })
+}
+
+// smallestSample is how many events it takes to judge the invalid share of an input that goes on.
+const smallestSample = 1000
+
+// CheckInvalid fails if too many of the events so far were invalid. Without max_invalid that is
+// all of them, which shows a mistake in the settings.
+func (j *Job) CheckInvalid(inputEnded bool) error {
+	counts := j.Watcher.Meter.Status()
+	sample := counts.Ingested
+	if !inputEnded {
+		sample = max(sample, smallestSample)
+	}
+	j.mutex.Lock()
+	defer j.mutex.Unlock()
+	switch most := j.Action.MaxInvalid; {
+	case counts.Invalid == 0 || counts.Ingested == 0:
+	case most == nil && !j.Resumed && counts.Invalid >= sample:
+		return engines.Invalid.Errorf("Every event was invalid, and went to the dead-letter output. The last was %s.\n"+
+			"Check --key and --time, or use --max-invalid 1 to go on regardless.", j.lastInvalid)
+	case most != nil && *most < 1 && float64(counts.Invalid) > *most*float64(sample):
+		return engines.Invalid.Errorf("%d of %d events were invalid, which is more than --max-invalid %v allows. "+
+			"They went to the dead-letter output. The last was %s.", counts.Invalid, counts.Ingested, *most, j.lastInvalid)
+	}
+	return nil
 }
 
 // Report counts and logs events whose fate is final. Fresh means that they were not yet counted as ingested.
 func (j *Job) Report(events []Event, fresh bool) {
 	var counts engines.StreamCounts
 	var decisions []engines.StreamDecision
+	var lastInvalid *Event
+	believable := j.LatestBelievable()
 	for i := range events {
 		event := &events[i]
-		if event.Kind > Invalid || event.Part > 1 {
+		if event.Kind > Invalid || event.IsClaim || event.Part > 1 {
 			continue
 		}
-		event.countIn(&counts)
+		if j.count(event, &counts); event.Kind == Invalid {
+			lastInvalid = event
+		} else if event.Time > believable {
+			counts.Ahead++
+		}
 		if j.Action.LogEvents {
 			decisions = append(decisions, event.decision())
 		}
+	}
+	if lastInvalid != nil {
+		j.mutex.Lock()
+		j.lastInvalid = lastInvalid.Place() + ": " + lastInvalid.Reason
+		j.mutex.Unlock()
 	}
 	if fresh {
 		counts.Ingested = counts.Processed + counts.Dropped + counts.Invalid
@@ -59,18 +127,20 @@ func (j *Job) Report(events []Event, fresh bool) {
 	j.Watcher.Meter.Update(func(status *engines.StreamStatus) { status.StreamCounts.Add(counts) })
 }
 
-func (e *Event) countIn(counts *engines.StreamCounts) {
+func (j *Job) count(e *Event, counts *engines.StreamCounts) {
 	switch {
 	case e.Kind == Invalid:
 		counts.Invalid++
 		return
-	case e.verdict == dropped:
+	case e.Verdict == Dropped:
 		counts.Dropped++
-		counts.Delays.Add(time.Duration(e.delay))
+		if !j.Timing.Forever {
+			counts.Delays.Add(time.Duration(e.Delay))
+		}
 		return
-	case e.verdict == passedLate:
+	case e.Verdict == PassedLate:
 		counts.Late++
-	case e.verdict == passedAfterTTL:
+	case e.Verdict == PassedAfterTTL:
 		counts.AfterTTL++
 	}
 	counts.Processed++
@@ -83,9 +153,9 @@ func (e *Event) decision() engines.StreamDecision {
 		decision.Decision, decision.Reason = "invalid", e.Reason
 	case e.Kind == Keyless:
 		decision.Reason = "it has no key"
-	case e.verdict == dropped:
+	case e.Verdict == Dropped:
 		decision.Decision = "drop"
-	case e.verdict == passedLate:
+	case e.Verdict == PassedLate:
 		decision.Reason = "late"
 	}
 	if e.Kind == Keyed {

@@ -3,7 +3,10 @@ package stream
 import (
 	"encoding/binary"
 	"math/bits"
+	"strconv"
 	"strings"
+
+	"github.com/onerow/onerow/engines/internal/jsontext"
 )
 
 // maxDepth is the deepest nesting of a valid event, and the same as encoding/json's.
@@ -14,10 +17,13 @@ const maxDepth = 10_000
 //
 // Its methods take the index at which something starts, and return the index after it, or -1.
 type scanner struct {
-	// paths are the wanted fields, at most 64. A dot in one steps into an object, or is part of a name.
+	// paths are the wanted fields, at most 64. A dot in one steps into an object or a list, or is
+	// part of a name. Of a member that is repeated, the last counts.
 	paths []string
 	// values holds the JSON text of the last value that each path led to, or nil.
 	values [][]byte
+	// foundAt holds, for each value, the length of the start of its path that led to the object or list around it.
+	foundAt []int
 
 	text    []byte
 	name    []byte
@@ -25,7 +31,7 @@ type scanner struct {
 }
 
 func newScanner(paths []string) *scanner {
-	return &scanner{paths: paths, values: make([][]byte, len(paths))}
+	return &scanner{paths: paths, values: make([][]byte, len(paths)), foundAt: make([]int, len(paths))}
 }
 
 // scan reports whether the text is one JSON object.
@@ -53,7 +59,7 @@ func (s *scanner) object(i, depth int, wanted uint64, matched int) int {
 		}
 		name := text[i+1 : end-1]
 		if escaped && wanted != 0 {
-			s.name = appendUnescaped(s.name[:0], name)
+			s.name = jsontext.AppendUnescaped(s.name[:0], name)
 			name = s.name
 		}
 		here, inside := s.match(name, wanted, matched)
@@ -61,11 +67,15 @@ func (s *scanner) object(i, depth int, wanted uint64, matched int) int {
 			return -1
 		}
 		start := skipSpace(text, i+1)
+		if inside != 0 {
+			s.forgetEarlierMember(inside, matched)
+		}
 		if i = s.value(start, depth, inside, matched+len(name)+1); i < 0 {
 			return -1
 		}
 		for ; here != 0; here &= here - 1 {
-			s.values[bits.TrailingZeros64(here)] = text[start:i]
+			path := bits.TrailingZeros64(here)
+			s.values[path], s.foundAt[path] = text[start:i], matched
 		}
 		if i = skipSpace(text, i); at(text, i) == '}' {
 			return i + 1
@@ -75,6 +85,15 @@ func (s *scanner) object(i, depth int, wanted uint64, matched int) int {
 		i = skipSpace(text, i+1)
 	}
 	return -1
+}
+
+// forgetEarlierMember drops what the paths found inside an earlier member of the name that comes now.
+func (s *scanner) forgetEarlierMember(paths uint64, matched int) {
+	for ; paths != 0; paths &= paths - 1 {
+		if path := bits.TrailingZeros64(paths); s.foundAt[path] > matched {
+			s.values[path] = nil
+		}
+	}
 }
 
 // match returns the paths that end at this name, and those that go on into its value.
@@ -105,7 +124,7 @@ func (s *scanner) value(i, depth int, wanted uint64, matched int) int {
 			return -1
 		}
 		if first == '[' {
-			return s.array(i, depth+1)
+			return s.array(i, depth+1, wanted, matched)
 		}
 		return s.object(i, depth+1, wanted, matched)
 	case 't':
@@ -118,13 +137,17 @@ func (s *scanner) value(i, depth int, wanted uint64, matched int) int {
 	return skipNumber(s.text, i)
 }
 
-func (s *scanner) array(i, depth int) int {
+func (s *scanner) array(i, depth int, wanted uint64, matched int) int {
 	if i = skipSpace(s.text, i+1); at(s.text, i) == ']' {
 		return i + 1
 	}
-	for {
+	for index := 0; ; index++ {
+		start := i
 		if i = s.value(i, depth, 0, 0); i < 0 {
 			return -1
+		}
+		if wanted != 0 {
+			s.element(start, i, index, wanted, matched)
 		}
 		if i = skipSpace(s.text, i); at(s.text, i) == ']' {
 			return i + 1
@@ -133,6 +156,29 @@ func (s *scanner) array(i, depth int) int {
 		}
 		i = skipSpace(s.text, i+1)
 	}
+}
+
+// element follows the paths whose next segment is the index of this valid element of a list.
+func (s *scanner) element(start, end, index int, wanted uint64, matched int) {
+	for ; wanted != 0; wanted &= wanted - 1 {
+		path := bits.TrailingZeros64(wanted)
+		segment, _, goesOn := strings.Cut(s.paths[path][matched:], ".")
+		switch {
+		case !isIndex(segment, index):
+		case goesOn:
+			s.value(start, 0, 1<<path, matched+len(segment)+1)
+		default:
+			s.values[path], s.foundAt[path] = s.text[start:end], matched
+		}
+	}
+}
+
+func isIndex(segment string, index int) bool {
+	if segment == "" || !isDigit(segment[0]) {
+		return false
+	}
+	number, err := strconv.Atoi(segment)
+	return err == nil && number == index
 }
 
 // at is text[i], or 0 past the end.
@@ -178,7 +224,7 @@ func skipString(text []byte, i int) (end int, escaped bool) {
 			i++
 		case strings.IndexByte(`"\/bfnrt`, at(text, i+1)) >= 0:
 			i, escaped = i+2, true
-		case codeUnit(text[i:]) >= 0:
+		case jsontext.CodeUnit(text[i:]) >= 0:
 			i, escaped = i+6, true
 		default:
 			return -1, false

@@ -3,9 +3,11 @@ package stream
 import (
 	"bytes"
 	"encoding/json"
+	"maps"
 	"math/big"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -15,26 +17,34 @@ import (
 )
 
 var (
-	fuzzedPaths = []string{"id", "a.b", "a.b.c", "a"}
+	fuzzedPaths = []string{"id", "a.b", "a.b.c", "a", "a.0.b", "a.1"}
 	jsonSeeds   = []string{
 		`{"id":"abc-123","timestamp":"2026-08-05T12:34:56Z"}`, ` {"id" : -12.50e+3 , "id":0.10} `, `{"\u0069d":"\ud83d\ude00\n\"\\\/\b\f\r\t"}`,
 		`{"a":{"b":{"c":[1,{"id":2},null]}},"a.b":true}`, `{"a":[{"b":1}],"id":false}`, `{"id":"\ud800x","a":"longer than eight bytes é"}`,
+		`{"a":{"b":1,"1":2},"a":{"0":{"b":3}}}`, `{"a":[{"b":1},[2]],"a":[{"b":2,"b":3}]}`,
 		`{"a":{"b.c":1E2},"":{}}`, `{}`, `[]`, `null`, `{"id":01}`, `{"id":1,}`, "{\"id\":\"\x1f\"}",
 	}
 )
 
-// findWithDecoder finds the paths in a valid object, by encoding/json.
-func findWithDecoder(t *testing.T, object []byte, prefix string, found map[string]string) {
-	decoder := json.NewDecoder(bytes.NewReader(object))
-	_, err := decoder.Token()
+// findWithDecoder finds the paths in a valid object or list, by encoding/json.
+func findWithDecoder(t *testing.T, nested []byte, prefix string, found map[string]string) {
+	decoder := json.NewDecoder(bytes.NewReader(nested))
+	opening, err := decoder.Token()
 	require.NoError(t, err)
-	for decoder.More() {
-		name, err := decoder.Token()
-		require.NoError(t, err)
+	for index := 0; decoder.More(); index++ {
+		path := prefix + strconv.Itoa(index)
+		if opening == json.Delim('{') {
+			name, err := decoder.Token()
+			require.NoError(t, err)
+			path = prefix + name.(string)
+		}
 		var value json.RawMessage
 		require.NoError(t, decoder.Decode(&value))
-		path := prefix + name.(string)
-		if found[path] = string(value); value[0] == '{' && len(path) < len("a.b.c") {
+		if _, repeated := found[path]; repeated {
+			maps.DeleteFunc(found, func(inside, _ string) bool { return strings.HasPrefix(inside, path+".") })
+		}
+		found[path] = string(value)
+		if (value[0] == '{' || value[0] == '[') && len(path) < len("a.b.c") {
 			findWithDecoder(t, value, path+".", found)
 		}
 	}
@@ -50,6 +60,7 @@ func checkScanner(t *testing.T, text []byte) {
 	}
 	want := map[string]string{}
 	findWithDecoder(t, text, "", want)
+	new(canonicalizer).appendNested(nil, bytes.TrimSpace(text), fuzzedPaths)
 	for i, path := range fuzzedPaths {
 		require.Equal(t, want[path], string(s.values[i]), "%s in %q", path, text)
 		if s.values[i] != nil {

@@ -2,14 +2,18 @@ package stream
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"time"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/onerow/onerow/engines"
 )
 
 const (
@@ -20,29 +24,40 @@ const (
 
 var byteOrderMark = []byte("\uFEFF")
 
-// RunLines deduplicates JSON Lines until they end, or ctx does. Whatever one read brings is
-// written before the next is waited for, so no event is held back.
-func (j *Job) RunLines(ctx context.Context, in io.Reader, outputs Outputs) error {
+// RunLines deduplicates the JSON Lines of the action's files, or else of stdin, until they end or
+// ctx does. Whatever one read brings is written before the next is waited for, so no event is held back.
+func (j *Job) RunLines(ctx context.Context, stdin io.Reader, outputs Outputs) error {
 	deduper := j.NewDeduper(0, 1)
 	defer deduper.Close()
+	if j.Action.State != "" {
+		return withSavedState(ctx, deduper, outputs, func() error { return j.deliverAll(ctx, deduper, stdin, outputs) })
+	}
+	err := j.deliverAll(ctx, deduper, stdin, outputs)
+	if len(j.Action.Files) == 0 && ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+		return nil // A signal is the usual end of a pipe that has no other.
+	}
+	return err
+}
+
+func (j *Job) deliverAll(ctx context.Context, deduper *Deduper, stdin io.Reader, outputs Outputs) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	writing, release := Grace(ctx)
 	defer release()
 
 	lines := newSplitter(j.NewReader())
-	go lines.split(ctx, in)
+	go lines.splitAll(ctx, j.Action.Files, stdin)
 	tidy := time.NewTicker(tidyEvery)
 	defer tidy.Stop()
 	for {
 		select {
 		case <-ctx.Done():
-			return nil
+			return ctx.Err()
 		case <-tidy.C:
 			deduper.Tidy()
 		case batch, more := <-lines.full:
 			if !more {
-				return lines.failure
+				return cmp.Or(ctx.Err(), lines.failure, j.CheckInvalid(true))
 			}
 			if err := j.deliverLines(writing, deduper, batch.events, outputs); err != nil {
 				return err
@@ -62,7 +77,7 @@ func (j *Job) deliverLines(ctx context.Context, deduper *Deduper, events []Event
 		return events[len(done)].Stop("stdin")
 	}
 	j.Report(events, true)
-	return nil
+	return j.CheckInvalid(false)
 }
 
 // Grace returns a context that outlasts ctx by a while, for finishing the batch in hand.
@@ -89,6 +104,8 @@ type splitter struct {
 	// failure is set before full is closed.
 	failure error
 
+	buffer  []byte
+	file    string
 	current *batch
 	// searched is the length of the start of the current text that has no line end.
 	searched int
@@ -98,7 +115,7 @@ type splitter struct {
 }
 
 func newSplitter(reader *Reader) *splitter {
-	s := &splitter{reader: reader, free: make(chan *batch, batchesAtOnce), full: make(chan *batch, batchesAtOnce), current: &batch{}, line: 1}
+	s := &splitter{reader: reader, free: make(chan *batch, batchesAtOnce), full: make(chan *batch, batchesAtOnce), current: &batch{}, buffer: make([]byte, readSize)}
 	for range batchesAtOnce - 1 {
 		s.free <- &batch{}
 	}
@@ -111,26 +128,54 @@ func (s *splitter) Write(text []byte) (int, error) {
 	return len(text), nil
 }
 
-func (s *splitter) split(ctx context.Context, in io.Reader) {
+func (s *splitter) splitAll(ctx context.Context, files []string, stdin io.Reader) {
 	defer close(s.full)
+	if len(files) == 0 {
+		files = []string{engines.Stdin}
+	}
+	for _, name := range files {
+		if err := s.splitFile(ctx, name, stdin); err != nil {
+			s.failure = fmt.Errorf("%s could not be read past line %d: %w", cmp.Or(s.file, "The input"), s.line-1, err)
+			return
+		}
+	}
+}
+
+func (s *splitter) splitFile(ctx context.Context, name string, in io.Reader) error {
+	s.file, s.line = "", 1
+	if name != engines.Stdin {
+		s.file = name
+		file, err := os.Open(name)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		in = file
+	}
+	text, err := decompress(in)
+	if err != nil {
+		return err
+	}
+	defer text.Close()
+	return s.split(ctx, text)
+}
+
+func (s *splitter) split(ctx context.Context, in io.Reader) error {
 	decoder := transform.NewWriter(s, unicode.BOMOverride(transform.Nop))
-	buffer := make([]byte, readSize)
 	for ctx.Err() == nil {
-		n, readErr := in.Read(buffer)
-		_, err := decoder.Write(buffer[:n])
+		n, readErr := in.Read(s.buffer)
+		_, err := decoder.Write(s.buffer[:n])
 		if errors.Is(readErr, io.EOF) {
 			err = errors.Join(err, decoder.Close())
 			s.current.text = append(s.current.text, '\n')
 		} else {
 			err = errors.Join(err, readErr)
 		}
-		if s.send(ctx); err != nil {
-			s.failure = fmt.Errorf("The input could not be read: %w", err)
-		}
-		if err != nil || readErr != nil {
-			return
+		if s.send(ctx); err != nil || readErr != nil {
+			return err
 		}
 	}
+	return ctx.Err()
 }
 
 // send hands over the whole lines, and keeps the rest for the next batch.
@@ -170,9 +215,9 @@ func (s *splitter) add(line []byte, ended bool) {
 	}
 	if !ended || s.part > 0 {
 		s.part++
-		s.current.events = append(s.current.events, Event{Value: line, Offset: s.line, Part: s.part, Kind: Invalid, Reason: tooLarge})
+		s.current.events = append(s.current.events, Event{Value: line, File: s.file, Offset: s.line, Part: s.part, Kind: Invalid, Reason: tooLarge})
 	} else if line = bytes.TrimPrefix(line, byteOrderMark); skipSpace(line, 0) < len(line) { // Joined files have several marks.
-		s.current.events = append(s.current.events, Event{Value: line, Offset: s.line})
+		s.current.events = append(s.current.events, Event{Value: line, File: s.file, Offset: s.line})
 		s.reader.Read(&s.current.events[len(s.current.events)-1])
 	}
 	if ended {

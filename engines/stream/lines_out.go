@@ -37,6 +37,23 @@ func (s *LineSink) Write(_ context.Context, events []*Event) error {
 	return nil
 }
 
+// Sync makes what was written durable, if it went to a file.
+func (s *LineSink) Sync() error {
+	if file, isFile := s.Out.(*os.File); isFile {
+		return syncRegular(file)
+	}
+	return nil
+}
+
+// syncRegular leaves pipes and terminals alone, which have nothing to sync.
+func syncRegular(file *os.File) error {
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		return err
+	}
+	return file.Sync()
+}
+
 // DeadLetterFile appends invalid events to a file, as JSON Lines. It is safe for several goroutines.
 type DeadLetterFile struct {
 	mutex sync.Mutex
@@ -46,6 +63,7 @@ type DeadLetterFile struct {
 // deadLetter is a line of a DeadLetterFile. Bytes that are not UTF-8 cannot stand in a JSON string.
 type deadLetter struct {
 	Reason      string       `json:"reason"`
+	File        string       `json:"file,omitempty"`
 	Line        int64        `json:"line,omitempty"`
 	Partition   *int32       `json:"partition,omitempty"`
 	Offset      *int64       `json:"offset,omitempty"`
@@ -70,13 +88,6 @@ func OpenDeadLetterFile(path string) (*DeadLetterFile, error) {
 	return &DeadLetterFile{file: file}, nil
 }
 
-// Is reports whether the other file is this one, and an ordinary one.
-func (d *DeadLetterFile) Is(other *os.File) bool {
-	ours, err := d.file.Stat()
-	theirs, otherErr := other.Stat()
-	return err == nil && otherErr == nil && ours.Mode().IsRegular() && os.SameFile(ours, theirs)
-}
-
 // Write implements Sink.
 func (d *DeadLetterFile) Write(_ context.Context, events []*Event) error {
 	var lines bytes.Buffer
@@ -91,8 +102,8 @@ func (d *DeadLetterFile) Write(_ context.Context, events []*Event) error {
 	defer d.mutex.Unlock()
 	_, err := d.file.Write(lines.Bytes())
 	// An offset is committed next, and this is then the only copy.
-	if info, _ := d.file.Stat(); err == nil && events[0].Record != nil && info != nil && info.Mode().IsRegular() {
-		err = d.file.Sync()
+	if err == nil && events[0].Record != nil {
+		err = d.Sync()
 	}
 	if err != nil {
 		return engines.Failed.Errorf("The dead-letter file could not be written: %v.", err)
@@ -108,7 +119,7 @@ func newDeadLetter(event *Event) deadLetter {
 		letter.EventBase64 = event.Value
 	}
 	if event.Record == nil {
-		letter.Line = event.Offset
+		letter.File, letter.Line = event.File, event.Offset
 		return letter
 	}
 	letter.Partition, letter.Offset, letter.KeyBase64 = &event.Source, &event.Offset, event.Record.Key
@@ -117,6 +128,9 @@ func newDeadLetter(event *Event) deadLetter {
 	}
 	return letter
 }
+
+// Sync makes what was written durable.
+func (d *DeadLetterFile) Sync() error { return syncRegular(d.file) }
 
 // Close closes the file.
 func (d *DeadLetterFile) Close() error { return d.file.Close() }

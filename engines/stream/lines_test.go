@@ -65,7 +65,8 @@ var invalidEvents = []struct{ event, reason string }{
 	{`{"ID":"secret","at":1}`, `the key "id" is missing`},
 	{`{"id":null,"at":1}`, `the key "id" is missing or null`},
 	{`{"id":"","at":1}`, `the key "id" is empty`},
-	{`{"id":["secret"],"at":1}`, "is an object or a list"},
+	{`{"id":[],"at":1}`, `the key "id" is empty`},
+	{`null`, `the key "id" is missing`},
 	{`{"id":"secret"}`, `the time "at" is missing`},
 	{`{"id":"secret","at":"secret"}`, `the time "at" is not a time`},
 	{`{"id":1,"at":1,"x":` + strings.Repeat("[", 1_000_000) + `}`, "nested more than 10000 deep"},
@@ -98,6 +99,32 @@ func TestInvalidEventStopsAStreamWithoutADeadLetterOutput(t *testing.T) {
 	}
 }
 
+func TestStreamFailsWhenTooManyEventsAreInvalid(t *testing.T) {
+	valid, invalid := line("1", 1)+"\n", `{"idd":1,"at":1}`+"\n"
+	for _, c := range []struct {
+		most      *float64
+		text      string
+		complaint string
+	}{
+		{nil, strings.Repeat(invalid, 3), `Every event was invalid, and went to the dead-letter output. The last was line 3: the key "id" is missing`},
+		{nil, valid + strings.Repeat(invalid, 3000), ""},
+		{new(1.0), strings.Repeat(invalid, 3000), ""},
+		{new(0.25), invalid + strings.Repeat(valid, 3), ""},
+		{new(0.25), invalid + strings.Repeat(valid, 2), "1 of 3 events were invalid, which is more than --max-invalid 0.25"},
+		{new(0.0), valid + invalid, "1 of 2 events"},
+	} {
+		action := byTTL("5s")
+		action.DeadLetter, action.MaxInvalid = "dead", c.most
+		got := pipe(t, newTestJob(t, action), strings.NewReader(c.text), &LineSink{Out: io.Discard})
+		if c.complaint == "" {
+			require.NoError(t, got.err)
+		} else {
+			require.ErrorContains(t, got.err, c.complaint)
+		}
+	}
+	require.ErrorContains(t, pipe(t, newTestJob(t, byTTL("5s")), endless(invalid), &LineSink{Out: io.Discard}).err, "Every event was invalid")
+}
+
 func sized(id, size int) string {
 	start := fmt.Sprintf(`{"id":%d,"at":1,"pad":"`, id)
 	return start + strings.Repeat("x", size-len(start)-2) + `"}`
@@ -116,14 +143,15 @@ func TestEventOverTheSizeLimitIsInvalidAndKeptWhole(t *testing.T) {
 	require.True(t, kept[2] == over && kept[3] == huge && len(kept) == 2)
 }
 
-type endless struct{}
+// endless repeats its text.
+type endless string
 
-func (endless) Read(buffer []byte) (int, error) {
-	return copy(buffer, strings.Repeat("x", len(buffer))), nil
+func (e endless) Read(buffer []byte) (int, error) {
+	return copy(buffer, strings.Repeat(string(e), len(buffer)/len(e))), nil
 }
 
 func TestLineWithoutEndIsRefusedAtTheLimit(t *testing.T) {
-	require.ErrorContains(t, pipe(t, newTestJob(t, byTTL("5s")), endless{}, nil).err, "line 1: it is larger than the 16 MiB")
+	require.ErrorContains(t, pipe(t, newTestJob(t, byTTL("5s")), endless("x"), nil).err, "line 1: it is larger than the 16 MiB")
 }
 
 func TestPassingEventKeepsItsBytes(t *testing.T) {

@@ -18,14 +18,15 @@ type modelEvent struct{ id, second int }
 
 // plainMap follows the two rules, and forgets nothing.
 func plainMap(events []modelEvent, span int, windowed bool) (passing []modelEvent) {
-	stored := map[modelEvent]int{}
+	passed := map[int][]int{}
 	for _, event := range events {
-		key := modelEvent{id: event.id}
-		if windowed {
-			key.second = event.second / span
-		}
-		if time, seen := stored[key]; !seen || !windowed && time < event.second-span {
-			stored[key], passing = event.second, append(passing, event)
+		if !slices.ContainsFunc(passed[event.id], func(second int) bool {
+			if windowed {
+				return second/span == event.second/span
+			}
+			return max(second-event.second, event.second-second) <= span
+		}) {
+			passed[event.id], passing = append(passed[event.id], event.second), append(passing, event)
 		}
 	}
 	return passing
@@ -98,11 +99,13 @@ type peakSink struct {
 
 	meter              *engines.StreamMeter
 	keys, memory, disk int64
+	notice             string
 }
 
 func (s *peakSink) Write(ctx context.Context, events []*Event) error {
 	status := s.meter.Status()
 	s.keys, s.memory, s.disk = max(s.keys, status.StateKeys), max(s.memory, status.StateBytes), max(s.disk, status.StateDiskBytes)
+	s.notice = max(s.notice, status.Notice)
 	return s.Sink.Write(ctx, events)
 }
 

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/zeebo/xxh3"
 
@@ -19,16 +20,20 @@ type Reader struct {
 	action  engines.StreamAction
 	seed    uint64
 	unit    int64
+	forever bool
 	scanner *scanner
 	// fields holds, for each part of the key, its index in the scanner, or -1 if it is not in the JSON.
 	fields []int
 	key    []byte
+	// readsJSON is false where the key and the time need nothing from inside the event.
+	readsJSON bool
+	canonical canonicalizer
 }
 
 // NewReader returns a reader of the job's events.
 func (j *Job) NewReader() *Reader {
 	// Seeded thus, no hash that was stored under other settings can match.
-	r := &Reader{action: j.Action, seed: j.Fingerprint(), unit: guessUnit}
+	r := &Reader{action: j.Action, seed: j.Fingerprint(), unit: guessUnit, forever: j.Timing.Forever}
 	if unit, given := unitDigits[j.Action.TimeUnit]; given {
 		r.unit = unit
 	}
@@ -43,7 +48,7 @@ func (j *Job) NewReader() *Reader {
 			r.fields, paths = append(r.fields, len(paths)), append(paths, name)
 		}
 	}
-	r.scanner = newScanner(paths)
+	r.scanner, r.readsJSON = newScanner(paths), len(paths) > 0 || len(j.Action.Except) > 0
 	return r
 }
 
@@ -60,6 +65,9 @@ func (r *Reader) Read(event *Event) {
 	if reason == "" && event.Kind == Keyed {
 		reason = r.readTime(event)
 	}
+	if reason != "" && r.action.MissingKey == engines.MissingKeyPass && isTombstone(event.Value) {
+		event.Kind, reason = Keyless, "" // The record has a key, but no fields to hold a time.
+	}
 	if reason != "" {
 		event.Reject(reason)
 	}
@@ -73,7 +81,12 @@ func (r *Reader) KeyPart(event *Event, part int) (value []byte, isJSON bool) {
 	}
 	switch name := r.action.Keys[part]; name {
 	case engines.RecordValue:
-		return event.Value, false
+		if len(r.action.Except) == 0 {
+			return event.Value, false
+		} else if isTombstone(event.Value) {
+			return nil, true
+		}
+		return event.Value[skipSpace(event.Value, 0):], true
 	case engines.RecordKey:
 		return event.Record.Key, false
 	default:
@@ -90,14 +103,17 @@ func (r *Reader) parse(event *Event) (reason string) {
 	switch {
 	case len(event.Value) > MaxEventSize:
 		return tooLarge
-	case len(r.scanner.paths) == 0 || r.scanner.scan(event.Value):
-		return ""
-	case len(event.Value) == 0: // A tombstone is an event without fields.
+	case !r.readsJSON || r.scanner.scan(event.Value) || isTombstone(event.Value):
 		return ""
 	case r.scanner.tooDeep:
 		return fmt.Sprintf("it is nested more than %d deep", maxDepth)
 	}
 	return "it is not a JSON object (" + whyNotJSON(event) + ")"
+}
+
+// isTombstone reports whether this is an event without fields: a record with no value, or the line that stands for one.
+func isTombstone(value []byte) bool {
+	return len(value) == 0 || string(bytes.Trim(value, " \t\r\n")) == "null"
 }
 
 func whyNotJSON(event *Event) string {
@@ -111,7 +127,7 @@ func whyNotJSON(event *Event) string {
 	case first != '{':
 		return "it does not start with {"
 	case event.Record == nil && bytes.Contains(text, []byte("}\r{")):
-		return `its lines end in a bare carriage return, which tr '\r' '\n' mends`
+		return `its lines end in a bare carriage return, which tr '\r' '\n' fixes`
 	}
 	// The decoder's own message quotes the text.
 	broken, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, &struct{}{}))
@@ -133,7 +149,13 @@ func (r *Reader) readKey(event *Event) (reason string) {
 		case !isJSON:
 			r.key, blank = append(r.key, value...), blank && len(value) == 0
 		case value[0] == '{' || value[0] == '[':
-			return fmt.Sprintf("the key %q is an object or a list (name the fields inside an object as a.b)", name)
+			var except []string
+			if name == engines.RecordValue {
+				except = r.action.Except
+			}
+			var isEmpty bool
+			r.key, isEmpty = r.canonical.appendNested(r.key, value, except)
+			blank = blank && isEmpty
 		default:
 			r.key, blank = appendCanonical(r.key, value), blank && string(value) == `""`
 		}
@@ -156,7 +178,13 @@ func (r *Reader) missingKey(event *Event, how, name string) (reason string) {
 
 func (r *Reader) readTime(event *Event) (reason string) {
 	var ok bool
-	if r.action.Time == "" {
+	switch {
+	case r.forever:
+		return ""
+	case r.action.Time == "" && event.Record == nil:
+		event.Time = time.Now().UnixNano()
+		return ""
+	case r.action.Time == "":
 		stamp := event.Record.Timestamp
 		// Kafka writes "no timestamp" as -1 ms.
 		if event.Time, ok = instant(stamp.Unix(), int64(stamp.Nanosecond())); !ok || event.Time < 0 {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"github.com/zeebo/xxh3"
 
 	"github.com/onerow/onerow/engines"
 )
@@ -41,6 +42,91 @@ func TestEventFromTheFarFutureExpiresNothing(t *testing.T) {
 	}
 }
 
+func TestEventIsADuplicateOnlyOfOneWithinTheTTLBeforeOrAfterIt(t *testing.T) {
+	const future, hour = 4_000_000_000, 3600
+	passing := copies("A", future, 0, hour, 2*hour)
+	require.Equal(t, passing, through(t, byTTL("5m"), slices.Concat(passing, copies("A", 2*hour, future))...).lines())
+
+	action := byTTL("5s")
+	action.Lateness = "1h"
+	passing = copies("A", 100, 0, 50, 94)
+	require.Equal(t, passing, through(t, action, slices.Concat(passing, copies("A", 105, 95, -5, 5, 45, 55, 89))...).lines())
+}
+
+func TestStateIsBoundedWhenTheProducersClockIsAhead(t *testing.T) {
+	local := int(time.Now().Add(9 * time.Hour).Unix())
+	var events []modelEvent
+	for i := range 200_000 {
+		events = append(events, modelEvent{id: i - i%10/9*500, second: local + i/100})
+	}
+	job := newTestJob(t, byTTL("10s"))
+	out, peak := runWatched(t, job, spell(events))
+	require.True(t, spell(plainMap(events, 10, false)) == out)
+	require.Less(t, peak.keys, int64(20_000))
+	require.Contains(t, peak.notice, "A time without a zone is read as UTC")
+	require.EqualValues(t, len(events), job.Watcher.Meter.Status().Ahead)
+}
+
+func TestBurstOfEventsFromTheFutureExpiresNothing(t *testing.T) {
+	now := int(time.Now().Unix())
+	events := []modelEvent{{id: -1, second: now}}
+	for i := range 5000 {
+		events = append(events, modelEvent{id: i, second: now + 3600 + i%7*100_000})
+	}
+	got := through(t, byTTL("5m"), spell(append(events, events[0])))
+	require.Equal(t, []int64{1, 0}, []int64{got.Dropped, got.Late})
+}
+
+func TestKeyFromYearsAheadIsKeptForAboutADay(t *testing.T) {
+	deduper := newTestJob(t, byTTL("5m")).NewDeduper(0, 1)
+	events := []Event{{Hash: xxh3.Uint128{Lo: 1}, Time: time.Now().AddDate(50, 0, 0).UnixNano(), IsClaim: true}}
+	_, err := deduper.Deliver(t.Context(), events, Outputs{Passed: &LineSink{}})
+	require.NoError(t, err)
+	require.WithinDuration(t, time.Now().Add(engines.Day), time.Unix(0, slices.Collect(deduper.Changes())[0].Until), time.Hour)
+}
+
+func TestRetractedEventDropsNoOther(t *testing.T) {
+	for _, action := range []engines.StreamAction{byTTL("5s"), byWindow("5s")} {
+		action.Lateness = "1h"
+		claim := func(kind Kind, second time.Duration) Event {
+			return Event{Kind: kind, Hash: xxh3.Uint128{Lo: 1}, Time: int64(second * time.Second), IsClaim: true}
+		}
+		events := []Event{
+			claim(Keyed, 0), claim(Keyed, 20), claim(Keyed, 40), claim(Retraction, 0), claim(Retraction, 40),
+			claim(Keyed, 21), claim(Keyed, 1), claim(Keyed, 41), claim(Keyed, 2),
+		}
+		_, err := newTestJob(t, action).NewDeduper(0, 1).Deliver(t.Context(), events, Outputs{Passed: &LineSink{}})
+		require.NoError(t, err)
+		require.Equal(t, []bool{false, true, true, false}, []bool{events[5].Passes(), events[6].Passes(), events[7].Passes(), events[8].Passes()})
+	}
+}
+
+func TestWithoutATimeFieldAKeyIsRememberedForEver(t *testing.T) {
+	lines := []string{`{"id":1}`, `{"id":2}`, `{"id":1.0}`}
+	require.Equal(t, lines[:2], through(t, engines.StreamAction{Keys: engines.Names{"id"}}, lines...).lines())
+	require.Equal(t, lines[:2], through(t, engines.StreamAction{Keys: engines.Names{"id"}, TTL: "1h"}, lines...).lines())
+}
+
+func TestExceptLeavesFieldsOutOfTheWholeEvent(t *testing.T) {
+	action := engines.StreamAction{Keys: engines.Names{"@value"}, Except: engines.Names{"sent", "meta.try", "items.0.at"}}
+	passing := []string{
+		`{"a":1,"sent":1,"meta":{"try":1,"by":"x"},"items":[{"at":1},{"at":1}]}`,
+		`{"a":1,"meta":{"by":"y"},"items":[{},{"at":1}]}`,
+		`{"a":1,"meta":{"by":"x"},"items":[{},{"at":2}]}`,
+		`{"a":1,"meta":{"by":"x","sent":1},"items":[{},{"at":1}]}`,
+	}
+	duplicate := ` {"items":[{"at":9},{"at":1}], "meta":{"by":"\u0078"},"sent":[2],"meta.try":5,"a":1.0}`
+	require.Equal(t, passing, through(t, action, append(passing, duplicate)...).lines())
+	require.ErrorContains(t, try(t, action, `{"sent":1}`).err, `the key "@value" is empty`)
+	require.ErrorContains(t, try(t, action, `text`).err, "not a JSON object")
+}
+
+func TestPathsIndexListsAndTakeTheLastOfARepeatedMember(t *testing.T) {
+	action := engines.StreamAction{Keys: engines.Names{"items.01.id"}, MissingKey: engines.MissingKeyPass}
+	passing := []string{`{"items":[{"id":1},{"id":2}]}`, `{"items":[{"id":2},{"id":1}]}`, `{"items":[0,{"id":2}],"items":[]}`, `{"items":{"1":{"id":2}}}`}
+	require.Equal(t, passing, through(t, action, append(passing, `{"items":{"01":{"id":7,"id":2}}}`)...).lines())
+}
+
 func TestEventOlderThanTheStatePassesAsLate(t *testing.T) {
 	for _, action := range []engines.StreamAction{byTTL("5s"), byWindow("5s")} {
 		passing := slices.Concat(copies("A", 0), copies("B", 100), copies("A", 1))
@@ -65,6 +151,9 @@ func TestKeysAreEqualByValue(t *testing.T) {
 		{`9007199254740992`, `9007199254740993`, false}, {`1e400`, `1e401`, false}, {`1e99999999999`, `1e99999999998`, false},
 		{`1`, `-1`, false}, {`1`, `10`, false}, {`1`, `"1"`, false}, {`true`, `"true"`, false},
 		{`"a"`, `"A"`, false}, {`"a"`, `"a "`, false}, {`"\ud800"`, `"\ud801"`, false}, {"\"\xff\"", "\"\xfe\"", false},
+		{`{"a":1,"b":[2,null]}`, `{ "b": [2.0, null], "\u0061": 1 }`, true}, {`{"a":1,"a":2}`, `{"a":2}`, true},
+		{`[1,2]`, `[2,1]`, false}, {`[[1],2]`, `[[1,2]]`, false}, {`{"a":null,"b":1}`, `{"b":1}`, false}, {`[[]]`, `[{}]`, false},
+		{`{"a":"bc"}`, `{"ab":"c"}`, false}, {`{"\ud800":1}`, `{"\ud801":1}`, false}, {`[1]`, `{"\u0000\u0000\u0000\u0000":1}`, false},
 	} {
 		got := through(t, byTTL("5s"), line(pair.a, 0), line(pair.b, 0))
 		require.Equal(t, pair.equal, got.Dropped == 1, "%s and %s", pair.a, pair.b)
@@ -85,10 +174,10 @@ func TestKeyOfSeveralFieldsKeepsThemApart(t *testing.T) {
 func TestEventsWithoutAKeyAreNeverEqual(t *testing.T) {
 	action := byTTL("5s")
 	action.MissingKey = engines.MissingKeyPass
-	lines := slices.Repeat([]string{`{"at":1}`, line("null", 1), line(`""`, 1), `{}`}, 2)
+	lines := slices.Repeat([]string{`{"at":1}`, line("null", 1), line(`""`, 1), `{}`, `null`}, 2)
 	got := through(t, action, lines...)
 	require.Equal(t, lines, got.lines())
-	require.EqualValues(t, 8, got.Processed)
+	require.EqualValues(t, 10, got.Processed)
 }
 
 func TestTimesAreReadAsInstants(t *testing.T) {

@@ -165,6 +165,29 @@ func (s *state) changes() iter.Seq[Entry] {
 	}
 }
 
+// each calls visit with the entries that have not expired. Of those with one key, the newest comes last.
+func (s *state) each(horizon int64, visit func(Entry)) error {
+	visitAll := func(entries []Entry) {
+		for _, entry := range entries {
+			if !entry.empty() && entry.Until >= horizon {
+				visit(entry)
+			}
+		}
+	}
+	for _, r := range s.runs {
+		c := r.cursor()
+		for c.refill(); len(c.entries) > 0; c.refill() {
+			visitAll(c.entries)
+			c.entries = nil
+		}
+		if c.err != nil {
+			return c.err
+		}
+	}
+	visitAll(s.table.slots)
+	return nil
+}
+
 func (s *state) size() size {
 	total := size{keys: int64(s.table.used), memory: int64(len(s.table.slots)) * EntrySize}
 	for _, r := range s.runs {

@@ -34,6 +34,15 @@ func DecodeEntry(data []byte) Entry {
 	return Entry{Hi: word(data), Lo: word(data[8:]), Time: int64(word(data[16:])), Until: int64(word(data[24:]))}
 }
 
+// DecodeEntries decodes a whole number of entries.
+func DecodeEntries(data []byte) []Entry {
+	entries := make([]Entry, 0, len(data)/EntrySize)
+	for ; len(data) > 0; data = data[EntrySize:] {
+		entries = append(entries, DecodeEntry(data))
+	}
+	return entries
+}
+
 func (e *Entry) empty() bool { return e.Hi|e.Lo == 0 }
 
 func compareHashes(a, b Entry) int {

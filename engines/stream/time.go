@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"math"
 	"time"
+
+	"github.com/onerow/onerow/engines/internal/jsontext"
 )
 
 // An event's time is from 1900 up to 2200, which leaves room to add spans in 64 bits of nanoseconds.
@@ -31,7 +33,7 @@ func parseTime(value []byte, unit int64) (int64, bool) {
 	}
 	text := value[1 : len(value)-1]
 	if bytes.IndexByte(text, '\\') >= 0 {
-		text = appendUnescaped(nil, text)
+		text = jsontext.AppendUnescaped(nil, text)
 	}
 	text = bytes.TrimSpace(text)
 	if separator := at(text, 4); separator == '-' || separator == '/' {

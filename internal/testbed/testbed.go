@@ -11,16 +11,20 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// FindTool returns the path of a program in one of the environments that "make tools" installs
-// under ONEROW_TOOLS, or else on PATH.
+// ToolsDir is where "make tools" installs: ONEROW_TOOLS, or else a folder in the user's cache.
+func ToolsDir() (string, error) {
+	if root := os.Getenv("ONEROW_TOOLS"); root != "" {
+		return root, nil
+	}
+	cache, err := os.UserCacheDir()
+	return filepath.Join(cache, "onerow", "tools"), err
+}
+
+// FindTool returns the path of a program in one of the environments in ToolsDir, or else on PATH.
 func FindTool(environment, program string) (string, error) {
-	root := os.Getenv("ONEROW_TOOLS")
-	if root == "" {
-		cache, err := os.UserCacheDir()
-		if err != nil {
-			return "", err
-		}
-		root = filepath.Join(cache, "onerow", "tools")
+	root, err := ToolsDir()
+	if err != nil {
+		return "", err
 	}
 	if path, err := exec.LookPath(filepath.Join(root, environment, "bin", program)); err == nil {
 		return path, nil

@@ -1,4 +1,4 @@
-// Package kafkatest gives tests a Kafka broker: franz-go's kfake on loopback, or a real one.
+// Package kafkatest gives tests and benchmarks Apache Kafka on loopback.
 package kafkatest
 
 import (
@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -23,7 +24,7 @@ import (
 	"github.com/onerow/onerow/internal/testbed"
 )
 
-// Variable holds the addresses of real brokers, without TLS or SASL, to use in kfake's place.
+// Variable holds the addresses of brokers, without TLS or SASL, to use instead of starting one.
 const Variable = "ONEROW_TEST_KAFKA"
 
 // Patience is how long a test waits for something that should come soon, on a busy machine.
@@ -43,16 +44,33 @@ type Broker struct {
 	client *kgo.Client
 }
 
-// New returns the brokers that Variable names, or else a fake of this test's own.
+// shared is the broker of all tests in this process, with which it ends.
+var shared = sync.OnceValues(func() (*Cluster, error) { return Start(context.Background(), Options{Brokers: 1}) })
+
+// New returns the brokers that Variable names, or else an Apache Kafka broker that the package's tests share.
 func New(t testing.TB) *Broker {
 	t.Helper()
 	if addresses := os.Getenv(Variable); addresses != "" {
 		return connect(t, &Broker{Addresses: addresses, SessionTimeout: "6s"})
 	}
-	return NewFake(t)
+	return Connect(t, Shared(t))
 }
 
-// NewFake is for a test that needs the broker to be a certain way.
+// Shared returns the cluster that New uses unless Variable is set.
+func Shared(t testing.TB) *Cluster {
+	t.Helper()
+	cluster, err := shared()
+	require.NoError(t, err)
+	return cluster
+}
+
+// Connect returns a client of a cluster.
+func Connect(t testing.TB, cluster *Cluster) *Broker {
+	t.Helper()
+	return connect(t, &Broker{Addresses: cluster.Addresses(), SessionTimeout: "6s"})
+}
+
+// NewFake returns franz-go's kfake, for a fault that a real broker cannot be made to have.
 func NewFake(t testing.TB, options ...kfake.Opt) *Broker {
 	t.Helper()
 	fake, err := kfake.NewCluster(append(options, kfake.GroupMinSessionTimeout(time.Second))...)
@@ -97,9 +115,90 @@ func (b *Broker) NewTopic(partitions int32, settings ...string) string {
 		key, value, _ := strings.Cut(setting, "=")
 		configs[key] = &value
 	}
-	_, err := b.Admin.CreateTopic(b.t.Context(), partitions, -1, configs, name)
-	require.NoError(b.t, err)
+	b.Await(func() error {
+		if _, err := b.Admin.CreateTopic(b.t.Context(), partitions, -1, configs, name); !errors.Is(err, kerr.TopicAlreadyExists) {
+			return err
+		}
+		return nil
+	})
+	b.awaitPartitions(name, partitions)
 	return name
+}
+
+// Grow adds partitions to a topic, until it has so many.
+func (b *Broker) Grow(topic string, partitions int32) {
+	b.t.Helper()
+	b.Await(func() error {
+		grown, err := b.Admin.UpdatePartitions(b.t.Context(), int(partitions), topic)
+		if err = errors.Join(err, grown.Error()); !errors.Is(err, kerr.InvalidPartitions) {
+			return err
+		}
+		return nil
+	})
+	b.awaitPartitions(topic, partitions)
+	b.client.ForceMetadataRefresh()
+}
+
+// awaitPartitions is needed since the brokers hear of them a moment after the controller.
+func (b *Broker) awaitPartitions(name string, partitions int32) {
+	b.t.Helper()
+	b.Await(func() error {
+		ends, err := b.Admin.ListEndOffsets(b.t.Context(), name)
+		if err = errors.Join(err, ends.Error()); err == nil && len(ends[name]) != int(partitions) {
+			err = kerr.UnknownTopicOrPartition
+		}
+		return err
+	})
+}
+
+// Await repeats a request until it works.
+func (b *Broker) Await(request func() error) {
+	b.t.Helper()
+	require.NoError(b.t, testbed.Await(b.t.Context(), Patience, request))
+}
+
+// Setting returns a setting of a topic.
+func (b *Broker) Setting(topic, name string) string {
+	b.t.Helper()
+	var described kadm.ResourceConfigs
+	b.Await(func() (err error) {
+		if described, err = b.Admin.DescribeTopicConfigs(b.t.Context(), topic); err != nil {
+			return err
+		}
+		return described[0].Err
+	})
+	for _, config := range described[0].Configs {
+		if config.Key == name {
+			return config.MaybeValue()
+		}
+	}
+	return ""
+}
+
+// Set changes a setting of a topic.
+func (b *Broker) Set(topic, name, value string) {
+	b.t.Helper()
+	b.Await(func() error {
+		_, err := b.Admin.AlterTopicConfigs(b.t.Context(), []kadm.AlterConfig{{Name: name, Value: &value}}, topic)
+		if err == nil && b.Setting(topic, name) != value {
+			err = fmt.Errorf("%s of %s is not yet %s", name, topic, value)
+		}
+		return err
+	})
+}
+
+// ExpireOffsets does to the groups what the broker does once they have been empty for a week.
+func (b *Broker) ExpireOffsets(groups ...string) {
+	b.t.Helper()
+	for _, group := range groups {
+		b.Await(func() error {
+			_, err := b.Admin.DeleteGroup(b.t.Context(), group)
+			if errors.Is(err, kerr.GroupIDNotFound) {
+				return nil
+			}
+			return err
+		})
+	}
 }
 
 // Produce writes records to the partitions that they name.
@@ -152,9 +251,12 @@ func (b *Broker) ReadAs(topic, format string) []string {
 // Committed returns a group's offset in a partition, or 0 if it has none.
 func (b *Broker) Committed(group, topic string, partition int32) int64 {
 	b.t.Helper()
-	offsets, err := b.Admin.FetchOffsets(b.t.Context(), group)
-	if !errors.Is(err, kerr.GroupIDNotFound) {
-		require.NoError(b.t, err)
-	}
+	var offsets kadm.OffsetResponses
+	b.Await(func() (err error) {
+		if offsets, err = b.Admin.FetchOffsets(b.t.Context(), group); errors.Is(err, kerr.GroupIDNotFound) {
+			return nil
+		}
+		return err
+	})
 	return offsets[topic][partition].At
 }
