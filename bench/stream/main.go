@@ -1,5 +1,5 @@
-// Command stream times "onerow stream" on stdin beside awk, and on Kafka, and prints Markdown tables.
-// The broker is franz-go's kfake in this process, unless ONEROW_TEST_KAFKA names real ones.
+// Command stream times "onerow stream" on stdin beside awk, and on Kafka beside Kafka Streams, and
+// prints Markdown tables. It starts one Apache Kafka broker, unless ONEROW_TEST_KAFKA names others.
 package main
 
 import (
@@ -13,7 +13,7 @@ import (
 )
 
 type options struct {
-	onerow, only string
+	onerow, only, trialsMatch string
 	// dir is a temporary folder.
 	dir                               string
 	events, trials, kafkaEvents, load int
@@ -25,8 +25,9 @@ func main() {
 	flag.StringVar(&o.only, "only", "", "run only the parts (speed, memory, kafka) whose name matches this `pattern`")
 	flag.IntVar(&o.events, "events", 3_000_000, "events on stdin; memory is also measured for ten times as many")
 	flag.IntVar(&o.trials, "trials", 3, "runs on stdin, of which the median is shown")
-	flag.IntVar(&o.kafkaEvents, "kafka-events", 1_000_000, "events in the backlog on Kafka")
-	flag.IntVar(&o.load, "load", 20_000, "events a second under which latency is measured")
+	flag.IntVar(&o.kafkaEvents, "kafka-events", 3_000_000, "small events in the backlog on Kafka; there are a twentieth as many large ones")
+	flag.IntVar(&o.load, "load", 20_000, "small events a second under which latency is measured; likewise")
+	flag.StringVar(&o.trialsMatch, "kafka-only", "", "run only the Kafka trials whose row matches this `pattern`")
 	flag.Parse()
 	if err := run(o); err != nil {
 		log.Fatal(err)
