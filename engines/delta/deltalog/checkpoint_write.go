@@ -17,6 +17,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
+	"github.com/onerow/onerow/engines/internal/columns"
 	"github.com/onerow/onerow/engines/internal/storage"
 	"github.com/onerow/onerow/internal/faults"
 )
@@ -32,7 +33,11 @@ func (s *State) writeCheckpoint(ctx context.Context) error {
 		return err
 	}
 	path := strings.TrimSuffix(s.Log.commitPath(s.Version), "json") + "checkpoint.parquet"
-	if err := s.Log.Store.WriteNew(ctx, path, encoded.Bytes()); err != nil {
+	checksummed, err := columns.WithChecksums(ctx, path, encoded.Bytes())
+	if err != nil {
+		return err
+	}
+	if err := s.Log.Store.WriteNew(ctx, path, checksummed); err != nil {
 		return err
 	}
 	// Hadoop keeps a checksum beside a local file, and would take the new pointer for a damaged one.
@@ -42,7 +47,7 @@ func (s *State) writeCheckpoint(ctx context.Context) error {
 		}
 	}
 	return storage.CreateFrom(ctx, s.Log.Store, s.Log.path(lastCheckpointName), asJSON(map[string]int64{
-		"version": s.Version, "size": rows, "sizeInBytes": int64(encoded.Len()), "numOfAddFiles": int64(len(s.files)),
+		"version": s.Version, "size": rows, "sizeInBytes": int64(len(checksummed)), "numOfAddFiles": int64(len(s.files)),
 	}))
 }
 

@@ -158,7 +158,9 @@ func (s *State) Find(ctx context.Context, key string) (*Commit, error) {
 		return nil, nil
 	}
 	commit, err := s.Log.Read(ctx, txn.Version)
-	if errors.Is(err, ErrGone) || err == nil && commit.key() != key {
+	if errors.Is(err, ErrGone) && s.listed.skips(txn.Version) {
+		return nil, engines.Missing(s.Log.commitPath(txn.Version))
+	} else if errors.Is(err, ErrGone) || err == nil && commit.key() != key {
 		return nil, nil
 	}
 	return &commit, err

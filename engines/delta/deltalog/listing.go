@@ -89,6 +89,13 @@ func (f listing) unbrokenFrom(version int64) int64 {
 	}
 }
 
+// skips reports whether a commit is absent although an older one is there, which no clean-up causes.
+func (f listing) skips(version int64) bool {
+	_, listed := f.commits[version]
+	_, hasParent := f.commits[version-1]
+	return !listed && hasParent && version <= f.latest
+}
+
 // starts returns the checkpoints from which a version can be replayed, the best first.
 // The beginning of the log counts as one without parts.
 func (f listing) starts(version int64) []checkpoint {

@@ -90,6 +90,9 @@ func (s *Schema) readFields(record gjson.Result, parent Column) (fields []column
 		column := parent.child(name, name)
 		if s.Mapping != "" {
 			column = parent.child(name, cmp.Or(notes["delta.columnMapping.physicalName"].String(), name))
+			if id := notes["delta.columnMapping.id"]; id.Exists() {
+				column.ParquetID = new(int32(id.Int()))
+			}
 		}
 		if s.Mapping == "id" {
 			column.ID, column.Aliases = int(notes["delta.columnMapping.id"].Int()), nil
