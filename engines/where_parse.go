@@ -50,6 +50,9 @@ func parseWhere(text string) ([]clause, error) {
 	if len(text) > maxWhereLength {
 		return nil, fmt.Errorf("where is longer than %d bytes", maxWhereLength)
 	}
+	if text != "" && strings.TrimSpace(text) == "" {
+		return nil, errors.New("where is blank. Give it a filter, or leave it out")
+	}
 	var parser whereParser
 	for rest := strings.TrimSpace(text); rest != ""; {
 		match := whereToken.FindStringSubmatch(rest)
