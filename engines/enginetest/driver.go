@@ -38,6 +38,8 @@ type Driver struct {
 // NewRunID makes an id like a workflow's.
 func NewRunID() string { return fmt.Sprintf("%08x", rand.Uint32()) }
 
+func newFullID() string { return fmt.Sprintf("%016x%016x", rand.Uint64(), rand.Uint64()) }
+
 // Start fixes which table the action means.
 func Start(ctx context.Context, engine engines.Engine, action engines.Action) (*Driver, error) {
 	table, err := engines.ParseTableName(action.Table)
@@ -48,7 +50,8 @@ func Start(ctx context.Context, engine engines.Engine, action engines.Action) (*
 	if err != nil {
 		return nil, engines.ExplainFailure(ctx, engine, table, err)
 	}
-	job := engines.Job{Action: action, Table: table, TableID: description.ID, RunID: NewRunID(), Now: Now}
+	id := newFullID()
+	job := engines.Job{Action: action, Table: table, TableID: description.ID, RunID: id[:8], FullID: id, Now: Now}
 	return &Driver{Engine: engine, Job: job}, nil
 }
 
@@ -197,7 +200,8 @@ func (d *Driver) Settle(ctx context.Context) error {
 
 // Undo takes the run back, as a run of its own.
 func (d *Driver) Undo(ctx context.Context, force bool) (engines.Restoration, error) {
-	job := engines.UndoJob{Table: d.Job.Table, TableID: d.Job.TableID, RunID: NewRunID(), Undoes: d.Job.RunID, Force: force}
+	id := newFullID()
+	job := engines.UndoJob{Table: d.Job.Table, TableID: d.Job.TableID, RunID: id[:8], FullID: id, Undoes: d.Job.RunID, Force: force}
 	return retry(ctx, d, new(Journal), func(attempt engines.Attempt) (engines.Restoration, error) {
 		return d.Engine.Undo(ctx, job, attempt)
 	})

@@ -46,7 +46,9 @@ func Vacuum(ctx context.Context, engine engines.Engine, request engines.Vacuum, 
 		return engines.Cleanup{}, err
 	}
 	// A commit may be dated a moment ahead, to come after its parent.
-	job := engines.VacuumJob{Vacuum: request, Table: d.Job.Table, TableID: d.Job.TableID, RunID: d.Job.RunID, Now: time.Now().Add(later + time.Second)}
+	job := engines.VacuumJob{
+		Vacuum: request, Table: d.Job.Table, TableID: d.Job.TableID, RunID: d.Job.RunID, FullID: d.Job.FullID, Now: time.Now().Add(later + time.Second),
+	}
 	cleanup, err := retry(ctx, d, &d.Journal, func(attempt engines.Attempt) (engines.Cleanup, error) {
 		return engine.(engines.Maintainer).Vacuum(ctx, job, attempt)
 	})
