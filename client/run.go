@@ -98,9 +98,12 @@ func (r *Run[T]) watch(ctx context.Context, report func(Progress)) error {
 		}
 		state, err := r.client.temporal.DescribeWorkflowExecution(ctx, r.workflowID, r.temporalRunID)
 		progress := Progress{Notice: "waiting for Temporal, which does not answer"}
+		_, cannotGoOn := errors.AsType[*serviceerror.FailedPrecondition](err)
 		switch {
 		case ctx.Err() != nil:
 			return nil
+		case cannotGoOn: // This is how the embedded Temporal reports a full disk, or a damaged history.
+			return engines.Failed.Errorf("%w\nRun %s has not ended. It changes its table once or not at all.", err, r.ID)
 		case state.GetWorkflowExecutionInfo().GetCloseTime() != nil:
 			continue // Its result is on the way.
 		case err == nil:

@@ -40,7 +40,9 @@ func OpenHome() (Home, error) {
 	if err == nil {
 		err = home.exclusively(home.load)
 	}
-	if err != nil && engines.KindOf(err) == "" {
+	if engines.CodeOf(engines.Classify(err)) == engines.CodeDiskFull {
+		return home, engines.Classify(err)
+	} else if err != nil && engines.KindOf(err) == "" {
 		err = engines.Invalid.Errorf("onerow cannot use its home folder: %v. Set ONEROW_HOME to a folder that you can write to.", err)
 	}
 	return home, err

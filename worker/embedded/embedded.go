@@ -6,6 +6,7 @@
 package embedded
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,11 +15,14 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/log"
 	"go.temporal.io/server/temporal"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
+
+	"github.com/onerow/onerow/engines"
 )
 
 const (
@@ -34,20 +38,24 @@ type Temporal struct {
 
 	stopHosting context.CancelFunc
 	hosted      chan struct{}
+	watch       *faultWatch
 }
 
 // Open connects to the folder's server, and hosts it whenever no other process does. The metrics
 // are those of the connection, and may be nil.
 func Open(ctx context.Context, dir string, logger log.Logger, metrics client.MetricsHandler) (*Temporal, error) {
+	path := filepath.Join(dir, "history.db")
 	hosting, stopHosting := context.WithCancel(context.WithoutCancel(ctx))
-	t := &Temporal{stopHosting: stopHosting, hosted: make(chan struct{})}
+	t := &Temporal{stopHosting: stopHosting, hosted: make(chan struct{}), watch: newFaultWatch(path)}
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
+	healthy := t.watch.whileHealthy()
+	defer context.AfterFunc(healthy, func() { fail(context.Cause(healthy)) })()
 	go func() {
 		defer close(t.hosted)
-		if err := host(hosting, dir); err != nil && hosting.Err() == nil {
+		if err := host(hosting, dir, t.watch); err != nil && hosting.Err() == nil {
 			logger.Error("The embedded Temporal did not start", "error", err)
-			fail(err)
+			fail(cmp.Or(explainHistoryError(path, err), engines.Classify(err)))
 		}
 	}()
 
@@ -62,18 +70,21 @@ func Open(ctx context.Context, dir string, logger log.Logger, metrics client.Met
 // Close stops the server, if this process hosts it. The caller closes Client.
 func (t *Temporal) Close() {
 	t.stopHosting()
-	<-t.hosted
+	select {
+	case <-t.hosted:
+	case <-t.watch.whileHealthy().Done(): // A server that cannot use its file may never finish starting, or stopping.
+	}
 }
 
 // host waits for the folder's lock, and then runs the server until ctx ends.
-func host(ctx context.Context, dir string) error {
+func host(ctx context.Context, dir string, watch *faultWatch) error {
 	lock := flock.New(filepath.Join(dir, "host.lock"))
 	if _, err := lock.TryLockContext(ctx, retryEvery); err != nil {
 		return err
 	}
 	defer lock.Close()
 
-	database, err := openHistory(ctx, dir)
+	database, err := openHistory(ctx, watch.path)
 	if err != nil {
 		return err
 	}
@@ -86,7 +97,7 @@ func host(ctx context.Context, dir string) error {
 	var reached endpoint
 	// A port that was free a moment ago may have been taken.
 	for range 3 {
-		if server, reached, err = startServer(database, history); err == nil {
+		if server, reached, err = startServer(database, history, watch); err == nil {
 			break
 		}
 	}
@@ -122,6 +133,8 @@ func connect(ctx context.Context, dir string, logger log.Logger, metrics client.
 		connection, err := client.DialContext(ctx, options)
 		if err == nil {
 			return connection, nil
+		} else if fault, isFault := errors.AsType[*serviceerror.FailedPrecondition](err); isFault && ctx.Err() == nil {
+			return nil, engines.Failed.Errorf("%w", fault)
 		}
 		select {
 		case <-ctx.Done():

@@ -30,8 +30,7 @@ const (
 var _ = map[bool]struct{}{false: {}, schema.Version == "0.11" && schema.VisibilityVersion == "0.1": {}}
 
 // openHistory makes or checks the history file, and returns how the server opens it.
-func openHistory(ctx context.Context, dir string) (*config.SQL, error) {
-	path := filepath.Join(dir, "history.db")
+func openHistory(ctx context.Context, path string) (*config.SQL, error) {
 	// SQLite would let others read the file, and gives its journals the file's permissions.
 	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
 	if err != nil {
@@ -42,7 +41,7 @@ func openHistory(ctx context.Context, dir string) (*config.SQL, error) {
 	name := (&url.URL{Path: filepath.ToSlash(path)}).EscapedPath()
 	format, err := ensureSchema(ctx, name)
 	if err != nil {
-		return nil, fmt.Errorf("the history in %s cannot be opened: %w. Move the file away to start a new one", path, err)
+		return nil, fmt.Errorf("the history in %s cannot be opened: %w", path, err)
 	}
 	if format > historyFormat {
 		return nil, engines.Invalid.Errorf("%s was written by a newer onerow (format %d, and this one reads %d). "+

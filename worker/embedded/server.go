@@ -10,8 +10,6 @@ import (
 	"go.temporal.io/server/common/cluster"
 	"go.temporal.io/server/common/config"
 	"go.temporal.io/server/common/dynamicconfig"
-	"go.temporal.io/server/common/log"
-	"go.temporal.io/server/common/log/tag"
 	"go.temporal.io/server/common/membership/static"
 	"go.temporal.io/server/common/metrics"
 	"go.temporal.io/server/common/primitives"
@@ -29,6 +27,10 @@ var services = []string{string(primitives.FrontendService), string(primitives.Hi
 var tuning = dynamicconfig.StaticClient{
 	dynamicconfig.MatchingNumTaskqueueReadPartitions.Key():  1,
 	dynamicconfig.MatchingNumTaskqueueWritePartitions.Key(): 1,
+	// Each action has a task queue, which stays in memory until it has been idle this long. That must outlast a poll.
+	dynamicconfig.MatchingMaxTaskQueueIdleTime.Key():       15 * time.Second,
+	dynamicconfig.MatchingLongPollExpirationInterval.Key(): 10 * time.Second,
+	dynamicconfig.MatchingGetUserDataLongPollTimeout.Key(): 10 * time.Second,
 	// By default no timer fires within a second, and no workflow id is used twice in one.
 	dynamicconfig.TimerProcessorMaxTimeShift.Key():     50 * time.Millisecond,
 	dynamicconfig.WorkflowIdReuseMinimalInterval.Key(): time.Duration(0),
@@ -42,14 +44,7 @@ var tuning = dynamicconfig.StaticClient{
 	dynamicconfig.FrontendMaxNamespaceVisibilityRPSPerInstance.Key(): 1000,
 }
 
-// fatalOnly is the server's logger. The server counts on Fatal not to return.
-type fatalOnly struct{ log.Logger }
-
-type fatal string
-
-func (l fatalOnly) Fatal(message string, _ ...tag.Tag) { panic(fatal(message)) }
-
-func startServer(database *config.SQL, history *sql.DB) (_ temporal.Server, _ endpoint, err error) {
+func startServer(database *config.SQL, history *sql.DB, watch *faultWatch) (_ temporal.Server, _ endpoint, err error) {
 	defer func() {
 		switch panicked := recover().(type) {
 		case nil:
@@ -78,8 +73,8 @@ func startServer(database *config.SQL, history *sql.DB) (_ temporal.Server, _ en
 		temporal.ForServices(services),
 		temporal.WithStaticHosts(hosts),
 		temporal.WithDynamicConfigClient(tuning),
-		temporal.WithChainedFrontendGrpcInterceptors(guardOverlaps(history)),
-		temporal.WithLogger(fatalOnly{log.NewNoopLogger()}),
+		temporal.WithChainedFrontendGrpcInterceptors(watch.intercept, guardOverlaps(history)),
+		temporal.WithLogger(watch),
 		temporal.WithCustomMetricsHandler(metrics.NoopMetricsHandler),
 	)
 	if err != nil {
