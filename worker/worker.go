@@ -6,19 +6,16 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"runtime/debug"
 	"sync"
-	"sync/atomic"
 	"time"
 
+	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/interceptor"
 	"go.temporal.io/sdk/worker"
 
-	"github.com/onerow/onerow/activities"
 	"github.com/onerow/onerow/engines"
-	"github.com/onerow/onerow/workflows"
 )
 
 // Options are a process's settings as a worker.
@@ -51,10 +48,14 @@ type Worker struct {
 	background context.Context
 	steps      runningSteps
 	fatal      chan error
-	stopping   atomic.Bool
+	// running ends at Stop, which then waits for housekeeping.
+	running         context.Context
+	stop            context.CancelFunc
+	housekeeping    sync.WaitGroup
+	followingDemand sync.Once
 
-	mutex   sync.Mutex
-	serving map[string]worker.Worker
+	mutex  sync.Mutex
+	queues map[string]*queue
 }
 
 // New prepares a worker. It takes the values of ctx, but not its end: Stop it to end it.
@@ -64,6 +65,7 @@ func New(ctx context.Context, temporal client.Client, home Home, config Config, 
 		return nil, err
 	}
 	worker.SetBinaryChecksum(version()) // Else the SDK hashes the whole program at each start.
+	running, stop := context.WithCancel(context.WithoutCancel(ctx))
 	return &Worker{
 		Metrics:  cmp.Or(options.Metrics, NewMetrics()),
 		temporal: temporal,
@@ -78,54 +80,23 @@ func New(ctx context.Context, temporal client.Client, home Home, config Config, 
 		fingerprint: config.fingerprint(home.secret),
 		background:  context.WithoutCancel(ctx),
 		fatal:       make(chan error, 1),
-		serving:     map[string]worker.Worker{},
+		running:     running,
+		stop:        stop,
+		queues:      map[string]*queue{},
 	}, nil
 }
 
-// Serve makes sure that the worker works on the queue until Stop, and on the parts of its runs.
-func (w *Worker) Serve(taskQueue string) error {
-	w.mutex.Lock()
-	defer w.mutex.Unlock()
-	if w.stopping.Load() {
-		return errors.New("the worker is stopping")
-	} else if w.serving[taskQueue] != nil {
-		return nil
-	}
-	if err := w.process.announce(taskQueue); err != nil {
-		return err
-	}
-	options := w.sdkOptions()
-	main := worker.New(w.temporal, taskQueue, options)
-	main.RegisterActivity(w.streamSteps())
-	workflows.Register(main, w.options.HeartbeatTimeout)
-	if err := w.start(taskQueue, main); err != nil {
-		return err
-	}
-	w.Metrics.SetReady(w.ready)
-	options.DisableWorkflowWorker, options.MaxConcurrentActivityExecutionSize = true, partsAtOnce
-	parts := workflows.PartsQueue(taskQueue)
-	return w.start(parts, worker.New(w.temporal, parts, options))
-}
-
-// ready asks no connection, since one that is down holds up no other.
-func (w *Worker) ready(ctx context.Context) error {
-	if w.stopping.Load() {
+// ready asks no connection, since one that is down holds up no other. It asks Temporal about the
+// queue, since an API key of Temporal Cloud may make only calls within its namespace.
+func (w *Worker) ready(ctx context.Context, taskQueue string) error {
+	if w.running.Err() != nil {
 		return errors.New("draining")
 	}
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 	defer cancel()
-	if _, err := w.temporal.CheckHealth(ctx, nil); err != nil {
+	if _, err := w.temporal.DescribeTaskQueue(ctx, taskQueue, enumspb.TASK_QUEUE_TYPE_WORKFLOW); err != nil {
 		return errors.New("Temporal does not answer")
 	}
-	return nil
-}
-
-func (w *Worker) start(taskQueue string, started worker.Worker) error {
-	started.RegisterActivity(&activities.Activities{Connections: w.connections})
-	if err := started.Start(); err != nil {
-		return fmt.Errorf("the worker did not start on task queue %q: %w", taskQueue, err)
-	}
-	w.serving[taskQueue] = started
 	return nil
 }
 
@@ -167,14 +138,13 @@ func (w *Worker) Origin() string {
 // Stop takes no more work, lets running steps finish within the drain timeout, interrupts the
 // rest so that another worker can repeat them, and removes the scratch files.
 func (w *Worker) Stop() {
-	w.stopping.Store(true)
+	w.stop()
 	w.mutex.Lock()
-	defer w.mutex.Unlock()
-	var stopping sync.WaitGroup
-	for _, started := range w.serving {
-		stopping.Go(started.Stop)
+	for _, served := range w.queues {
+		w.stopPolling(served)
 	}
-	stopping.Wait()
+	w.mutex.Unlock()
+	w.housekeeping.Wait()
 	if w.steps.awaitEnd() {
 		w.connections.close()
 	}

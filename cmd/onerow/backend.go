@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	temporal "go.temporal.io/sdk/client"
+	sdkworker "go.temporal.io/sdk/worker"
 	"go.uber.org/zap"
 
 	"github.com/onerow/onerow/client"
@@ -15,6 +16,9 @@ import (
 	"github.com/onerow/onerow/worker"
 	"github.com/onerow/onerow/worker/embedded"
 )
+
+// cachedWorkflows is how many runs are kept in memory between their steps. Any more are replayed.
+const cachedWorkflows = 128
 
 // backend hands the command line its worker and the embedded Temporal.
 type backend struct{}
@@ -96,6 +100,8 @@ func (n *node) startWorker(ctx context.Context) (*worker.Worker, error) {
 	if err != nil {
 		return nil, err
 	}
+	// The SDK caches 10,000 workflows by default, and never drops a table's lock, which ends by termination.
+	sdkworker.SetStickyWorkflowCacheSize(cachedWorkflows)
 	started, err := worker.New(ctx, n.temporal, home, config, worker.Options{
 		MemoryLimit:      n.settings.MemoryLimit,
 		SplitRows:        n.settings.SplitRows,
