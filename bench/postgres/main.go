@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"log"
@@ -40,8 +41,10 @@ type scenario struct {
 	share float64
 	// exactCopies repeats every column, and not only the keys.
 	exactCopies bool
-	flags       []string
-	window      string
+	// partitions is how many the rows are spread over, if any.
+	partitions int
+	flags      []string
+	window     string
 }
 
 func latestBy(key string, share float64) scenario {
@@ -51,6 +54,11 @@ func latestBy(key string, share float64) scenario {
 		flags:  []string{"--keys", key, "--latest", "updated_at"},
 		window: "PARTITION BY " + key + " ORDER BY updated_at DESC",
 	}
+}
+
+func partitioned(s scenario, partitions int) scenario {
+	s.name, s.partitions = fmt.Sprintf("%s, %d partitions", s.name, partitions), partitions
+	return s
 }
 
 var scenarios = []scenario{
@@ -64,6 +72,8 @@ var scenarios = []scenario{
 		flags: []string{"--keys", "*"}, window: "PARTITION BY order_id, order_uuid, updated_at, amount, note",
 	},
 	latestBy("order_id", 0.5),
+	partitioned(latestBy("order_id", 0.1), 120),
+	partitioned(latestBy("order_id", 0.1), 5000),
 }
 
 func main() {
@@ -109,7 +119,7 @@ func (b bench) printTable(ctx context.Context) error {
 	}
 	fmt.Printf("PostgreSQL %s with default settings, %d rows, no index, --memory-limit %s, median of %d.\n\n",
 		b.conn.PgConn().ParameterStatus("server_version"), b.rows, b.memoryLimit, b.trials)
-	fmt.Println("| key | `DELETE` with `row_number` | `onerow dedup` | times as fast | worker's peak memory |\n|---|---|---|---|---|")
+	fmt.Println("| key | `DELETE` with `row_number` | `onerow dedup` | times as fast | worker's peak memory | server's peak memory |\n|---|---|---|---|---|---|")
 	for _, s := range scenarios {
 		if !only.MatchString(s.name) {
 			continue
@@ -118,13 +128,16 @@ func (b bench) printTable(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		stopWatching := watchServerMemory(ctx, b.conn.Config())
 		peer, ours, err := b.measure(ctx, s)
+		serverPeak, watchErr := stopWatching()
 		peak := worker.PeakMiB()
 		worker.Stop()
-		if err != nil {
+		if err = errors.Join(err, watchErr); err != nil {
 			return fmt.Errorf("%s: %w", s.name, err)
 		}
-		fmt.Printf("| %s | %.2f s | %.2f s | %.1f | %d MiB |\n", s.name, peer.Seconds(), ours.Seconds(), peer.Seconds()/ours.Seconds(), peak)
+		fmt.Printf("| %s | %.2f s | %.2f s | %.1f | %d MiB | %d MiB |\n",
+			s.name, peer.Seconds(), ours.Seconds(), peer.Seconds()/ours.Seconds(), peak, serverPeak)
 	}
 	return nil
 }
@@ -140,8 +153,34 @@ const seedSQL = `
 		FROM generate_series(1, %[1]d) i) picked,
 		LATERAL (SELECT CASE WHEN %[3]t THEN original ELSE i END AS version) versioned`
 
-const plainDeleteSQL = `DELETE FROM orders WHERE ctid IN (
-	SELECT ctid FROM (SELECT ctid, row_number() OVER (%s) AS place FROM orders) ranked WHERE place > 1)`
+const plainDeleteSQL = `DELETE FROM orders WHERE (%[1]s) IN (
+	SELECT %[1]s FROM (SELECT %[1]s, row_number() OVER (%[2]s) AS place FROM orders) ranked WHERE place > 1)`
+
+func (s scenario) plainDelete() string {
+	if s.partitions > 0 {
+		return fmt.Sprintf(plainDeleteSQL, "tableoid, ctid", s.window)
+	}
+	return fmt.Sprintf(plainDeleteSQL, "ctid", s.window)
+}
+
+// The loops commit as they go, since one transaction could not lock thousands of tables and their parts.
+const (
+	dropTablesSQL = `DO $$ DECLARE name text; BEGIN
+		FOR name IN SELECT tablename FROM pg_tables WHERE tablename LIKE 'orders%' ORDER BY 1 DESC LOOP
+			EXECUTE 'DROP TABLE ' || name; COMMIT;
+		END LOOP; END $$`
+	addPartitionsSQL = `DO $$ BEGIN FOR i IN 0..%[1]d - 1 LOOP
+			EXECUTE format('CREATE TABLE orders_%%s PARTITION OF orders FOR VALUES WITH (MODULUS %[1]d, REMAINDER %%1$s)
+				WITH (autovacuum_enabled = off)', i); COMMIT;
+		END LOOP; END $$`
+)
+
+func (s scenario) createTable() []string {
+	if s.partitions == 0 {
+		return []string{"CREATE TABLE orders WITH (autovacuum_enabled = off) AS TABLE seed"}
+	}
+	return []string{"CREATE TABLE orders (LIKE seed) PARTITION BY HASH (updated_at)", fmt.Sprintf(addPartitionsSQL, s.partitions), "INSERT INTO orders TABLE seed"}
+}
 
 // measure takes turns between the two, so that a change in the machine's load meets both.
 func (b bench) measure(ctx context.Context, s scenario) (peer, ours time.Duration, err error) {
@@ -150,7 +189,7 @@ func (b bench) measure(ctx context.Context, s scenario) (peer, ours time.Duratio
 		return 0, 0, err
 	}
 	ways := []func() error{
-		func() error { return b.exec(ctx, fmt.Sprintf(plainDeleteSQL, s.window)) },
+		func() error { return b.exec(ctx, s.plainDelete()) },
 		func() error {
 			_, _, err := b.rig.Run(ctx, b.onerow, append([]string{"dedup", "shop/public/orders"}, s.flags...)...)
 			return err
@@ -160,7 +199,7 @@ func (b bench) measure(ctx context.Context, s scenario) (peer, ours time.Duratio
 	var outcomes []string
 	for range b.trials {
 		for i, way := range ways {
-			took, outcome, err := b.trial(ctx, way)
+			took, outcome, err := b.trial(ctx, s, way)
 			if err != nil {
 				return 0, 0, err
 			}
@@ -174,9 +213,8 @@ func (b bench) measure(ctx context.Context, s scenario) (peer, ours time.Duratio
 }
 
 // trial times one way on a fresh table, and returns a digest of the rows that it left.
-func (b bench) trial(ctx context.Context, way func() error) (took time.Duration, outcome string, err error) {
-	err = b.exec(ctx, "DROP TABLE IF EXISTS orders", "CREATE TABLE orders WITH (autovacuum_enabled = off) AS TABLE seed",
-		"VACUUM ANALYZE orders", "CHECKPOINT")
+func (b bench) trial(ctx context.Context, s scenario, way func() error) (took time.Duration, outcome string, err error) {
+	err = b.exec(ctx, slices.Concat([]string{dropTablesSQL}, s.createTable(), []string{"VACUUM ANALYZE orders", "CHECKPOINT"})...)
 	if err != nil {
 		return 0, "", err
 	}
