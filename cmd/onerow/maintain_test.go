@@ -69,3 +69,25 @@ func TestPostgreSQLIsNotOptimized(t *testing.T) {
 	s := newSite(t, postgresKind.open(t))
 	s.run("optimize", s.orders().String()).exits(2, "Iceberg and Delta Lake", "Nothing was changed.")
 }
+
+func TestPostgreSQLKeepsRemovedRowsUntilTheirUndoEnds(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, postgresKind.open(t))
+	table := s.orders()
+	undone := resultOf(s.run(table.dedup()...))
+	assert.Contains(t, undone.Summary, "Removed rows kept for 14 days")
+	s.run("undo", undone.RunID).exits(0)
+	table.requireRows(orders)
+
+	expired := resultOf(s.run(table.dedup("--undo-for", "1ms")...))
+	preview := printed[workflows.VacuumResult](s.run("vacuum", table.String(), "--dry-run", "--json"))
+	assert.Equal(t, []string{expired.RemovedTable}, preview.TablesDropped)
+	assert.Len(t, table.copies("removed"), 2)
+
+	released := printed[workflows.VacuumResult](s.run("vacuum", table.String(), "--release-undo", "--json"))
+	assert.Equal(t, []string{undone.RemovedTable, expired.RemovedTable}, released.TablesDropped)
+	assert.Empty(t, released.Warnings)
+	assert.Empty(t, table.copies("removed"))
+	s.run("undo", expired.RunID).exits(3, "expired")
+	table.requireRows(latestOrders)
+}

@@ -8,8 +8,7 @@ import (
 )
 
 func TestConformance(t *testing.T) {
-	t.Parallel()
-	enginetest.Run(t, postgrestest.NewStore(t))
+	onEachVersion(t, func(t *testing.T, server *postgrestest.Server) { enginetest.Run(t, server.NewStore(t)) })
 }
 
 func TestRealWeatherData(t *testing.T) {

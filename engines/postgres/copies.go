@@ -48,7 +48,8 @@ func (p *plan) createCopy(ctx context.Context, purpose, ending string, original 
 		return copied{}, err
 	}
 	kind := "TABLE"
-	if made.table = made.name; published {
+	made.table = made.name
+	if published {
 		kind, made.table = "UNLOGGED TABLE", quoteName(schema, p.copyName(purpose, ending+"_source"))
 	}
 	if made.Copy, err = p.createPrivate(ctx, kind, made.table, query); err != nil || !secure {
@@ -71,9 +72,19 @@ func (p *plan) finishCopy(ctx context.Context, made *copied, withChildren bool) 
 			return err
 		}
 	}
-	query := "TABLE ONLY " + made.table
+	source := "ONLY " + made.table
 	if withChildren {
-		query = "TABLE " + made.table
+		source = made.table
+	}
+	var filled bool
+	if err := p.QueryRow(ctx, "SELECT EXISTS (TABLE "+source+")").Scan(&filled); err != nil {
+		return err
+	}
+	query := "SELECT * FROM " + source
+	if filled {
+		// The cast fails a REFRESH that would empty the view. The restore of a dump, whose OIDs differ, must not fail.
+		query += fmt.Sprintf(` WHERE (CASE WHEN EXISTS (TABLE %s) OR %s::regclass::oid <> %d THEN '1'
+			ELSE 'not refreshed: this view holds the only copy of its rows' END)::int = 1`, source, quoteText(made.table), made.Copy)
 	}
 	view, err := p.createPrivate(ctx, "MATERIALIZED VIEW", made.name, query)
 	made.Source, made.Copy = made.Copy, view
@@ -128,7 +139,8 @@ func (p *plan) copyParts(ctx context.Context, purpose, withData string) ([]copie
 	if err != nil {
 		return nil, err
 	}
-	if p.copyID = p.runID; len(namesakes) > 0 {
+	p.copyID = p.runID
+	if len(namesakes) > 0 {
 		p.copyID = p.job.ID()
 	}
 	var copies []copied

@@ -58,18 +58,30 @@ func (p *plan) remove(ctx context.Context, scanned sieve) (engines.Removal, erro
 	if err != nil {
 		return engines.Removal{}, err
 	}
-	defer ranked.pairs.close()
+	defer func() { ranked.pairs.close() }()
+	if err := faults.At(ctx, faults.Ranked); err != nil {
+		return engines.Removal{}, err
+	}
+	var keysLeft int64
+	if p.leavesBusyKeys {
+		if keysLeft, err = p.leaveBusyKeys(ctx, ranked); err != nil {
+			return engines.Removal{}, err
+		}
+	}
 	found, err := p.judge(ctx, ranked, references)
 	if err != nil {
 		return engines.Removal{}, err
 	}
-	r := removal{plan: p, pairs: ranked.pairs, references: references, resent: ranked.resent, result: engines.Removal{Stats: found.Stats, Warnings: found.Warnings}}
+	r := removal{plan: p, pairs: ranked.pairs, references: references, resent: ranked.resent}
+	r.result = engines.Removal{Stats: found.Stats, Warnings: found.Warnings, KeysLeft: keysLeft}
 	if err := engines.Refusal(p.name, found.Warnings); err != nil || found.RowsToRemove == 0 {
 		return r.result, err
 	}
 	r.result.Reversible, r.result.KeptFor = found.Reversible, found.KeptFor
-	if r.result.UniqueIndex, err = p.uniqueIndex(ctx, widestKey); err != nil {
-		return engines.Removal{}, err
+	if keysLeft == 0 {
+		if r.result.UniqueIndex, err = p.uniqueIndex(ctx, widestKey); err != nil {
+			return engines.Removal{}, err
+		}
 	}
 	for _, step := range []func(context.Context) error{r.protectSurvivors, r.keepLosers, r.change, r.resendSurvivors, r.recordUndo} {
 		if err := step(ctx); err != nil {
@@ -90,14 +102,14 @@ func (p *plan) rankAgain(ctx context.Context, sieve sieve, stats engines.Stats) 
 }
 
 func (r *removal) protectSurvivors(ctx context.Context) error {
-	if err := faults.At(ctx, faults.Ranked); err != nil {
-		return err
-	}
 	// An UPDATE that had waited for a resent row would find it deleted, and change nothing.
 	if len(r.resent) > 0 {
 		if err := r.run(ctx, "LOCK TABLE "+r.table.root().SQL+" IN EXCLUSIVE MODE"); err != nil {
 			return err
 		}
+	}
+	if r.leavesBusyKeys {
+		return nil // Those that are left in the pairs are locked already.
 	}
 	return r.lockSurvivors(ctx, r.table, r.pairs)
 }

@@ -79,7 +79,8 @@ func withoutTimeouts(config *pgx.ConnConfig) (_ *pgx.ConnConfig, statements []st
 	for _, option := range timeoutOption.FindAllStringSubmatch(settings["options"], -1) {
 		settings[option[1]] = cmp.Or(settings[option[1]], option[2])
 	}
-	if settings["options"] = timeoutOption.ReplaceAllString(settings["options"], ""); settings["options"] == "" {
+	settings["options"] = timeoutOption.ReplaceAllString(settings["options"], "")
+	if settings["options"] == "" {
 		delete(settings, "options")
 	}
 	for _, name := range timeoutSettings {

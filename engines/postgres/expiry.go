@@ -20,6 +20,7 @@ type keptRun struct {
 	OID     uint32
 	Name    string
 	Comment string
+	MayDrop bool
 
 	record record
 	// own is false for a run on another partition of the same table, or on a table that has been dropped.
@@ -31,8 +32,7 @@ type keptRun struct {
 type keptTable struct {
 	relation
 
-	MayDrop bool
-	Bytes   int64
+	Bytes int64
 }
 
 // expired is never true of the tables that a user asked for.
@@ -50,7 +50,7 @@ func tableOID(tableID string) (database string, oid uint32) {
 // adds what they kept for tables that have been dropped, which no run could otherwise reach.
 func (s *session) keptRuns(ctx context.Context, tableID string) ([]keptRun, error) {
 	runs, err := collect[keptRun](ctx, s, `
-		SELECT c.oid, relname AS name, description AS comment
+		SELECT c.oid, relname AS name, description AS comment, pg_has_role(relowner, 'USAGE') AS may_drop
 		FROM pg_class c JOIN pg_description ON objoid = c.oid AND classoid = 'pg_class'::regclass AND objsubid = 0
 		WHERE relkind IN ('r', 'm') AND relname ~ '_(removed|backup)_[0-9a-f]{8,32}$' ORDER BY c.oid`)
 	if err != nil || len(runs) == 0 {
@@ -73,7 +73,8 @@ func (s *session) keptRuns(ctx context.Context, tableID string) ([]keptRun, erro
 		FROM unnest($1::oid[]) WITH ORDINALITY given(original, place) ORDER BY place`, originals, target)
 	runs = nil
 	for i, kin := range kinship {
-		if ours[i].own = kin.Own; kin.Own || kin.Related {
+		ours[i].own = kin.Own
+		if kin.Own || kin.Related && ours[i].MayDrop {
 			runs = append(runs, ours[i])
 		}
 	}
@@ -89,7 +90,7 @@ func (s *session) findTables(ctx context.Context, run *keptRun) (err error) {
 	}
 	run.tables, err = collect[keptTable](ctx, s, `
 		SELECT c.oid, nspname AS schema, relname AS name, format('%I.%I', nspname, relname) AS sql, relkind::text AS kind,
-			pg_has_role(relowner, 'USAGE') AS may_drop, coalesce(pg_total_relation_size(c.oid), 0) AS bytes
+			coalesce(pg_total_relation_size(c.oid), 0) AS bytes
 		FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
 		WHERE c.oid = ANY ($1) AND relkind IN ('r', 'm') AND relowner = (SELECT relowner FROM pg_class WHERE oid = $2)
 			AND relname ~ $3

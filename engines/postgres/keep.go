@@ -33,7 +33,8 @@ func undoWindow(action engines.Action) (keeps bool, window time.Duration) {
 // planUndo sets whether the run can be undone, and adds the guards against keeping its rows.
 func (p *plan) planUndo(ctx context.Context, found *engines.Findings) error {
 	action := p.job.Action
-	if found.Reversible, found.KeptFor = undoWindow(action); !found.Reversible || found.RowsToRemove == 0 {
+	found.Reversible, found.KeptFor = undoWindow(action)
+	if !found.Reversible || found.RowsToRemove == 0 {
 		return nil
 	}
 	obstacles, err := p.obstaclesToKeeping(ctx)

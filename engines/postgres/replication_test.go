@@ -206,6 +206,13 @@ func testSharedIdentity(t *testing.T, sides replicated) {
 	r.requirePeopleOnBothSides("3 4 6")
 	r.subscriber.requireRows("SELECT shout, length(story) FROM people ORDER BY id", "CY|␀ ANN|27000 BOB|27000")
 	r.requireRows("TABLE notes", "3")
+
+	// The row that has the loser's identity need not be the loser's survivor.
+	r.exec("DROP TABLE notes")
+	r.slipPast("'cy'")
+	r.exec("UPDATE people SET story = NULL WHERE id = 4")
+	r.deduplicate(keys("story"), nullsEqual, where("id > 0"))
+	r.requirePeopleOnBothSides("4 6 7")
 }
 
 func TestUnpublishedCopiesOutlastACrash(t *testing.T) {
@@ -217,6 +224,7 @@ func TestUnpublishedCopiesOutlastACrash(t *testing.T) {
 	driver := db.deduplicate(backup)
 	db.exec("REFRESH MATERIALIZED VIEW " + driver.Backup.Table.Name)
 	server.Restart(t)
+	require.ErrorContains(t, db.Try(t, "REFRESH MATERIALIZED VIEW "+driver.Backup.Table.Name), "only copy")
 	db.requireRows("SELECT id FROM "+driver.Backup.Table.Name+" ORDER BY id", everyone)
 	db.undo(driver)
 	db.requirePeople(everyone)

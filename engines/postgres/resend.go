@@ -3,12 +3,13 @@ package postgres
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/onerow/onerow/engines"
 )
 
-// checkSharedIdentities finds the survivors that have a loser's replica identity, as a corrupt
+// checkSharedIdentities finds the rows that stay and have a loser's replica identity, as a corrupt
 // index allows. A subscriber would take the loser's DELETE for theirs, so they are sent again
 // after it. An UPDATE would not do: a subscriber skips that for a row which it no longer has.
 func (p *plan) checkSharedIdentities(ctx context.Context, ranked *ranking, references []*reference) (_ []engines.Warning, err error) {
@@ -27,58 +28,89 @@ func (p *plan) checkSharedIdentities(ctx context.Context, ranked *ranking, refer
 
 // identityGroup is some partitions that have one replica identity, and can be read in one statement.
 type identityGroup struct {
-	from, columns string
+	from, columns, hash string
 }
 
-func (p *plan) sharedIdentities(ctx context.Context, list *pairList) (addresses, error) {
+// identityGroups returns the groups of each replicated partition or child, by its OID.
+func (p *plan) identityGroups(ctx context.Context) (map[uint64][]identityGroup, error) {
 	replicated, err := p.replicatedTables(ctx, p.table.root(), publishedDelete)
-	if err != nil || len(replicated) == 0 {
+	if err != nil {
 		return nil, err
 	}
 	groupsOf := map[uint64][]identityGroup{}
 	for _, table := range replicated {
-		group := identityGroup{from: p.table.root().own(), columns: commas(table.sent.Key)}
+		read := p.table
 		if p.table.inherited() {
-			group.from = p.table.byOID[table.Leaf].own()
+			if read, err = p.tableOf(ctx, []relation{p.table.byOID[table.Leaf]}); err != nil {
+				return nil, err
+			}
 		}
-		if leaf := uint64(table.Leaf); group.columns != "" && !slices.Contains(groupsOf[leaf], group) {
+		var identity []expression
+		for _, column := range read.attributes {
+			if slices.Contains(table.sent.Key, column.SQL) {
+				identity = append(identity, read.field(engines.Term{Path: []string{column.Name}}))
+			}
+		}
+		group := identityGroup{from: read.root().own(), columns: commas(table.sent.Key), hash: hashSQL(identity)}
+		if leaf := uint64(table.Leaf); len(identity) > 0 && !slices.Contains(groupsOf[leaf], group) {
 			groupsOf[leaf] = append(groupsOf[leaf], group)
 		}
 	}
-	var shared addresses
+	return groupsOf, nil
+}
+
+// sharedIdentities returns the rows that pass the filter, stay, and have the identity of a loser.
+func (p *plan) sharedIdentities(ctx context.Context, list *pairList) (addresses, error) {
+	groupsOf, err := p.identityGroups(ctx)
+	if err != nil || len(groupsOf) == 0 {
+		return nil, err
+	}
+	p.doing("checking replica identities")
+	shared := map[address]bool{}
 	err = list.eachBatch(func(batch pairs) error {
-		grouped := map[identityGroup]pairs{}
-		for _, one := range batch {
-			// A unique index of a partitioned table holds the columns that choose the partition.
-			if one.loser.table != one.survivor.table {
-				continue
-			}
-			for _, group := range groupsOf[one.loser.table] {
-				grouped[group] = append(grouped[group], one)
+		grouped := map[identityGroup]addresses{}
+		for _, loser := range batch.losers() {
+			for _, group := range groupsOf[loser.table] {
+				grouped[group] = append(grouped[group], loser)
 			}
 		}
-		for group, some := range grouped {
-			found, err := p.withEqualIdentity(ctx, group, some)
-			if shared = append(shared, found...); err != nil {
-				return err
+		return p.readingRows(ctx, func() error {
+			for group, losers := range grouped {
+				if err := p.findEqualIdentities(ctx, group, losers, shared); err != nil {
+					return err
+				}
 			}
+			return nil
+		}, "nestloop")
+	})
+	if err != nil || len(shared) == 0 {
+		return nil, err
+	}
+	err = list.eachBatch(func(batch pairs) error {
+		for _, one := range batch {
+			delete(shared, one.loser)
 		}
 		return nil
 	})
-	return shared.distinct(), err
+	return slices.Collect(maps.Keys(shared)), err
 }
 
-// withEqualIdentity compares records, whose equality is that of their columns' indexes whatever search_path is.
-func (p *plan) withEqualIdentity(ctx context.Context, group identityGroup, some pairs) (survivors addresses, err error) {
-	rows, _ := p.Query(ctx, withPairs+fmt.Sprintf(`, identified(oid, tid, identity) AS NOT MATERIALIZED (SELECT tableoid, ctid, ROW(%s) FROM %s)
-		SELECT s.oid, s.tid FROM pair JOIN identified l ON l.oid = loser_table AND l.tid = loser
-			JOIN identified s ON s.oid = survivor_table AND s.tid = survivor
-		WHERE record_eq(l.identity, s.identity)`, group.columns, group.from), some.arguments()...) // Err returns the error.
+// findEqualIdentities adds each row that has the identity of a loser other than itself. It looks
+// within the loser's partition, since a unique index holds the columns that choose one. Records
+// compare as their columns' indexes do, whatever search_path is.
+func (p *plan) findEqualIdentities(ctx context.Context, group identityGroup, losers addresses, found map[address]bool) error {
+	args := append(slices.Clone(p.filterArgs), losers.tables(), losers.tids())
+	rows, _ := p.Query(ctx, fmt.Sprintf(`
+		WITH identified(oid, tid, hash, identity) AS NOT MATERIALIZED (SELECT tableoid, ctid, %s, ROW(%s) FROM %s)
+		SELECT oid, tid FROM identified other WHERE EXISTS (
+			SELECT FROM identified loser JOIN unnest($%d::oid[], $%d::tid[]) given(oid, tid) USING (oid, tid)
+			WHERE loser.oid = other.oid AND loser.hash = other.hash AND loser.tid <> other.tid AND record_eq(loser.identity, other.identity))`,
+		group.hash, group.columns, group.from+whereClause(p.filter), len(args)-1, len(args)), inBinary(args...)...) // Err returns the error.
 	defer rows.Close()
 	for rows.Next() {
-		survivors = append(survivors, decodeAddress(rows.RawValues()[0], rows.RawValues()[1]))
+		found[decodeAddress(rows.RawValues()[0], rows.RawValues()[1])] = true
 	}
-	return survivors, rows.Err()
+	return rows.Err()
 }
 
 // obstacleToResending names what would act on the DELETE or the INSERT of a row that stays, or is "".
@@ -123,9 +155,10 @@ func (r *removal) resendSurvivors(ctx context.Context) error {
 		stored := commas(columnList(slices.DeleteFunc(columns, func(a attribute) bool { return a.Generated })))
 		rows, err := r.exec(ctx, fmt.Sprintf("WITH resent AS (DELETE FROM %s RETURNING %s) INSERT INTO %s (%[2]s) OVERRIDING SYSTEM VALUE TABLE resent",
 			selected.from, stored, selected.relation.SQL), selected.args...)
-		if missed -= rows; err != nil {
+		if err != nil {
 			return err
 		}
+		missed -= rows
 	}
 	if missed != 0 {
 		return engines.Failed.Errorf("%s: %d of the rows that stay could not be sent again.", r.name, missed)

@@ -90,7 +90,8 @@ func (p *plan) judge(ctx context.Context, ranked *ranking, references []*referen
 		return found, err
 	}
 	warnings, err := p.checkReferences(ctx, references, ranked.pairs)
-	if found.Warnings = append(found.Warnings, warnings...); err != nil || engines.Refusal(p.name, warnings) != nil {
+	found.Warnings = append(found.Warnings, warnings...)
+	if err != nil || engines.Refusal(p.name, warnings) != nil {
 		return found, err
 	}
 	warnings, err = p.checkSharedIdentities(ctx, ranked, references)

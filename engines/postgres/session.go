@@ -26,6 +26,8 @@ type session struct {
 	progress atomic.Pointer[engines.Progress]
 	// blockers is set during transact.
 	blockers *blockerWatch
+	// leavesBusyKeys is set once other writers have kept a removal from taking all keys at once.
+	leavesBusyKeys bool
 	// escapesJSON is set once the server has failed to read a json value.
 	escapesJSON bool
 }

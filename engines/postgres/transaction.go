@@ -18,6 +18,7 @@ const (
 	shortestLockWait = 2 * time.Second
 	// While we wait for one row, others may be waiting for the rows that we hold.
 	longestLockWait = 8 * time.Second
+	triesForAllKeys = 2
 	mostConflicts   = 15
 	watchInterval   = 300 * time.Millisecond
 )
@@ -63,6 +64,7 @@ func (s *session) transact(ctx context.Context, tableID string, access access, w
 		default:
 			return err
 		}
+		s.leavesBusyKeys = conflicts >= triesForAllKeys || waited >= s.engine.patience/4
 		select {
 		case <-time.After(pause):
 		case <-ctx.Done():

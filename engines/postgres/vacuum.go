@@ -88,7 +88,7 @@ func (v *vacuum) reasonToKeep(run keptRun) engines.Kept {
 		return engines.Kept{Reason: engines.KeptForUndo, Why: "for the undo of earlier runs. Use --release-undo to give that up"}
 	case v.cleanup.Retained > 0 && run.record.Made.Add(v.cleanup.Retained).After(v.job.Now):
 		return engines.Kept{Reason: engines.KeptForRetention, Why: "whose rows were removed within the time that --retain asks for"}
-	case slices.ContainsFunc(run.tables, func(t keptTable) bool { return !t.MayDrop }):
+	case !run.MayDrop:
 		return engines.Kept{Reason: keptForOwner, Why: "that another role owns. Vacuum as that role"}
 	}
 	return engines.Kept{}

@@ -1,0 +1,109 @@
+package postgres
+
+import (
+	"context"
+	"slices"
+)
+
+// These lock the rows that nobody else holds. They never wait, and so cause no deadlock.
+const (
+	trySurvivorsSQL = "SELECT count(*) FROM (SELECT FROM %s FOR SHARE SKIP LOCKED) locked"
+	tryLosersSQL    = "SELECT count(*) FROM (SELECT FROM %s FOR UPDATE SKIP LOCKED) locked"
+)
+
+const (
+	rowsPerLock = 2048
+	// mostSplits bounds the search for single busy rows, where most rows are busy.
+	mostSplits = 20_000
+)
+
+// busyRows are the rows that another writer holds, or has changed since the snapshot.
+type busyRows struct {
+	*plan
+
+	found  map[address]bool
+	splits int
+}
+
+// lock locks the rows that are not busy. The server does not say which row of a statement had
+// changed, so a statement that fails is taken back and tried in halves.
+func (b *busyRows) lock(ctx context.Context, statement string, rows addresses) error {
+	if err := b.run(ctx, "SAVEPOINT locking"); err != nil {
+		return err
+	}
+	missed, err := b.apply(ctx, statement, b.table, rows, false)
+	if err == nil && missed == 0 {
+		return b.run(ctx, "RELEASE locking")
+	} else if err != nil && sqlState(err) != serializationFailure {
+		return err
+	}
+	if err := b.run(ctx, "ROLLBACK TO locking", "RELEASE locking"); err != nil {
+		return err
+	}
+	if len(rows) == 1 || b.splits == mostSplits {
+		for _, row := range rows {
+			b.found[row] = true
+		}
+		return nil
+	}
+	b.splits++
+	if err := b.lock(ctx, statement, rows[:len(rows)/2]); err != nil {
+		return err
+	}
+	return b.lock(ctx, statement, rows[len(rows)/2:])
+}
+
+// lockBatch returns the survivors of the keys that have a busy row.
+func (b *busyRows) lockBatch(ctx context.Context, batch pairs) (survivors addresses, err error) {
+	clear(b.found)
+	for _, side := range []struct {
+		statement string
+		rows      addresses
+	}{{trySurvivorsSQL, batch.survivors()}, {tryLosersSQL, batch.losers()}} {
+		for rows := range slices.Chunk(side.rows.distinct(), rowsPerLock) {
+			if err := b.lock(ctx, side.statement, rows); err != nil {
+				return nil, err
+			}
+		}
+	}
+	for _, one := range batch {
+		if b.found[one.loser] || b.found[one.survivor] {
+			survivors = append(survivors, one.survivor)
+		}
+	}
+	return survivors, nil
+}
+
+// leaveBusyKeys locks the ranked rows, and takes out of the ranking each key that has a busy row.
+// It returns how many those are. No other writer can then fail the removal of the rest.
+func (p *plan) leaveBusyKeys(ctx context.Context, ranked *ranking) (int64, error) {
+	p.doing("locking the rows that other writers are not changing")
+	busy, left := busyRows{plan: p, found: map[address]bool{}}, map[address]bool{}
+	err := ranked.pairs.eachBatch(func(batch pairs) error {
+		survivors, err := busy.lockBatch(ctx, batch)
+		for _, survivor := range survivors {
+			left[survivor] = true
+		}
+		return err
+	})
+	if err != nil || len(left) == 0 {
+		return 0, err
+	}
+	all := ranked.pairs
+	defer all.close()
+	ranked.pairs = newPairList(p.engine.resources)
+	err = all.eachBatch(func(batch pairs) error {
+		for _, one := range batch {
+			if left[one.survivor] {
+				continue
+			}
+			if err := ranked.pairs.add(one); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	ranked.stats.RowsToRemove = ranked.pairs.count
+	ranked.stats.DuplicateKeys -= int64(len(left))
+	return int64(len(left)), err
+}
