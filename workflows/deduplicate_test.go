@@ -27,7 +27,8 @@ func TestRunTakesItsStepsInOrderAndSummarizes(t *testing.T) {
 	assert.Regexp(t, "^[0-9a-f]{8}$", result.RunID)
 	assert.Equal(t, "dwh/sales/orders_backup_"+result.RunID, result.BackupTable)
 	assert.Equal(t, fmt.Sprintf(`Removed 42 duplicate rows across 17 keys from 'orders' (1042 rows before, 1000 after), key: (id).
-Previous state: snapshot 4632019173921515424, kept for 14 days. Undo: onerow undo %[1]s.
+Previous state: snapshot 4632019173921515424. Undo: onerow undo %[1]s.
+onerow's vacuum keeps that snapshot for 14 days. Another engine's clean-up can end the undo sooner.
 Backup kept: orders_backup_%[1]s.`, result.RunID), result.Summary)
 	s.record("removed")
 }

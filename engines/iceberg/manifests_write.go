@@ -158,8 +158,11 @@ func (d *draft) writeManifest(
 		return err
 	}
 	written, err := writer.ToManifestFile(path, size)
-	d.manifests = append(d.manifests, written)
-	return err
+	if err != nil {
+		return err
+	}
+	d.manifests = append(d.manifests, withEmptyBounds(written))
+	return nil
 }
 
 // schemaFor returns the newest schema that has all of a spec's columns, which gives its partitions their types.
