@@ -38,8 +38,6 @@ same(ids("packed-0"), ` + importedIDs + `)
 same(read("copy").to_pylist(), [{"id": 0, "points": None, "pairs": [("a", None)], "_row_id": 100},
     {"id": 2, "points": [None, {"x": 5}], "pairs": [("b", [1, None])], "_row_id": 102}])
 same(read("packed-0")["points"].to_pylist(), [None, [], [None, {"x": 5}]] * 2)`)
-	require.False(t, w.open("in").LacksFieldIDs(), "a file with no ids at all is read by the name mapping")
-	require.False(t, w.open("copy").LacksFieldIDs())
 }
 
 func TestRewritingRepairsAFileInWhichOnlyLineageHasIDs(t *testing.T) {
@@ -47,7 +45,6 @@ func TestRewritingRepairsAFileInWhichOnlyLineageHasIDs(t *testing.T) {
 	w.python(`
 lineage = pa.field("_row_id", pa.int64(), metadata={"PARQUET:field_id": "2147483540"})
 pq.write_table(read("in").append_column(lineage, pa.array([7, None, 9])), "partial")`)
-	require.True(t, w.open("partial").LacksFieldIDs())
 	w.copy("partial", "copy", Copy{Inherited: []Inherited{rowID}})
 	w.pack(roomy, "partial")
 	w.python(`

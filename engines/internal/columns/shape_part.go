@@ -246,15 +246,3 @@ func (p *part) buildChildren() (fields schema.FieldList, err error) {
 	}
 	return fields, nil
 }
-
-// LacksFieldIDs reports whether the file has ids for some fields and not for others of the table's.
-// Java's Iceberg ignores the name mapping in such a file, and reads those fields as NULL.
-func (s Source) LacksFieldIDs() bool {
-	return !s.Schema.ByName && s.root.hasAnyID() && s.describe(func(*node) bool { return false }).gainsID()
-}
-
-func (p *part) gainsID() bool {
-	return slices.ContainsFunc(p.children, func(child *part) bool {
-		return child.id >= 0 && child.stored.FieldID() < 0 && !child.ignored || child.gainsID()
-	})
-}
