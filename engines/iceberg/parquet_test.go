@@ -135,3 +135,12 @@ func TestTextThatIsNotJSONMattersOnlyInRowsThatCount(t *testing.T) {
 	f.deduplicate(engines.Action{Keys: []string{"doc.n"}, Where: "id < 3"})
 	f.requireIDs("2 3")
 }
+
+func TestDataAndDeleteFilesHavePageChecksums(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, icebergtest.Options{Properties: mergeOnRead}, orders, "1|a|1 2|a|2 3|b|1")
+	f.deduplicate(latestByKey)
+	f.optimize(engines.Optimize{})
+	require.Equal(t, []int{2}, icebergtest.Python[[]int](t, f.store, f.name,
+		enginetest.CountChecksummedFiles+`result = checksummed(table.location().removeprefix("file://"), "onerow-*.parquet")`))
+}

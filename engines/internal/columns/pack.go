@@ -17,6 +17,8 @@ const (
 	rowGroupRows  = 1 << 20
 	// mostHeldRows keeps a row's index within 32 bits.
 	mostHeldRows = 1 << 30
+	// sortingBytesPerRow is a guess at what an Order takes, for rows that are not yet held.
+	sortingBytesPerRow = 48
 	// footerBytesPerChunk is about what the footer's entry for a column chunk takes in memory.
 	footerBytesPerChunk = 1 << 10
 )
@@ -192,7 +194,7 @@ func (p *Packer) takeSome(ctx context.Context) (err error) {
 	}
 	from, room := p.reading, max(p.room(), p.leastRoom())
 	defer from.explain(&err)
-	if from.group == nil && !from.nextGroup(p.held, room) {
+	if from.group == nil && !from.nextGroup(p.held, room, sortingBytesPerRow*int64(len(p.Orders))+originSize) {
 		p.Close()
 		return nil
 	}

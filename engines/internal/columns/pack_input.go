@@ -77,8 +77,9 @@ func (in *openInput) closeGroup() {
 }
 
 // nextGroup opens the next row group that has rows to take, and reports whether there is one.
-func (in *openInput) nextGroup(into []held, room int64) bool {
-	group := &openGroup{selection: new(selection), movers: make([]mover, len(into)), together: 1}
+// rowOverhead is what a row takes beside its columns.
+func (in *openInput) nextGroup(into []held, room, rowOverhead int64) bool {
+	group := &openGroup{selection: new(selection), movers: make([]mover, len(into)), together: 1, totalRowBytes: rowOverhead}
 	for ; group.count == 0; in.groups = in.groups[1:] {
 		if len(in.groups) == 0 {
 			return false
