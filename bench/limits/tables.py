@@ -107,7 +107,9 @@ def delete_files(table: Table, shape: str, data: list[DataFile]) -> Iterable[Dat
         for number in range(20 * len(data)):
             # Like a stream of upserts, most of them name a key that the table never had.
             ids = [10 * (100 * number + i) for i in range(100)] + [-(1000 * number + i) - 1 for i in range(900)]
-            yield write(table, f"deletes-{number}", pa.table([ids], table.schema().select("id").as_arrow()), DataFileContent.EQUALITY_DELETES)
+            yield write(
+                table, f"deletes-{number}", pa.table([ids], table.schema().select("id").as_arrow()), DataFileContent.EQUALITY_DELETES
+            )
         return
     for number in range(10 * len(data) if shape == "position" else 1):
         named = paths[number % len(paths) :: len(paths) // 20][:20] if shape == "position" else paths

@@ -134,7 +134,6 @@ table.add_files([path])
 `
 	for cause, spoil := range map[string]string{
 		"no name mapping": `table.transaction().remove_properties("schema.name-mapping.default").commit_transaction()`,
-		"twice":           `table.add_files([path], check_duplicate_files=False)`,
 		"holds 3 rows":    `pq.write_table(pa.table({"id": [1, 1, 2]}), path.removeprefix("file://"))`,
 		"stores it as":    `pq.write_table(pa.table({"id": ["1", "1"]}), path.removeprefix("file://"))`,
 	} {

@@ -55,6 +55,11 @@ func (s Source) CopyTo(ctx context.Context, out io.Writer, what Copy) (err error
 	if err != nil {
 		return err
 	}
+	release, err := s.limits.reserveForWriting(ctx, s.longestPossibleValue())
+	if err != nil {
+		return err
+	}
+	defer release()
 	writer, err := NewWriter(out, root, s.writerProperties(root, routes)...)
 	if err != nil {
 		return err
@@ -120,6 +125,18 @@ func (s Source) planCopy(what Copy) (*schema.GroupNode, []route, error) {
 	}
 	root, err := schema.NewGroupNode(s.root.Name(), parquet.Repetitions.Required, fields, -1)
 	return root, routes, err
+}
+
+// longestPossibleValue is all that the footer tells: no value is longer than its column chunk.
+func (f *File) longestPossibleValue() (longest int64) {
+	for _, group := range f.parquet.MetaData().RowGroups {
+		for _, chunk := range group.Columns {
+			if stored := chunk.GetMetaData(); stored != nil && parquet.Type(stored.Type) == parquet.Types.ByteArray {
+				longest = max(longest, stored.TotalUncompressedSize)
+			}
+		}
+	}
+	return min(longest, f.limits.row)
 }
 
 // writerProperties keeps the file's codec, and each column's dictionary where it had one.

@@ -255,6 +255,15 @@ func (p *Packer) track(rows []int32) {
 }
 
 func (p *Packer) writeRowGroup(ctx context.Context, writer *Writer) (rows int, err error) {
+	var longest int64
+	for _, column := range p.held {
+		longest = max(longest, column.longest())
+	}
+	release, err := p.limits.reserveForWriting(ctx, longest)
+	if err != nil {
+		return 0, err
+	}
+	defer release()
 	groupBytes, groupRows := p.rowGroupLimits()
 	before := writer.out.offset
 	rows = min(max(int(float64(min(groupBytes, p.FileBytes-before))/p.rowBytes), 1), groupRows)

@@ -174,3 +174,13 @@ func WithChecksums(ctx context.Context, path string, data []byte) ([]byte, error
 	err := Source{File: held}.CopyTo(ctx, &out, Copy{Rows: rows})
 	return out.Bytes(), err
 }
+
+// reserveForWriting waits for the memory that it takes to write a column with values of up to the given
+// length. A value passes through a page that is read, an encoder, a page that is built, and a compressor.
+func (l limits) reserveForWriting(ctx context.Context, longest int64) (release func(), err error) {
+	const buffers, copiesOfValue = 24 << 20, 6
+	if l.memory == nil {
+		return func() {}, nil
+	}
+	return l.memory.Reserve(ctx, buffers+copiesOfValue*longest)
+}
