@@ -13,8 +13,9 @@ import (
 func TestDataChangeDataAndCheckpointsHavePageChecksums(t *testing.T) {
 	f := newOrders(t, map[string]string{"delta.enableChangeDataFeed": "true", "delta.checkpointInterval": "2"})
 	f.deduplicate(latestOrder)
+	// The checkpoint of version 1 is from delta-rs.
 	require.Equal(t, []int{2, 1, 1}, deltatest.Python[[]int](t, f.store, f.name,
-		enginetest.CountChecksummedFiles+`result = checksummed(path, "onerow-*.parquet", "*-removed.parquet", "*.checkpoint.parquet")`))
+		enginetest.CountChecksummedFiles+`result = checksummed(path, "onerow-*.parquet", "*-removed.parquet", "*2.checkpoint.parquet")`))
 }
 
 func TestFilesFromBeforeColumnMappingAndNewFieldsPackIntoOneWithIDs(t *testing.T) {
