@@ -15,6 +15,12 @@ import (
 // fewestRowsPerPiece keeps a file whole where opening it again would cost more than it gains.
 const fewestRowsPerPiece = 256 << 10
 
+// What a goroutine may need for decoding one column of numbers, and for values of any length.
+const (
+	pagesPerColumn     = 4 << 20
+	pagesOfLargeValues = 64 << 20
+)
+
 // skipFunc returns the positions in a file that are not to be ranked.
 type skipFunc func(context.Context, *File) (*roaring.Bitmap, error)
 
@@ -98,6 +104,16 @@ func (s *step) feed(ctx context.Context, ranker *rank.Ranker, files []*surveyed,
 		part.skipped = sync.OnceValues(func() (*roaring.Bitmap, error) { return skip(ctx, part.file.file) })
 	}
 	wanted := s.rule.columns()
+	// The readers' share is set aside first, since the ranker takes all that is left before it spills.
+	perCore := int64(len(wanted)) * pagesPerColumn
+	if s.rule.layout.WideKey || s.rule.layout.WideOrder {
+		perCore = max(perCore, pagesOfLargeValues)
+	}
+	// The collector lets garbage grow as large as the pages that are in use.
+	share := min(2*columns.ReaderMemory(s.resources.Memory), int64(runtime.GOMAXPROCS(0))*perCore)
+	if s.resources.Memory.Take(share) {
+		defer s.resources.Memory.Return(share)
+	}
 	start := func() func(context.Context, *piece) error {
 		f := &feeder{rule: &s.rule, writer: ranker.NewWriter()}
 		return func(ctx context.Context, part *piece) error { return s.read(ctx, part, wanted, progress, f) }
