@@ -63,27 +63,38 @@ func compareSigned(a, b []byte) int {
 	return bytes.Compare(a, b)
 }
 
-// MetadataFaults finds the manifests that Java skips for some of their UUID partitions.
+// MetadataFaults finds the manifests that Java skips for some of their partitions.
 func (s *snapshot) MetadataFaults() (faults []lake.Fault) {
 	for _, each := range s.manifests {
 		spec := s.table.metadata.PartitionSpecByID(int(each.PartitionSpecID()))
 		for i, summary := range each.Partitions() {
-			if spec == nil || i >= spec.NumFields() || summary.LowerBound == nil || summary.UpperBound == nil {
-				continue
+			if spec == nil || i >= spec.NumFields() {
+				break
 			}
-			field := spec.Field(i)
-			if path := s.table.findField(field.SourceID()); path == nil || path.Leaf().Kind != columns.UUID {
-				continue
-			}
-			if slices.ContainsFunc(each.entries, func(entry iceberg.ManifestEntry) bool {
-				value := valueOf(entry.DataFile().Partition()[field.FieldID], columns.Type{})
-				return value != nil && (compareSigned(*summary.LowerBound, value.Bytes) > 0 || compareSigned(*summary.UpperBound, value.Bytes) < 0)
-			}) {
-				problem := fmt.Sprintf("the summary of the partition field %q does not hold in Java's order of UUIDs", field.Name)
+			if problem := s.summaryProblem(each, spec.Field(i), summary); problem != "" {
+				problem = fmt.Sprintf("the summary of the partition field %q %s", spec.Field(i).Name, problem)
 				faults = append(faults, lake.Fault{Check: lake.CheckStatistics, Path: each.FilePath(), Problem: problem})
 				break
 			}
 		}
 	}
 	return faults
+}
+
+func (s *snapshot) summaryProblem(of manifest, field iceberg.PartitionField, summary iceberg.FieldSummary) string {
+	path := s.table.findField(field.SourceID())
+	if path == nil {
+		return ""
+	}
+	kind := path.Leaf().Kind
+	for _, entry := range of.entries {
+		switch value := valueOf(entry.DataFile().Partition()[field.FieldID], columns.Type{}); {
+		case value == nil || kind.IsFloat() && value.Int == columns.NaN:
+		case summary.LowerBound == nil || summary.UpperBound == nil:
+			return "lacks a bound, which Java takes to mean that all are NULL"
+		case kind == columns.UUID && (compareSigned(*summary.LowerBound, value.Bytes) > 0 || compareSigned(*summary.UpperBound, value.Bytes) < 0):
+			return "does not hold in Java's order of UUIDs"
+		}
+	}
+	return ""
 }

@@ -8,7 +8,9 @@ import os
 import struct
 import uuid
 from collections.abc import Iterator
+from unittest import mock
 
+from pyiceberg.avro.decoder import StreamingBinaryDecoder
 from pyiceberg.io.pyarrow import PyArrowFileIO
 from pyiceberg.manifest import DataFile, DataFileContent, ManifestFile, read_manifest_list
 
@@ -124,5 +126,7 @@ def statistics_faults(folder: str) -> list[str]:
                 metadata = json.load(file)
         except (OSError, ValueError):  # The test has damaged or compressed it.
             continue
-        faults += table_faults(metadata)
+        # PyIceberg's compiled decoder narrows doubles to floats.
+        with mock.patch("pyiceberg.avro.file.new_decoder", StreamingBinaryDecoder):
+            faults += table_faults(metadata)
     return faults

@@ -235,6 +235,7 @@ func (c *chunkPages) next() (_ file.Page, err error) {
 		if c.spilled, err = c.spill(); err != nil {
 			return nil, err
 		}
+		c.stored = nil
 		return c.nextSpilled()
 	case c.header.isData():
 		c.body, err = c.stored.readBody(c.header, c.body)

@@ -41,7 +41,7 @@ func (c *chunkPages) spill() (*spilledPages, error) {
 	from := &largePages{chunk: c, dictionary: c.dictionary, header: c.header}
 	decoder := (&pageSource{next: from.next, release: from.release}).decodeAs(c.column)
 	defer decoder.Close()
-	to := &spillWriter{column: c.column, pageSize: int(min(c.allowance/2, readBuffer))}
+	to := &spillWriter{column: c.column, pageSize: int(min(c.allowance/4, readBuffer/4))}
 	section, err := c.file.scratch.append(c.file.limits.scratchDir, func(out io.Writer) error {
 		to.out = bufio.NewWriterSize(out, 64<<10)
 		if err := to.copyFrom(decoder, from); err != nil {
