@@ -81,6 +81,8 @@ func (c *Client) Deduplicate(ctx context.Context, action engines.Action) (workfl
 type StartOptions struct {
 	// Ask makes the run wait for [Run.Answer] before it removes more than half of the rows.
 	Ask bool
+	// SavedAction is the id of the saved action that the run is started from, for [RunInfo].
+	SavedAction string
 }
 
 // StartDeduplicate starts the action, or takes up its run if that has not finished.
@@ -88,7 +90,11 @@ func (c *Client) StartDeduplicate(ctx context.Context, action engines.Action, op
 	if err := action.Validate(); err != nil {
 		return nil, err
 	}
-	return startChange[workflows.Result](ctx, c, "Deduplicate", action, activities.Note{Table: action.Table, Ask: options.Ask})
+	memo := activities.Note{Table: action.Table, Ask: options.Ask}.Memo()
+	if options.SavedAction != "" {
+		memo[savedActionKey] = options.SavedAction
+	}
+	return startWithMemo[workflows.Result](ctx, c, "Deduplicate", action, memo)
 }
 
 // Scan says what Deduplicate would do, and changes nothing.
@@ -164,8 +170,12 @@ func startRead[T, In any](ctx context.Context, c *Client, workflow string, input
 	})
 }
 
-// startChange makes the workflow's id from its input, which is how a command finds its own run.
 func startChange[T, In any](ctx context.Context, c *Client, workflow string, input In, note activities.Note) (*Run[T], error) {
+	return startWithMemo[T](ctx, c, workflow, input, note.Memo())
+}
+
+// startWithMemo makes the workflow's id from its input, which is how a command finds its own run.
+func startWithMemo[T, In any](ctx context.Context, c *Client, workflow string, input In, memo map[string]any) (*Run[T], error) {
 	encoded, err := json.Marshal(input)
 	if err != nil {
 		return nil, err
@@ -174,7 +184,7 @@ func startChange[T, In any](ctx context.Context, c *Client, workflow string, inp
 	options := temporal.StartWorkflowOptions{
 		ID:        c.queuePrefix() + strings.ToLower(workflow) + "-" + hex.EncodeToString(sum[:12]),
 		TaskQueue: c.options.TaskQueue,
-		Memo:      note.Memo(),
+		Memo:      memo,
 	}
 	if c.options.Local != nil {
 		options.TaskQueue = options.ID

@@ -5,14 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	commonpb "go.temporal.io/api/common/v1"
 	enumspb "go.temporal.io/api/enums/v1"
 	workflowpb "go.temporal.io/api/workflow/v1"
-	"golang.org/x/sync/errgroup"
+	"go.temporal.io/sdk/converter"
 
 	"github.com/onerow/onerow/activities"
 	"github.com/onerow/onerow/engines"
@@ -42,6 +40,9 @@ type RunInfo struct {
 	Status    Status    `json:"status"`
 	StartedAt time.Time `json:"started_at"`
 	EndedAt   time.Time `json:"ended_at,omitzero"`
+	// SavedAction and Schedule name what started the run, if either did.
+	SavedAction string `json:"saved_action,omitempty"`
+	Schedule    string `json:"schedule,omitempty"`
 	// Progress is set while the run is unfinished.
 	Progress *Progress `json:"progress,omitempty"`
 	// Result is the workflow's result once it has completed, and otherwise null.
@@ -49,46 +50,11 @@ type RunInfo struct {
 	Error  string          `json:"error,omitempty"`
 }
 
+// savedActionKey is where a run's memo has RunInfo.SavedAction.
+const savedActionKey = "onerow_action"
+
 // readPrefix starts the id of each workflow that only reads, such as a vacuum's dry run.
 const readPrefix = "onerow.read-"
-
-// Runs returns up to limit runs, the newest first. Unfinished runs are the last to be left out.
-func (c *Client) Runs(ctx context.Context, limit int) ([]RunInfo, error) {
-	var condition string
-	if c.options.Local == nil {
-		condition = fmt.Sprintf("TaskQueue = %q", c.options.TaskQueue)
-	}
-	var executions []*commonpb.WorkflowExecution
-	for run, err := range activities.Runs(ctx, c.temporal, condition) {
-		if err != nil {
-			return nil, err
-		}
-		if strings.HasPrefix(run.GetExecution().GetWorkflowId(), readPrefix) {
-			continue
-		}
-		// A cron's next firing is listed from the moment that the last one ends.
-		if run.GetCloseTime() == nil && time.Until(run.GetExecutionTime().AsTime()) > 0 {
-			continue
-		}
-		if executions = append(executions, run.GetExecution()); len(executions) >= limit {
-			break
-		}
-	}
-
-	runs := make([]RunInfo, len(executions))
-	var group errgroup.Group
-	group.SetLimit(8)
-	for i, execution := range executions {
-		group.Go(func() (err error) {
-			runs[i], err = c.runInfo(ctx, execution)
-			return ignoreFinished(err) // Its history expired just now.
-		})
-	}
-	err := group.Wait()
-	runs = slices.DeleteFunc(runs, func(run RunInfo) bool { return run.RunID == "" })
-	slices.SortFunc(runs, func(a, b RunInfo) int { return b.StartedAt.Compare(a.StartedAt) })
-	return runs, err
-}
 
 // Run describes the run with this id.
 func (c *Client) Run(ctx context.Context, runID string) (RunInfo, error) {
@@ -172,18 +138,32 @@ func (c *Client) find(ctx context.Context, runID string) (*workflowpb.WorkflowEx
 	return run, err
 }
 
+// identify returns the part of a RunInfo that Temporal's listing of the run has too.
+func (c *Client) identify(info *workflowpb.WorkflowExecutionInfo) (RunInfo, error) {
+	note, err := activities.ReadNote(info.GetMemo())
+	schedule, _ := c.scheduleName(textIn(info.GetSearchAttributes().GetIndexedFields()["TemporalScheduledById"]))
+	return RunInfo{
+		RunID: activities.RunID(info.GetExecution().GetRunId()), Workflow: info.GetType().GetName(), Table: note.Table,
+		StartedAt: info.GetExecutionTime().AsTime(), SavedAction: textIn(info.GetMemo().GetFields()[savedActionKey]), Schedule: schedule,
+	}, err
+}
+
+// textIn returns the text in a memo's field or a search attribute, or "" if there is none.
+func textIn(payload *commonpb.Payload) (text string) {
+	_ = converter.GetDefaultDataConverter().FromPayload(payload, &text)
+	return text
+}
+
 func (c *Client) runInfo(ctx context.Context, execution *commonpb.WorkflowExecution) (RunInfo, error) {
 	state, err := c.temporal.DescribeWorkflowExecution(ctx, execution.GetWorkflowId(), execution.GetRunId())
 	if err != nil {
 		return RunInfo{}, err
 	}
 	info := state.GetWorkflowExecutionInfo()
-	note, err := activities.ReadNote(info.GetMemo())
+	described, err := c.identify(info)
 	if err != nil {
 		return RunInfo{}, err
 	}
-	run := newRun[json.RawMessage](c, execution.GetWorkflowId(), execution.GetRunId())
-	described := RunInfo{RunID: run.ID, Workflow: info.GetType().GetName(), Table: note.Table, StartedAt: info.GetExecutionTime().AsTime()}
 	if info.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING {
 		described.Status, described.Progress = Running, new(c.progress(ctx, state))
 		if c.stranded(info.GetTaskQueue()) {
@@ -193,7 +173,7 @@ func (c *Client) runInfo(ctx context.Context, execution *commonpb.WorkflowExecut
 	}
 
 	described.EndedAt = info.GetCloseTime().AsTime()
-	described.Result, err = run.result(ctx)
+	described.Result, err = newRun[json.RawMessage](c, execution.GetWorkflowId(), execution.GetRunId()).result(ctx)
 	switch kind := engines.KindOf(err); {
 	case err == nil:
 		described.Status = Completed

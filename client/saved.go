@@ -2,6 +2,7 @@ package client
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
@@ -12,6 +13,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/gofrs/flock"
 
 	"github.com/onerow/onerow/engines"
 )
@@ -116,6 +119,20 @@ func (s *SavedActions) Delete(id string) error {
 		return err
 	}
 	return os.Remove(s.path(id))
+}
+
+// Lock waits until no other holder is left, in any process. Hold it from reading an action to
+// writing it, so that no change in between is overwritten.
+func (s *SavedActions) Lock(ctx context.Context) (unlock func(), err error) {
+	const retryEvery = 20 * time.Millisecond
+	lock := flock.New(filepath.Join(s.dir, ".lock"))
+	if err = os.MkdirAll(s.dir, 0o700); err == nil {
+		_, err = lock.TryLockContext(ctx, retryEvery)
+	}
+	if err != nil {
+		return nil, engines.Failed.Errorf("The saved actions cannot be locked: %v. Nothing was changed.", err)
+	}
+	return func() { _ = lock.Unlock() }, nil
 }
 
 func (s *SavedActions) path(id string) string { return filepath.Join(s.dir, id+".json") }

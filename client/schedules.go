@@ -187,6 +187,15 @@ func (c *Client) schedulePrefix() string { return c.options.TaskQueue + "/" }
 // scheduleID escapes the name, since the SDK puts the id in a header, which takes only ASCII.
 func (c *Client) scheduleID(name string) string { return c.schedulePrefix() + url.PathEscape(name) }
 
+// scheduleName is the inverse of scheduleID. It reports false for the id of another task queue's schedule.
+func (c *Client) scheduleName(id string) (string, bool) {
+	name, err := url.PathUnescape(strings.TrimPrefix(id, c.schedulePrefix()))
+	if err != nil || id != c.scheduleID(name) {
+		return "", false
+	}
+	return name, true
+}
+
 func (c *Client) handle(ctx context.Context, name string) temporal.ScheduleHandle {
 	return c.temporal.ScheduleClient().GetHandle(ctx, c.scheduleID(name))
 }

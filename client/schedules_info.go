@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"slices"
-	"strings"
 	"time"
 
 	commonpb "go.temporal.io/api/common/v1"
@@ -126,7 +124,7 @@ func (c *Client) scheduleNames(ctx context.Context, wanted func(*temporal.Schedu
 		if entry, err = listed.Next(); err != nil {
 			break
 		}
-		if name, _ := url.PathUnescape(strings.TrimPrefix(entry.ID, c.schedulePrefix())); entry.ID == c.scheduleID(name) && wanted(entry) {
+		if name, isOwn := c.scheduleName(entry.ID); isOwn && wanted(entry) {
 			names = append(names, name)
 		}
 	}

@@ -9,7 +9,6 @@ import (
 
 	commonpb "go.temporal.io/api/common/v1"
 	temporal "go.temporal.io/sdk/client"
-	"go.temporal.io/sdk/converter"
 
 	"github.com/onerow/onerow/engines"
 )
@@ -53,10 +52,8 @@ func (c *Client) origin() string {
 	return c.options.Local.Origin()
 }
 
-func originOf(memo *commonpb.Memo) (origin string) {
-	_ = converter.GetDefaultDataConverter().FromPayload(memo.GetFields()[originKey], &origin) // One made elsewhere has none.
-	return origin
-}
+// originOf is empty for a schedule that was made elsewhere.
+func originOf(memo *commonpb.Memo) string { return textIn(memo.GetFields()[originKey]) }
 
 func (c *Client) checkOrigin(name string, schedule *temporal.ScheduleDescription) error {
 	if origin := originOf(schedule.Memo); c.options.Local != nil && origin != c.origin() {
