@@ -20,6 +20,7 @@ import (
 
 const (
 	defaultConfigFile = "onerow.yaml"
+	configVariable    = "ONEROW_CONFIG"
 	urlSource         = "--url"
 	maxConfigSize     = 1 << 20
 
@@ -56,7 +57,7 @@ type connection struct {
 // LoadConfig reads the file at path, else that of ONEROW_CONFIG, else onerow.yaml in the working
 // directory. Without any of them, the connections are PyIceberg's catalogs and a lakehouse in the home.
 func LoadConfig(path string) (Config, error) {
-	named := cmp.Or(path, os.Getenv("ONEROW_CONFIG"))
+	named := cmp.Or(path, os.Getenv(configVariable))
 	path = cmp.Or(named, defaultConfigFile)
 	text, err := readConfig(path)
 	if named == "" && errors.Is(err, fs.ErrNotExist) {
@@ -65,8 +66,13 @@ func LoadConfig(path string) (Config, error) {
 		return Config{}, engines.Invalid.Errorf("The config cannot be read: %v.", err)
 	}
 	connections, err := parseConfig(path, text)
-	source, _ := filepath.Abs(path)
-	return Config{source: source, connections: connections}, err
+	return Config{source: ConfigFile(path), connections: connections}, err
+}
+
+// ConfigFile returns the full path of the file that LoadConfig reads, which need not exist.
+func ConfigFile(path string) string {
+	full, _ := filepath.Abs(cmp.Or(path, os.Getenv(configVariable), defaultConfigFile))
+	return full
 }
 
 func defaultConfig() (Config, error) {

@@ -10,6 +10,8 @@ import (
 	"github.com/onerow/onerow/workflows"
 )
 
+var demoTable = engines.TableName{Connection: "demo", Namespace: []string{"sales"}, Name: "orders"}
+
 func (a *app) demoCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "demo",
@@ -19,7 +21,7 @@ It ignores any config and TEMPORAL_ADDRESS, and starts afresh each time.`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			a.settings.URL = ""
-			a.settings.DemoTable = &engines.TableName{Connection: "demo", Namespace: []string{"sales"}, Name: "orders"}
+			a.settings.DemoTable = &demoTable
 			return a.connected(command.Context(), func(c *client.Client) error { return a.demo(command.Context(), c) })
 		},
 	}

@@ -25,6 +25,11 @@ type Front struct {
 	Run func(ctx context.Context, connected *client.Client, saved *client.SavedActions) error
 }
 
+// Guide is a Backend that can help the console's first visitor to a table.
+type Guide interface {
+	Setup(settings Settings, demoTable engines.TableName) console.Setup
+}
+
 const (
 	tokenVariable = "ONEROW_CONSOLE_TOKEN"
 	shortestToken = 16
@@ -92,6 +97,9 @@ func (a *app) serve(ctx context.Context, flags serveFlags) error {
 	front.Run = func(ctx context.Context, connected *client.Client, saved *client.SavedActions) error {
 		host, _, _ := net.SplitHostPort(flags.listen)
 		options := console.Options{Token: token, Host: host, Embedded: settings.Embedded}
+		if guide, ok := a.backend.(Guide); ok {
+			options.Setup = guide.Setup(settings, demoTable)
+		}
 		a.announce(listener, front.Temporal, token)
 		return console.New(connected, saved, options).Serve(ctx, listener)
 	}

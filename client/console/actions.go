@@ -1,93 +1,158 @@
 package console
 
 import (
+	"cmp"
 	"errors"
 	"net/http"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/onerow/onerow/client"
 )
 
 // A saved action's schedule has the action's id for its name, and a copy of the action to run.
 // Each change goes to the schedule first: if only that works, what runs is what was last asked for.
+// The two can also be changed apart, outside the console, so a page always gets both.
 
-func (c *Console) listActions(*http.Request) ([]client.SavedAction, error) { return c.saved.List() }
+// actionView is a saved action with its schedule. Its version covers both.
+type actionView struct {
+	client.SavedAction
 
-func (c *Console) getAction(r *http.Request) (client.SavedAction, error) {
-	return c.saved.Get(r.PathValue("id"))
+	Schedule *scheduleView `json:"schedule,omitempty"`
+	Version  string        `json:"version"`
 }
 
-func (c *Console) addAction(_ *http.Request, given consent) (client.SavedAction, error) {
-	return c.saved.Add(given.Action)
+func newActionView(saved client.SavedAction, schedule *client.ScheduleInfo) actionView {
+	view := actionView{SavedAction: saved, Version: versionOf(saved.Action)}
+	if schedule != nil {
+		view.Schedule = new(newScheduleView(*schedule))
+		view.Version += view.Schedule.Version
+	}
+	return view
 }
 
-func (c *Console) updateAction(r *http.Request, given consent) (client.SavedAction, error) {
-	schedule, err := c.scheduleOf(r)
+func (c *Console) withSchedule(r *http.Request, saved client.SavedAction) (actionView, error) {
+	schedule, err := c.client.Schedule(r.Context(), saved.ID)
+	if errors.Is(err, client.ErrNoSchedule) {
+		return newActionView(saved, nil), nil
+	}
+	return newActionView(saved, &schedule), err
+}
+
+func (c *Console) listActions(r *http.Request) ([]actionView, error) {
+	actions, err := c.saved.List()
 	if err != nil {
-		return client.SavedAction{}, err
+		return nil, err
 	}
-	if schedule != nil {
-		return c.scheduleAction(r, scheduling{given, timing{Cron: schedule.Cron, TimeZone: schedule.TimeZone}})
+	views := make([]actionView, len(actions))
+	var group errgroup.Group
+	group.SetLimit(8)
+	for i, saved := range actions {
+		group.Go(func() (err error) {
+			views[i], err = c.withSchedule(r, saved)
+			return err
+		})
 	}
-	return c.saved.Update(r.PathValue("id"), given.Action)
+	return views, group.Wait()
 }
 
-func (c *Console) deleteAction(r *http.Request) (nothing, error) {
-	schedule, err := c.scheduleOf(r)
-	if schedule != nil {
-		err = c.client.DeleteSchedule(r.Context(), schedule.Name)
+func (c *Console) getAction(r *http.Request) (actionView, error) {
+	saved, err := c.saved.Get(r.PathValue("id"))
+	if err != nil {
+		return actionView{}, err
 	}
+	return c.withSchedule(r, saved)
+}
+
+// actionAsSeen returns the action in the path, unless it has changed since its user saw it.
+func (c *Console) actionAsSeen(r *http.Request, shown seen) (actionView, error) {
+	view, err := c.getAction(r)
+	if err != nil {
+		return actionView{}, err
+	}
+	return view, shown.check("action", view.Version)
+}
+
+// saving is an action to save, and the times at which it is to run, if those are to be set.
+type saving struct {
+	consent
+	seen
+
+	Timing *timing `json:"timing"`
+}
+
+func (c *Console) addAction(r *http.Request, given saving) (actionView, error) {
+	if err := c.admitSaving(r, given); err != nil {
+		return actionView{}, err
+	}
+	saved, err := c.saved.Add(given.Action)
+	if err != nil || given.Timing == nil {
+		return newActionView(saved, nil), err
+	}
+	schedule, err := c.client.CreateSchedule(r.Context(), given.schedule(saved.ID))
+	if err != nil {
+		// The schedule may exist although its reply was lost, and must not run without its action.
+		if undo := c.client.DeleteSchedule(r.Context(), saved.ID); undo == nil || errors.Is(undo, client.ErrNoSchedule) {
+			err = errors.Join(err, c.saved.Delete(saved.ID))
+		}
+		return actionView{}, err
+	}
+	return newActionView(saved, &schedule), nil
+}
+
+func (c *Console) updateAction(r *http.Request, given saving) (actionView, error) {
+	old, err := c.actionAsSeen(r, given.seen)
+	if err != nil {
+		return actionView{}, err
+	}
+	store := c.client.CreateSchedule
+	if old.Schedule != nil {
+		store = c.client.UpdateSchedule
+		given.Timing = cmp.Or(given.Timing, &timing{Cron: old.Schedule.Cron, TimeZone: old.Schedule.TimeZone})
+	}
+	if err := c.admitSaving(r, given); err != nil {
+		return actionView{}, err
+	}
+	if given.Timing == nil {
+		saved, err := c.saved.Update(old.ID, given.Action)
+		return newActionView(saved, nil), err
+	}
+	schedule, err := store(r.Context(), given.schedule(old.ID))
+	if err != nil {
+		return actionView{}, err
+	}
+	saved, err := c.saved.Update(old.ID, given.Action)
+	return newActionView(saved, &schedule), err
+}
+
+// admitSaving asks more of an action that is to run unattended.
+func (c *Console) admitSaving(r *http.Request, given saving) error {
+	if given.Timing == nil {
+		_, err := c.tableOf(r, given.Action)
+		return err
+	}
+	if _, err := c.nextTimes(r, *given.Timing); err != nil {
+		return err
+	}
+	return c.admit(r, given.consent)
+}
+
+func (s saving) schedule(name string) client.Schedule {
+	return client.Schedule{Name: name, Cron: s.Timing.Cron, TimeZone: s.Timing.TimeZone, Action: &s.Action}
+}
+
+func (c *Console) deleteAction(r *http.Request, given deletion) (nothing, error) {
+	view, err := c.actionAsSeen(r, given.seen)
 	if err != nil {
 		return nothing{}, err
 	}
-	return nothing{}, c.saved.Delete(r.PathValue("id"))
-}
-
-// scheduleOf returns the schedule of the saved action in the path, or nil if that has none.
-func (c *Console) scheduleOf(r *http.Request) (*client.ScheduleInfo, error) {
-	saved, err := c.getAction(r)
-	if err != nil {
-		return nil, err
+	if err := c.endRuns(r, given, c.unfinishedOfAction); err != nil {
+		return nothing{}, err
 	}
-	schedule, err := c.client.Schedule(r.Context(), saved.ID)
-	if errors.Is(err, client.ErrNoSchedule) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
+	if view.Schedule != nil {
+		if err := c.client.DeleteSchedule(r.Context(), view.ID); err != nil {
+			return nothing{}, err
+		}
 	}
-	return &schedule, nil
-}
-
-type actionSchedule struct {
-	Schedule *client.ScheduleInfo `json:"schedule,omitempty"`
-	Embedded bool                 `json:"embedded"`
-}
-
-func (c *Console) getActionSchedule(r *http.Request) (actionSchedule, error) {
-	schedule, err := c.scheduleOf(r)
-	return actionSchedule{Schedule: schedule, Embedded: c.options.Embedded}, err
-}
-
-type scheduling struct {
-	consent
-	timing
-}
-
-// scheduleAction saves the action too, since the user may have chosen to keep the removed rows.
-func (c *Console) scheduleAction(r *http.Request, given scheduling) (client.SavedAction, error) {
-	existing, err := c.scheduleOf(r)
-	if err == nil {
-		err = c.admit(r, given.consent)
-	}
-	if err != nil {
-		return client.SavedAction{}, err
-	}
-	store := c.client.CreateSchedule
-	if existing != nil {
-		store = c.client.UpdateSchedule
-	}
-	schedule := client.Schedule{Name: r.PathValue("id"), Cron: given.Cron, TimeZone: given.TimeZone, Action: &given.Action}
-	if _, err := store(r.Context(), schedule); err != nil {
-		return client.SavedAction{}, err
-	}
-	return c.saved.Update(schedule.Name, given.Action)
+	return nothing{}, c.saved.Delete(view.ID)
 }

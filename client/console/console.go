@@ -27,6 +27,7 @@ type Options struct {
 	Host string
 	// Embedded means that there is no cluster, so schedules fire only while the console runs.
 	Embedded bool
+	Setup    Setup
 }
 
 // Console serves the pages and their API.
@@ -37,6 +38,8 @@ type Console struct {
 
 	// described spares the check of an action that is being typed a look at its table for each key.
 	described recent[engines.Description]
+	// readOnly has each connection as it was last listed. The workers have the last word.
+	readOnly recent[bool]
 	// watched spares each look at a run a search of the history.
 	watched recent[watchedRun]
 	streams streamHistory
@@ -78,16 +81,20 @@ func (c *Console) Handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /", pages())
 	for pattern, handler := range map[string]http.HandlerFunc{
+		"GET /api/setup": reply(c.getSetup),
+		"POST /api/demo": replyTo(locked(c, c.makeDemo)),
+
 		"GET /api/tables":          c.listTables,
 		"GET /api/table":           reply(c.describeTable),
+		"GET /api/table/schedules": reply(c.schedulesOfTable),
 		"POST /api/health":         replyTo(c.health),
 		"POST /api/check":          reply(c.checkAction),
 		"POST /api/scan":           preview(c.client.StartScan),
 		"POST /api/vacuum/preview": preview(c.startVacuumPreview),
 
 		"POST /api/deduplicate":      replyTo(c.deduplicate),
-		"POST /api/optimize":         replyTo(starter(c, c.client.StartOptimize)),
-		"POST /api/vacuum":           replyTo(starter(c, c.client.StartVacuum)),
+		"POST /api/optimize":         replyTo(c.optimize),
+		"POST /api/vacuum":           replyTo(c.vacuum),
 		"POST /api/undo":             replyTo(starter(c, c.client.StartUndo)),
 		"GET /api/runs":              reply(c.listRuns),
 		"GET /api/runs/{id}":         reply(c.reportRun),
@@ -95,20 +102,20 @@ func (c *Console) Handler() http.Handler {
 		"POST /api/runs/{id}/cancel": reply(takeUp(c.client.Cancel)),
 		"POST /api/runs/{id}/resume": reply(takeUp(c.client.Resume)),
 
-		"GET /api/actions":         reply(c.listActions),
-		"POST /api/actions":        replyTo(c.addAction),
-		"GET /api/actions/{id}":    reply(c.getAction),
-		"PUT /api/actions/{id}":    replyTo(c.updateAction),
-		"DELETE /api/actions/{id}": reply(c.deleteAction),
+		"GET /api/actions":           reply(c.listActions),
+		"POST /api/actions":          replyTo(c.addAction),
+		"GET /api/actions/{id}":      reply(c.getAction),
+		"PUT /api/actions/{id}":      replyTo(locked(c, c.updateAction)),
+		"GET /api/actions/{id}/runs": reply(c.unfinishedOfAction),
+		"DELETE /api/actions/{id}":   replyTo(locked(c, c.deleteAction)),
 
-		"GET /api/actions/{id}/schedule":     reply(c.getActionSchedule),
-		"PUT /api/actions/{id}/schedule":     replyTo(c.scheduleAction),
-		"POST /api/next-times":               replyTo(nextTimes),
+		"POST /api/next-times":               replyTo(c.nextTimes),
 		"GET /api/schedules":                 reply(c.listSchedules),
 		"POST /api/schedules/{name}/pause":   byName(c.client.PauseSchedule),
-		"POST /api/schedules/{name}/resume":  byName(c.client.ResumeSchedule),
-		"POST /api/schedules/{name}/trigger": reply(c.triggerSchedule),
-		"DELETE /api/schedules/{name}":       reply(c.deleteSchedule),
+		"POST /api/schedules/{name}/resume":  replyTo(locked(c, c.resumeSchedule)),
+		"POST /api/schedules/{name}/trigger": replyTo(locked(c, c.triggerSchedule)),
+		"GET /api/schedules/{name}/runs":     reply(c.unfinishedOfSchedule),
+		"DELETE /api/schedules/{name}":       replyTo(locked(c, c.deleteSchedule)),
 
 		"GET /api/streams":              reply(c.listStreams),
 		"POST /api/streams/{name}/stop": byName(c.client.StopStream),

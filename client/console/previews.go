@@ -7,7 +7,6 @@ import (
 	"errors"
 	"net/http"
 	"strings"
-	"time"
 
 	"github.com/onerow/onerow/client"
 	"github.com/onerow/onerow/engines"
@@ -49,12 +48,6 @@ func (c *Console) checkAction(r *http.Request) (verdict, error) {
 	}
 	message := strings.TrimPrefix(err.Error(), action.Table+": ")
 	return verdict{Action: &action, Problem: mistakeAt(strictjson.Locate(text, message), message)}, nil
-}
-
-// bind finds the names in an action that do not fit its table.
-func bind(action engines.Action, table engines.Description) error {
-	_, err := engines.Job{Action: action, TableID: table.ID, Now: time.Now()}.Bind(table)
-	return err
 }
 
 // update is a line of the reply to a preview. The last has its result or its problem.

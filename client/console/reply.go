@@ -46,7 +46,7 @@ func reply[Out any](answer func(*http.Request) (Out, error)) http.HandlerFunc {
 		switch engines.KindOf(err) {
 		case engines.Invalid:
 			w.WriteHeader(http.StatusBadRequest)
-		case engines.Refused, permanent:
+		case engines.Refused, permanent, changed:
 			w.WriteHeader(http.StatusConflict)
 		default:
 			w.WriteHeader(http.StatusInternalServerError)

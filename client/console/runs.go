@@ -1,42 +1,16 @@
 package console
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"net/http"
-	"strconv"
+	"time"
 
 	"github.com/onerow/onerow/client"
 	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/workflows"
 )
-
-// permanent is the kind of error that asks the user first.
-const permanent engines.ErrorKind = "Permanent"
-
-// consent is an action, and whether its user accepts that its runs cannot be undone.
-type consent struct {
-	Action    engines.Action `json:"action"`
-	Permanent bool           `json:"permanent"`
-}
-
-// admit finds an action's mistakes now, and not at night. It asks for consent here and not in the
-// pages, so that no way to start a run can forget to.
-func (c *Console) admit(r *http.Request, given consent) error {
-	action := given.Action
-	if err := action.Validate(); err != nil {
-		return err
-	}
-	table, err := c.describe(r, action.Table)
-	if err == nil {
-		err = bind(action, table)
-	}
-	keepsRemoved := action.Backup || action.KeepRemoved != nil && *action.KeepRemoved
-	if err == nil && table.Engine == "postgres" && !keepsRemoved && !given.Permanent {
-		err = permanent.Errorf("PostgreSQL keeps no history, so the rows removed from %s would be gone for good.", action.Table)
-	}
-	return err
-}
 
 // watchedRun is a client.Run of any workflow.
 type watchedRun interface {
@@ -62,20 +36,47 @@ func starter[In, Out any](c *Console, start func(context.Context, In) (*client.R
 	}
 }
 
-func (c *Console) deduplicate(r *http.Request, given consent) (started, error) {
-	if err := c.admit(r, given); err != nil {
+type runRequest struct {
+	consent
+
+	// SavedAction is the id of the saved action that the run is started from, if any.
+	SavedAction string `json:"saved_action"`
+}
+
+func (c *Console) deduplicate(r *http.Request, given runRequest) (started, error) {
+	if err := c.admit(r, given.consent); err != nil {
 		return started{}, err
 	}
 	return starter(c, func(ctx context.Context, action engines.Action) (*client.Run[workflows.Result], error) {
-		return c.client.StartDeduplicate(ctx, action, client.StartOptions{Ask: true})
+		return c.client.StartDeduplicate(ctx, action, client.StartOptions{Ask: true, SavedAction: given.SavedAction})
 	})(r, given.Action)
 }
 
-func (c *Console) findRun(r *http.Request) (watchedRun, error) {
-	if run, known := c.watched.get(r.PathValue("id")); known {
+// optimize finds a mistake before the run starts, while the user still has the form.
+func (c *Console) optimize(r *http.Request, request engines.Optimize) (started, error) {
+	table, err := c.describe(r, request.Table)
+	if err == nil {
+		_, _, err = engines.Job{Optimize: &request, TableID: table.ID, Now: time.Now()}.BindOptimize(table.Description)
+	}
+	if err = cmp.Or(table.checkWritable(), err); err != nil {
+		return started{}, err
+	}
+	return starter(c, c.client.StartOptimize)(r, request)
+}
+
+// vacuum deletes only what a preview has listed.
+func (c *Console) vacuum(r *http.Request, request engines.Vacuum) (started, error) {
+	if request.Plan == "" || request.AsOf.IsZero() {
+		return started{}, engines.Invalid.Errorf("A vacuum needs the plan and as_of of its preview. Preview it first.")
+	}
+	return starter(c, c.client.StartVacuum)(r, request)
+}
+
+func (c *Console) findRun(r *http.Request, id string) (watchedRun, error) {
+	if run, known := c.watched.get(id); known {
 		return run, nil
 	}
-	run, err := c.client.Find(r.Context(), r.PathValue("id"))
+	run, err := c.client.Find(r.Context(), id)
 	if err != nil {
 		return nil, err
 	}
@@ -90,10 +91,23 @@ type runReport struct {
 	Action   *engines.Action            `json:"action,omitempty"`
 	Undo     *workflows.UndoRequest     `json:"undo,omitempty"`
 	Pipeline *workflows.PipelineRequest `json:"pipeline,omitempty"`
+	Source   runSource                  `json:"source,omitzero"`
+	// UndoneBy is the id of the run that put this one's rows back.
+	UndoneBy string `json:"undone_by,omitempty"`
 }
 
-func (c *Console) reportRun(r *http.Request) (report runReport, err error) {
-	run, err := c.findRun(r)
+func (c *Console) reportRun(r *http.Request) (runReport, error) {
+	report, err := c.report(r, r.PathValue("id"))
+	if err != nil {
+		return runReport{}, err
+	}
+	undoneBy, err := c.undosOf(r, []client.RunInfo{report.RunInfo})
+	report.Source, report.UndoneBy = c.sourceOf(report.RunInfo), undoneBy[report.RunID]
+	return report, err
+}
+
+func (c *Console) report(r *http.Request, id string) (report runReport, err error) {
+	run, err := c.findRun(r, id)
 	if err == nil {
 		report.RunReport, err = run.Report(r.Context())
 	}
@@ -117,7 +131,7 @@ func wellFormed[T any](input json.RawMessage) (value *T) {
 }
 
 func (c *Console) answerRun(r *http.Request, yes bool) (nothing, error) {
-	run, err := c.findRun(r)
+	run, err := c.findRun(r, r.PathValue("id"))
 	if err != nil {
 		return nothing{}, err
 	}
@@ -129,36 +143,4 @@ func takeUp(how func(context.Context, string) (*client.Run[json.RawMessage], err
 		_, err := how(context.WithoutCancel(r.Context()), r.PathValue("id"))
 		return nothing{}, err
 	}
-}
-
-// listedRun has only the figures of its result, since a vacuum's can name thousands of files.
-type listedRun struct {
-	client.RunInfo
-
-	Result struct {
-		Outcome      string     `json:"outcome,omitempty"`
-		Steps        []struct{} `json:"steps,omitempty"`
-		Undoes       string     `json:"undoes,omitempty"`
-		RowsRemoved  int64      `json:"rows_removed"`
-		RowsRestored int64      `json:"rows_restored"`
-		FilesBefore  int64      `json:"files_before"`
-		FilesAfter   int64      `json:"files_after"`
-		FilesDeleted int64      `json:"files_deleted"`
-		BytesDeleted int64      `json:"bytes_deleted"`
-	} `json:"result"`
-}
-
-func (c *Console) listRuns(r *http.Request) ([]listedRun, error) {
-	const mostRuns = 500
-	limit, err := strconv.Atoi(r.URL.Query().Get("limit"))
-	if err != nil || limit < 1 || limit > mostRuns {
-		return nil, engines.Invalid.Errorf("limit must be a number from 1 to %d.", mostRuns)
-	}
-	runs, err := c.client.Runs(r.Context(), limit)
-	listed := make([]listedRun, len(runs))
-	for i, run := range runs {
-		listed[i].RunInfo = run
-		_ = json.Unmarshal(run.Result, &listed[i].Result) // A run that has not completed has none.
-	}
-	return listed, err
 }

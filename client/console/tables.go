@@ -22,7 +22,7 @@ type listing struct {
 // It is one request, since a browser keeps only six open.
 func (c *Console) listTables(w http.ResponseWriter, r *http.Request) {
 	send := lines[listing](w)
-	connections, err := c.client.Connections(r.Context())
+	connections, err := c.connections(r)
 	connections = slices.DeleteFunc(connections, func(connection activities.Connection) bool { return !connection.HasTables() })
 	send(listing{Connections: connections, Problem: problemOf(err)})
 	var asking sync.WaitGroup
@@ -35,16 +35,45 @@ func (c *Console) listTables(w http.ResponseWriter, r *http.Request) {
 	asking.Wait()
 }
 
-func (c *Console) describeTable(r *http.Request) (engines.Description, error) {
+// tableView is a table's definition, and whether runs may change it.
+type tableView struct {
+	engines.Description
+
+	ReadOnly bool `json:"read_only,omitempty"`
+}
+
+func (t tableView) checkWritable() error {
+	if t.ReadOnly {
+		return engines.Refused.Errorf("%s cannot be changed, since its connection is read-only. Nothing was changed.", t.Table)
+	}
+	return nil
+}
+
+func (c *Console) describeTable(r *http.Request) (tableView, error) {
 	return c.describe(r, r.URL.Query().Get("name"))
 }
 
-func (c *Console) describe(r *http.Request, name string) (engines.Description, error) {
+func (c *Console) describe(r *http.Request, name string) (tableView, error) {
 	table, err := c.client.Describe(r.Context(), name)
-	if err == nil {
-		c.described.put(name, table)
+	if err != nil {
+		return tableView{}, err
 	}
-	return table, err
+	c.described.put(name, table)
+	parsed, _ := engines.ParseTableName(name) // The table was found by it.
+	readOnly, known := c.readOnly.get(parsed.Connection)
+	if !known {
+		_, err = c.connections(r)
+		readOnly, _ = c.readOnly.get(parsed.Connection)
+	}
+	return tableView{Description: table, ReadOnly: readOnly}, err
+}
+
+func (c *Console) connections(r *http.Request) ([]activities.Connection, error) {
+	connections, err := c.client.Connections(r.Context())
+	for _, connection := range connections {
+		c.readOnly.put(connection.Name, connection.ReadOnly)
+	}
+	return connections, err
 }
 
 func (c *Console) health(r *http.Request, tables []string) ([]activities.TableHealth, error) {

@@ -4,8 +4,10 @@ import (
 	"context"
 	_ "embed"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -19,10 +21,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/onerow/onerow/internal/testbed"
+	"github.com/onerow/onerow/workflows/workflowtest"
 )
 
 //go:embed testdata/reader.js
 var readerSource string
+
+var screenshots = flag.String("screenshots", "", "a `folder` for pictures of the console's pages")
 
 // browser is headless Chromium, used as a person would: by what the page says, with mouse and keys.
 type browser struct {
@@ -76,10 +81,9 @@ func evaluate[T any](b *browser, expression string) T {
 // await calls a function of testdata/reader.js until it returns something.
 func await[T any](b *browser, function, argument string) T {
 	b.t.Helper()
-	const patience = time.Minute
 	quoted, _ := json.Marshal(argument)
 	value, err := chromedp.Run(b.ctx, chromedp.Poll[T](fmt.Sprintf("(%s).%s(%s)", readerSource, function, quoted),
-		chromedp.WithPollingInterval(25*time.Millisecond), chromedp.WithPollingTimeout(patience)))
+		chromedp.WithPollingInterval(50*time.Millisecond), chromedp.WithPollingTimeout(workflowtest.Patience)))
 	if err != nil {
 		require.NoError(b.t, err, "%s %q, on a page that says:\n%s", function, argument, b.text())
 	}
@@ -103,12 +107,52 @@ func (b *browser) lacks(text string) *browser {
 	return b
 }
 
-// click waits for each control to be there, enabled and not covered.
+// stopsSeeing waits until the text has gone.
+func (b *browser) stopsSeeing(text string) *browser {
+	b.t.Helper()
+	await[bool](b, "hides", text)
+	return b
+}
+
+func (b *browser) press(key string) *browser {
+	b.t.Helper()
+	return b.do(chromedp.KeyEvent(key))
+}
+
+// choose takes an option of the drop-down list with this label.
+func (b *browser) choose(label, option string) *browser {
+	b.t.Helper()
+	await[bool](b, "choose", label+"\n"+option)
+	return b
+}
+
+// shot saves the page narrow and dark, and wide and light, if -screenshots names a folder.
+func (b *browser) shot(name string) *browser {
+	b.t.Helper()
+	if *screenshots == "" {
+		return b
+	}
+	for _, look := range []struct {
+		scheme string
+		width  int64
+	}{{"dark", 420}, {"light", 1400}} {
+		b.do(chromedp.EmulateViewport(look.width, 1000))
+		evaluate[string](b, `document.documentElement.style.colorScheme = "`+look.scheme+`"`)
+		image, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
+		require.NoError(b.t, err)
+		require.NoError(b.t, os.WriteFile(filepath.Join(*screenshots, name+"-"+look.scheme+".png"), image, 0o600))
+	}
+	return b
+}
+
+// click waits for each control to be there, enabled and not covered. It aims again at one that has just moved.
 func (b *browser) click(names ...string) *browser {
 	b.t.Helper()
 	for _, name := range names {
-		at := await[[2]float64](b, "middleOf", name)
-		b.do(chromedp.MouseClickXY(at[0], at[1]))
+		for missed := true; missed; missed = evaluate[bool](b, "Boolean(window.aimedAt)") {
+			at := await[[2]float64](b, "aimAt", name)
+			b.do(chromedp.MouseClickXY(at[0], at[1]))
+		}
 	}
 	return b
 }
@@ -132,7 +176,7 @@ func (b *browser) enter(label, text string) *browser {
 func (b *browser) pick(label, text string) *browser {
 	b.t.Helper()
 	await[bool](b.enter(label, text), "offersFirst", text)
-	return b.do(chromedp.KeyEvent(kb.Enter))
+	return b.press(kb.Enter)
 }
 
 // options returns what the open picker offers.

@@ -18,14 +18,14 @@ func TestConsoleOptimizesAndVacuums(t *testing.T) {
 	table := s.smallFiles()
 	b := s.startServer(nil).browse().click("Tables").sees("Needs optimize").click("orders").sees("Small files 3", "3 1 MiB")
 
-	b.click("Maintenance").enter("Target file size", "large").click("Start optimize").sees(`"large" is not a size`).click("Close")
+	b.click("Maintenance").enter("Target file size", "large").click("Start optimize").sees(`"large" is not a size`)
 	b.enter("Target file size", "64MB").pick("Z-order", "version").click("Start optimize").sees("Files before 3 Files after 1")
 	table.requireRows(orders)
 
 	b.click(table.String()).sees("Healthy").click("Maintenance", "Vacuum").disabled("Start vacuum")
 	b.click("Preview").sees("Nothing to vacuum", "14 days").disabled("Start vacuum")
 	b.enter("Retention", "0s").click("Preview").sees("Nothing was changed.").disabled("Start vacuum")
-	b.click("Allow less than the table's own. Queries that still read older versions will fail.", "Preview").sees("Would delete", ".parquet")
+	b.click(shorterOK, "Preview").sees("Would delete", ".parquet")
 	b.enter("Retention", "0m").disabled("Start vacuum").lacks("Would delete")
 	b.click("Preview", "Start vacuum").sees("This cannot be undone").click("Delete the files").sees("Snapshots expired 3")
 	table.requireRows(orders)

@@ -37,7 +37,7 @@ func TestConsoleDoesTheWholeJob(t *testing.T) {
 	assert.NotContains(t, evaluate[string](b, "location.href"), "token")
 
 	b.click("New action").disabled("Scan").enter("Table", "ord").sees("orders dwh / sales Iceberg").pick("Table", "ord")
-	b.sees("Identifier fields id", "Iceberg keeps the previous snapshot")
+	b.sees("Identifier fields id", "keeps the previous snapshot")
 	assert.Equal(t, "Deduplicate - orders", b.value("Name"))
 	b.click("Most recent", addOrder)
 	assert.Equal(t, []string{"id", "version"}, b.options(), "text has no order")
@@ -106,9 +106,9 @@ func TestConsoleShowsNamesAndValuesAsText(t *testing.T) {
 		.observe(document.body, {childList: true, subtree: true}); true`)
 
 	b.click("Tables", markup).sees("Columns "+markup+" text").click("Deduplicate").pick(addKey, markup)
-	b.click("Scan", "Show sample rows").sees("compared by "+markup, "Stays "+markup).click("Save").sees("All changes are saved")
+	b.click("Scan", "Show sample rows").sees("compared by "+markup, "Stays "+markup).choose("Removed rows", "Do not keep").click("Save").sees("All changes are saved")
 	b.click("Actions").sees("Deduplicate - "+markup, "By "+markup).click("Run Deduplicate - " + markup).sees("removed from dwh/public/" + markup)
-	b.click("Run with no undo").sees("key: (" + markup + ")").lacks("Undo")
+	b.click("Run with no undo").sees("key: ("+markup+")", "cannot be undone").lacks("Undo")
 	assert.Equal(t, []string{"2"}, store.Query(t, `SELECT count(*) FROM "`+markup+`"`))
 	assert.False(t, evaluate[bool](b, `injected || document.title === "run"`))
 }
@@ -123,25 +123,25 @@ func TestConsoleFormSpellsEveryKindOfKeyAndSettlesGuards(t *testing.T) {
 	b := newSite(t, store).startServer(nil).browse().newAction("dwh/public/people").sees("declares no identifier fields")
 
 	b.click("Whole row", "Scan").sees("Nothing to remove", "the whole row")
-	b.pick("Leave a column out", "id").click("Scan").sees("1 row to remove", "Permanent: no undo")
-	b.click("Keep the removed rows").sees("1 row to remove", "Removed rows kept for undo").click("Keep the removed rows")
+	b.pick("Leave a column out", "id").click("Scan").sees("1 row to remove", "Removed rows kept for 14 days")
+	b.choose("Removed rows", "Do not keep").sees("1 row to remove", "Permanent: no undo")
 
 	b.click("Columns").pick(addKey, "email").click("Ignore spaces at both ends: email", "Compare in lower case: email").sees("lower(trim(email))")
 	b.click("Most recent").pick(addOrder, "cdc.offset")
 	b.click("Offer text columns too. They order by bytes, so '10' comes before '9'.").pick("Add a column to break ties", "lsn")
 	b.click("Filter and guards").enter("Only rows where", "nothing = 1").sees(`there is no column "nothing"`).enter("Only rows where", "id < 9")
-	b.enter("Remove at most (% of rows)", "10").click("Scan").sees("A run would be refused", "2 rows have NULL in the key", "2 rows of public.invoices").lacks(" --")
+	b.enter("Remove at most (% of rows)", "10").click("Scan").sees("A run would be refused", "2 rows have NULL", "2 rows of public.invoices").lacks(" --")
 	b.click("Keep them").sees("2 rows to remove").click("Allow up to 40%").sees("2 rows to remove")
 	b.click("Repoint them to the rows that stay").sees("The run moves 2 rows of public.invoices").lacks("would be refused")
 	require.JSONEq(t, `{"table": "dwh/public/people", "name": "Deduplicate - people", "keys": ["lower(trim(email))"],
 		"survivor": {"mode": "latest", "order_by": ["cdc.offset", "text(lsn)"]}, "where": "id < 9",
-		"null_keys": "distinct", "max_removed_fraction": 0.4, "references": "repoint"}`, b.click("Advanced").value(jsonText))
+		"null_keys": "distinct", "max_removed_fraction": 0.4, "references": "repoint", "keep_removed": false}`, b.click("Advanced").value(jsonText))
 
 	people := func() []string {
 		return store.Query(t, "SELECT id::text FROM people UNION ALL SELECT 'invoice of ' || person FROM invoices ORDER BY 1")
 	}
 	b.click("Run").sees("This cannot be undone").click("Cancel", "Run").sees("This cannot be undone")
-	b.click("Keep the removed rows").sees("Moved 2 referencing rows", "Removed rows dwh/public/people_removed_")
+	b.click("Run with an undo").sees("Moved 2 referencing rows", "Rows kept in dwh/public/people_removed_")
 	assert.Equal(t, []string{"1", "4", "5", "invoice of 1", "invoice of 1"}, people())
 	b.click("Undo", "Put the rows back").sees("Put back the 2 rows")
 	assert.Equal(t, []string{"1", "2", "3", "4", "5", "invoice of 2", "invoice of 3"}, people())
@@ -151,10 +151,11 @@ func TestConsoleKeepsActionsAndRunsThroughAKill(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, postgresKind.open(t))
 	table, first := s.orders(), s.startServer(killAt(faults.Ranked), quickToGiveUp)
-	b := first.browse().newAction(table.String()).pick(addKey, "status").enter("Name", "Nightly").click("Schedule")
+	b := first.browse().newAction(table.String()).pick(addKey, "status").enter("Name", "Nightly")
+	b.choose("Removed rows", "Do not keep").click("Schedule").enter(limitField, "60")
 	b.enter("Cron expression", "0 25 * * *").disabled("Save schedule").enter("Cron expression", "30 4 29 2 *").enter("Time zone", "Asia/Tokyo")
 	b.sees("29 Feb", "04:30 GMT+9", "only while onerow serve runs").click("Save schedule").sees("This cannot be undone")
-	b.click("Keep the removed rows").sees("Schedule saved")
+	b.click("Schedule with an undo").sees("Schedule saved")
 
 	b.click("Run").sees("waits for your answer", "More than half of the rows go (4 of 7)").click("Cancel run", "Stop the run").sees("Cancelled", "Nothing was changed.")
 	b.click("Actions", "Nightly", "Remove status").pick(addKey, "id").click("Most recent").pick(addOrder, "version")

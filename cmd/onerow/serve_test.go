@@ -101,7 +101,7 @@ func TestServeOnAClusterIsItsWorker(t *testing.T) {
 	table, serving := s.orders(), s.startServer(nil)
 	assert.True(t, strings.HasSuffix(serving.URL, "?token=a-token-of-my-own-choice"), serving.URL)
 
-	status, reply := serving.request("POST", "deduplicate", `{"action": {"table": "`+table.String()+`", "keys": "id"}}`)
+	status, reply := serving.request("POST", "deduplicate", `{"action": {"table": "`+table.String()+`", "keys": "id", "keep_removed": false}}`)
 	assert.Equal(t, http.StatusConflict, status, "a run that cannot be undone needs consent")
 	assert.Contains(t, reply, "gone for good")
 	status, reply = serving.request("POST", "deduplicate", `{"action": {"table": "`+table.String()+`", "keys": "di"}, "permanent": true}`)

@@ -3,6 +3,7 @@
 import { editorPage } from "./action/editor.js";
 import { takeToken } from "./lib/api.js";
 import { fill, h } from "./lib/dom.js";
+import { leaveList, returnToPlace } from "./lib/places.js";
 import { actionsPage } from "./pages/actions.js";
 import { runPage } from "./pages/run.js";
 import { runsPage } from "./pages/runs.js";
@@ -29,16 +30,21 @@ const main = h("main", { tabindex: "-1" });
 const nav = h("nav", { "aria-label": "Sections" });
 let leave = new AbortController();
 
+/** @param {string} hash */
+function parseAddress(hash) {
+  const [path, query] = hash.split("?");
+  const [, named, encodedId = ""] = path.split("/");
+  const id = new URLSearchParams(`id=${encodedId}`).get("id") ?? ""; // Unlike decodeURIComponent, this never throws.
+  return { current: named || "actions", id, query };
+}
+
 function show() {
   leave.abort();
   leave = new AbortController();
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
 
-  const [path, query] = location.hash.split("?");
-  const [, named, encodedId = ""] = path.split("/");
-  const current = named || "actions";
+  const { current, id, query } = parseAddress(location.hash);
   const section = Object.hasOwn(sections, current) ? sections[current] : undefined;
-  const id = new URLSearchParams(`id=${encodedId}`).get("id") ?? ""; // Unlike decodeURIComponent, this never throws.
   const page = (id ? section?.one : section?.list) ?? missingPage;
 
   document.title = section ? `${section.title} · onerow` : "onerow";
@@ -58,8 +64,13 @@ document.body.append(
   h("aside.sidebar", h("a.brand", { href: "#/actions" }, h("img", { src: "/icon.svg", alt: "" }), "onerow"), nav, themeSwitch()),
   main,
 );
-addEventListener("hashchange", () => {
+history.scrollRestoration = "manual";
+addEventListener("hashchange", ({ oldURL }) => {
+  const { hash } = new URL(oldURL);
+  const left = parseAddress(hash);
+  if (!left.id) leaveList(left.current, hash || "#/actions");
   show();
+  if (left.id) returnToPlace(parseAddress(location.hash).current, leave.signal);
   main.focus({ preventScroll: true });
 });
 show();

@@ -3,6 +3,14 @@
   /** @param {string} text */
   shows: (text) => document.body.innerText.replace(/\s+/g, " ").includes(text),
 
+  /** @param {string} text */
+  hides(text) {
+    return !this.shows(text);
+  },
+
+  /** @param {string} position */
+  isScrolledTo: (position) => scrollY === Number(position),
+
   /** The visible control with this name, in the topmost dialog if one is open. @param {string} name */
   control(name) {
     const within = [...document.querySelectorAll("dialog[open]")].at(-1) ?? document;
@@ -36,6 +44,20 @@
     return control.contains(document.elementFromPoint(...middle)) && middle;
   },
 
+  /** Is middleOf, and lets the next click reach nothing else. window.aimedAt stays set if that misses. @param {string} name */
+  aimAt(name) {
+    const middle = this.middleOf(name);
+    if (!middle) return undefined;
+    window.aimedAt = this.control(name);
+    addEventListener("click", (event) => {
+      if (window.aimedAt?.contains(event.target)) window.aimedAt = undefined;
+      if (!window.aimedAt) return;
+      event.preventDefault();
+      event.stopPropagation();
+    }, { capture: true, once: true });
+    return middle;
+  },
+
   /** @param {string} name */
   isDisabled(name) {
     return this.control(name)?.matches(":disabled");
@@ -47,6 +69,17 @@
     field?.focus();
     field?.select();
     return Boolean(field);
+  },
+
+  /** @param {string} choice A drop-down list's name, and on the next line an option's text. */
+  choose(choice) {
+    const [name, text] = choice.split("\n");
+    const list = this.usable(name);
+    const option = [...(list?.options ?? [])].find((each) => each.text === text);
+    if (!option) return false;
+    list.focus();
+    option.selected = true;
+    return list.dispatchEvent(new Event("change", { bubbles: true }));
   },
 
   /** In a list, so that an empty value counts as found. @param {string} name */

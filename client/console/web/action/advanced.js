@@ -2,7 +2,7 @@
 
 import { send } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
-import { capitalized, messageOf } from "../lib/format.js";
+import { messageOf } from "../lib/messages.js";
 import { hint } from "../ui/fields.js";
 import { notice } from "../ui/states.js";
 
@@ -27,7 +27,7 @@ export function jsonEditor(draft, signal) {
     text.ariaInvalid = String(Boolean(problem));
     fill(gutter, lines.map((_, index) => h("span", { class: index + 1 === problem?.line && "wrong" }, index + 1)));
     fill(verdict, problem
-      ? notice("danger", problem.line && `Line ${problem.line}`, capitalized(problem.message),
+      ? notice("danger", problem.line && `Line ${problem.line}`, problem.message,
         draft.unread && h("button.button.small", { onclick: revert }, "Go back to the last valid JSON"))
       : hint(["The same action as the form. It also works as the file of ", h("code", "onerow dedup -f"), "."]));
   }
@@ -48,7 +48,7 @@ export function jsonEditor(draft, signal) {
   }
 
   text.oninput = () => {
-    draft.markUnread();
+    draft.type("json", text.value);
     showVerdict();
     clearTimeout(timer);
     timer = setTimeout(read, 300);
@@ -56,7 +56,7 @@ export function jsonEditor(draft, signal) {
   draft.watch(() => {
     if (draft.action !== shown) {
       shown = draft.action;
-      text.value = JSON.stringify(shown, null, 2);
+      text.value = draft.typed.json ?? JSON.stringify(shown, null, 2);
       showVerdict();
     } else if (!draft.unread && (draft.tableFailure || draft.table !== checkedOn)) {
       read();

@@ -1,39 +1,57 @@
+// The backup switch, and how long a run can be undone.
+
 import { h } from "../lib/dom.js";
 import { splitTable } from "../lib/format.js";
-import { toggle } from "../ui/fields.js";
+import { field, hint, select, textInput, toggle } from "../ui/fields.js";
 import { notice } from "../ui/states.js";
+import { hasNoUndoTime, keeping } from "./rule.js";
 
 /** @import {Draft} from "./draft.js" */
 
-/** The backup switch, and what undo means on the table's engine. @param {Draft} draft */
-export const backupChoices = (draft) => draft.view(() => [draft.action.backup, draft.action.keep_removed, draft.unread], () => {
-  const { table, backup = false, keep_removed } = draft.action;
-  const name = draft.table ? splitTable(table).name : "table";
-  return [
-    toggle({
-      id: "backup", label: "Back up the table first", on: backup, disabled: draft.unread,
-      text: ["A full copy beside the original, as ", h("code", `${name}_backup_<run id>`), "."],
-    }, (on) => draft.update({ backup: on || undefined, keep_removed: keep_removed || undefined })),
-    draft.isPostgres && toggle({
-      id: "keep-removed", label: "Keep the removed rows", on: backup || Boolean(keep_removed), disabled: backup || draft.unread,
-      text: backup ? "Always on with a backup." : ["They move to ", h("code", `${name}_removed_<run id>`), "."],
-    }, (on) => draft.update({ keep_removed: on || undefined })),
-    undoMeaning(draft),
-  ];
-});
+const keepChoices = { window: "Keep for a time", forever: "Keep until I drop them", none: "Do not keep" };
+
+/** @param {Draft} draft */
+export function backupChoices(draft) {
+  const tableName = () => (draft.table ? splitTable(draft.action.table).name : "table");
+  const backup = draft.view(() => [draft.action.backup, draft.unread], () => toggle({
+    id: "backup", label: "Back up the table first", on: Boolean(draft.action.backup), disabled: draft.unread,
+    text: ["A full copy beside the original, as ", h("code", `${tableName()}_backup_<run id>`), "."],
+  }, (on) => draft.update({ backup: on || undefined, ...(on && { keep_removed: draft.action.keep_removed || undefined }) })));
+
+  // A choice that was made for another table stays in view, although it has no effect on this one.
+  const keep = draft.view(() => [draft.action.backup, draft.action.keep_removed, keeping(draft.action), draft.unread], () => {
+    if (!draft.isPostgres && draft.action.keep_removed === undefined) return null;
+    const choices = select("keep-removed", keepChoices, keeping(draft.action), (choice) =>
+      draft.update({ keep_removed: { forever: true, none: false }[choice], undo_for: undefined }));
+    choices.disabled = Boolean(draft.action.backup) || draft.unread;
+    return field("Removed rows", choices, !draft.isPostgres ? draft.table && hint("This matters only on PostgreSQL.")
+      : draft.action.backup ? hint("Always kept with a backup.")
+      : keeping(draft.action) !== "none" && hint(["They move to ", h("code", `${tableName()}_removed_<run id>`), "."]));
+  });
+
+  const time = textInput("undo-for", "", (text) => draft.update({ undo_for: text.trim() || undefined }));
+  const timeField = field("Keep the undo for", draft.bind(time, () => draft.action.undo_for), hint("Such as 36h or 30d. 0 keeps nothing."));
+  draft.watch(() => {
+    time.placeholder = draft.isPostgres ? "14d" : "The table's retention";
+    time.disabled = draft.unread;
+    timeField.hidden = !draft.table || (draft.isPostgres && keeping(draft.action) !== "window" && !draft.action.undo_for && document.activeElement !== time);
+  });
+
+  return [backup, h("div.pair", keep, timeField), draft.view(() => [draft.action.undo_for, keeping(draft.action)], () => undoMeaning(draft))];
+}
 
 /** @param {Draft} draft */
 function undoMeaning({ table, action }) {
-  switch (table?.engine) {
-    case "iceberg":
-      return notice("info", null, "Undo works without a backup. Iceberg keeps the previous snapshot for the table's retention, by default 14 days.");
-    case "delta":
-      return notice("info", null, "Undo works without a backup. Delta Lake keeps the previous version for the table's retention, by default 7 days.");
-    case "postgres":
-      if (action.backup || action.keep_removed) return notice("info", null, "Undo works for as long as you keep the table of removed rows.");
-      return notice("warning", null, `PostgreSQL keeps no history. With both switches off a run cannot be undone${
-        action.keep_removed === false ? "" : ", unless it removes more than half of the rows"}.`);
-    default:
-      return null;
+  if (!table) return null;
+  if (table.engine === "postgres") {
+    return {
+      forever: notice("info", null, "Undo works until you drop the table of removed rows. onerow never drops it."),
+      window: notice("info", null, `Undo works for ${action.undo_for ?? "14 days"}. After that, a later run or a vacuum drops the removed rows.`),
+      none: notice("warning", null, "PostgreSQL keeps no history, so a run cannot be undone."),
+    }[keeping(action)];
   }
+  if (hasNoUndoTime(action)) return notice("warning", null, "onerow keeps nothing for an undo, which ends as soon as the table lets its previous state go.");
+  const [state, byDefault] = table.engine === "delta" ? ["version", "7 days"] : ["snapshot", "14 days"];
+  return notice("info", null, `Undo works without a backup. onerow's vacuum keeps the previous ${state} for ${
+    action.undo_for ?? `the table's retention, by default ${byDefault}`}. Another engine's clean-up can end the undo sooner.`);
 }

@@ -1,4 +1,5 @@
-import { Failure, startRun } from "../lib/api.js";
+import { isFailure, startRun } from "../lib/api.js";
+import { messageOf } from "../lib/messages.js";
 import { ask } from "../ui/dialog.js";
 
 /** @import {Action} from "../lib/types.js" */
@@ -13,13 +14,13 @@ export async function withConsent(action, verb, work) {
   try {
     return await work({ action, permanent: false });
   } catch (cause) {
-    if (!(cause instanceof Failure && cause.kind === "Permanent")) throw cause;
-    const choice = await ask("This cannot be undone", `${cause.message} If they are kept in a table beside it, an undo can put them back.`,
-      { label: `${verb} with no undo`, tone: "danger" }, { label: "Keep the removed rows", tone: "primary" });
+    if (!isFailure(cause, "Permanent")) throw cause;
+    const choice = await ask("This cannot be undone", messageOf(cause),
+      { label: `${verb} with no undo`, tone: "danger" }, { label: `${verb} with an undo`, tone: "primary" });
     if (choice < 0) return undefined;
-    return work(choice === 0 ? { action, permanent: true } : { action: { ...action, keep_removed: true }, permanent: false });
+    return work(choice === 0 ? { action, permanent: true } : { action: { ...action, keep_removed: undefined, undo_for: undefined }, permanent: false });
   }
 }
 
-/** @param {Action} action */
-export const runAction = (action) => withConsent(action, "Run", (given) => startRun("deduplicate", given));
+/** @param {Action} action @param {string} [savedId] The saved action that it comes from. */
+export const runAction = (action, savedId) => withConsent(action, "Run", (given) => startRun("deduplicate", { ...given, saved_action: savedId }));

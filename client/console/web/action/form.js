@@ -1,11 +1,13 @@
 // The form of the left panel.
 
 import { send } from "../lib/api.js";
-import { fill, h } from "../lib/dom.js";
-import { capitalized } from "../lib/format.js";
+import { h } from "../lib/dom.js";
+import { parsePercentage, percentage } from "../lib/format.js";
+import { inConsoleWords } from "../lib/messages.js";
 import { field, hint, select, textInput } from "../ui/fields.js";
 import { notice } from "../ui/states.js";
 import { keyPicker } from "./key-picker.js";
+import { deleteModes, nullChoices, referenceChoices } from "./rule.js";
 import { survivorPicker } from "./survivor.js";
 import { tablePicker } from "./table-picker.js";
 
@@ -14,62 +16,59 @@ import { tablePicker } from "./table-picker.js";
 
 /** @param {Draft} draft @param {AbortSignal} signal */
 export function actionForm(draft, signal) {
-  const name = boundInput(draft, textInput("name", "Deduplicate - table", (text) => draft.update({ name: text || undefined })), () => draft.action.name);
+  const name = draft.bind(textInput("name", "Deduplicate - table", (text) => draft.update({ name: text || undefined })), () => draft.action.name);
   return h("div.body.form", tablePicker(draft, signal), field("Name", name), keyPicker(draft), survivorPicker(draft), moreOptions(draft), mistakes(draft, signal));
 }
-
-/** Keeps an input up to date, except while it is typed in. @param {Draft} draft @param {HTMLInputElement} input @param {() => string|number|undefined} value */
-function boundInput(draft, input, value) {
-  draft.watch(() => {
-    if (document.activeElement !== input) input.value = String(value() ?? "");
-  });
-  return input;
-}
-
-const nullChoices = { "": "Stop if it matters", equal: "NULL matches NULL", distinct: "Keep all such rows" };
-const referenceChoices = { refuse: "Stop the run", repoint: "Repoint them to the row that stays" };
 
 /** @param {Draft} draft */
 function moreOptions(draft) {
   const where = textInput("where", "loaded_at >= now() - 3d", (text) => draft.update({ where: text.trim() || undefined }));
   where.classList.add("mono");
-  // What is not a number becomes a limit that is refused, and never no limit.
-  const limit = textInput("limit", "100", (text) =>
-    draft.update({ max_removed_fraction: text.trim() ? (Number.isFinite(Number(text)) ? rounded(Number(text) / 100) : -1) : undefined }));
-  limit.inputMode = "decimal";
-  const percentage = () => draft.action.max_removed_fraction && rounded(draft.action.max_removed_fraction * 100);
+
+  /**
+   * A choice that is set stays in view even where it does not apply, so that it can be taken back.
+   * @param {"null_keys"|"references"|"delete_mode"} name @param {string} label @param {Record<string, string>} options @param {() => boolean} applies
+   */
+  const choice = (name, label, options, applies) => draft.view(() => [draft.action[name], applies()], () => (applies() || draft.action[name]) &&
+    field(label, select(name, options, draft.action[name] ?? "", (chosen) => draft.update({ [name]: chosen || undefined }))));
 
   const details = h("details.more", h("summary", "Filter and guards"), h("div.form",
-    field("Only rows where", boundInput(draft, where, () => draft.action.where), hint("Other rows are neither compared nor touched.")),
-    h("div.pair",
-      draft.view(() => [draft.action.null_keys, draft.wholeRow], () => !draft.wholeRow && field("Rows with NULL in the key",
-        select("null-keys", nullChoices, draft.action.null_keys ?? "", (choice) => draft.update({ null_keys: choice || undefined })))),
-      field("Remove at most (% of rows)", boundInput(draft, limit, percentage))),
-    draft.view(() => draft.action.references, () => draft.isPostgres && field("If rows reference a row that goes",
-      select("references", referenceChoices, draft.action.references ?? "refuse", (choice) => draft.update({ references: choice === "refuse" ? undefined : choice }))))));
+    field("Only rows where", draft.bind(where, () => draft.action.where), hint("Other rows are neither compared nor touched.")),
+    h("div.pair", choice("null_keys", "NULL or empty keys", nullChoices, () => !draft.wholeRow), limitField(draft)),
+    choice("references", "If rows reference a row that goes", referenceChoices, () => draft.isPostgres),
+    choice("delete_mode", "How rows are deleted", deleteModes, () => Boolean(draft.table) && !draft.isPostgres)));
   draft.watch(() => {
-    const { where: filter, null_keys, max_removed_fraction, references } = draft.action;
-    if ((filter ?? null_keys ?? max_removed_fraction ?? references) !== undefined) details.open = true;
+    const { where: filter, null_keys, max_removed_fraction, references, delete_mode } = draft.action;
+    if ((filter ?? null_keys ?? max_removed_fraction ?? references ?? delete_mode ?? draft.typed.limit) !== undefined) details.open = true;
   });
   return details;
 }
 
-/** @param {number} value */
-const rounded = (value) => Number(value.toPrecision(12));
+/** Text that is no percentage stops the form, and never means no limit. @param {Draft} draft */
+function limitField(draft) {
+  const limit = textInput("limit", "No limit", (text) => {
+    const fraction = parsePercentage(text);
+    draft.type("limit", Number.isNaN(fraction) ? text : undefined);
+    if (!Number.isNaN(fraction)) draft.update({ max_removed_fraction: fraction });
+  });
+  limit.inputMode = "decimal";
+  const shown = () => draft.typed.limit ?? (draft.action.max_removed_fraction === undefined ? "" : percentage(draft.action.max_removed_fraction));
+  return field("Remove at most (% of rows)", draft.bind(limit, shown),
+    draft.view(() => "limit" in draft.typed, () => "limit" in draft.typed && h("p.hint.danger-text", "Write a percentage from 0 to 100, such as 10 or 2.5.")));
+}
 
 /** What the server finds wrong with the action, a moment after each change. @param {Draft} draft @param {AbortSignal} signal */
 function mistakes(draft, signal) {
-  const element = h("div.group");
   let timer = 0;
-  draft.watch(() => {
+  draft.watchOnly(() => [draft.action, draft.incomplete], () => {
     const { action } = draft;
     clearTimeout(timer);
-    if (draft.missing) return fill(element);
+    if (draft.incomplete) return;
     timer = setTimeout(async () => {
       /** @type {{problem?: Problem}} */
-      const { problem } = await send("POST", "check", action, signal).catch(() => ({})); // A scan or a run will say so too.
-      if (action === draft.action) fill(element, problem && notice("danger", null, capitalized(problem.message)));
+      const { problem } = await send("POST", "check", action, signal).catch(() => ({})); // A save, a scan or a run will say so too.
+      if (problem) draft.markWrong(action, problem.message);
     }, 400);
   });
-  return element;
+  return draft.view(() => draft.mistake, () => draft.mistake && notice("danger", "The action has a mistake", inConsoleWords(draft.mistake)));
 }

@@ -4,22 +4,23 @@ import { notice } from "../ui/states.js";
 import { termList } from "./term-list.js";
 import { canBeKey, isText, parseTerm, spell, termsOf } from "./terms.js";
 
+/** @import {Action} from "../lib/types.js" */
 /** @import {Draft} from "./draft.js" */
 
 /** @param {Draft} draft */
 export function keyPicker(draft) {
-  /** @type {{table?: string, keys?: string[]}} The columns to come back to from the whole row. */
+  /** @type {Partial<Action>} What the other kind of key had, to come back to. */
   let before = {};
 
   /** @param {string} kind */
   function compare(kind) {
-    const { table } = draft.action;
-    if (kind === "row") {
-      before = { table, keys: draft.keys };
-      draft.update({ keys: ["*"], null_keys: undefined });
-    } else {
-      draft.update({ keys: before.table === table ? before.keys : draft.table?.identifier, except: undefined });
-    }
+    const { table, except, null_keys } = draft.action;
+    const other = before.table === table ? before : {};
+    before = { table, keys: draft.keys, except, null_keys };
+    draft.type(kind === "row" ? "key" : "except", undefined);
+    draft.update(kind === "row"
+      ? { keys: ["*"], except: other.except, null_keys: undefined }
+      : { keys: other.keys ?? draft.table?.identifier, except: undefined, null_keys: other.null_keys });
   }
 
   return draft.view(() => [draft.keys, draft.action.except], () => h("fieldset.field", { disabled: !draft.table },
@@ -40,7 +41,7 @@ function identifierFields({ table }) {
 /** @param {Draft} draft */
 const keyColumns = (draft) => termList({
   id: "key", placeholder: "Add a key column", chosen: draft.keys, known: termsOf(draft.table?.columns ?? []), intoJSON: true,
-  allows: canBeKey,
+  allows: canBeKey, typed: draft.typedIn("key"),
   funcs: (term) => (isText(term) ? ["lower", "upper", "trim"] : []),
   onChange: (keys) => draft.update({ keys }),
 });
@@ -51,7 +52,7 @@ const wholeRow = (draft) => [
     id: "except", placeholder: "Leave a column out", chosen: draft.action.except ?? [],
     known: (draft.table?.columns ?? []).map((column) => ({ path: column.name, funcs: [], column })),
     allows: ({ funcs, column }) => funcs.length === 0 && Boolean(column?.name),
-    lead: () => "except",
+    lead: () => "except", typed: draft.typedIn("except"),
     onChange: (except) => draft.update({ except: except.length ? except : undefined }),
   }),
   hint(draft.action.except?.length
@@ -67,6 +68,10 @@ function differenceWarning(draft) {
   const known = termsOf(table.columns);
   const spelt = new Set(keys.map((key) => spell(parseTerm(key, known))));
   if (spelt.size === identifier.length && identifier.every((name) => spelt.has(name))) return null;
+  const useIdentifier = () => {
+    draft.type("except", undefined);
+    draft.update({ keys: identifier, except: undefined });
+  };
   return notice("warning", "This key differs from the identifier fields", "Rows that the table counts as different may be removed, or its duplicates kept.",
-    h("button.button.small", { onclick: () => draft.update({ keys: identifier, except: undefined }) }, "Use the identifier fields"));
+    h("button.button.small", { onclick: useIdentifier }, "Use the identifier fields"));
 }

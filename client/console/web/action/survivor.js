@@ -11,11 +11,17 @@ const modes = { any: "Any", latest: "Most recent", earliest: "Oldest" };
 export function survivorPicker(draft) {
   let offerText = false;
 
+  /** @param {string} mode */
+  function choose(mode) {
+    if (mode === "any") draft.type("order", undefined);
+    draft.update({ survivor: mode === "any" ? undefined : { ...draft.action.survivor, mode } });
+  }
+
   function render() {
     const { mode = "any", order_by } = draft.action.survivor ?? {};
     return h("fieldset.field", { disabled: !draft.table },
       h("div.field-head", h("span.label", "Row to keep"),
-        segmented("keep", "Row to keep", modes, mode, (chosen) => draft.update({ survivor: chosen === "any" ? undefined : { mode: chosen, order_by } }))),
+        segmented("keep", "Row to keep", modes, mode, choose)),
       mode === "any"
         ? hint(draft.table && !draft.isPostgres ? "The row that was written last stays, as after an upsert." : "One of each key's rows stays, whichever it is.")
         : orderColumns(mode, order_by ?? []));
@@ -32,7 +38,7 @@ export function survivorPicker(draft) {
       termList({
         id: "order", placeholder: chosen.length ? "Add a column to break ties" : "Choose a date, timestamp or number", chosen, known, intoJSON: true,
         offered: known.map((term) => (offerText && isText(term) ? { ...term, funcs: ["text"] } : term)),
-        allows: canOrder,
+        allows: canOrder, typed: draft.typedIn("order"),
         funcs: (term) => (isJSONField(term) ? ["text"] : []),
         lead: (index) => (index ? "then by" : "by"),
         onChange: (order_by) => draft.update({ survivor: { mode, order_by } }),

@@ -3,6 +3,7 @@ import { combobox } from "../ui/combobox.js";
 import { icon } from "../ui/icons.js";
 import { holdsJSON, parseTerm, spell, toggled } from "./terms.js";
 
+/** @import {Typed} from "../ui/combobox.js" */
 /** @import {Term} from "./terms.js" */
 
 /** @type {Record<string, string>} */
@@ -25,22 +26,23 @@ const meanings = {
  * @param {(term: Term) => string[]} [list.funcs] The functions that can be put around a term.
  * @param {(index: number) => string} [list.lead] The words before each.
  * @param {boolean} [list.intoJSON] Whether to say that a field in JSON can be typed.
+ * @param {Typed} list.typed
  * @param {(chosen: string[]) => void} list.onChange
  */
-export function termList({ id, placeholder, chosen, known, offered = known, allows, funcs = () => [], lead, intoJSON, onChange }) {
+export function termList({ id, placeholder, chosen, known, offered = known, allows, funcs = () => [], lead, intoJSON, typed, onChange }) {
   const terms = chosen.map((text) => parseTerm(text, known));
 
   /** @param {string} query */
   function search(query) {
-    const typed = parseTerm(query, known);
-    const listed = offered.filter(({ path }) => path !== typed.path && path.toLowerCase().includes(query.trim().toLowerCase()));
-    const exact = typed.funcs.length ? typed : offered.find(({ path }) => path === typed.path) ?? typed;
+    const asked = parseTerm(query, known);
+    const listed = offered.filter(({ path }) => path !== asked.path && path.toLowerCase().includes(query.trim().toLowerCase()));
+    const exact = asked.funcs.length ? asked : offered.find(({ path }) => path === asked.path) ?? asked;
     return [exact, ...listed].filter((term) => term.column && allows(term) && !terms.some(({ path }) => path === term.path));
   }
 
   const holder = intoJSON && (known.find(({ column }) => column?.kind === "json") ?? known.find(holdsJSON));
   const box = combobox({
-    id, placeholder, picture: "plus", search,
+    id, placeholder, picture: "plus", search, typed,
     render: (term) => [h("span.mono", spell(term)), h("small", term.column?.type)],
     choose: (term) => onChange([...chosen, spell(term)]),
     footer: (found) => [
@@ -54,7 +56,7 @@ export function termList({ id, placeholder, chosen, known, offered = known, allo
   const row = (term, index) => h("li",
     lead && h("small.lead", lead(index)),
     h("span.mono.term", chosen[index]),
-    term.column ? h("small", term.column.type) : h("small.danger-text", "not in this table"),
+    term.column ? h("small", term.column.type) : known.length > 0 && h("small.danger-text", "not in this table"),
     h("span.term-controls",
       funcs(term).map((func) => h("button.func", {
         id: `${id}-${index}-${func}`, title: meanings[func], "aria-label": `${meanings[func]}: ${term.path}`,

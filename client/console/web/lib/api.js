@@ -11,6 +11,9 @@ export class Failure extends Error {
   }
 }
 
+/** @param {unknown} cause @param {...string} kinds */
+export const isFailure = (cause, ...kinds) => cause instanceof Failure && kinds.includes(cause.kind);
+
 const gone = { kind: "Unreachable", message: "The console does not answer. Check that onerow serve is still running." };
 
 /** Moves the link's token out of the address bar, into storage that only this origin can read. */

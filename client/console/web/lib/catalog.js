@@ -65,6 +65,11 @@ class Catalog extends EventTarget {
     return this.failure ? [] : (this.connections ?? []).filter(({ tables }) => !tables);
   }
 
+  /** Whether every connection has answered that it has no table. */
+  get isEmpty() {
+    return !this.failure && Boolean(this.connections?.every(({ tables, problem }) => tables?.length === 0 && !problem));
+  }
+
   /** Returns the tables whose full name holds every word, first those whose own name is or starts with the last. @param {string} query */
   search(query) {
     const words = query.toLowerCase().split(/\s+/).filter(Boolean);

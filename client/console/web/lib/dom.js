@@ -59,9 +59,21 @@ function nodes(child) {
  * @param {Element} parent @param {...Child} children
  */
 export function fill(parent, ...children) {
-  const focused = parent.contains(document.activeElement) && document.activeElement?.id;
-  parent.replaceChildren(...nodes(children));
-  if (focused) document.getElementById(focused)?.focus();
+  keepingFocus(parent, () => parent.replaceChildren(...nodes(children)));
+}
+
+/** @param {Element} parent @param {() => void} change */
+function keepingFocus(parent, change) {
+  const focused = parent.contains(document.activeElement) ? document.activeElement : null;
+  change();
+  if (!focused || focused.isConnected) return;
+  document.getElementById(focused.id)?.focus();
+  catchFocus(parent);
+}
+
+/** Gives a focus that has been lost to the dialog or the page, so that the keyboard goes on from there. @param {Element} [near] */
+export function catchFocus(near) {
+  if (document.activeElement === document.body) (near?.closest("dialog") ?? document.querySelector("main"))?.focus({ preventScroll: true });
 }
 
 /**
@@ -70,22 +82,29 @@ export function fill(parent, ...children) {
  * @param {Element} parent @param {...Child} children
  */
 export function patch(parent, ...children) {
-  const fresh = nodes(children);
+  keepingFocus(parent, () => patchChildren(parent, nodes(children)));
+}
+
+/** @param {Element} parent @param {Node[]} fresh */
+function patchChildren(parent, fresh) {
   while (parent.childNodes.length > fresh.length) parent.lastChild?.remove();
   fresh.forEach((node, index) => {
     const old = parent.childNodes[index];
     if (!old) {
       parent.append(node);
     } else if (old instanceof HTMLElement && node instanceof HTMLElement && old.tagName === node.tagName && old.dataset.key === node.dataset.key) {
-      for (const name of old.getAttributeNames()) if (!node.hasAttribute(name)) old.removeAttribute(name);
+      for (const name of old.getAttributeNames()) if (!node.hasAttribute(name) && name !== "aria-busy") old.removeAttribute(name);
       for (const { name, value } of node.attributes) if (old.getAttribute(name) !== value) setAttribute(old, name, value);
       old.onclick = node.onclick;
-      patch(old, [...node.childNodes]);
+      patchChildren(old, [...node.childNodes]);
     } else if (!old.isEqualNode(node)) {
       old.replaceWith(node);
     }
   });
 }
+
+/** Builds the present page anew. */
+export const reloadPage = () => void dispatchEvent(new HashChangeEvent("hashchange", { oldURL: location.href, newURL: location.href }));
 
 /** The address of a page. @param {string} section @param {string} id @param {Record<string, string>} [query] */
 export function address(section, id, query) {

@@ -1,6 +1,6 @@
 // Spells numbers, times and rules.
 
-/** @import {Action} from "./types.js" */
+/** @import {Action, ScheduleInfo} from "./types.js" */
 
 /** @param {number} n */
 export const number = (n) => n.toLocaleString("en-US");
@@ -15,6 +15,16 @@ export const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
 export function percent(part, whole) {
   const share = (100 * part) / whole;
   return share < 0.1 ? "under 0.1%" : share > 99.9 ? "over 99.9%" : `${share.toFixed(1)}%`;
+}
+
+/** A fraction as it is typed, such as 2.5 for 0.025. @param {number} fraction */
+export const percentage = (fraction) => (fraction * 100).toLocaleString("en-US", { maximumSignificantDigits: 12 });
+
+/** Reads 10, 10% or 5,5 as a fraction. It is undefined for no text, and NaN for any other. @param {string} text */
+export function parsePercentage(text) {
+  if (!text.trim()) return undefined;
+  const share = Number(/^\s*(\d*[.,]?\d*)\s*%?\s*$/.exec(text)?.[1].replace(",", ".") || NaN);
+  return share <= 100 ? Number((share / 100).toPrecision(12)) : NaN;
 }
 
 /** @param {number} size */
@@ -86,8 +96,5 @@ export function survivorRule({ survivor }) {
   return which ? `${which} by ${survivor?.order_by?.join(", then ")}` : "any one";
 }
 
-/** @param {unknown} failure */
-export const messageOf = (failure) => (failure instanceof Error ? failure.message : String(failure));
-
-/** Leaves out the last sentence of a line if it offers a flag for which the pages have a control. @param {string} message */
-export const withoutFlags = (message) => message.replace(/(?<=\.) [A-Z][^.\n]* --(?:null-keys|references|max-removed-fraction|yes|force)\b[^.\n]*\.$/gm, "");
+/** A schedule of a saved action has that action's id for its name. @param {ScheduleInfo} schedule */
+export const scheduleTitle = ({ name, action }) => action?.name ?? name;

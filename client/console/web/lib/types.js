@@ -20,15 +20,18 @@
  * @property {number} [max_removed_fraction]
  * @property {string} [where]
  * @property {string} [references]
+ * @property {string} [undo_for]
+ * @property {string} [delete_mode]
  */
 
-/** @typedef {{id: string, action: Action, saved_at?: string, error?: string}} SavedAction */
+/** @typedef {{id: string, action: Action, version: string, schedule?: ScheduleInfo, error?: string}} SavedAction */
+/** @typedef {{cron: string, time_zone: string}} Timing */
 /** @typedef {{kind: string, message: string, line?: number}} Problem */
 /** @typedef {{code: string, message: string, refuses?: boolean}} Warning */
 /** @typedef {{step?: string, doing: string, done?: number, total?: number, unit?: string, notice?: string, question?: string}} Progress */
 
 /** @typedef {{name: string, type: string, kind: string, no_equality?: boolean, may_hold_json?: boolean, fields?: Column[]}} Column */
-/** @typedef {{table: string, engine: string, columns: Column[], identifier?: string[]}} Description */
+/** @typedef {{table: string, engine: string, columns: Column[], identifier?: string[], read_only?: boolean}} Description */
 /** @typedef {{rows: number, files: number, bytes: number, small_files: number, deleted_rows: number, file_sizes: number[], advice: string}} Health */
 /** @typedef {{table: string, health?: Health, error?: string}} TableHealth */
 
@@ -44,6 +47,7 @@
  * @property {number} null_key_rows_to_remove
  * @property {{from: number, to: number, keys: number}[]} [copies]
  * @property {string[]} keys
+ * @property {boolean} reversible
  * @property {number} [kept_for_seconds]
  * @property {Warning[]} warnings
  * @property {Sample[]} [samples]
@@ -62,6 +66,9 @@
  * @property {string} [backup_table]
  * @property {string} [removed_table]
  * @property {{path: string, bytes: number}[]} [files]
+ * @property {string[]} [tables_dropped]
+ * @property {string} [as_of]
+ * @property {string} [plan]
  * @property {number} rows
  * @property {number} rows_to_remove
  * @property {number} rows_before
@@ -87,6 +94,9 @@
  * @property {string} started_at
  * @property {string} [ended_at]
  * @property {Progress} [progress]
+ * @property {string} [schedule]
+ * @property {{id: string, title: string}} [source]
+ * @property {string} [undone_by]
  * @property {Result|null} result
  * @property {string} [error]
  */
@@ -109,6 +119,7 @@
 /**
  * @typedef {object} ScheduleInfo
  * @property {string} name
+ * @property {string} version
  * @property {string} cron
  * @property {string} time_zone
  * @property {Action} [action]

@@ -2,11 +2,12 @@
 
 import { h } from "../lib/dom.js";
 import { clock, count, number, took } from "../lib/format.js";
+import { inConsoleWords } from "../lib/messages.js";
 import { icon } from "../ui/icons.js";
 import { runLink } from "../ui/parts.js";
 import { progressBar } from "../ui/states.js";
 
-/** @import {RunReport, Step} from "../lib/types.js" */
+/** @import {RunInfo, RunReport, Step} from "../lib/types.js" */
 
 /** @type {Record<string, string>} */
 const titles = {
@@ -23,13 +24,33 @@ const titles = {
   Undo: "Put the rows back",
   PlanOptimize: "Choose the files to pack",
   CommitOptimize: "Pack and commit",
-  Vacuum: "Delete unneeded files",
+  Vacuum: "Delete what is not needed",
   Settle: "Check what was changed",
   Summarize: "Summarize and tidy up",
 };
 
 /** @param {string} name */
 export const stepTitle = (name) => (Object.hasOwn(titles, name) ? titles[name] : name);
+
+/** A run that is cancelled after it has changed something ends in an error, which says what. @param {RunInfo} run */
+export const shownStatus = ({ status, error }) => (error?.startsWith("The run was cancelled.") ? "cancelled" : status);
+
+/** The steps with the attempts at each as one, since a run tries a commit again as a new step. @param {RunReport} run @returns {Step[]} */
+function mergedSteps(run) {
+  /** @type {Step[]} */
+  const steps = [];
+  for (const step of run.steps) {
+    const last = steps.at(-1);
+    if (last?.name !== step.name || last.status !== "failed") steps.push(step);
+    else steps.splice(-1, 1, { ...step, started_at: last.started_at, attempts: (last.attempts ?? 1) + (step.attempts ?? 1), retried: step.retried ?? last.error });
+  }
+  return steps.map((step, index) => {
+    if (step.status !== "failed") return step;
+    if (shownStatus(run) === "cancelled") return { ...step, status: "cancelled", error: undefined };
+    const awaitsRetry = !run.ended_at && index === steps.length - 1;
+    return awaitsRetry ? { ...step, status: "running", ended_at: undefined, error: undefined, retried: step.error } : step;
+  });
+}
 
 /** The steps that an unfinished run has yet to take, if all goes well. @param {RunReport} run */
 function stepsAhead({ workflow, action, steps, ended_at }) {
@@ -48,11 +69,12 @@ export function stepList(run) {
   /** @param {Step} step */
   const mark = ({ status }) => (status === "running" ? run.status === "running" && h("span.spinner") : icon(status === "completed" ? "check" : "close"));
   return h("ol.steps",
-    run.steps.map((step) => h("li", { class: step.status },
+    mergedSteps(run).map((step) => h("li", { class: step.status },
       h("span.mark", { role: "img", "aria-label": step.status }, mark(step)),
       h("div",
         h("div.step-head", h("span", isOwnRun(run, step) ? [step.name, " ", runLink(step.run_id ?? "")] : stepTitle(step.name)), h("small", took(step.started_at, step.ended_at))),
-        step.status === "running" && run.status === "running" && run.progress ? progressBar(run.progress) : h("p.hint", finding(step))))),
+        step.status === "running" && run.status === "running" && run.progress ? progressBar(run.progress) : h("p.hint", finding(step)),
+        (step.attempts ?? 1) > 1 && h("p.hint", `${step.attempts} attempts.`, !step.error && step.retried && ` The last failure: ${inConsoleWords(step.retried)}`)))),
     stepsAhead(run).map((name) => h("li.ahead", h("span.mark", { role: "img", "aria-label": "to come" }), h("div", stepTitle(name)))));
 }
 
@@ -61,7 +83,7 @@ const isOwnRun = (run, step) => run.workflow === "Pipeline" && step.run_id && ["
 
 /** What a step that has ended found or did. @param {Step} step */
 function finding({ name, result, error, status, run_id }) {
-  if (!result) return error ?? (status === "cancelled" ? "Cancelled." : "");
+  if (!result) return error ? inConsoleWords(error) : (status === "cancelled" ? "Cancelled." : "");
   // A step of a pipeline may be a workflow of the user's, whose result may be anything.
   if (run_id) return typeof result.summary === "string" ? result.summary.split("\n")[0] : "";
   switch (name) {
@@ -77,15 +99,17 @@ function finding({ name, result, error, status, run_id }) {
 }
 
 /** @param {RunReport} run */
-export function runLog({ workflow, run_id, table, status, started_at, ended_at, steps, result, error }) {
+export function runLog(run) {
+  const { workflow, run_id, table, started_at, ended_at, result, error } = run;
+  const status = shownStatus(run);
   /** @type {{at: string, text: string, tone?: string}[]} */
   const entries = [{ at: started_at, text: `${workflow} ${run_id} started${table ? ` on ${table}` : ""}.` }];
-  for (const step of steps) {
+  for (const step of mergedSteps(run)) {
     const { name, ended_at: at, attempts = 1, retried } = step;
     entries.push({ at: step.started_at, text: `${name} started.`, tone: "muted" });
     if (at && retried) entries.push({ at, text: `${name} took ${attempts} attempts. The last failure: ${retried}`, tone: "warning-text" });
     if (at) entries.push({ at, text: `${name} ${step.status} after ${took(step.started_at, at)}. ${finding(step)}`, tone: step.error && "danger-text" });
   }
-  if (ended_at) entries.push({ at: ended_at, text: `Run ${status}. ${result?.summary ?? error ?? ""}`, tone: status === "failed" ? "danger-text" : undefined });
+  if (ended_at) entries.push({ at: ended_at, text: `Run ${status}. ${inConsoleWords(result?.summary ?? error ?? "")}`, tone: status === "failed" ? "danger-text" : undefined });
   return h("ol.log", { tabindex: "0", "aria-label": "Log" }, entries.map(({ at, text, tone }) => h("li", h("time", { datetime: at }, clock(at)), h("span", { class: tone || undefined }, text))));
 }

@@ -1,14 +1,18 @@
-import { get, send, startRun } from "../lib/api.js";
+import { ruleWords } from "../action/rule.js";
+import { noRowMatches } from "../action/scan-card.js";
+import { get, send } from "../lib/api.js";
 import { address, h } from "../lib/dom.js";
-import { bytes, count, dateTime, keyRule, number, splitTable, survivorRule, title, took, withoutFlags } from "../lib/format.js";
+import { bytes, count, dateTime, number, splitTable, title, took } from "../lib/format.js";
+import { inConsoleWords } from "../lib/messages.js";
 import { attempt, confirmed, toast } from "../ui/dialog.js";
 import { icon } from "../ui/icons.js";
 import { backTo, facts, pageHeader, panel, runLink, statusBadge, tiles } from "../ui/parts.js";
 import { live, notice } from "../ui/states.js";
-import { runLog, stepList } from "./run-steps.js";
-import { undoOf } from "./runs.js";
+import { runLog, shownStatus, stepList } from "./run-steps.js";
+import { startedBy } from "./runs.js";
+import { undoAfterAsking } from "./undo.js";
 
-/** @import {Result, RunInfo, RunReport, Visit} from "../lib/types.js" */
+/** @import {Result, RunReport, Visit} from "../lib/types.js" */
 /** @typedef {(verb: string, body?: boolean) => Promise<void>} Tell Sends the run a request, and shows what came of it. */
 
 /** @param {Visit} visit */
@@ -21,18 +25,14 @@ export function runPage({ id, signal }) {
   };
   const view = live({
     what: "the run", signal,
-    async load() {
-      /** @type {RunReport} */
-      const run = await get(path, signal);
-      /** @type {RunInfo[]} Whether it was undone is only a courtesy: a second undo changes nothing. */
-      const others = run.result?.reversible ? await get("runs?limit=50", signal).catch(() => []) : [];
-      return { run, undo: undoOf(run, others) };
-    },
-    everyMs: ({ run }) => (run.ended_at ? Infinity : 500),
-    render: ({ run, undo }) => [
-      pageHeader([runTitle(run), statusBadge(run.status)], ["Run ", h("span.mono", run.run_id)], controls(run, Boolean(undo), tell)),
+    /** @returns {Promise<RunReport>} */
+    load: () => get(path, signal),
+    everyMs: (run) => (run.ended_at ? Infinity : 500),
+    render: (run) => [
+      pageHeader([runTitle(run), statusBadge(shownStatus(run))], ["Run ", h("span.mono", run.run_id)], controls(run, tell)),
       h("div.stack", { "aria-live": "polite" }, attention(run, tell),
-        undo && notice("info", null, ["This run was undone by run ", runLink(undo.run_id), "."]),
+        run.undone_by && notice("info", null, ["This run was undone by run ", runLink(run.undone_by), "."]),
+        run.action?.where && run.result?.rows_before === 0 && noRowMatches(run.action.where),
         run.result && outcome(run.result)),
       h("div.two-panels", panel("Steps", stepList(run)), panel("Details", details(run))),
       h("section.panel", h("header", h("h2", "Log")), runLog(run)),
@@ -47,10 +47,10 @@ function runTitle({ workflow, action, pipeline, table }) {
   return pipeline?.name ?? (table ? `${workflow} - ${splitTable(table).name}` : workflow);
 }
 
-/** @param {RunReport} run @param {boolean} undone @param {Tell} tell */
-function controls({ run_id, action, status, ended_at, result, table }, undone, tell) {
+/** @param {RunReport} run @param {Tell} tell */
+function controls({ run_id, action, status, ended_at, result, table, undone_by }, tell) {
   async function cancel() {
-    const text = "It ends with the table unchanged, unless its commit has already been sent. The run then says which.";
+    const text = `It ends with ${table || "its table"} unchanged, unless its commit has already been sent. The run then says which.`;
     if (!await confirmed("Stop this run?", text, "Stop the run")) return;
     await tell("cancel");
     toast("Asked the run to stop");
@@ -58,26 +58,28 @@ function controls({ run_id, action, status, ended_at, result, table }, undone, t
 
   async function undo() {
     const text = `This puts the ${count(result?.rows_removed ?? 0, "removed row")} back into ${table}. What was written since stays.`;
-    if (await confirmed("Undo this run?", text, "Put the rows back", "primary")) await startRun("undo", { run_id });
+    await undoAfterAsking("Undo this run?", text, table, { run_id });
   }
 
   return [
     action && h("a.button", { href: address("actions", "new", { run: run_id }) }, "Open as action"),
     !ended_at && h("button.button", { "data-key": "cancel", onclick: attempt("The run was not cancelled", cancel) }, "Cancel run"),
     status === "interrupted" && h("button.button.primary", { "data-key": "resume", onclick: attempt("The run was not resumed", () => tell("resume")) }, "Resume"),
-    result?.outcome === "removed" && result.reversible && !undone &&
+    result?.outcome === "removed" && result.reversible && !undone_by &&
       h("button.button", { "data-key": "undo", onclick: attempt("The undo did not start", undo) }, icon("undo"), "Undo"),
   ];
 }
 
 /** What the run needs from its user, or why it ended badly. @param {RunReport} run @param {Tell} tell */
-function attention({ run_id, status, progress, error, action, undo, steps }, tell) {
+function attention(run, tell) {
+  const { run_id, workflow, table, progress, error, action, source, undo, steps } = run;
+  const status = shownStatus(run);
   /** @param {boolean} yes */
   const answer = (yes) => attempt("The answer was not sent", () => tell("answer", yes));
 
   async function force() {
-    const text = "Rows come back even where their key has since been erased, such as for a person who asked to be forgotten.";
-    if (await confirmed("Undo anyway?", text, "Put the rows back")) await startRun("undo", { ...undo, force: true });
+    const text = `Rows come back into ${table} even where their key has since been erased, such as for a person who asked to be forgotten.`;
+    if (undo) await undoAfterAsking("Undo anyway?", text, table, { ...undo, force: true });
   }
 
   if (status === "interrupted") {
@@ -87,11 +89,12 @@ function attention({ run_id, status, progress, error, action, undo, steps }, tel
     return notice("warning", "The run waits for your answer", progress.question,
       h("button.button.small.danger", { onclick: answer(true) }, "Remove them"), h("button.button.small", { onclick: answer(false) }, "Keep them"));
   }
-  if (progress?.notice && steps.every((step) => step.status !== "running")) return notice("info", null, `The run is ${progress.notice}.`);
+  if (progress?.notice && steps.every((step) => step.status !== "running")) return notice("info", null, inConsoleWords(`The run is ${progress.notice}.`));
   if (!error) return null;
-  if (status !== "refused") return notice(status === "failed" ? "danger" : "info", null, error);
-  return notice("warning", null, withoutFlags(error),
-    action && h("a.button.small", { href: address("actions", "new", { run: run_id }) }, "Settle it in the editor"),
+  if (status !== "refused") return notice(status === "failed" ? "danger" : "info", null, inConsoleWords(error));
+  return notice("warning", null, inConsoleWords(error),
+    action && h("a.button.small", { href: address("actions", source?.id ?? "new", { run: run_id }) }, "Settle it in the editor"),
+    workflow === "Vacuum" && h("a.button.small", { href: address("tables", table) }, "Go to the table"),
     undo && error.includes("--force") && h("button.button.small", { onclick: attempt("The undo did not start", force) }, "Undo anyway"));
 }
 
@@ -107,24 +110,30 @@ function outcome(result) {
       "Files before": number(result.files_before), "Files after": number(result.files_after),
       "Size before": bytes(result.bytes_before), "Size after": bytes(result.bytes_after),
     }),
-    vacuumed: () => ({ "Files deleted": number(result.files_deleted), "Space freed": bytes(result.bytes_deleted), "Snapshots expired": number(result.snapshots_expired) }),
+    vacuumed: () => ({
+      ...(result.tables_dropped
+        ? { "Tables dropped": number(result.tables_dropped.length) }
+        : { "Files deleted": number(result.files_deleted), "Snapshots expired": number(result.snapshots_expired) }),
+      "Space freed": bytes(result.bytes_deleted),
+    }),
   };
   const shown = figures[result.outcome ?? ""]?.();
-  return panel("Summary", shown && tiles(shown), h("p.summary", result.summary), result.warnings?.map(({ message }) => notice("warning", null, message)));
+  return panel("Summary", shown && tiles(shown), h("p.summary", inConsoleWords(result.summary ?? "")),
+    result.warnings?.map(({ message }) => notice("warning", null, inConsoleWords(message))));
 }
 
 /** @param {RunReport} run */
-function details({ table, action, undo, result, started_at, ended_at }) {
+function details(run) {
+  const { table, action, undo, result, started_at, ended_at } = run;
   /** @param {string} [name] */
   const link = (name) => name && h("a", { href: address("tables", name) }, name);
   return facts({
+    ...(action && ruleWords({ ...action, keys: result?.keys ?? action.keys })),
     "Table": link(table),
-    "Key": action && keyRule({ ...action, keys: result?.keys ?? action.keys }),
-    "Row to keep": action && survivorRule(action),
-    "Only rows where": action?.where && h("code", action.where),
     "Undoes": undo && runLink(undo.run_id),
-    "Backup": link(result?.backup_table),
-    "Removed rows": link(result?.removed_table),
+    "Backup table": link(result?.backup_table),
+    "Rows kept in": link(result?.removed_table),
+    "Started by": startedBy(run),
     "Started": dateTime(started_at),
     "Took": took(started_at, ended_at),
   });

@@ -1,10 +1,13 @@
+import { deleteSchedule } from "../action/deletion.js";
+import { workWords } from "../action/rule.js";
 import { get, send, startRun } from "../lib/api.js";
 import { address, h } from "../lib/dom.js";
-import { count, dateTime, title } from "../lib/format.js";
-import { attempt, confirmed, toast } from "../ui/dialog.js";
+import { count, scheduleTitle, title } from "../lib/format.js";
+import { attempt, confirmed } from "../ui/dialog.js";
 import { icon } from "../ui/icons.js";
-import { dataTable, pageHeader, runLink, statusBadge, twoLines, when } from "../ui/parts.js";
+import { dataTable, facts, pageHeader, ruleSummary, runLink, statusBadge, twoLines, when } from "../ui/parts.js";
 import { empty, live } from "../ui/states.js";
+import { stateBadge, timing } from "./schedule-state.js";
 
 /** @import {SavedAction, ScheduleInfo, Visit} from "../lib/types.js" */
 
@@ -26,15 +29,14 @@ export function schedulesPage({ signal }) {
 const scheduleTable = (schedules, actions, refresh) => dataTable(schedules, ({ name }) => name, [
   {
     title: "Name",
-    cell: ({ name, action, pipeline, notice }) => [
-      twoLines(action && actions.some(({ id }) => id === name) ? h("a.strong", { href: address("actions", name) }, title(action)) : h("span.strong", name),
-        pipeline ? `Pipeline of ${count(pipeline.steps.length, "step")}` : action?.table),
-      notice && h("small.warning-text", notice),
-    ],
+    cell({ name, action }) {
+      const saved = actions.find(({ id, error }) => id === name && !error);
+      return twoLines(saved ? h("a.strong", { href: address("actions", name) }, title(saved.action)) : h("span.strong", name), action?.table);
+    },
   },
-  { title: "Status", cell: ({ paused }) => statusBadge(paused ? "paused" : "active") },
-  { title: "When", cell: ({ cron, time_zone }) => twoLines(h("span.mono", cron), time_zone) },
-  { title: "Next run", cell: ({ next_times: [next], time_zone }) => (next ? twoLines(when(next), dateTime(next, time_zone)) : h("span.muted", "None")) },
+  { title: "Rule", cell: ({ action, pipeline }) => (pipeline ? `Pipeline of ${count(pipeline.steps.length, "step")}` : action && ruleSummary(action)) },
+  { title: "Status", cell: stateBadge },
+  { title: "When", cell: timing },
   {
     title: "Last run",
     cell: ({ recent_runs: [last], last_status }) => (last
@@ -45,26 +47,21 @@ const scheduleTable = (schedules, actions, refresh) => dataTable(schedules, ({ n
 ]);
 
 /** @param {ScheduleInfo} schedule @param {() => void} refresh */
-function controls({ name, paused }, refresh) {
+function controls(schedule, refresh) {
+  const { name, paused, version } = schedule;
   const path = `schedules/${encodeURIComponent(name)}`;
   const verb = paused ? "Resume" : "Pause";
+  const remove = () => deleteSchedule(schedule).then(refresh);
 
   async function trigger() {
-    const text = "It runs as it would at its time, with no further question. On PostgreSQL it can be undone only if it keeps the removed rows.";
-    if (await confirmed("Run this schedule now?", text, "Run now", "primary")) await startRun(`${path}/trigger`);
-  }
-
-  async function remove() {
-    if (!await confirmed("Delete this schedule?", `“${name}” will not fire again. A run that it has started goes on.`, "Delete")) return;
-    await send("DELETE", path);
-    toast("Schedule deleted");
-    refresh();
+    const text = [h("p", `“${scheduleTitle(schedule)}” runs as it would at its time, with no further question.`), facts(workWords(schedule))];
+    if (await confirmed("Run this schedule now?", text, "Run now", "primary")) await startRun(`${path}/trigger`, { version });
   }
 
   return h("div.buttons",
     h("button.button.small", { "aria-label": `Run now: ${name}`, onclick: attempt("The run did not start", trigger) }, icon("play"), "Run now"),
     h("button.button.small", {
-      "aria-label": `${verb} ${name}`, onclick: attempt("The schedule was not changed", () => send("POST", `${path}/${verb.toLowerCase()}`).then(refresh)),
+      "aria-label": `${verb} ${name}`, onclick: attempt("The schedule was not changed", () => send("POST", `${path}/${verb.toLowerCase()}`, { version }).then(refresh)),
     }, verb),
     h("button.icon-button", { title: "Delete", "aria-label": `Delete ${name}`, onclick: attempt("The schedule was not deleted", remove) }, icon("trash")));
 }

@@ -1,6 +1,6 @@
 import { get, send } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { capitalized, count, number } from "../lib/format.js";
+import { count, number } from "../lib/format.js";
 import { timeChart } from "../ui/charts.js";
 import { attempt, confirmed } from "../ui/dialog.js";
 import { hint } from "../ui/fields.js";
@@ -17,8 +17,7 @@ export function streamsPage({ signal }) {
     load: () => get("streams", signal),
     render: (streams) => (streams.length
       ? streams.map((stream) => streamPanel(stream, () => list.refresh()))
-      : h("section.panel", empty("streams", "No streams", ["A stream shows here once the workers host it. Set ", h("code", "TEMPORAL_ADDRESS"),
-        " to your cluster, or to the address of ", h("code", "serve --temporal-listen"), ", and start one:"],
+      : h("section.panel", empty("streams", "No streams", ["A stream shows here once it is started with ", h("code", "--detach"), ":"],
         h("pre", "onerow stream --from bus/clicks --to bus/clicks-clean \\\n  --key event_id --ttl 5m --detach")))),
   });
   return h("div.page", pageHeader("Streams", "Events that came in, against those that passed. The gap is what was dropped or invalid."), list.element);
@@ -41,7 +40,7 @@ function streamPanel(stream, refresh) {
         running && h("button.button.small", { onclick: attempt("The stream was not stopped", stop) }, "Stop"))),
     h("div.body",
       error && notice("danger", null, error),
-      stream.notice && notice("warning", null, capitalized(stream.notice)),
+      stream.notice && notice("warning", null, stream.notice),
       !error && tiles({
         "Ingested": number(stream.ingested), "Processed": number(stream.processed), "Dropped": number(stream.dropped),
         "Late": number(stream.late), "Invalid": number(stream.invalid), ...(running && { Lag: number(stream.lag) }),

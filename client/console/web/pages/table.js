@@ -23,12 +23,13 @@ export function tablePage({ id, signal }) {
       const { name, dataset } = splitTable(id);
       const hasFiles = table.engine !== "postgres";
       return [
-        pageHeader([name, engineBadge(table.engine)], dataset,
-          hasFiles && h("button.button", { onclick: () => openMaintenance(id, table, checked.health) }, icon("sliders"), "Maintenance"),
+        pageHeader([name, engineBadge(table.engine), table.read_only && badge("Read-only")], dataset,
+          h("a.button", { href: `#/runs?${new URLSearchParams({ table: id })}` }, "Its runs"),
+          h("button.button", { disabled: table.read_only, onclick: () => openMaintenance(id, table, checked.health) }, icon("sliders"), "Maintenance"),
           h("a.button.primary", { href: address("actions", "new", { table: id }) }, "Deduplicate")),
         checked.error && failure("The table's files cannot be read", checked.error, () => view.refresh()),
         checked.health && h("section.panel", h("header", h("h2", "Health"), healthBadge(checked)), h("div.body", healthOf(checked.health))),
-        panel("Columns", columns(table), !hasFiles && hint("PostgreSQL looks after its own storage, so there is no health or maintenance here.")),
+        panel("Columns", columns(table), !hasFiles && hint("PostgreSQL looks after its own storage, so there is no health here. Maintenance drops the removed rows that no undo needs.")),
       ];
     },
   });

@@ -1,11 +1,14 @@
-import { send } from "../lib/api.js";
+import { isFailure, send } from "../lib/api.js";
 import { catalog } from "../lib/catalog.js";
 import { address, h, patch } from "../lib/dom.js";
-import { bytes, messageOf, number } from "../lib/format.js";
+import { bytes, number } from "../lib/format.js";
+import { messageOf } from "../lib/messages.js";
+import { keepInAddress } from "../lib/places.js";
 import { textInput } from "../ui/fields.js";
 import { icon } from "../ui/icons.js";
 import { badge, dataTable, engineBadge, pageHeader, tableLink } from "../ui/parts.js";
 import { empty, failure, loading } from "../ui/states.js";
+import { connectHelp } from "./connect.js";
 
 /** @import {Listed} from "../lib/catalog.js" */
 /** @import {Health, TableHealth, Visit} from "../lib/types.js" */
@@ -13,42 +16,51 @@ import { empty, failure, loading } from "../ui/states.js";
 const pageSize = 25;
 
 /** @param {Visit} visit */
-export function tablesPage({ signal }) {
+export function tablesPage({ query, signal }) {
   /** @type {Map<string, TableHealth|undefined>} The tables that were asked about, with the answer once it has come. */
   const healths = new Map();
   const [problems, list] = [h("div.stack"), h("div")];
-  let first = 0;
+  let first = Math.max(0, Math.trunc(Number(query.get("from"))) || 0);
+  /** @type {unknown} Why the console itself gave no answer, which says nothing about any table. */
+  let unreachable;
   let timer = 0;
   const search = textInput("search", "Search tables", () => turnTo(0));
   search.ariaLabel = "Search tables";
+  search.value = query.get("search") ?? "";
+  const listing = h("section.panel", h("header", h("div.combobox.search", icon("search"), search)), list);
 
   /** @param {number} index */
   function turnTo(index) {
     first = index;
+    keepInAddress("tables", { search: search.value, from: first ? String(first) : "" });
     render();
   }
 
   function refresh() {
     healths.clear();
+    unreachable = undefined;
     catalog.refresh();
     render();
   }
 
   function render() {
+    const failed = catalog.failure ?? unreachable;
+    listing.hidden = Boolean(failed) || catalog.isEmpty;
+    clearTimeout(timer);
+    if (failed) return patch(problems, failure("Could not list the tables", failed, refresh));
+
     const found = catalog.search(search.value);
     const shown = found.slice(first, first + pageSize);
-    const waiting = catalog.connections ? catalog.awaited.map(({ name }) => name).join(", ") : !catalog.failure && "the connections";
-    patch(problems, Boolean(catalog.failure) && failure("Could not list the tables", catalog.failure, refresh),
-      catalog.connections?.map(({ name, problem }) => problem && failure(`Connection ${name} cannot be listed`, problem, refresh)));
+    const waiting = catalog.connections ? catalog.awaited.map(({ name }) => name).join(", ") : "the connections";
+    patch(problems, catalog.connections?.map(({ name, problem }) => problem && failure(`Connection ${name} cannot be listed`, problem, refresh)));
     patch(list, shown.length > 0 && tableOfTables(shown, healths), waiting && loading(`Listing ${waiting}…`),
-      !waiting && found.length === 0 && noTables(search.value),
+      !waiting && found.length === 0 && empty("search", "No table matches", "The search looks at the connection, the namespace and the name."),
       found.length > pageSize && h("footer",
         h("span.muted", `${number(first + 1)}–${number(first + shown.length)} of ${number(found.length)}`),
         h("div.buttons",
           h("button.button.small", { disabled: first === 0, onclick: () => turnTo(first - pageSize) }, "Previous"),
           h("button.button.small", { disabled: first + pageSize >= found.length, onclick: () => turnTo(first + pageSize) }, "Next"))));
     // Health takes a read of each table's metadata, so only what stays in view is asked about.
-    clearTimeout(timer);
     timer = setTimeout(() => checkHealth(shown), 200);
   }
 
@@ -59,7 +71,10 @@ export function tablesPage({ signal }) {
       const tables = listed.map(({ table }) => table);
       for (const table of tables) healths.set(table, undefined);
       /** @type {TableHealth[]} */
-      const answers = await send("POST", "health", tables, signal).catch((cause) => tables.map((table) => ({ table, error: messageOf(cause) })));
+      const answers = await send("POST", "health", tables, signal).catch((cause) => {
+        if (isFailure(cause, "Unreachable", "Denied")) unreachable = cause;
+        return tables.map((table) => ({ table, error: messageOf(cause) }));
+      });
       for (const answer of answers) healths.set(answer.table, answer);
       if (!signal.aborted) render();
     });
@@ -68,13 +83,8 @@ export function tablesPage({ signal }) {
   catalog.watch(render, signal);
   return h("div.page",
     pageHeader("Tables", "Every table that the connections reach, and the state of its files.", h("button.button", { onclick: refresh }, icon("refresh"), "Refresh")),
-    problems, h("section.panel", h("header", h("div.combobox.search", icon("search"), search)), list));
+    problems, connectHelp(signal, true), listing);
 }
-
-/** @param {string} query */
-const noTables = (query) => (query
-  ? empty("search", "No table matches", "The search looks at the connection, the namespace and the name.")
-  : empty("tables", "No tables", ["Add a connection to ", h("code", "onerow.yaml"), " and restart, or run ", h("code", "onerow demo"), " for a sample table."]));
 
 /** @param {Listed[]} tables @param {Map<string, TableHealth|undefined>} healths */
 function tableOfTables(tables, healths) {

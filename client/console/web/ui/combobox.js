@@ -5,6 +5,12 @@ import { icon } from "./icons.js";
 
 /** @import {Child} from "../lib/dom.js" */
 
+/**
+ * Holds a box's text from when it is typed until an option is chosen, and is otherwise undefined.
+ * Its owner must not go on while there is any: the user may believe that the text counts.
+ * @typedef {{get: () => string|undefined, set: (text: string|undefined) => void}} Typed
+ */
+
 /** Only these many options are built, which keeps typing quick however many match. */
 const mostShown = 50;
 
@@ -20,9 +26,14 @@ const mostShown = 50;
  * @param {(option: T) => void} source.choose
  * @param {(found: number) => Child} source.footer
  * @param {() => string} [source.resting] What the box says while it is closed.
+ * @param {Typed} source.typed
  */
-export function combobox({ id, placeholder, picture, search, render, choose, footer, resting = () => "" }) {
-  const input = textInput(id, placeholder, (text) => open(text));
+export function combobox({ id, placeholder, picture, search, render, choose, footer, resting = () => "", typed }) {
+  const input = textInput(id, placeholder, (text) => {
+    open(text);
+    setTyped(text.trim() && text !== resting() ? text : undefined);
+  });
+  const unchosen = h("p.hint.warning-text", { "aria-live": "polite" }, "This does not count until you choose it from the list.");
   const list = h("ul", { id: `${id}-list`, role: "listbox", "aria-label": placeholder, tabindex: "-1" });
   const below = h("div.list-footer", { role: "status" });
   // Pressing in the list must not take the focus, whose loss closes it.
@@ -47,7 +58,19 @@ export function combobox({ id, placeholder, picture, search, render, choose, foo
     popup.hidden = true;
     input.ariaExpanded = "false";
     input.removeAttribute("aria-activedescendant");
-    input.value = resting();
+    input.value = typed.get() ?? resting();
+    unchosen.hidden = typed.get() === undefined;
+  }
+
+  /** @param {string|undefined} text */
+  function setTyped(text) {
+    typed.set(text);
+    unchosen.hidden = text === undefined;
+  }
+
+  function cancel() {
+    setTyped(undefined);
+    close();
   }
 
   /** @param {number} index */
@@ -61,6 +84,7 @@ export function combobox({ id, placeholder, picture, search, render, choose, foo
 
   /** @param {T} option */
   function pick(option) {
+    setTyped(undefined);
     choose(option);
     close();
   }
@@ -69,6 +93,7 @@ export function combobox({ id, placeholder, picture, search, render, choose, foo
   input.ariaAutoComplete = "list";
   input.setAttribute("aria-controls", list.id);
   input.onblur = close;
+  input.onfocus = () => typed.get() !== undefined && open(input.value);
   input.onclick = () => {
     if (!popup.hidden) return;
     input.select();
@@ -80,14 +105,14 @@ export function combobox({ id, placeholder, picture, search, render, choose, foo
     else if (popup.hidden || event.isComposing) return;
     else if (step) activate((active + step + options.length) % options.length || 0);
     else if (event.key === "Enter" && options.length) pick(options[active]);
-    else if (event.key === "Escape") close();
+    else if (event.key === "Escape") cancel();
     else return;
     event.preventDefault();
   };
   close();
 
   return {
-    element: h("div.combobox", icon(picture), input, popup),
+    element: h("div.combobox", icon(picture), input, popup, unchosen),
     /** Shows what the source now has. */
     refresh: () => (popup.hidden ? close() : open(query, options[active])),
   };

@@ -1,16 +1,18 @@
 // The pieces that several pages share.
 
 import { address, h } from "../lib/dom.js";
-import { capitalized, dateTime, engineName, relative, splitTable } from "../lib/format.js";
+import { capitalized, dateTime, engineName, keyRule, percentage, relative, splitTable, survivorRule } from "../lib/format.js";
+import { listAddress } from "../lib/places.js";
 
 /** @import {Child} from "../lib/dom.js" */
+/** @import {Action} from "../lib/types.js" */
 
 /** @param {Child} title @param {Child} text @param {...Child} buttons */
 export const pageHeader = (title, text, ...buttons) =>
   h("header.page-header", h("div", h("h1", title), h("p", text)), h("div.buttons", buttons));
 
 /** @param {string} section */
-export const backTo = (section) => h("a.back", { href: `#/${section}` }, `← ${capitalized(section)}`);
+export const backTo = (section) => h("a.back", { href: listAddress(section) }, `← ${capitalized(section)}`);
 
 /** @param {string} title @param {...Child} content */
 export const panel = (title, ...content) =>
@@ -23,7 +25,7 @@ export const badge = (text, tone) => h("span.badge", { class: tone }, text);
 export const engineBadge = (engine) => h("span.badge.engine", { class: engine }, engineName(engine));
 
 /** @type {Record<string, string>} */
-const statusTones = { running: "info", completed: "good", active: "good", interrupted: "warning", refused: "warning", failed: "danger" };
+const statusTones = { running: "info", completed: "good", interrupted: "warning", refused: "warning", failed: "danger" };
 
 /** @param {string} status */
 export const statusBadge = (status) => h("span.badge.status", { class: statusTones[status] }, capitalized(status));
@@ -35,6 +37,13 @@ export const twoLines = (name, detail) => h("div.two-lines", h("span", name), h(
 export function tableLink(table) {
   const { name, dataset } = splitTable(table);
   return twoLines(h("a", { href: address("tables", table) }, name), dataset);
+}
+
+/** An action's rule, for a row of a list. @param {Action} action */
+export function ruleSummary(action) {
+  const { where, max_removed_fraction: limit } = action;
+  return twoLines(`By ${keyRule(action)}`,
+    `Keeps ${survivorRule(action)}${where ? `, where ${where}` : ""}${limit === undefined ? "" : `. Removes at most ${percentage(limit)}%`}`);
 }
 
 /** @param {string} id */

@@ -1,7 +1,8 @@
 // What shows in the place of content: nothing yet, nothing at all, or why not.
 
 import { h, patch } from "../lib/dom.js";
-import { capitalized, messageOf, number } from "../lib/format.js";
+import { capitalized, number } from "../lib/format.js";
+import { messageOf } from "../lib/messages.js";
 import { icon } from "./icons.js";
 
 /** @import {Child} from "../lib/dom.js" */
@@ -17,7 +18,7 @@ export const loading = (what) => h("div.loading", { role: "status" }, h("span.sp
 /** @param {"info"|"good"|"warning"|"danger"} tone @param {Child} title @param {Child} [text] @param {...Child} buttons */
 export const notice = (tone, title, text, ...buttons) =>
   h("div.notice", { class: tone, role: tone === "danger" && "alert" }, icon(tone),
-    h("div", title && h("strong", title), text && h("p", text), buttons.some(Boolean) && h("div.buttons", buttons)));
+    h("div", title && h("strong", title), text && h("div.text", text), buttons.some(Boolean) && h("div.buttons", buttons)));
 
 /** @param {string} title @param {unknown} cause @param {() => unknown} [retry] */
 export const failure = (title, cause, retry) =>
