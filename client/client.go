@@ -55,6 +55,9 @@ type LocalWorkers interface {
 	Origin() string
 	// Serve makes sure that this process works on the queue from now on.
 	Serve(taskQueue string) error
+	// ServeOnDemand is Serve for a queue that costs nothing while it has no run. With hasRun the
+	// work starts at once.
+	ServeOnDemand(taskQueue string, hasRun bool) error
 	// Served reports whether any living process works on the queue.
 	Served(taskQueue string) bool
 }
@@ -217,9 +220,13 @@ func start[T, In any](ctx context.Context, c *Client, workflow string, input In,
 	return run, c.serve(options.TaskQueue)
 }
 
+// serve is for a queue that has just been given a run.
 func (c *Client) serve(taskQueue string) error {
-	if c.options.Local == nil {
+	switch {
+	case c.options.Local == nil:
 		return nil
+	case taskQueue == c.readQueue:
+		return c.options.Local.Serve(taskQueue)
 	}
-	return c.options.Local.Serve(taskQueue)
+	return c.options.Local.ServeOnDemand(taskQueue, true)
 }

@@ -32,7 +32,7 @@ func (c *Client) ServeSchedules(ctx context.Context) error {
 		// What a failed listing misses, the next one finds.
 		names, _ := c.scheduleNames(ctx, func(entry *temporal.ScheduleListEntry) bool { return originOf(entry.Memo) == c.origin() })
 		for _, name := range names {
-			if err := c.serve(c.scheduleQueue(name)); err != nil && ctx.Err() == nil {
+			if err := c.options.Local.ServeOnDemand(c.scheduleQueue(name), false); err != nil && ctx.Err() == nil {
 				return err
 			}
 		}
