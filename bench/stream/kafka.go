@@ -66,7 +66,7 @@ func (o options) kafka(ctx context.Context) error {
 	}
 	brokers := os.Getenv(kafkatest.Variable)
 	if brokers == "" {
-		cluster, err := kafkatest.Start(ctx, kafkatest.Options{Brokers: 1, FullSpeed: true, Settings: []string{"broker.session.timeout.ms=60000"}})
+		cluster, err := kafkatest.Start(ctx, kafkatest.Options{Brokers: 1, FullSpeed: true})
 		if err != nil {
 			return err
 		}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/engines/kafka"
@@ -89,12 +90,17 @@ type round struct {
 	instances []*instance
 }
 
-const firstPartitions = 3
+const (
+	firstPartitions = 3
+	// roundsAtOnce does not follow the number of cores, since a round mostly waits for timeouts.
+	roundsAtOnce = 5
+)
 
 func newRound(t *testing.T, seed uint64, partitioned bool) *round {
 	s, err := sharedSite()
 	require.NoError(t, err)
 	r := &round{Broker: kafkatest.Connect(t, s.Cluster), t: t, site: s, random: rand.New(rand.NewPCG(seed, 0))}
+	r.SessionTimeout = "8s" // It is also the time limit of a transaction, which must outlast a broker's failover.
 	r.in = r.NewTopic(firstPartitions)
 	r.out = r.in + "-clean"
 	r.feed = &feed{random: rand.New(rand.NewPCG(seed, 1)), partitioned: partitioned, partitions: firstPartitions}
@@ -135,13 +141,18 @@ func (r *round) play(faults []fault) outcome {
 
 func TestChaos(t *testing.T) {
 	t.Parallel()
+	var rounds errgroup.Group
+	rounds.SetLimit(roundsAtOnce)
 	for seed := *chaosSeed; seed < *chaosSeed+*chaosRounds; seed++ {
-		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
-			t.Parallel()
-			r := newRound(t, seed, seed%3 == 0)
-			require.Zero(t, r.play(r.chooseFaults(seed)))
+		rounds.Go(func() error {
+			t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+				r := newRound(t, seed, seed%3 == 0)
+				require.Zero(t, r.play(r.chooseFaults(seed)))
+			})
+			return nil
 		})
 	}
+	require.NoError(t, rounds.Wait())
 }
 
 func TestChaosFindsRepeatsWhenTransactionsAreTakenOut(t *testing.T) {

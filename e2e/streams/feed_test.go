@@ -14,7 +14,7 @@ import (
 
 const (
 	eventsPerBurst  = 40
-	burstEvery      = 250 * time.Millisecond
+	burstEvery      = 500 * time.Millisecond
 	eventsPerSecond = 20
 	// copiesWithin is how many events later a copy may come. In event time that is within the stream's lateness.
 	copiesWithin = 100

@@ -25,9 +25,9 @@ const (
 
 // setUp checks the cluster and the stream's past, and makes the topics that are missing.
 func (r *run) setUp(ctx context.Context, from string) error {
-	ctx, cancel := context.WithTimeout(ctx, setupTimeout)
+	reaching, cancel := context.WithTimeout(ctx, setupTimeout)
 	defer cancel()
-	source, err := r.admin.source(ctx, from)
+	source, err := r.admin.source(reaching, from)
 	if err != nil {
 		return err
 	}
@@ -45,6 +45,8 @@ func (r *run) setUp(ctx context.Context, from string) error {
 
 // retry waits out a cluster that has lost a broker, or is making its coordinators at their first use.
 func (r *run) retry(ctx context.Context, step func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, setupTimeout)
+	defer cancel()
 	for {
 		err := step(ctx)
 		if err == nil || engines.KindOf(r.cluster.explain(err)) != "" || !pause(ctx, 200*time.Millisecond) {

@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	// setupTimeout bounds the questions that are asked of the brokers at the start.
+	// setupTimeout bounds each step of a stream's start.
 	setupTimeout = time.Minute
 	// usualLimit is assumed of a topic whose settings may not be read.
 	usualLimit = 1_000_012

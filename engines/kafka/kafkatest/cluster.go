@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -45,7 +46,7 @@ type node struct {
 }
 
 // quickStart suits a JVM that runs for seconds.
-var quickStart = []string{"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xmx1g"}
+var quickStart = []string{"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xms256m", "-Xmx1g"}
 
 // Java returns the arguments that run a class or a source file with Kafka's jars, the program first.
 func Java(quick bool, arguments ...string) ([]string, error) {
@@ -129,6 +130,10 @@ func (c *Cluster) settings(id int) string {
 		voters = append(voters, fmt.Sprintf("%d@127.0.0.1:%d", other, n.controllerPort))
 	}
 	n, replicas, inSync := c.nodes[id], len(c.nodes), len(c.nodes)/2+1
+	failover := 6 * time.Second
+	if replicas == 1 {
+		failover = time.Minute // No other could take over, and on a busy machine it might be taken for dead.
+	}
 	clients := fmt.Sprintf("PLAINTEXT://127.0.0.1:%d,OAUTH://127.0.0.1:%d", n.port, n.oauthPort)
 	return strings.Join(append([]string{
 		"process.roles=broker,controller",
@@ -156,7 +161,8 @@ func (c *Cluster) settings(id int) string {
 		"group.initial.rebalance.delay.ms=0",
 		"group.min.session.timeout.ms=1000",
 		"broker.heartbeat.interval.ms=500",
-		"broker.session.timeout.ms=4000",
+		fmt.Sprint("broker.session.timeout.ms=", failover.Milliseconds()),
+		fmt.Sprint("controller.quorum.fetch.timeout.ms=", failover.Milliseconds()*2/3),
 		"transaction.abort.timed.out.transaction.cleanup.interval.ms=500",
 		"log.cleaner.backoff.ms=500",
 		"log.retention.check.interval.ms=1000",
