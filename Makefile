@@ -1,5 +1,3 @@
-export CGO_ENABLED := 0
-
 ifeq ($(shell uname),Darwin)
 USER_CACHE := $(HOME)/Library/Caches
 else
