@@ -13,6 +13,7 @@ import (
 
 	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/internal/faults"
+	"github.com/onerow/onerow/internal/rules"
 )
 
 // Activities are the steps that a worker can run. Their names are in stored histories.
@@ -24,24 +25,25 @@ type Activities struct {
 type Connections interface {
 	List() []Connection
 	Engine(ctx context.Context, name string) (engines.Engine, error)
-	Examiner(ctx context.Context, name string) (engines.Examiner, error)
+	Checker(ctx context.Context, name string) (engines.Checker, error)
 }
 
 // Connection is what may be told about a data store: never its address or its credentials.
 type Connection struct {
-	Name   string `json:"name"`
-	Engine string `json:"engine"`
+	Name         string               `json:"name"`
+	Engine       string               `json:"engine"`
+	Capabilities engines.Capabilities `json:"capabilities"`
 	// ReadOnly means that no run may change its tables.
 	ReadOnly bool `json:"read_only,omitempty"`
 }
 
 // HasTables reports whether the connection holds tables, and not topics.
-func (c Connection) HasTables() bool { return c.Engine != "kafka" }
+func (c Connection) HasTables() bool { return !c.Capabilities.Topics }
 
 // Step is a run, as far as it has come.
 type Step struct {
-	Job   engines.Job      `json:"job"`
-	Found engines.Findings `json:"found,omitzero"`
+	Job   engines.Job        `json:"job"`
+	Found engines.ScanResult `json:"found,omitzero"`
 	// Checkpoint is what the run's last attempt to commit saved.
 	Checkpoint string `json:"checkpoint,omitempty"`
 }
@@ -53,14 +55,14 @@ func (a *Activities) Prepare(ctx context.Context, job engines.Job) (string, erro
 		return "", err
 	}
 	job.TableID = table.ID
-	_, err = job.Bind(table)
+	_, err = rules.Bind(job, table)
 	return table.ID, Failure(err)
 }
 
 // Scan counts the duplicates, or plans how to spread that over the workers.
-func (a *Activities) Scan(ctx context.Context, job engines.Job) (engines.Findings, error) {
-	return onEngine(ctx, a, job.Table, "", func(ctx context.Context, engine engines.Engine, try *attempt) (engines.Findings, error) {
-		return a.scanning(job, func() (engines.Findings, error) { return engine.Scan(ctx, job, try) })
+func (a *Activities) Scan(ctx context.Context, job engines.Job) (engines.ScanResult, error) {
+	return onEngine(ctx, a, job.Table, "", func(ctx context.Context, engine engines.Engine, try *attempt) (engines.ScanResult, error) {
+		return a.scanning(job, func() (engines.ScanResult, error) { return engine.Scan(ctx, job, try) })
 	})
 }
 
@@ -70,6 +72,9 @@ func (a *Activities) RunPart(ctx context.Context, job engines.Job, part engines.
 		return err
 	}
 	_, err := onEngine(ctx, a, job.Table, "", func(ctx context.Context, engine engines.Engine, try *attempt) (struct{}, error) {
+		if optimizer, optimizes := engine.(engines.Optimizer); optimizes && part.Stage == engines.OptimizeStage {
+			return struct{}{}, optimizer.RunOptimizePart(ctx, job.Run, part, try)
+		}
 		splitter, err := asSplitter(engine, job.Table)
 		if err != nil {
 			return struct{}{}, err
@@ -80,18 +85,18 @@ func (a *Activities) RunPart(ctx context.Context, job engines.Job, part engines.
 }
 
 // Gather adds up what the parts of a scan found.
-func (a *Activities) Gather(ctx context.Context, job engines.Job, split engines.Split) (engines.Findings, error) {
-	return onEngine(ctx, a, job.Table, "", func(ctx context.Context, engine engines.Engine, try *attempt) (engines.Findings, error) {
+func (a *Activities) Gather(ctx context.Context, job engines.Job, split engines.Distribution) (engines.ScanResult, error) {
+	return onEngine(ctx, a, job.Table, "", func(ctx context.Context, engine engines.Engine, try *attempt) (engines.ScanResult, error) {
 		splitter, err := asSplitter(engine, job.Table)
 		if err != nil {
-			return engines.Findings{}, err
+			return engines.ScanResult{}, err
 		}
-		return a.scanning(job, func() (engines.Findings, error) { return splitter.Gather(ctx, job, split, try) })
+		return a.scanning(job, func() (engines.ScanResult, error) { return splitter.Gather(ctx, job, split, try) })
 	})
 }
 
-func asSplitter(engine engines.Engine, table engines.TableName) (engines.Splitter, error) {
-	if splitter, ok := engine.(engines.Splitter); ok {
+func asSplitter(engine engines.Engine, table engines.TableName) (engines.Distributor, error) {
+	if splitter, ok := engine.(engines.Distributor); ok {
 		return splitter, nil
 	}
 	return nil, engines.Refused.Errorf("%s: the connection has another engine on this worker. "+
@@ -149,7 +154,7 @@ type Settlement struct {
 func (a *Activities) Settle(ctx context.Context, step Step) (Settlement, error) {
 	return onEngine(ctx, a, step.Job.Table, step.Checkpoint,
 		func(ctx context.Context, engine engines.Engine, try *attempt) (Settlement, error) {
-			removal, err := engine.Settle(ctx, step.Job, try)
+			removal, err := engine.Resolve(ctx, step.Job.Run, try)
 			if engines.KindOf(err) == engines.Undecided {
 				return Settlement{Undecided: err.Error()}, nil
 			}
@@ -191,7 +196,7 @@ func (a *Activities) Summarize(ctx context.Context, step Step, summary string) e
 				return nil, err
 			}
 			activity.GetLogger(ctx).Info("Run finished", "run_id", step.Job.RunID, "summary", summary)
-			return engine.Settle(ctx, step.Job, try)
+			return engine.Resolve(ctx, step.Job.Run, try)
 		})
 	return err
 }

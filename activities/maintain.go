@@ -4,13 +4,12 @@ import (
 	"context"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/internal/parallel"
 )
 
-func asMaintainer(engine engines.Engine, table engines.TableName) (engines.Maintainer, error) {
-	if maintainer, ok := engine.(engines.Maintainer); ok {
+func asMaintainer(engine engines.Engine, table engines.TableName) (engines.Optimizer, error) {
+	if maintainer, ok := engine.(engines.Optimizer); ok {
 		return maintainer, nil
 	}
 	return nil, engines.Invalid.Errorf("%s: optimize is for Iceberg and Delta Lake tables. "+
@@ -18,7 +17,7 @@ func asMaintainer(engine engines.Engine, table engines.TableName) (engines.Maint
 }
 
 func onMaintainer[T any](ctx context.Context, a *Activities, table engines.TableName, checkpoint string,
-	step func(context.Context, engines.Maintainer, *attempt) (T, error),
+	step func(context.Context, engines.Optimizer, *attempt) (T, error),
 ) (T, error) {
 	return onEngine(ctx, a, table, checkpoint, func(ctx context.Context, engine engines.Engine, try *attempt) (result T, err error) {
 		maintainer, err := asMaintainer(engine, table)
@@ -30,22 +29,22 @@ func onMaintainer[T any](ctx context.Context, a *Activities, table engines.Table
 }
 
 // PlanOptimize chooses the files to pack, and cuts the work into parts.
-func (a *Activities) PlanOptimize(ctx context.Context, job engines.Job) (engines.Split, error) {
+func (a *Activities) PlanOptimize(ctx context.Context, job engines.OptimizeJob) (engines.OptimizePlan, error) {
 	if err := a.mayChange(job.Table, ""); err != nil {
-		return engines.Split{}, err
+		return engines.OptimizePlan{}, err
 	}
-	return onMaintainer(ctx, a, job.Table, "", func(ctx context.Context, engine engines.Maintainer, try *attempt) (engines.Split, error) {
+	return onMaintainer(ctx, a, job.Table, "", func(ctx context.Context, engine engines.Optimizer, try *attempt) (engines.OptimizePlan, error) {
 		return engine.PlanOptimize(ctx, job, try)
 	})
 }
 
 // CommitOptimize puts the packed files in the place of the old ones, in one commit.
-func (a *Activities) CommitOptimize(ctx context.Context, job engines.Job, split engines.Split, checkpoint string) (engines.Compaction, error) {
-	if err := a.mayChange(job.Table, checkpoint); err != nil {
+func (a *Activities) CommitOptimize(ctx context.Context, run engines.Run, plan engines.OptimizePlan, checkpoint string) (engines.Compaction, error) {
+	if err := a.mayChange(run.Table, checkpoint); err != nil {
 		return engines.Compaction{}, err
 	}
-	return onMaintainer(ctx, a, job.Table, checkpoint, func(ctx context.Context, engine engines.Maintainer, try *attempt) (engines.Compaction, error) {
-		return engine.Optimize(ctx, job, split, try)
+	return onMaintainer(ctx, a, run.Table, checkpoint, func(ctx context.Context, engine engines.Optimizer, try *attempt) (engines.Compaction, error) {
+		return engine.CommitOptimize(ctx, run, plan, try)
 	})
 }
 
@@ -77,18 +76,14 @@ const MaxHealthPage = 100
 func (a *Activities) CheckHealth(ctx context.Context, tables []engines.TableName) ([]TableHealth, error) {
 	return attempted(ctx, "", func(ctx context.Context, _ *attempt) ([]TableHealth, error) {
 		checked := make([]TableHealth, len(tables))
-		var group errgroup.Group
-		group.SetLimit(4)
-		for i, table := range tables {
-			group.Go(func() (err error) {
-				checked[i].Table = table.String()
-				if checked[i].Health, err = a.healthOf(ctx, table); err != nil {
-					checked[i].Health, checked[i].Error = nil, err.Error()
-				}
-				return ctx.Err()
-			})
-		}
-		return checked, group.Wait()
+		return checked, parallel.Each(ctx, 4, parallel.Indexes(len(tables)), func(ctx context.Context, i int) error {
+			health, err := a.healthOf(ctx, tables[i])
+			checked[i] = TableHealth{Table: tables[i].String(), Health: health}
+			if err != nil {
+				checked[i].Health, checked[i].Error = nil, err.Error()
+			}
+			return ctx.Err()
+		})
 	})
 }
 
@@ -96,7 +91,7 @@ func (a *Activities) healthOf(ctx context.Context, table engines.TableName) (*en
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	engine, err := a.Connections.Engine(ctx, table.Connection)
-	maintainer, hasFiles := engine.(engines.Maintainer)
+	maintainer, hasFiles := engine.(engines.Optimizer)
 	if err != nil || !hasFiles {
 		return nil, err
 	}

@@ -33,11 +33,11 @@ func readOnlyWarning(table engines.TableName) engines.Warning {
 }
 
 // scanning guards a step of a scan, which unless it is a preview writes scratch files beside the table.
-func (a *Activities) scanning(job engines.Job, step func() (engines.Findings, error)) (engines.Findings, error) {
+func (a *Activities) scanning(job engines.Job, step func() (engines.ScanResult, error)) (engines.ScanResult, error) {
 	if !a.readOnly(job.Table.Connection) {
 		return step()
 	} else if !job.Preview {
-		return engines.Findings{}, ReadOnlyRefusal(job.Table)
+		return engines.ScanResult{}, ReadOnlyRefusal(job.Table)
 	}
 	found, err := step()
 	found.Warnings = append(found.Warnings, readOnlyWarning(job.Table))

@@ -9,24 +9,24 @@ import (
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/temporal"
 
-	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/engines/streams"
 )
 
 // Streams is the step that hosts a stream. Its method's name is in stored histories.
 type Streams struct {
 	// Run runs one instance until ctx ends, which is no error.
-	Run func(ctx context.Context, action engines.StreamAction, watcher engines.StreamWatcher) error
+	Run func(ctx context.Context, action streams.Action, watcher streams.Watcher) error
 }
 
 var errStreamStopped = errors.New("the stream was stopped")
 
 // RunStream runs one instance of a stream, with its status as the heartbeat. It takes up the
 // counts of the attempt before it, and succeeds when it is cancelled.
-func (s *Streams) RunStream(ctx context.Context, action engines.StreamAction) (engines.StreamCounts, error) {
-	var earlier engines.StreamStatus
+func (s *Streams) RunStream(ctx context.Context, action streams.Action) (streams.Counts, error) {
+	var earlier streams.Stats
 	_ = activity.GetHeartbeatDetails(ctx, &earlier) // The first attempt has none.
-	meter := &engines.StreamMeter{}
-	meter.Update(func(status *engines.StreamStatus) { status.StreamCounts = earlier.StreamCounts })
+	meter := &streams.Meter{}
+	meter.Update(func(status *streams.Stats) { status.Counts = earlier.Counts })
 
 	running, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
@@ -58,7 +58,7 @@ func (s *Streams) RunStream(ctx context.Context, action engines.StreamAction) (e
 			if err != nil {
 				_ = beatStream(ctx, meter) // For the next attempt.
 			}
-			return meter.Status().StreamCounts, Failure(err)
+			return meter.Status().Counts, Failure(err)
 		}
 	}
 }
@@ -66,10 +66,10 @@ func (s *Streams) RunStream(ctx context.Context, action engines.StreamAction) (e
 // heartbeats spares an idle stream those that would say nothing new, since Temporal Cloud bills each.
 type heartbeats struct {
 	sentAt time.Time
-	status engines.StreamStatus
+	status streams.Stats
 }
 
-func (h *heartbeats) isDue(now time.Time, status engines.StreamStatus, timeout time.Duration) bool {
+func (h *heartbeats) isDue(now time.Time, status streams.Stats, timeout time.Duration) bool {
 	const jitter = 10 * time.Millisecond // A tick that comes a moment early must not wait for the next.
 	if status == h.status && now.Sub(h.sentAt) < timeout/beatsPerTimeout-jitter {
 		return false
@@ -79,7 +79,7 @@ func (h *heartbeats) isDue(now time.Time, status engines.StreamStatus, timeout t
 }
 
 // beatStream returns a reason to stop. That Temporal is away is none: Kafka keeps instances apart.
-func beatStream(ctx context.Context, meter *engines.StreamMeter) error {
+func beatStream(ctx context.Context, meter *streams.Meter) error {
 	info := activity.GetInfo(ctx)
 	sending, cancel := context.WithTimeout(ctx, info.HeartbeatTimeout)
 	defer cancel()
@@ -92,12 +92,12 @@ func beatStream(ctx context.Context, meter *engines.StreamMeter) error {
 	return nil
 }
 
-func streamWatcher(ctx context.Context, action engines.StreamAction, meter *engines.StreamMeter) engines.StreamWatcher {
+func streamWatcher(ctx context.Context, action streams.Action, meter *streams.Meter) streams.Watcher {
 	log, name := activity.GetLogger(ctx), action.StreamName()
-	return engines.StreamWatcher{
+	return streams.Watcher{
 		Meter: meter,
 		Say:   func(sentence string) { log.Info(sentence, "stream", name) },
-		Log: func(decisions []engines.StreamDecision) {
+		Log: func(decisions []streams.Decision) {
 			for _, made := range decisions {
 				log.Info(made.Decision, "stream", name, "event", made.Event, "key_hash", made.KeyHash, "reason", made.Reason)
 			}

@@ -6,13 +6,13 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/engines/streams"
 )
 
 func TestHeartbeatsOfAnIdleStreamFollowTheTimeout(t *testing.T) {
 	inAnHour := func(eventsPerSecond int64) (sent int) {
 		var beats heartbeats
-		var status engines.StreamStatus
+		var status streams.Stats
 		for second := range int64(3600) {
 			if status.Ingested += eventsPerSecond; beats.isDue(time.Unix(second, 0), status, 5*time.Minute) {
 				sent++

@@ -36,7 +36,7 @@ func ClusterIsSet() bool {
 func DialTemporal(ctx context.Context, logger log.Logger, metrics temporal.MetricsHandler) (temporal.Client, error) {
 	options, err := envconfig.LoadDefaultClientOptions()
 	if err != nil {
-		return nil, engines.Invalid.Errorf("Temporal's settings cannot be read: %v.", err)
+		return nil, engines.Invalid.Errorf("Temporal's settings cannot be read: %w.", err)
 	}
 	options.Logger, options.MetricsHandler = logger, metrics
 	connection, err := temporal.DialContext(ctx, options)
@@ -53,7 +53,7 @@ func DialTemporal(ctx context.Context, logger log.Logger, metrics temporal.Metri
 	} else if options.ConnectionOptions.TLS != nil || options.Credentials != nil {
 		check = "TEMPORAL_ADDRESS, that the cluster has TLS, and TEMPORAL_TLS_CLIENT_CERT_PATH and TEMPORAL_TLS_CLIENT_KEY_PATH"
 	}
-	return nil, engines.Failed.Errorf("Temporal at %s cannot be reached: %v. Check %s.", cmp.Or(options.HostPort, temporal.DefaultHostPort), err, check)
+	return nil, engines.Failed.Errorf("Temporal at %s cannot be reached: %w. Check %s.", cmp.Or(options.HostPort, temporal.DefaultHostPort), err, check)
 }
 
 // Explain adds the way out to an error in which Temporal turns this client away, and returns any

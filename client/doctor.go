@@ -9,9 +9,9 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 	enumspb "go.temporal.io/api/enums/v1"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/internal/parallel"
 	"github.com/onerow/onerow/workflows"
 )
 
@@ -19,7 +19,7 @@ import (
 type Diagnosis struct {
 	// Subject is "Temporal", a connection or a table.
 	Subject string `json:"subject"`
-	engines.Finding
+	engines.Check
 }
 
 // TemporalSubject is the Subject of the checks of Temporal and the workers.
@@ -37,7 +37,7 @@ func (c *Client) Doctor(ctx context.Context, subjects []string) []Diagnosis {
 	}
 	connections, err := c.Connections(ctx)
 	if err != nil {
-		return append(diagnoses, Diagnosis{TemporalSubject, engines.Finding{Check: "workers", Message: err.Error()}})
+		return append(diagnoses, Diagnosis{TemporalSubject, engines.Check{Name: "workers", Message: err.Error()}})
 	}
 	if len(subjects) == 0 {
 		for _, connection := range connections {
@@ -46,15 +46,13 @@ func (c *Client) Doctor(ctx context.Context, subjects []string) []Diagnosis {
 	}
 
 	found := make([][]Diagnosis, len(subjects))
-	var group errgroup.Group
-	group.SetLimit(8)
-	for i, subject := range subjects {
-		group.Go(func() error {
-			found[i] = c.examine(ctx, subject)
-			return nil
-		})
+	err = parallel.ForIO(ctx, parallel.Indexes(len(subjects)), func(ctx context.Context, i int) error {
+		found[i] = c.examine(ctx, subjects[i])
+		return nil
+	})
+	if err != nil {
+		diagnoses = append(diagnoses, Diagnosis{TemporalSubject, engines.Check{Name: "workers", Message: err.Error()}})
 	}
-	_ = group.Wait() // What goes wrong is a finding.
 	return append(diagnoses, slices.Concat(found...)...)
 }
 
@@ -63,9 +61,9 @@ func (c *Client) examine(ctx context.Context, subject string) (diagnoses []Diagn
 	if strings.Contains(subject, "/") {
 		request = workflows.ExamineRequest{Table: subject}
 	}
-	findings, err := read[[]engines.Finding](ctx, c, "Examine", request)
+	findings, err := read[[]engines.Check](ctx, c, "Examine", request)
 	if err != nil {
-		findings = []engines.Finding{{Check: "connection", Message: err.Error()}}
+		findings = []engines.Check{{Name: "connection", Message: err.Error()}}
 	}
 	for _, finding := range findings {
 		diagnoses = append(diagnoses, Diagnosis{subject, finding})
@@ -73,31 +71,31 @@ func (c *Client) examine(ctx context.Context, subject string) (diagnoses []Diagn
 	return diagnoses
 }
 
-// ExamineFiles reads all of a lakehouse table's files, and checks its statistics and deletes against them.
-func (c *Client) ExamineFiles(ctx context.Context, table string) ([]engines.Finding, error) {
-	return wait[[]engines.Finding](ctx)(c.StartExamineFiles(ctx, table))
+// CheckFiles reads all of a lakehouse table's files, and checks its statistics and deletes against them.
+func (c *Client) CheckFiles(ctx context.Context, table string) ([]engines.Check, error) {
+	return wait[[]engines.Check](ctx)(c.StartCheckFiles(ctx, table))
 }
 
-// StartExamineFiles is ExamineFiles for those who want to watch it.
-func (c *Client) StartExamineFiles(ctx context.Context, table string) (*Run[[]engines.Finding], error) {
-	return startRead[[]engines.Finding](ctx, c, "ExamineFiles", workflows.ExamineFilesRequest{Table: table})
+// StartCheckFiles is CheckFiles for those who want to watch it.
+func (c *Client) StartCheckFiles(ctx context.Context, table string) (*Run[[]engines.Check], error) {
+	return startRead[[]engines.Check](ctx, c, "ExamineFiles", workflows.ExamineFilesRequest{Table: table})
 }
 
 // lastSeenWithin is a little more than a poll lasts. Temporal lists a dead worker for minutes.
 const lastSeenWithin = 90 * time.Second
 
-func (c *Client) examineTemporal(ctx context.Context) []engines.Finding {
+func (c *Client) examineTemporal(ctx context.Context) []engines.Check {
 	if c.options.Local != nil {
-		return []engines.Finding{{Check: "server", OK: true,
+		return []engines.Check{{Name: "server", OK: true,
 			Message: "Embedded, since TEMPORAL_ADDRESS is not set. Each command is its own worker. Connections: " + c.origin() + "."}}
 	}
 	queue, err := c.temporal.DescribeTaskQueue(ctx, c.options.TaskQueue, enumspb.TASK_QUEUE_TYPE_WORKFLOW)
 	if err != nil {
-		return []engines.Finding{{Check: "server", Message: Explain(err).Error()}}
+		return []engines.Check{{Name: "server", Message: Explain(err).Error()}}
 	}
-	server := engines.Finding{Check: "server", OK: true, Message: "The cluster answers, and lets this client use the namespace."}
+	server := engines.Check{Name: "server", OK: true, Message: "The cluster answers, and lets this client use the namespace."}
 	if _, err := c.Runs(ctx, 1); err != nil {
-		server = engines.Finding{Check: "server", Message: fmt.Sprintf(
+		server = engines.Check{Name: "server", Message: fmt.Sprintf(
 			"The cluster does not list runs, which undo and onerow runs need: %v. Give it a visibility store that takes queries.", err)}
 	}
 	living := 0
@@ -106,10 +104,10 @@ func (c *Client) examineTemporal(ctx context.Context) []engines.Finding {
 			living++
 		}
 	}
-	workers := engines.Finding{Check: "workers", OK: living > 0,
+	workers := engines.Check{Name: "workers", OK: living > 0,
 		Message: fmt.Sprintf("%s on task queue %q.", english.Plural(living, "worker", ""), c.options.TaskQueue)}
 	if !workers.OK {
 		workers.Message += " Start one with: onerow worker"
 	}
-	return []engines.Finding{server, workers}
+	return []engines.Check{server, workers}
 }

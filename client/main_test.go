@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/internal/connections"
 	"github.com/onerow/onerow/worker"
 	"github.com/onerow/onerow/workflows"
 	"github.com/onerow/onerow/workflows/workflowtest"
@@ -29,7 +30,7 @@ func TestMain(m *testing.M) {
 
 	opened, err := worker.OpenHome()
 	require.NoError(t, err)
-	config, release, err := opened.MakeDemo(t.Context(), engines.TableName{Connection: "demo", Namespace: []string{"sales"}, Name: "orders"})
+	config, release, err := connections.MakeDemo(t.Context(), opened, engines.TableName{Connection: "demo", Namespace: []string{"sales"}, Name: "orders"})
 	require.NoError(t, err)
 	defer release()
 	started, err := worker.New(t.Context(), server.Client, opened, config, worker.Options{HeartbeatTimeout: time.Minute})

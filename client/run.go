@@ -16,6 +16,7 @@ import (
 
 	"github.com/onerow/onerow/activities"
 	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/internal/retry"
 	"github.com/onerow/onerow/workflows"
 )
 
@@ -79,10 +80,8 @@ func (r *Run[T]) Wait(ctx context.Context, watch func(Progress)) (T, error) {
 		if err == nil || engines.KindOf(err) != "" || errors.Is(err, ErrCancelled) {
 			return result, err
 		}
-		select {
-		case <-ctx.Done():
+		if retry.Sleep(ctx, watchInterval) != nil { // Temporal is away, and watch decides for how long it may be.
 			return result, context.Cause(ctx)
-		case <-time.After(watchInterval): // Temporal is away, and watch decides for how long it may be.
 		}
 	}
 }
@@ -110,7 +109,7 @@ func (r *Run[T]) watch(ctx context.Context, report func(Progress)) error {
 			heard, progress = time.Now(), r.client.progress(ctx, state)
 			r.withdrawIfUnclaimed(ctx, state, time.Since(began))
 		case time.Since(heard) > longestOutage:
-			return engines.Failed.Errorf("Temporal stopped answering: %v. Run %s may go on: onerow runs %s says how it ended.", err, r.ID, r.ID)
+			return engines.Failed.Errorf("Temporal stopped answering: %w. Run %s may go on: onerow runs %s says how it ended.", err, r.ID, r.ID)
 		}
 		if report != nil {
 			report(progress)
@@ -163,7 +162,7 @@ func (r *Run[T]) firingResult(ctx context.Context) (result T, err error) {
 
 func runFailure(err error) error {
 	if err = activities.Cause(err); engines.KindOf(err) == "" {
-		return engines.Failed.Errorf("%v", err)
+		return engines.Failed.Errorf("%w", err)
 	}
 	return err
 }

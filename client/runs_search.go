@@ -9,9 +9,9 @@ import (
 	"time"
 
 	workflowpb "go.temporal.io/api/workflow/v1"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/onerow/onerow/activities"
+	"github.com/onerow/onerow/internal/parallel"
 )
 
 // RunQuery chooses runs. A field that is left out admits every run.
@@ -136,14 +136,9 @@ func (c *Client) runCondition(query RunQuery) string {
 // describeRuns keeps the order, and leaves out a run whose history has just expired.
 func (c *Client) describeRuns(ctx context.Context, listed []*workflowpb.WorkflowExecutionInfo) ([]RunInfo, error) {
 	runs := make([]RunInfo, len(listed))
-	var group errgroup.Group
-	group.SetLimit(8)
-	for i, run := range listed {
-		group.Go(func() (err error) {
-			runs[i], err = c.runInfo(ctx, run.GetExecution())
-			return ignoreFinished(err)
-		})
-	}
-	err := group.Wait()
+	err := parallel.ForIO(ctx, parallel.Indexes(len(listed)), func(ctx context.Context, i int) (err error) {
+		runs[i], err = c.runInfo(ctx, listed[i].GetExecution())
+		return ignoreFinished(err)
+	})
 	return slices.DeleteFunc(runs, func(run RunInfo) bool { return run.RunID == "" }), err
 }

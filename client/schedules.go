@@ -18,6 +18,7 @@ import (
 
 	"github.com/onerow/onerow/activities"
 	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/internal/crontab"
 	"github.com/onerow/onerow/workflows"
 )
 
@@ -48,7 +49,7 @@ func (s Schedule) Validate() error {
 		!utf8.ValidString(s.Name) || strings.ContainsFunc(s.Name, unicode.IsControl) {
 		return engines.Invalid.Errorf("A schedule needs a name of up to %d bytes, on one line and with no space at either end.", maxScheduleName)
 	}
-	if _, err := parseTiming(s.Cron, s.TimeZone); err != nil {
+	if _, err := crontab.ParseTiming(s.Cron, s.TimeZone); err != nil {
 		return err
 	}
 	switch {
@@ -120,8 +121,8 @@ func (c *Client) definition(schedule Schedule) (temporal.ScheduleSpec, *temporal
 	if schedule.Pipeline != nil {
 		action.Workflow, action.Args = "Pipeline", []any{schedule.Pipeline}
 	}
-	timing, err := parseTiming(schedule.Cron, schedule.TimeZone)
-	return timing.spec(), action, err
+	timing, err := crontab.ParseTiming(schedule.Cron, schedule.TimeZone)
+	return timing.Spec(), action, err
 }
 
 // PauseSchedule stops a schedule from firing. A run that it has started goes on.

@@ -10,9 +10,10 @@ import (
 	commonpb "go.temporal.io/api/common/v1"
 	temporal "go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/converter"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/onerow/onerow/activities"
+	"github.com/onerow/onerow/internal/crontab"
+	"github.com/onerow/onerow/internal/parallel"
 )
 
 // ScheduleInfo is a schedule, and where it stands.
@@ -51,7 +52,7 @@ func (c *Client) Schedule(ctx context.Context, name string) (ScheduleInfo, error
 		Schedule: Schedule{Name: name}, Paused: described.Schedule.State.Paused, NextTimes: []time.Time{}, RecentRuns: firings(described.Info),
 		Skipped: described.Info.NumActionsSkippedOverlap, Missed: described.Info.NumActionsMissedCatchupWindow, Notice: c.scheduleNotice(name, described),
 	}
-	info.Cron, info.TimeZone = timingText(described.Schedule.Spec)
+	info.Cron, info.TimeZone = crontab.TimingText(described.Schedule.Spec)
 	zone, err := time.LoadLocation(info.TimeZone)
 	if err != nil {
 		zone = time.UTC
@@ -103,17 +104,13 @@ func (c *Client) Schedules(ctx context.Context) ([]ScheduleInfo, error) {
 		return nil, err
 	}
 	schedules := make([]ScheduleInfo, len(names))
-	var group errgroup.Group
-	group.SetLimit(8)
-	for i, name := range names {
-		group.Go(func() (err error) {
-			if schedules[i], err = c.Schedule(ctx, name); errors.Is(err, ErrNoSchedule) {
-				return nil // It was deleted just now.
-			}
-			return err
-		})
-	}
-	err = group.Wait()
+	err = parallel.ForIO(ctx, parallel.Indexes(len(names)), func(ctx context.Context, i int) (err error) {
+		schedules[i], err = c.Schedule(ctx, names[i])
+		if errors.Is(err, ErrNoSchedule) {
+			return nil // It was deleted just now.
+		}
+		return err
+	})
 	return slices.DeleteFunc(schedules, func(s ScheduleInfo) bool { return s.Name == "" }), err
 }
 

@@ -11,6 +11,7 @@ import (
 	temporal "go.temporal.io/sdk/client"
 
 	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/internal/retry"
 )
 
 // Without a cluster, one home can have many configs, in which one name means different tables.
@@ -36,10 +37,8 @@ func (c *Client) ServeSchedules(ctx context.Context) error {
 				return err
 			}
 		}
-		select {
-		case <-ctx.Done():
+		if retry.Sleep(ctx, discoveryInterval) != nil {
 			return nil
-		case <-time.After(discoveryInterval):
 		}
 	}
 	return nil

@@ -15,6 +15,7 @@ import (
 	"go.temporal.io/sdk/converter"
 
 	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/engines/streams"
 	"github.com/onerow/onerow/workflows"
 )
 
@@ -28,7 +29,7 @@ type StreamInfo struct {
 	StartedAt time.Time `json:"started_at"`
 	// Instances is how many are on a worker now.
 	Instances int `json:"instances"`
-	engines.StreamStatus
+	streams.Stats
 
 	Error string `json:"error,omitempty"`
 }
@@ -51,7 +52,7 @@ func (c *Client) ServeStreams() error { return c.serve(c.streamQueue()) }
 // StartStream has the workers run a stream until StopStream, or without a cluster a process that
 // has called ServeStreams. If one of its name is running, that is left as it is, and the run is
 // marked as resumed.
-func (c *Client) StartStream(ctx context.Context, action engines.StreamAction) (*Run[workflows.StreamResult], error) {
+func (c *Client) StartStream(ctx context.Context, action streams.Action) (*Run[workflows.StreamResult], error) {
 	if err := workflows.ValidateStream(action); err != nil {
 		return nil, err
 	}
@@ -73,7 +74,7 @@ func (c *Client) StopStream(ctx context.Context, name string) (workflows.StreamR
 		if err == nil {
 			err = c.temporal.TerminateWorkflow(ctx, run.workflowID, "", "stopped")
 		}
-		return workflows.StreamResult{Name: info.Name, StreamCounts: info.StreamCounts}, err
+		return workflows.StreamResult{Name: info.Name, Counts: info.Counts}, err
 	}
 	return wait[workflows.StreamResult](ctx)(run, run.Cancel(ctx))
 }
@@ -154,7 +155,7 @@ func (c *Client) streamInfo(ctx context.Context, state *runState) (StreamInfo, e
 		return info, nil
 	}
 	result, err := run.result(ctx)
-	info.Status, info.StreamCounts = Completed, result.StreamCounts
+	info.Status, info.Counts = Completed, result.Counts
 	if engines.KindOf(err) != "" {
 		info.Status, info.Error, err = Failed, err.Error(), nil
 	}
@@ -163,7 +164,7 @@ func (c *Client) streamInfo(ctx context.Context, state *runState) (StreamInfo, e
 
 func (s *StreamInfo) addInstances(state *runState) {
 	for _, instance := range state.GetPendingActivities() {
-		var status engines.StreamStatus
+		var status streams.Stats
 		_ = converter.GetDefaultDataConverter().FromPayloads(instance.GetHeartbeatDetails(), &status) // Or it has sent none.
 		if instance.GetState() != enumspb.PENDING_ACTIVITY_STATE_SCHEDULED {
 			s.Instances++

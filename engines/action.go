@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/onerow/onerow/internal/choice"
+	"github.com/onerow/onerow/internal/expr"
 	"github.com/onerow/onerow/internal/strictjson"
 )
 
@@ -83,8 +85,8 @@ func (n *NullKeys) UnmarshalText(text []byte) error { return setChoice(n, text) 
 // UnmarshalText takes the choice in any letter case.
 func (r *References) UnmarshalText(text []byte) error { return setChoice(r, text) }
 
-func setChoice[T ~string](choice *T, text []byte) error {
-	*choice = T(strings.ToLower(strings.TrimSpace(string(text))))
+func setChoice[T ~string](to *T, text []byte) error {
+	*to = T(strings.ToLower(strings.TrimSpace(string(text))))
 	return nil
 }
 
@@ -126,19 +128,19 @@ func (a Action) Validate() error {
 	if _, err := ParseTableName(a.Table); err != nil {
 		return err
 	}
-	_, whereErr := parseWhere(a.Where)
+	_, whereErr := expr.ParseFilter(a.Where)
 	for _, err := range []error{
 		a.validateKeys(),
 		a.Survivor.validate(),
-		oneOf("null_keys", a.NullKeys, NullsEqual, NullsDistinct),
-		oneOf("references", a.References, RefuseReferences, RepointReferences),
-		oneOf("delete_mode", a.DeleteMode, CopyOnWrite, MergeOnRead),
+		choice.Check("null_keys", a.NullKeys, NullsEqual, NullsDistinct),
+		choice.Check("references", a.References, RefuseReferences, RepointReferences),
+		choice.Check("delete_mode", a.DeleteMode, CopyOnWrite, MergeOnRead),
 		a.validateGuards(),
 		a.validateUndo(),
 		whereErr,
 	} {
 		if err != nil {
-			return Invalid.Errorf("%s: %v.", a.Table, err)
+			return Invalid.Errorf("%s: %w.", a.Table, err)
 		}
 	}
 	return nil
@@ -197,7 +199,7 @@ func (a Action) UndoWindow(byDefault time.Duration) time.Duration {
 }
 
 func (s Survivor) validate() error {
-	if err := oneOf("survivor.mode", s.Mode, Any, Latest, Earliest); err != nil {
+	if err := choice.Check("survivor.mode", s.Mode, Any, Latest, Earliest); err != nil {
 		return err
 	}
 	ordered := s.Mode == Latest || s.Mode == Earliest
@@ -208,15 +210,4 @@ func (s Survivor) validate() error {
 		return errors.New(`survivor.order_by has no effect with mode "any". Set survivor.mode to "latest" or "earliest"`)
 	}
 	return nil
-}
-
-func oneOf[T ~string](field string, value T, allowed ...T) error {
-	if value == "" || slices.Contains(allowed, value) {
-		return nil
-	}
-	choices := make([]string, len(allowed))
-	for i, choice := range allowed {
-		choices[i] = string(choice)
-	}
-	return Invalid.Errorf("%s is %q, and must be one of: %s", field, value, strings.Join(choices, ", "))
 }

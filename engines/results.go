@@ -69,8 +69,8 @@ func (h *Histogram) Add(copies, keys int64) {
 	(*h)[at].Keys += keys
 }
 
-// Findings is what a scan learned.
-type Findings struct {
+// ScanResult is what a scan learned.
+type ScanResult struct {
 	Stats
 
 	// Keys and OrderBy are spelt as the table spells them.
@@ -80,10 +80,10 @@ type Findings struct {
 	Snapshot   string `json:"snapshot,omitempty"`
 	Reversible bool   `json:"reversible"`
 	// KeptFor is how long onerow will keep what the undo needs.
-	KeptFor  time.Duration `json:"kept_for,omitempty"`
-	Warnings []Warning     `json:"warnings"`
-	Samples  []Sample      `json:"samples,omitempty"`
-	Split    *Split        `json:"split,omitempty"`
+	KeptFor      time.Duration `json:"kept_for,omitempty"`
+	Warnings     []Warning     `json:"warnings"`
+	Samples      []Sample      `json:"samples,omitempty"`
+	Distribution *Distribution `json:"split,omitempty"`
 }
 
 // The limits on samples, which keep a scan's result small.

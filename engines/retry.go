@@ -2,16 +2,16 @@ package engines
 
 import "context"
 
-// Explainer is an engine that can look at a table again after a step has failed, to learn whether
+// FailureExplainer is an engine that can look at a table again after a step has failed, to learn whether
 // the cause will pass.
-type Explainer interface {
+type FailureExplainer interface {
 	// ExplainFailure returns the error as it is, or with a kind if no retry can fix it.
 	ExplainFailure(ctx context.Context, table TableName, err error) error
 }
 
 // ExplainFailure gives a step's error its final form, in which IsRetryable can judge it.
 func ExplainFailure(ctx context.Context, engine Engine, table TableName, err error) error {
-	if explainer, ok := engine.(Explainer); ok && err != nil && KindOf(err) == "" {
+	if explainer, ok := engine.(FailureExplainer); ok && err != nil && KindOf(err) == "" {
 		err = explainer.ExplainFailure(ctx, table, err)
 	}
 	return Classify(err)

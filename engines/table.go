@@ -1,11 +1,11 @@
 package engines
 
 import (
-	"fmt"
 	"net/url"
 	"slices"
 	"strings"
 
+	"github.com/onerow/onerow/engines/datatype"
 	"github.com/onerow/onerow/internal/nearest"
 )
 
@@ -73,11 +73,12 @@ func Page(tables []TableName, after string, limit int) []TableName {
 // Description is a table's definition.
 type Description struct {
 	Table string `json:"table"`
-	// Engine is "iceberg", "delta" or "postgres".
-	Engine string `json:"engine"`
+	// Engine is the name by which a config selects the engine. It is for display: see Capabilities.
+	Engine       string       `json:"engine"`
+	Capabilities Capabilities `json:"capabilities"`
 	// ID is what the table physically is, whatever its name: a UUID, or a cluster and an OID.
-	ID      string   `json:"id"`
-	Columns []Column `json:"columns"`
+	ID      string            `json:"id"`
+	Columns []datatype.Column `json:"columns"`
 	// Identifier holds the fields that the table declares as its key, nested ones as a.b.
 	Identifier []string `json:"identifier,omitempty"`
 }
@@ -91,43 +92,3 @@ func (d Description) Is(id string) error {
 		"it was replaced, or the connection leads elsewhere. Use the config that the run had, or start a new run.",
 		d.Table, id, d.ID)
 }
-
-// Column is a column, or a field of a struct.
-type Column struct {
-	Name string `json:"name"`
-	// Type is the engine's own name for the type.
-	Type string `json:"type"`
-	Kind Kind   `json:"kind"`
-	// NoEquality marks a type that cannot be named as a key, such as a map or PostgreSQL's json.
-	NoEquality bool `json:"no_equality,omitempty"`
-	// MayHoldJSON marks text whose fields can be named, on an engine that has no JSON type.
-	MayHoldJSON bool     `json:"may_hold_json,omitempty"`
-	Fields      []Column `json:"fields,omitempty"`
-}
-
-func (c Column) String() string { return fmt.Sprintf("%q (%s)", c.Name, c.Type) }
-
-// Kind is a family of column types that a rule treats alike.
-type Kind string
-
-// The kinds of column. KindOther is everything that can only be a key or be tested for NULL.
-const (
-	KindBoolean     Kind = "boolean"
-	KindInteger     Kind = "integer"
-	KindFloat       Kind = "float"
-	KindDecimal     Kind = "decimal"
-	KindDate        Kind = "date"
-	KindTimestamp   Kind = "timestamp"
-	KindTimestampTZ Kind = "timestamptz"
-	KindText        Kind = "text"
-	KindUUID        Kind = "uuid"
-	KindJSON        Kind = "json"
-	KindStruct      Kind = "struct"
-	KindOther       Kind = "other"
-)
-
-// IsNumber reports whether values of this kind are numbers.
-func (k Kind) IsNumber() bool { return k == KindInteger || k == KindFloat || k == KindDecimal }
-
-// IsTime reports whether values of this kind are dates or timestamps.
-func (k Kind) IsTime() bool { return k == KindDate || k == KindTimestamp || k == KindTimestampTZ }

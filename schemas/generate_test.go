@@ -14,9 +14,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/engines/kafka"
+	"github.com/onerow/onerow/internal/connections"
 	"github.com/onerow/onerow/internal/strictjson"
 	"github.com/onerow/onerow/schemas"
-	"github.com/onerow/onerow/worker"
 	"github.com/onerow/onerow/workflows"
 )
 
@@ -94,6 +95,11 @@ var byType = &jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Sc
 	reflect.TypeFor[engines.References](): choice(engines.RefuseReferences, engines.RepointReferences),
 	reflect.TypeFor[engines.DeleteMode](): choice(engines.CopyOnWrite, engines.MergeOnRead),
 	reflect.TypeFor[json.RawMessage]():    {},
+	// A config may give these as nested keys or as one text.
+	reflect.TypeFor[map[string]string](): {},
+	reflect.TypeFor[[]string]():          {},
+	reflect.TypeFor[kafka.TLS]():         {},
+	reflect.TypeFor[kafka.SASL]():        {},
 }}
 
 func jsonFile[T any](t *testing.T) *jsonschema.Schema {
@@ -126,9 +132,9 @@ func pipeline(t *testing.T) *jsonschema.Schema {
 }
 
 func config(t *testing.T) *jsonschema.Schema {
-	types, connection := worker.SettingsTypes(), &jsonschema.Schema{}
-	for _, engine := range slices.Sorted(maps.Keys(types)) {
-		schema, err := jsonschema.ForType(types[engine], byType)
+	kinds, connection := connections.Kinds(), &jsonschema.Schema{}
+	for _, engine := range slices.Sorted(maps.Keys(kinds)) {
+		schema, err := jsonschema.ForType(kinds[engine].Settings, byType)
 		require.NoError(t, err)
 		for _, key := range schema.Properties {
 			if key.Type == "boolean" { // It may come from a variable.

@@ -60,7 +60,7 @@ func (w *Worker) withQueue(taskQueue string, use func(*queue) error) error {
 		return errors.New("the worker is stopping")
 	}
 	if w.queues[taskQueue] == nil {
-		if err := w.process.announce(taskQueue); err != nil {
+		if err := w.process.Announce(taskQueue); err != nil {
 			return err
 		}
 		w.queues[taskQueue] = new(queue)

@@ -61,5 +61,5 @@ func TestReadinessNeedsNoRightsOutsideTheNamespace(t *testing.T) {
 	t.Cleanup(connection.Close)
 	started := newTestWorker(t, connection)
 	require.NoError(t, started.Serve(workflowtest.NewTaskQueue()))
-	require.Eventually(t, func() bool { return (*started.Metrics.ready.Load())(t.Context()) == nil }, workflowtest.Patience, workflowtest.Glance)
+	require.Eventually(t, func() bool { return started.Metrics.Ready(t.Context()) == nil }, workflowtest.Patience, workflowtest.Glance)
 }

@@ -1,5 +1,4 @@
-// Package worker runs onerow's workflows and activities. It reads the config, opens the
-// connections, and is the only package that links the engines.
+// Package worker hosts onerow's workflows and activities in a Go program, as "onerow worker" does.
 package worker
 
 import (
@@ -15,7 +14,15 @@ import (
 	"go.temporal.io/sdk/interceptor"
 	"go.temporal.io/sdk/worker"
 
+	"github.com/onerow/onerow/activities"
 	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/engines/streams"
+	"github.com/onerow/onerow/internal/budget"
+	"github.com/onerow/onerow/internal/config"
+	"github.com/onerow/onerow/internal/connections"
+	"github.com/onerow/onerow/internal/home"
+	"github.com/onerow/onerow/internal/metrics"
+	"github.com/onerow/onerow/internal/streamhost"
 )
 
 // Options are a process's settings as a worker.
@@ -29,7 +36,7 @@ type Options struct {
 	// DrainTimeout is how long Stop lets running steps finish.
 	DrainTimeout time.Duration
 	// Metrics is where runs are counted. It may be nil.
-	Metrics *Metrics
+	Metrics *metrics.Metrics
 }
 
 // partsAtOnce is small since a part uses every core: the second only fills the first one's waits.
@@ -37,12 +44,13 @@ const partsAtOnce = 2
 
 // Worker works on any number of task queues, with one set of connections and one memory allowance.
 type Worker struct {
-	Metrics *Metrics
+	Metrics *metrics.Metrics
 
 	temporal    client.Client
 	options     Options
-	process     *process
-	connections *connections
+	process     *home.Process
+	home        Home
+	connections *connections.Set
 	fingerprint string
 	// background is what the activities' contexts derive from.
 	background context.Context
@@ -59,25 +67,26 @@ type Worker struct {
 }
 
 // New prepares a worker. It takes the values of ctx, but not its end: Stop it to end it.
-func New(ctx context.Context, temporal client.Client, home Home, config Config, options Options) (*Worker, error) {
-	process, err := home.enter()
+func New(ctx context.Context, temporal client.Client, dir Home, configured Config, options Options) (*Worker, error) {
+	process, err := dir.Enter()
 	if err != nil {
 		return nil, err
 	}
 	worker.SetBinaryChecksum(version()) // Else the SDK hashes the whole program at each start.
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
 	return &Worker{
-		Metrics:  cmp.Or(options.Metrics, NewMetrics()),
+		Metrics:  cmp.Or(options.Metrics, metrics.New()),
 		temporal: temporal,
 		options:  options,
 		process:  process,
-		connections: newConnections(config, home, engines.Resources{
-			Memory:     limitMemory(options.MemoryLimit),
-			ScratchDir: process.scratchDir(),
-			StateDir:   home.stateDir(),
+		connections: connections.New(configured, dir, engines.Resources{
+			Memory:     budget.ForProcess(options.MemoryLimit),
+			ScratchDir: process.ScratchDir(),
+			StateDir:   dir.StateDir(),
 			SplitRows:  options.SplitRows,
 		}),
-		fingerprint: config.fingerprint(home.secret),
+		fingerprint: configured.Fingerprint(dir.Secret),
+		home:        dir,
 		background:  context.WithoutCancel(ctx),
 		fatal:       make(chan error, 1),
 		running:     running,
@@ -108,7 +117,7 @@ func (w *Worker) sdkOptions() worker.Options {
 		StickyScheduleToStartTimeout: w.options.HeartbeatTimeout / 5,
 		// The default of a second takes a worker whose cores are all busy ranking for a stuck one.
 		DeadlockDetectionTimeout: 10 * time.Second,
-		Interceptors:             []interceptor.WorkerInterceptor{&w.steps, &w.Metrics.runs},
+		Interceptors:             []interceptor.WorkerInterceptor{&w.steps, w.Metrics.Interceptor()},
 		OnFatalError: func(err error) {
 			select {
 			case w.fatal <- err:
@@ -118,19 +127,26 @@ func (w *Worker) sdkOptions() worker.Options {
 	}
 }
 
+func (w *Worker) streamSteps() *activities.Streams {
+	return &activities.Streams{Run: func(ctx context.Context, action streams.Action, watcher streams.Watcher) error {
+		defer w.Metrics.Watch(action.StreamName(), watcher.Meter)()
+		return streamhost.Run(ctx, w.connections, nil, action, watcher)
+	}}
+}
+
 // Fatal delivers an error after which the worker can do nothing, such as a deleted namespace.
 func (w *Worker) Fatal() <-chan error { return w.fatal }
 
 // Served reports whether any living process on this home works on the queue.
-func (w *Worker) Served(taskQueue string) bool { return w.process.home.served(taskQueue) }
+func (w *Worker) Served(taskQueue string) bool { return w.home.Served(taskQueue) }
 
 // Fingerprint tells this worker's config from others, without giving it away.
 func (w *Worker) Fingerprint() string { return w.fingerprint }
 
 // Origin says where this worker's config is. A URL has no place, and may hold a password.
 func (w *Worker) Origin() string {
-	if config := w.connections.config; config.source != urlSource {
-		return cmp.Or(config.source, "no config file")
+	if source := w.connections.Config.Source; source != config.URLSource {
+		return cmp.Or(source, "no config file")
 	}
 	return "the --url of fingerprint " + w.fingerprint
 }
@@ -146,9 +162,9 @@ func (w *Worker) Stop() {
 	w.mutex.Unlock()
 	w.housekeeping.Wait()
 	if w.steps.awaitEnd() {
-		w.connections.close()
+		w.connections.Close()
 	}
-	w.process.leave()
+	w.process.Leave()
 }
 
 // runningSteps lets Stop wait for interrupted steps to roll back, which the SDK does not.

@@ -41,7 +41,7 @@ type deduplication struct {
 	run
 
 	job     engines.Job
-	found   engines.Findings
+	found   engines.ScanResult
 	backup  *engines.TableName
 	removal *engines.Removal
 }
@@ -52,7 +52,7 @@ func prepare(ctx workflow.Context, action engines.Action) (*deduplication, error
 	if err != nil {
 		return nil, err
 	}
-	r := &deduplication{run: base, job: engines.Job{Action: action, RunID: base.id, FullID: base.fullID, Now: workflow.Now(ctx).UTC()}}
+	r := &deduplication{run: base, job: engines.Job{Action: action, Run: base.identity(), Now: workflow.Now(ctx).UTC()}}
 	r.note.Table = action.Table
 	r.publish(ctx)
 	if r.job.Table, err = engines.ParseTableName(action.Table); err != nil {
@@ -77,7 +77,7 @@ func (r *deduplication) removeDuplicates(ctx workflow.Context) error {
 			return err
 		}
 	}
-	if split := r.found.Split; split != nil {
+	if split := r.found.Distribution; split != nil {
 		if err := r.spread(ctx, r.job, split.ID, split.DeleteStages); err != nil {
 			return err
 		}
@@ -86,15 +86,15 @@ func (r *deduplication) removeDuplicates(ctx workflow.Context) error {
 }
 
 func (r *deduplication) scan(ctx workflow.Context) (err error) {
-	r.found, err = call[engines.Findings](ctx, patiently, steps.Scan, r.job)
-	split := r.found.Split
+	r.found, err = call[engines.ScanResult](ctx, patiently, steps.Scan, r.job)
+	split := r.found.Distribution
 	if err != nil || split == nil {
 		return err
 	}
 	if err := r.spread(ctx, r.job, split.ID, split.ScanStages); err != nil {
 		return err
 	}
-	r.found, err = call[engines.Findings](ctx, patiently, steps.Gather, r.job, *split)
+	r.found, err = call[engines.ScanResult](ctx, patiently, steps.Gather, r.job, *split)
 	return err
 }
 

@@ -14,7 +14,7 @@ type ExamineRequest struct {
 
 // Examine checks, from a worker, that a connection answers and has the rights that a run on the
 // table needs. It changes no table.
-func Examine(ctx workflow.Context, request ExamineRequest) ([]engines.Finding, error) {
+func Examine(ctx workflow.Context, request ExamineRequest) ([]engines.Check, error) {
 	var table *engines.TableName
 	if request.Table != "" {
 		name, err := engines.ParseTableName(request.Table)
@@ -23,7 +23,7 @@ func Examine(ctx workflow.Context, request ExamineRequest) ([]engines.Finding, e
 		}
 		request.Connection, table = name.Connection, &name
 	}
-	findings, err := call[[]engines.Finding](ctx, briefly, steps.Examine, request.Connection, table)
+	findings, err := call[[]engines.Check](ctx, briefly, steps.Examine, request.Connection, table)
 	return findings, readFailure(ctx, err)
 }
 
@@ -34,11 +34,11 @@ type ExamineFilesRequest struct {
 
 // ExamineFiles reads all of a lakehouse table's files, and checks its statistics and deletes against
 // them. It changes nothing, and finds nothing to check in any other table.
-func ExamineFiles(ctx workflow.Context, request ExamineFilesRequest) ([]engines.Finding, error) {
+func ExamineFiles(ctx workflow.Context, request ExamineFilesRequest) ([]engines.Check, error) {
 	name, err := engines.ParseTableName(request.Table)
 	if err != nil {
 		return nil, readFailure(ctx, err)
 	}
-	findings, err := call[[]engines.Finding](ctx, patiently, steps.ExamineFiles, name)
+	findings, err := call[[]engines.Check](ctx, patiently, steps.ExamineFiles, name)
 	return findings, readFailure(ctx, err)
 }

@@ -18,6 +18,6 @@ func TestDoctorAsksAWorkerAboutEachConnection(t *testing.T) {
 	diagnoses := s.Doctor(t.Context(), nil)
 	require.Len(t, diagnoses, 4)
 	assert.True(t, diagnoses[0].OK && diagnoses[1].OK && diagnoses[2].OK, "%v", diagnoses)
-	assert.Equal(t, client.Diagnosis{Subject: "dwh", Finding: engines.Finding{Check: "connection", Message: "The login was refused."}}, diagnoses[3])
+	assert.Equal(t, client.Diagnosis{Subject: "dwh", Check: engines.Check{Name: "connection", Message: "The login was refused."}}, diagnoses[3])
 	s.record("examined")
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/onerow/onerow/activities"
 	"github.com/onerow/onerow/client"
 	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/engines/datatype"
 	"github.com/onerow/onerow/workflows"
 	"github.com/onerow/onerow/workflows/workflowtest"
 )
@@ -31,7 +32,7 @@ var (
 // script is an engine whose every step succeeds, unless a test says otherwise.
 type script struct {
 	tableID    string
-	found      engines.Findings
+	found      engines.ScanResult
 	backupRows int64
 	tables     []engines.TableName
 	// on replaces what a step does before it succeeds. Its last argument counts the calls, from 1.
@@ -69,10 +70,10 @@ func (s *script) List() []activities.Connection {
 
 func (s *script) Engine(context.Context, string) (engines.Engine, error) { return s, nil }
 
-func (s *script) Examiner(context.Context, string) (engines.Examiner, error) { return s, nil }
+func (s *script) Checker(context.Context, string) (engines.Checker, error) { return s, nil }
 
-func (s *script) Examine(ctx context.Context, _ *engines.TableName) ([]engines.Finding, error) {
-	return []engines.Finding{{Check: "catalog", OK: true}}, s.step(ctx, "examine", nil)
+func (s *script) CheckAccess(ctx context.Context, _ *engines.TableName) ([]engines.Check, error) {
+	return []engines.Check{{Name: "catalog", OK: true}}, s.step(ctx, "examine", nil)
 }
 
 func (s *script) Close() error { return nil }
@@ -85,11 +86,11 @@ func (s *script) Describe(ctx context.Context, table engines.TableName) (engines
 	s.mutex.Lock()
 	id := s.tableID
 	s.mutex.Unlock()
-	columns := []engines.Column{{Name: "id", Type: "long", Kind: engines.KindInteger}}
+	columns := []datatype.Column{{Name: "id", Type: "long", Kind: datatype.Integer}}
 	return engines.Description{Table: table.String(), Engine: "iceberg", ID: id, Columns: columns}, s.step(ctx, "describe", nil)
 }
 
-func (s *script) Scan(ctx context.Context, _ engines.Job, attempt engines.Attempt) (engines.Findings, error) {
+func (s *script) Scan(ctx context.Context, _ engines.Job, attempt engines.Attempt) (engines.ScanResult, error) {
 	return s.found, s.step(ctx, "scan", attempt)
 }
 
@@ -100,11 +101,11 @@ func (s *script) RunPart(ctx context.Context, _ engines.Job, part engines.Part, 
 	return s.step(ctx, part.Stage, attempt)
 }
 
-func (s *script) Gather(ctx context.Context, _ engines.Job, _ engines.Split, attempt engines.Attempt) (engines.Findings, error) {
+func (s *script) Gather(ctx context.Context, _ engines.Job, _ engines.Distribution, attempt engines.Attempt) (engines.ScanResult, error) {
 	return s.found, s.step(ctx, "gather", attempt)
 }
 
-func (s *script) Backup(ctx context.Context, job engines.Job, _ engines.Findings, attempt engines.Attempt) (engines.Backup, error) {
+func (s *script) Backup(ctx context.Context, job engines.Job, _ engines.ScanResult, attempt engines.Attempt) (engines.Backup, error) {
 	backup := engines.Backup{Table: job.Table.Sibling("orders_backup_" + job.RunID), Rows: stats.Rows}
 	s.tables = append(s.tables, backup.Table)
 	return backup, s.step(ctx, "backup", attempt)
@@ -114,11 +115,11 @@ func (s *script) CountBackup(ctx context.Context, _ engines.Backup) (int64, erro
 	return s.backupRows, s.step(ctx, "count", nil)
 }
 
-func (s *script) Delete(ctx context.Context, _ engines.Job, _ engines.Findings, attempt engines.Attempt) (engines.Removal, error) {
+func (s *script) Delete(ctx context.Context, _ engines.Job, _ engines.ScanResult, attempt engines.Attempt) (engines.Removal, error) {
 	return removal, s.step(ctx, "delete", attempt)
 }
 
-func (s *script) Settle(ctx context.Context, _ engines.Job, attempt engines.Attempt) (*engines.Removal, error) {
+func (s *script) Resolve(ctx context.Context, _ engines.Run, attempt engines.Attempt) (*engines.Removal, error) {
 	if err := s.step(ctx, "settle", attempt); err != nil || s.settle == nil {
 		return nil, err
 	}
@@ -146,7 +147,7 @@ func newStage(t *testing.T) *stage {
 	s.Client = client.New(s.server.Client, client.Options{TaskQueue: s.queue})
 	s.script = &script{
 		tableID:    "id-" + s.queue,
-		found:      engines.Findings{Stats: stats, Keys: []string{"id"}, Warnings: []engines.Warning{}},
+		found:      engines.ScanResult{Stats: stats, Keys: []string{"id"}, Warnings: []engines.Warning{}},
 		backupRows: stats.Rows,
 		on:         map[string]func(context.Context, engines.Attempt, int) error{},
 		parts:      map[engines.Part]int{},

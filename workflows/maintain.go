@@ -20,7 +20,7 @@ const (
 type maintenance struct {
 	run
 
-	job engines.Job
+	target engines.Run
 }
 
 // prepareMaintenance fixes which table the request means, unless it is already known to be wrong.
@@ -29,22 +29,22 @@ func prepareMaintenance(ctx workflow.Context, table string, mistake error) (*mai
 	if err != nil {
 		return nil, err
 	}
-	r := &maintenance{run: base, job: engines.Job{RunID: base.id, FullID: base.fullID, Now: workflow.Now(ctx).UTC()}}
+	r := &maintenance{run: base, target: base.identity()}
 	r.note.Table = table
 	r.publish(ctx)
 	if mistake != nil {
 		return nil, mistake
 	}
-	if r.job.Table, err = engines.ParseTableName(table); err != nil {
+	if r.target.Table, err = engines.ParseTableName(table); err != nil {
 		return nil, err
 	}
-	described, err := call[engines.Description](ctx, briefly, steps.DescribeTable, r.job.Table)
-	r.job.TableID = described.ID
+	described, err := call[engines.Description](ctx, briefly, steps.DescribeTable, r.target.Table)
+	r.target.TableID = described.ID
 	return r, err
 }
 
 func (r *maintenance) step() activities.Step {
-	return activities.Step{Job: r.job, Checkpoint: r.checkpoint}
+	return activities.Step{Job: engines.Job{Run: r.target}, Checkpoint: r.checkpoint}
 }
 
 // finish logs the summary and removes the run's scratch files. It returns the warning for a failure to.

@@ -15,11 +15,15 @@ import (
 
 var compaction = engines.Compaction{FilesBefore: 700, FilesAfter: 2, BytesBefore: 3 << 20, BytesAfter: 2 << 20, FilesRewritten: 699}
 
-func (s *script) PlanOptimize(ctx context.Context, _ engines.Job, attempt engines.Attempt) (engines.Split, error) {
-	return engines.Split{ID: "plan", DeleteStages: []engines.Stage{{Name: "pack", Parts: 2}}}, s.step(ctx, "plan", attempt)
+func (s *script) PlanOptimize(ctx context.Context, _ engines.OptimizeJob, attempt engines.Attempt) (engines.OptimizePlan, error) {
+	return engines.OptimizePlan{ID: "plan", Stages: []engines.Stage{{Name: engines.OptimizeStage, Parts: 2}}}, s.step(ctx, "plan", attempt)
 }
 
-func (s *script) Optimize(ctx context.Context, _ engines.Job, _ engines.Split, attempt engines.Attempt) (engines.Compaction, error) {
+func (s *script) RunOptimizePart(ctx context.Context, run engines.Run, part engines.Part, attempt engines.Attempt) error {
+	return s.RunPart(ctx, engines.Job{Run: run}, part, attempt)
+}
+
+func (s *script) CommitOptimize(ctx context.Context, _ engines.Run, _ engines.OptimizePlan, attempt engines.Attempt) (engines.Compaction, error) {
 	return compaction, s.step(ctx, "optimize", attempt)
 }
 

@@ -25,21 +25,22 @@ type OptimizeResult struct {
 
 // Optimize packs a table's small files and folds in its deletes, in one commit that changes no row.
 func Optimize(ctx workflow.Context, request engines.Optimize) (OptimizeResult, error) {
+	began := workflow.Now(ctx).UTC()
 	r, err := prepareMaintenance(ctx, request.Table, request.Validate())
 	if err == nil {
-		r.job.Optimize = &request
-		err = r.takeTurn(ctx, r.job.Table.String(), r.job.TableID)
+		err = r.takeTurn(ctx, r.target.Table.String(), r.target.TableID)
 	}
 	if err != nil {
 		return OptimizeResult{}, stopped(ctx, err)
 	}
 
-	done, split, err := r.pack(ctx)
+	job := engines.OptimizeJob{Run: r.target, Optimize: request, Now: began}
+	done, plan, err := r.pack(ctx, job)
 	for plans := 1; engines.KindOf(err) == engines.Outdated && plans < maxScans; plans++ {
-		done, split, err = r.pack(ctx)
+		done, plan, err = r.pack(ctx, job)
 	}
 	if err != nil {
-		if done, err = r.settleOptimize(ctx, split, err); err != nil {
+		if done, err = r.settleOptimize(ctx, plan, err); err != nil {
 			return OptimizeResult{}, err
 		}
 	}
@@ -48,47 +49,47 @@ func Optimize(ctx workflow.Context, request engines.Optimize) (OptimizeResult, e
 	return result, nil
 }
 
-func (r *maintenance) pack(ctx workflow.Context) (done engines.Compaction, split engines.Split, err error) {
-	if split, err = call[engines.Split](ctx, patiently, steps.PlanOptimize, r.job); err == nil {
-		err = r.spread(ctx, r.job, split.ID, split.DeleteStages)
+func (r *maintenance) pack(ctx workflow.Context, job engines.OptimizeJob) (done engines.Compaction, plan engines.OptimizePlan, err error) {
+	if plan, err = call[engines.OptimizePlan](ctx, patiently, steps.PlanOptimize, job); err == nil {
+		err = r.spread(ctx, engines.Job{Run: r.target}, plan.ID, plan.Stages)
 	}
 	if err == nil {
-		done, err = r.commitOptimize(ctx, split)
+		done, err = r.commitOptimize(ctx, plan)
 	}
-	return done, split, err
+	return done, plan, err
 }
 
-func (r *maintenance) commitOptimize(ctx workflow.Context, split engines.Split) (engines.Compaction, error) {
+func (r *maintenance) commitOptimize(ctx workflow.Context, plan engines.OptimizePlan) (engines.Compaction, error) {
 	return commit[engines.Compaction](ctx, &r.run, func(ctx workflow.Context) workflow.Future {
-		return workflow.ExecuteActivity(ctx, steps.CommitOptimize, r.job, split, r.checkpoint)
+		return workflow.ExecuteActivity(ctx, steps.CommitOptimize, r.target, plan, r.checkpoint)
 	})
 }
 
 // settleOptimize tidies up after a run that was cut short. If its commit landed, or still may,
 // another attempt finds it or finishes it.
-func (r *maintenance) settleOptimize(ctx workflow.Context, split engines.Split, cause error) (engines.Compaction, error) {
+func (r *maintenance) settleOptimize(ctx workflow.Context, plan engines.OptimizePlan, cause error) (engines.Compaction, error) {
 	regardless, _ := workflow.NewDisconnectedContext(ctx)
 	settlement, err := call[activities.Settlement](regardless, briefly, steps.Settle, r.step())
 	if r.checkpoint == "" || err == nil && settlement.Removal == nil && settlement.Undecided == "" {
 		return engines.Compaction{}, stopped(ctx, cause)
 	}
-	done, err := r.commitOptimize(regardless, split)
+	done, err := r.commitOptimize(regardless, plan)
 	if err != nil {
 		return done, ended(engines.Undecided,
-			fmt.Sprintf("%s: run %s sent its commit, and could not learn whether it landed: %s", r.job.Table, r.id, sentence(err)),
+			fmt.Sprintf("%s: run %s sent its commit, and could not learn whether it landed: %s", r.target.Table, r.id, sentence(err)),
 			"Either way the table has the same rows. Run it again.")
 	}
 	return done, nil
 }
 
 func (r *maintenance) optimizeResult(done engines.Compaction) OptimizeResult {
-	result := OptimizeResult{RunID: r.id, Table: r.job.Table.String(), Outcome: Optimized, Compaction: done}
+	result := OptimizeResult{RunID: r.id, Table: r.target.Table.String(), Outcome: Optimized, Compaction: done}
 	result.Summary = fmt.Sprintf("Optimized '%s': %s (%s) before, %d (%s) after. No row changed.\n"+
-		"The old files stay for time travel until a vacuum.", r.job.Table.Name,
+		"The old files stay for time travel until a vacuum.", r.target.Table.Name,
 		count(done.FilesBefore, "file"), engines.Size(done.BytesBefore), done.FilesAfter, engines.Size(done.BytesAfter))
 	if done.FilesRewritten == 0 {
 		result.Outcome = NothingToOptimize
-		result.Summary = fmt.Sprintf("Nothing to optimize in '%s' (%s, %s).", r.job.Table.Name,
+		result.Summary = fmt.Sprintf("Nothing to optimize in '%s' (%s, %s).", r.target.Table.Name,
 			count(done.FilesBefore, "file"), engines.Size(done.BytesBefore))
 	}
 	if done.FilesSkipped > 0 {

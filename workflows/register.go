@@ -59,7 +59,7 @@ func register[In, Out any](registry worker.WorkflowRegistry, heartbeatTimeout ti
 			err = strictjson.Unmarshal(argument, &input)
 		}
 		if err != nil {
-			return result, activities.Failure(engines.Invalid.Errorf("The input of %s: %v", name, err))
+			return result, activities.Failure(engines.Invalid.Errorf("The input of %s: %w", name, err))
 		}
 		return run(workflow.WithValue(ctx, heartbeatTimeoutKey{}, heartbeatTimeout), input)
 	}, workflow.RegisterOptions{Name: name})

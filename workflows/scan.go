@@ -41,7 +41,7 @@ func (s ScanRequest) Validate() error {
 // ScanResult is what Deduplicate would do with the same action.
 type ScanResult struct {
 	Table string `json:"table"`
-	engines.Findings
+	engines.ScanResult
 
 	Survivor engines.Survivor `json:"survivor"`
 	Where    string           `json:"where,omitempty"`
@@ -63,10 +63,10 @@ func Scan(ctx workflow.Context, request ScanRequest) (ScanResult, error) {
 		return ScanResult{}, readFailure(ctx, err)
 	}
 	result := ScanResult{
-		Table:    r.job.Table.String(),
-		Findings: r.found,
-		Survivor: engines.Survivor{Mode: cmp.Or(request.Survivor.Mode, engines.Any), OrderBy: r.found.OrderBy},
-		Where:    request.Where,
+		Table:      r.job.Table.String(),
+		ScanResult: r.found,
+		Survivor:   engines.Survivor{Mode: cmp.Or(request.Survivor.Mode, engines.Any), OrderBy: r.found.OrderBy},
+		Where:      request.Where,
 	}
 	result.KeptForSeconds, result.KeptFor = int64(r.found.KeptFor.Seconds()), 0
 	return result, nil

@@ -14,6 +14,7 @@ import (
 
 	"github.com/onerow/onerow/client"
 	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/internal/crontab"
 	"github.com/onerow/onerow/workflows"
 	"github.com/onerow/onerow/workflows/workflowtest"
 )
@@ -123,7 +124,7 @@ func TestPreviewHasTheTimesAtWhichTemporalFires(t *testing.T) {
 			})
 			require.NoError(t, err)
 			require.NotEmpty(t, matching.GetStartTime())
-			previewed, err := client.NextTimes(cron, zone, from, len(matching.GetStartTime()))
+			previewed, err := crontab.NextTimes(cron, zone, from, len(matching.GetStartTime()))
 			require.NoError(t, err)
 			for i, fires := range matching.GetStartTime() {
 				if !assert.Equal(t, fires.AsTime(), previewed[i].UTC(), "%s in %s", cron, zone) {

@@ -75,6 +75,6 @@ func startPart(ctx workflow.Context, input stageInput, index int) workflow.Futur
 	options := patiently.options(ctx)
 	options.TaskQueue = PartsQueue(workflow.GetInfo(ctx).TaskQueueName)
 	options.ActivityID = strconv.Itoa(index) // Watchers work out the progress from it.
-	part := engines.Part{Split: input.Split, Stage: input.Stage.Name, Index: index}
+	part := engines.Part{Plan: input.Split, Stage: input.Stage.Name, Index: index}
 	return workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), steps.RunPart, input.Job, part)
 }

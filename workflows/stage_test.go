@@ -13,8 +13,8 @@ import (
 	"github.com/onerow/onerow/workflows/workflowtest"
 )
 
-func split(maps int) *engines.Split {
-	return &engines.Split{
+func split(maps int) *engines.Distribution {
+	return &engines.Distribution{
 		ID:           "plan",
 		ScanStages:   []engines.Stage{{Name: "map", Parts: maps}, {Name: "reduce", Parts: 2}},
 		DeleteStages: []engines.Stage{{Name: "write", Parts: 2}, {Name: "empty"}},
@@ -23,7 +23,7 @@ func split(maps int) *engines.Split {
 
 func TestStagesRunInTurnAroundTheBackup(t *testing.T) {
 	s := newStage(t)
-	s.found.Split = split(3)
+	s.found.Distribution = split(3)
 	_, err := s.Deduplicate(t.Context(), backedUp)
 	require.NoError(t, err)
 	assert.Equal(t, []string{"describe", "scan", "map", "reduce", "gather", "backup", "count", "write", "delete", "settle"},
@@ -34,11 +34,11 @@ func TestStagesRunInTurnAroundTheBackup(t *testing.T) {
 func TestLongStageRunsEachPartOnceInShortHistories(t *testing.T) {
 	s := newStage(t)
 	const maps = 1010
-	s.found.Split = split(maps)
+	s.found.Distribution = split(maps)
 	_, err := s.Deduplicate(t.Context(), byID)
 	require.NoError(t, err)
 	for index := range maps {
-		require.Equal(t, 1, s.parts[engines.Part{Split: "plan", Stage: "map", Index: index}], "part %d", index)
+		require.Equal(t, 1, s.parts[engines.Part{Plan: "plan", Stage: "map", Index: index}], "part %d", index)
 	}
 	stages := 0
 	for _, history := range s.server.Histories(t, s.queue) {
@@ -52,7 +52,7 @@ func TestLongStageRunsEachPartOnceInShortHistories(t *testing.T) {
 
 func TestOutdatedPartStopsItsStageAndTheRunScansAgain(t *testing.T) {
 	s := newStage(t)
-	s.found.Split = split(2)
+	s.found.Distribution = split(2)
 	stopped := make(chan struct{})
 	s.on["map"] = func(ctx context.Context, _ engines.Attempt, _ int) error {
 		select {
@@ -79,7 +79,7 @@ func TestOutdatedPartStopsItsStageAndTheRunScansAgain(t *testing.T) {
 
 func TestCancelReachesThePartsAndProgressCountsThem(t *testing.T) {
 	s := newStage(t)
-	s.found.Split = split(1)
+	s.found.Distribution = split(1)
 	mapping := s.hang("map", "")
 	run := s.start(byID, client.StartOptions{})
 	workflowtest.Receive(t, mapping)

@@ -79,6 +79,9 @@ func newRun(ctx workflow.Context) (run, error) {
 	return r, err
 }
 
+// identity returns the run's ids. Its table is filled in once that is known.
+func (r *run) identity() engines.Run { return engines.Run{RunID: r.id, FullID: r.fullID} }
+
 // publish lets watchers see the note as it is now.
 func (r *run) publish(ctx workflow.Context) {
 	if err := workflow.UpsertMemo(ctx, r.note.Memo()); err != nil {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/onerow/onerow/activities"
 	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/engines/streams"
 )
 
 // streamSteps names the activity. It is never called through.
@@ -14,11 +15,11 @@ var streamSteps *activities.Streams
 // StreamResult is what a stream did from its start to its end.
 type StreamResult struct {
 	Name string `json:"name"`
-	engines.StreamCounts
+	streams.Counts
 }
 
 // ValidateStream finds the mistakes in an action that is meant for the workers.
-func ValidateStream(action engines.StreamAction) error {
+func ValidateStream(action streams.Action) error {
 	if action.From == "" || action.To == "" {
 		return engines.Invalid.Errorf(`A worker has no stdin or stdout, so its stream needs "from" and "to", such as bus/clicks and bus/clicks-clean.`)
 	}
@@ -28,7 +29,7 @@ func ValidateStream(action engines.StreamAction) error {
 // DeduplicateStream keeps a stream's instances running on the workers until it is cancelled, and
 // then completes with their counts. Its history does not grow: a restart is an activity's retry,
 // and the status is that activity's heartbeat.
-func DeduplicateStream(ctx workflow.Context, action engines.StreamAction) (StreamResult, error) {
+func DeduplicateStream(ctx workflow.Context, action streams.Action) (StreamResult, error) {
 	result := StreamResult{Name: action.StreamName()}
 	if err := ValidateStream(action); err != nil {
 		return result, readFailure(ctx, err)
@@ -38,7 +39,7 @@ func DeduplicateStream(ctx workflow.Context, action engines.StreamAction) (Strea
 	instances, ends := max(action.Instances, 1), workflow.NewSelector(ctx)
 	for range instances {
 		ends.AddFuture(workflow.ExecuteActivity(running, streamSteps.RunStream, action), func(instance workflow.Future) {
-			var counts engines.StreamCounts
+			var counts streams.Counts
 			err := instance.Get(ctx, &counts)
 			if result.Add(counts); err != nil && !temporal.IsCanceledError(err) && failure == nil {
 				failure = activities.Cause(err)

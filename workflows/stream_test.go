@@ -9,15 +9,16 @@ import (
 
 	"github.com/onerow/onerow/client"
 	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/engines/streams"
 	"github.com/onerow/onerow/workflows/workflowtest"
 )
 
-var clicks = engines.StreamAction{Name: "clicks", From: "bus/clicks", To: "bus/clean", Keys: engines.Names{"id"}, TTL: "5m", Instances: 2}
+var clicks = streams.Action{Name: "clicks", From: "bus/clicks", To: "bus/clean", Keys: engines.Names{"id"}, TTL: "5m", Instances: 2}
 
 // runStream is an instance that deals with ten events, and then runs until it is stopped.
-func (s *script) runStream(ctx context.Context, _ engines.StreamAction, watcher engines.StreamWatcher) error {
-	watcher.Meter.Update(func(status *engines.StreamStatus) {
-		status.Add(engines.StreamStatus{StreamCounts: engines.StreamCounts{Ingested: 10, Processed: 7, Dropped: 3}, Lag: 5, StateKeys: 7})
+func (s *script) runStream(ctx context.Context, _ streams.Action, watcher streams.Watcher) error {
+	watcher.Meter.Update(func(status *streams.Stats) {
+		status.Add(streams.Stats{Counts: streams.Counts{Ingested: 10, Processed: 7, Dropped: 3}, Lag: 5, StateKeys: 7})
 	})
 	if err := s.step(ctx, "stream", nil); err != nil {
 		return err
@@ -39,12 +40,12 @@ func TestStreamIsRestartedAndKeepsItsCountsUntilItIsStopped(t *testing.T) {
 	s.failFirstInstance(errors.New("the broker is away"))
 	_, err := s.StartStream(t.Context(), clicks)
 	require.NoError(t, err)
-	var streams []client.StreamInfo
+	var listed []client.StreamInfo
 	require.Eventually(t, func() bool {
-		streams, err = s.Streams(t.Context())
-		return err == nil && len(streams) == 1 && streams[0].Ingested == 30
+		listed, err = s.Streams(t.Context())
+		return err == nil && len(listed) == 1 && listed[0].Ingested == 30
 	}, workflowtest.Patience, workflowtest.Glance)
-	info := streams[0]
+	info := listed[0]
 	require.Equal(t, []any{"clicks", client.Running, 2, int64(5), int64(14)}, []any{info.Name, info.Status, info.Instances, info.Lag, info.StateKeys})
 
 	again, err := s.StartStream(t.Context(), clicks)
@@ -53,7 +54,7 @@ func TestStreamIsRestartedAndKeepsItsCountsUntilItIsStopped(t *testing.T) {
 
 	result, err := s.StopStream(t.Context(), "clicks")
 	require.NoError(t, err)
-	require.Equal(t, engines.StreamCounts{Ingested: 30, Processed: 21, Dropped: 9}, result.StreamCounts)
+	require.Equal(t, streams.Counts{Ingested: 30, Processed: 21, Dropped: 9}, result.Counts)
 	s.record("stream")
 }
 

@@ -81,7 +81,7 @@ func Undo(ctx workflow.Context, request UndoRequest) (UndoResult, error) {
 
 // prepareUndo finds the run's table, and refuses another one of the same name.
 func prepareUndo(ctx workflow.Context, r run, request UndoRequest) (job engines.UndoJob, err error) {
-	job = engines.UndoJob{RunID: r.id, FullID: r.fullID, Force: request.Force}
+	job = engines.UndoJob{Run: r.identity(), Force: request.Force}
 	if job.Undoes, err = ParseRunID(request.RunID); err != nil {
 		return job, err
 	}

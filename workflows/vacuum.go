@@ -38,13 +38,13 @@ type VacuumResult struct {
 func Vacuum(ctx workflow.Context, request engines.Vacuum) (VacuumResult, error) {
 	r, err := prepareMaintenance(ctx, request.Table, request.Validate())
 	if err == nil && !request.DryRun {
-		err = r.takeTurn(ctx, r.job.Table.String(), r.job.TableID)
+		err = r.takeTurn(ctx, r.target.Table.String(), r.target.TableID)
 	}
 	if err != nil {
 		return VacuumResult{}, stopped(ctx, err)
 	}
 
-	job := engines.VacuumJob{Vacuum: request, Table: r.job.Table, TableID: r.job.TableID, RunID: r.id, FullID: r.fullID, Now: workflow.Now(ctx).UTC()}
+	job := engines.VacuumJob{Vacuum: request, Run: r.target, Now: workflow.Now(ctx).UTC()}
 	if !request.AsOf.IsZero() && request.AsOf.Before(job.Now) {
 		job.Now = request.AsOf
 	}
@@ -76,10 +76,10 @@ func (r *maintenance) settleVacuum(ctx workflow.Context, cause error) error {
 
 func (r *maintenance) vacuumResult(cleanup engines.Cleanup, dryRun bool) VacuumResult {
 	result := VacuumResult{
-		RunID: r.id, Table: r.job.Table.String(), Outcome: Vacuumed, DryRun: dryRun,
+		RunID: r.id, Table: r.target.Table.String(), Outcome: Vacuumed, DryRun: dryRun,
 		FilesDeleted: cleanup.FilesDeleted, BytesDeleted: cleanup.BytesDeleted, SnapshotsExpired: cleanup.SnapshotsExpired,
 		RetainedSeconds: int64(cleanup.Retained.Seconds()), Files: cleanup.Files, Warnings: append([]engines.Warning{}, cleanup.Warnings...),
-		TablesDropped: cleanup.TablesDropped, Kept: cleanup.Kept, Summary: vacuumSummary(r.job.Table.Name, cleanup, dryRun),
+		TablesDropped: cleanup.TablesDropped, Kept: cleanup.Kept, Summary: vacuumSummary(r.target.Table.Name, cleanup, dryRun),
 	}
 	if dryRun {
 		result.Outcome, result.AsOf, result.Plan = Previewed, cleanup.AsOf, cleanup.Plan

@@ -19,7 +19,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/onerow/onerow/bench/internal/rig"
-	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/engines/streams"
 )
 
 // usage is what a program took.
@@ -46,7 +46,7 @@ func measure(command *exec.Cmd) (usage, error) {
 
 // check compares the counts on the last line of stderr with what the generator made.
 func (u usage) check(made *generator) error {
-	var counts engines.StreamCounts
+	var counts streams.Counts
 	report := bytes.TrimSpace(u.stderr)
 	err := json.Unmarshal(report[bytes.LastIndexByte(report, '\n')+1:], &counts)
 	if err == nil && (counts.Ingested != int64(made.made) || counts.Processed != int64(made.unique)) {

@@ -6,7 +6,8 @@ import (
 	"os"
 	_ "time/tzdata" // Windows and small containers have no time zones for a schedule.
 
-	"github.com/onerow/onerow/client/cli"
+	"github.com/onerow/onerow/internal/app"
+	"github.com/onerow/onerow/internal/cli"
 )
 
-func main() { os.Exit(cli.Run(context.Background(), os.Args[1:], backend{})) }
+func main() { os.Exit(cli.Run(context.Background(), os.Args[1:], app.Backend{})) }

@@ -33,7 +33,7 @@ func dockerIgnore(t *testing.T) (ignores func(path string) bool) {
 
 func runGo(t *testing.T, dir string, args ...string) string {
 	command := exec.CommandContext(t.Context(), "go", args...)
-	command.Dir, command.Env = dir, append(os.Environ(), "CGO_ENABLED=0")
+	command.Dir = dir
 	output, err := command.CombinedOutput()
 	require.NoError(t, err, "%s", output)
 	return string(output)

@@ -20,6 +20,7 @@ import (
 	"github.com/onerow/onerow/engines/delta"
 	"github.com/onerow/onerow/engines/iceberg"
 	"github.com/onerow/onerow/engines/postgres/postgrestest"
+	"github.com/onerow/onerow/internal/budget"
 )
 
 const (
@@ -57,7 +58,7 @@ func jdbcURI(t *testing.T) string {
 func newTableName() string { return "t_" + strings.ToLower(rand.Text()[:8]) }
 
 func resources(t *testing.T) engines.Resources {
-	return engines.Resources{Memory: engines.NewMemory(256 << 20), ScratchDir: t.TempDir(), StateDir: t.TempDir()}
+	return engines.Resources{Memory: budget.NewMemory(256 << 20), ScratchDir: t.TempDir(), StateDir: t.TempDir()}
 }
 
 func closeAfter(t *testing.T, engine engines.Engine, err error) engines.Engine {

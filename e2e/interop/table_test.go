@@ -84,7 +84,7 @@ func (tb *table) checkStatistics() {
 	}
 	name, err := engines.ParseTableName(tb.onerowName())
 	require.NoError(tb.t, err)
-	assert.Empty(tb.t, enginetest.ExamineFiles(tb.t, tb.onerow, name))
+	assert.Empty(tb.t, enginetest.CheckFiles(tb.t, tb.onerow, name))
 }
 
 // maintain has the engine compact the table, expire its snapshots and remove its orphan files.

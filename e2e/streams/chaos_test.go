@@ -20,6 +20,7 @@ import (
 	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/engines/kafka"
 	"github.com/onerow/onerow/engines/kafka/kafkatest"
+	"github.com/onerow/onerow/engines/streams"
 )
 
 var (
@@ -105,8 +106,8 @@ func newRound(t *testing.T, seed uint64, partitioned bool) *round {
 	r.out = r.in + "-clean"
 	r.feed = &feed{random: rand.New(rand.NewPCG(seed, 1)), partitioned: partitioned, partitions: firstPartitions}
 	// Keys expire all through a round, so a stream that read the topic again would not know them.
-	r.plan = plan{Settings: r.Settings(), Action: engines.StreamAction{
-		Name: r.in + "-stream", From: "bus/" + r.in, To: "bus/" + r.out, Keys: engines.Names{"id"}, MissingKey: engines.MissingKeyPass,
+	r.plan = plan{Settings: r.Settings(), Action: streams.Action{
+		Name: r.in + "-stream", From: "bus/" + r.in, To: "bus/" + r.out, Keys: engines.Names{"id"}, MissingKey: streams.MissingKeyPass,
 		Time: "at", TTL: "2s", Lateness: "6s", Partitioned: partitioned, AtLeastOnce: *chaosAtLeastOnce,
 	}}
 	r.producer, err = kgo.NewClient(kgo.SeedBrokers(strings.Split(r.Addresses, ",")...), kgo.DisableClientMetrics(),

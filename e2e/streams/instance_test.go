@@ -20,15 +20,18 @@ import (
 	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/engines/kafka"
 	"github.com/onerow/onerow/engines/kafka/kafkatest"
-	"github.com/onerow/onerow/engines/stream"
+	"github.com/onerow/onerow/engines/streams"
+	"github.com/onerow/onerow/internal/budget"
 	"github.com/onerow/onerow/internal/faults"
+	"github.com/onerow/onerow/internal/settings"
+	"github.com/onerow/onerow/internal/stream"
 )
 
 // planVariable makes the test binary an instance of a stream. It holds a plan in JSON.
 const planVariable = "ONEROW_TEST_STREAM"
 
 type plan struct {
-	Action   engines.StreamAction
+	Action   streams.Action
 	Settings map[string]string
 	// The instance sends itself Signal when it reaches Point for the Visit-th time.
 	Point  faults.Point
@@ -70,7 +73,7 @@ func (p plan) run() error {
 		fmt.Print(signalled)
 		return syscall.Kill(os.Getpid(), p.Signal)
 	})
-	watcher := engines.StreamWatcher{Meter: &engines.StreamMeter{}, Say: func(sentence string) { fmt.Fprintln(os.Stderr, sentence) }}
+	watcher := streams.Watcher{Meter: &streams.Meter{}, Say: func(sentence string) { fmt.Fprintln(os.Stderr, sentence) }}
 	go func() {
 		for said := ""; ; time.Sleep(100 * time.Millisecond) {
 			if notice := watcher.Meter.Status().Notice; notice != said {
@@ -79,16 +82,20 @@ func (p plan) run() error {
 			}
 		}
 	}()
-	job, err := stream.NewJob(p.Action, engines.Resources{Memory: engines.NewMemory(1 << 28), ScratchDir: os.TempDir()}, watcher)
+	job, err := stream.NewJob(p.Action, engines.Resources{Memory: budget.NewMemory(1 << 28), ScratchDir: os.TempDir()}, watcher)
 	if err != nil {
 		return err
 	}
-	cluster, err := kafka.NewCluster("bus", p.Settings)
+	config, err := settings.Decode[kafka.Config](p.Settings)
 	if err != nil {
 		return err
 	}
-	from, _ := engines.ParseTopic(p.Action.From)
-	to, _ := engines.ParseTopic(p.Action.To)
+	cluster, err := kafka.NewCluster(config)
+	if err != nil {
+		return err
+	}
+	from, _ := streams.ParseTopic(p.Action.From)
+	to, _ := streams.ParseTopic(p.Action.To)
 	return cluster.Run(ctx, job, from.Name, kafka.Output{Topic: to.Name}, kafka.Output{})
 }
 

@@ -15,7 +15,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/onerow/onerow/engines"
-	"github.com/onerow/onerow/engines/delta/deltalog"
+	"github.com/onerow/onerow/engines/delta/internal/deltalog"
 	"github.com/onerow/onerow/engines/internal/lake"
 	"github.com/onerow/onerow/engines/internal/storage"
 )

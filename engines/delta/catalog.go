@@ -1,7 +1,6 @@
 package delta
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -11,12 +10,11 @@ import (
 	"syscall"
 	"weak"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/onerow/onerow/engines"
-	"github.com/onerow/onerow/engines/delta/deltalog"
+	"github.com/onerow/onerow/engines/delta/internal/deltalog"
 	"github.com/onerow/onerow/engines/internal/lake"
 	"github.com/onerow/onerow/engines/internal/storage"
+	"github.com/onerow/onerow/internal/parallel"
 )
 
 const (
@@ -39,7 +37,7 @@ func (c *catalog) Tables(ctx context.Context) (tables []engines.TableName, err e
 	folders, err := c.store.Folders(ctx, c.location+"/")
 	for level := 1; err == nil && len(folders) > 0 && level <= mostLevels; level++ {
 		isTable, below := make([]bool, len(folders)), make([][]string, len(folders))
-		err = eachAtOnce(ctx, len(folders), func(ctx context.Context, i int) (err error) {
+		err = parallel.Each(ctx, requestsAtOnce, parallel.Indexes(len(folders)), func(ctx context.Context, i int) (err error) {
 			if isTable[i], below[i], err = c.lookInto(ctx, folders[i]); errors.Is(err, fs.ErrPermission) {
 				return nil // Such as lost+found.
 			}
@@ -107,20 +105,4 @@ func (c *catalog) load(ctx context.Context, name engines.TableName) (*table, err
 	}
 	c.states.Store(log.Location, weak.Make(state))
 	return newTable(c, name, state)
-}
-
-func eachAtOnce(ctx context.Context, count int, do func(ctx context.Context, i int) error) error {
-	group, ctx := errgroup.WithContext(ctx)
-	workers := min(requestsAtOnce, count)
-	for first := range workers {
-		group.Go(func() error {
-			for i := first; i < count; i += workers {
-				if err := cmp.Or(ctx.Err(), do(ctx, i)); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-	}
-	return group.Wait()
 }

@@ -10,11 +10,12 @@ import (
 	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/engines/delta"
 	"github.com/onerow/onerow/engines/enginetest"
+	"github.com/onerow/onerow/internal/budget"
 )
 
 func open(t *testing.T, config delta.Config) engines.Engine {
 	config.Name = "test"
-	engine, err := delta.Open(t.Context(), config, engines.Resources{Memory: engines.NewMemory(1 << 30), ScratchDir: t.TempDir()})
+	engine, err := delta.Open(t.Context(), config, engines.Resources{Memory: budget.NewMemory(1 << 30), ScratchDir: t.TempDir()})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, engine.Close()) })
 	return engine

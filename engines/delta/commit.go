@@ -11,7 +11,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 
 	"github.com/onerow/onerow/engines"
-	"github.com/onerow/onerow/engines/delta/deltalog"
+	"github.com/onerow/onerow/engines/delta/internal/deltalog"
 	"github.com/onerow/onerow/engines/internal/columns"
 	"github.com/onerow/onerow/engines/internal/lake"
 	"github.com/onerow/onerow/engines/internal/storage"
@@ -24,7 +24,7 @@ func isVectorFolder(folder string) bool {
 	return strings.HasPrefix(storage.Base(folder), "onerow") && strings.HasSuffix(folder, vectorFolderSuffix)
 }
 
-func (t *table) WriteDeletes(ctx context.Context, pathPrefix string, losses []lake.Loss) ([]lake.Deletes, error) {
+func (t *table) WriteDeletes(ctx context.Context, pathPrefix string, losses []lake.Deletion) ([]lake.Deletes, error) {
 	dead := make([]*roaring.Bitmap, len(losses))
 	for i, loss := range losses {
 		dead[i] = roaring.Or(loss.Dead, loss.Losers)

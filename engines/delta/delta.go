@@ -5,28 +5,31 @@ import (
 	"context"
 
 	"github.com/onerow/onerow/engines"
-	"github.com/onerow/onerow/engines/internal/lake"
+	"github.com/onerow/onerow/engines/delta/internal/deltalog"
+	"github.com/onerow/onerow/engines/internal/lake/lakeengine"
 )
 
-// Config is a Delta Lake connection.
+// Capabilities are those of every Delta Lake connection.
+var Capabilities = engines.Capabilities{DataFiles: true, StateName: "version", RetentionDays: int(deltalog.DefaultFileRetention / engines.Day)}
+
+// Config is a Delta Lake connection. Its tagged fields are the connection's keys in a config file.
 type Config struct {
 	// Name is the connection's name.
-	Name string
-	// Root is a folder, or a URL that starts with s3://, abfss:// or gs://.
-	Root string
-	// Storage holds an object store's settings, such as s3.endpoint. Without any, the cloud's own
-	// environment variables and profiles apply.
-	Storage map[string]string
-	// AllowS3Writes states that every other writer of these tables commits with If-None-Match.
-	// One that does not can overwrite our commit, and we would never know.
-	AllowS3Writes bool
+	Name string `json:"-"`
+	Root string `json:"root" jsonschema:"The folder, or the s3://, abfss:// or gs:// URL, that holds the tables."`
+	// Storage is optional. Without it, the cloud's own environment variables and profiles apply.
+	Storage map[string]string `json:"storage,omitempty" jsonschema:"The object store's keys, such as s3.endpoint."`
+	// AllowS3Writes is the user's promise that every other writer commits with If-None-Match. One that
+	// does not can overwrite our commit, and we would never know.
+	AllowS3Writes bool `json:"allow_s3_writes,omitempty" jsonschema:"Every other writer on S3 commits with a conditional write."`
+	lakeengine.Options
 }
 
-// Open opens the root. The engine is also an engines.Splitter.
+// Open opens the root.
 func Open(_ context.Context, config Config, resources engines.Resources) (engines.Engine, error) {
 	opened, err := openRoot(config, resources.Memory)
 	if err != nil {
 		return nil, err
 	}
-	return lake.New(&catalog{root: opened, connection: config.Name}, resources), nil
+	return lakeengine.New(&catalog{root: opened, connection: config.Name}, resources, config.Options), nil
 }

@@ -25,7 +25,7 @@ func (s *snapshot) MetadataFaults() (faults []lake.Fault) {
 		vector := s.logged[file.Path].Vector
 		if vector != nil && vector.Storage == "u" && strings.ContainsFunc(vector.Place[:max(len(vector.Place)-uuidInZ85, 0)], isOdd) {
 			faults = append(faults, lake.Fault{
-				Check: lake.CheckDeletes, Path: file.Path, Problem: "the deletion vector's prefix is more than letters and digits",
+				Check: lake.FaultInDeletes, Path: file.Path, Problem: "the deletion vector's prefix is more than letters and digits",
 			})
 		}
 	}

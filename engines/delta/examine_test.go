@@ -14,14 +14,14 @@ import (
 )
 
 func (f *fixture) faults(ctx context.Context) map[string]string {
-	_, failed := enginetest.Examine(ctx, f.t, f.engine, &f.name)
+	_, failed := enginetest.CheckAccess(ctx, f.t, f.engine, &f.name)
 	return failed
 }
 
 func TestExaminingASoundTableLeavesNoTrace(t *testing.T) {
 	f := newOrders(t, nil)
 	before := f.stored()
-	passed, failed := enginetest.Examine(t.Context(), t, f.engine, &f.name)
+	passed, failed := enginetest.CheckAccess(t.Context(), t, f.engine, &f.name)
 	require.Equal(t, []string{"catalog", "list", "read", "write", "delete", "commit"}, passed)
 	require.Empty(t, failed)
 	require.Equal(t, before, f.stored())
@@ -33,7 +33,7 @@ func TestExaminingAReadOnlyConnectionWritesNothing(t *testing.T) {
 		require.NotEqual(t, faults.WritingFile, point)
 		return nil
 	})
-	passed, failed := enginetest.Examine(ctx, t, f.engine, &f.name)
+	passed, failed := enginetest.CheckAccess(ctx, t, f.engine, &f.name)
 	require.Equal(t, []string{"catalog", "list", "read"}, passed)
 	require.Empty(t, failed)
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/onerow/onerow/engines/delta/deltalog"
+	"github.com/onerow/onerow/engines/delta/internal/deltalog"
 	"github.com/onerow/onerow/engines/internal/lake"
 )
 
@@ -50,9 +50,9 @@ func (t *table) Added(ctx context.Context, own lake.Commit) (paths []string, err
 func (t *table) Since(ctx context.Context, id string) (lake.History, error) {
 	since, err := strconv.ParseInt(id, 10, 64)
 	if err != nil || since > t.state.Version {
-		return lake.Forgotten, nil
+		return lake.Expired, nil
 	} else if since == t.state.Version {
-		return lake.Grown, nil
+		return lake.AppendOnly, nil
 	}
 	base, err := t.state.Log.Read(ctx, since)
 	if err != nil && !errors.Is(err, deltalog.ErrGone) {
@@ -66,7 +66,7 @@ func (t *table) Since(ctx context.Context, id string) (lake.History, error) {
 	}
 	err = t.state.Log.Each(ctx, since+1, t.state.Version, walk.add)
 	if errors.Is(err, deltalog.ErrGone) || err == nil && walk.forgotten {
-		return lake.Forgotten, nil
+		return lake.Expired, nil
 	}
 	return walk.last().history, err
 }
@@ -108,7 +108,7 @@ func (w *historyWalk) add(commit deltalog.Commit) {
 		} else if add := action.Add; add != nil && (add.DataChange || removes) { // Any other only renews statistics.
 			toggle(w.table.identify(add.Path, add.Vector))
 			if w.gone[w.table.identify(add.Path, add.Vector)] {
-				next.history = lake.Abandoned
+				next.history = lake.RolledBack
 			}
 		}
 	}
@@ -125,7 +125,7 @@ func (w *historyWalk) restored(to int64, files uint64) lake.History {
 		at = slices.IndexFunc(w.versions, func(earlier laterVersion) bool { return earlier.files == files })
 	}
 	if at < 0 || at >= len(w.versions) {
-		return lake.Abandoned
+		return lake.RolledBack
 	}
 	return max(w.versions[at].history, lake.Changed)
 }

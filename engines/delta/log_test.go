@@ -202,7 +202,7 @@ name, = glob.glob(path + "/_delta_log/*.parquet")
 rows = pq.read_table(name)
 pq.write_table(rows.filter(rows["txn"].is_null()), name)`)
 	driver.Engine = f.store.Engine(t)
-	t.Logf("the run ended with: %v", driver.Settle(t.Context()))
+	t.Logf("the run ended with: %v", driver.Resolve(t.Context()))
 	f.requireIDs("3 5 6")
 }
 

@@ -130,7 +130,7 @@ func TestVacuumIsAdvisedUntilItHasRun(t *testing.T) {
 	f := newOrders(t, map[string]string{"delta.deletedFileRetentionDuration": "interval 0 seconds"})
 	f.store.DeleteWhere(t, f.name, enginetest.Cell{Column: "id", Value: "3"})
 	advice := func() string {
-		health, err := f.engine.(engines.Maintainer).Health(t.Context(), f.name)
+		health, err := f.engine.(engines.Optimizer).Health(t.Context(), f.name)
 		require.NoError(t, err)
 		return health.Advice
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/engines/internal/storage"
+	"github.com/onerow/onerow/internal/budget"
 )
 
 // root is the storage that holds a connection's tables.
@@ -26,7 +27,7 @@ type root struct {
 	unproven atomic.Bool
 }
 
-func openRoot(config Config, memory *engines.Memory) (*root, error) {
+func openRoot(config Config, memory *budget.Memory) (*root, error) {
 	switch {
 	case config.Root == "":
 		return nil, engines.Invalid.Errorf(`The root is empty. Set "root:" to the folder that holds the tables.`)
@@ -59,7 +60,7 @@ func (s localStore) Remove(ctx context.Context, file string) error {
 	return err
 }
 
-func openBucket(config Config, memory *engines.Memory) (*root, error) {
+func openBucket(config Config, memory *budget.Memory) (*root, error) {
 	// The root is not quoted, since it may be wrong by holding a secret.
 	scheme, inBucket, _ := strings.Cut(config.Root, "://")
 	if strings.Contains(config.Root, "?") {

@@ -9,9 +9,10 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 
 	"github.com/onerow/onerow/engines"
-	"github.com/onerow/onerow/engines/delta/deltalog"
+	"github.com/onerow/onerow/engines/delta/internal/deltalog"
 	"github.com/onerow/onerow/engines/internal/columns"
 	"github.com/onerow/onerow/engines/internal/lake"
+	"github.com/onerow/onerow/internal/parallel"
 )
 
 // snapshot implements lake.Snapshot.
@@ -62,7 +63,7 @@ func (s *snapshot) index(ctx context.Context) error {
 	for _, file := range placed {
 		partition, err := s.partitionOf(file.PartitionValues)
 		if err != nil {
-			return engines.Refused.Errorf("%s cannot be read: %v. Rewrite it with the engine that wrote it.", file.Location, err)
+			return engines.Refused.Errorf("%s cannot be read: %w. Rewrite it with the engine that wrote it.", file.Location, err)
 		}
 		s.files = append(s.files, &lake.File{
 			Path: file.Location, Size: file.Size, Deletes: file.Vector.ID(), Partition: partition,
@@ -70,7 +71,7 @@ func (s *snapshot) index(ctx context.Context) error {
 		})
 		s.logged[file.Location] = file.File
 	}
-	return eachAtOnce(ctx, len(placed), func(ctx context.Context, i int) (err error) {
+	return parallel.Each(ctx, requestsAtOnce, parallel.Indexes(len(placed)), func(ctx context.Context, i int) (err error) {
 		s.files[i].Rows, err = s.state.Log.Rows(ctx, placed[i].File)
 		return err
 	})

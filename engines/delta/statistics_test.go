@@ -74,7 +74,7 @@ commit(path, changes)`, "deletes", "prefix"},
 			if c.check == "statistics" {
 				require.NotEmpty(t, deltatest.StatisticsFaults(t, f.store.Root), "the tests' own check must see it too")
 			}
-			failed := enginetest.ExamineFiles(t, f.engine, f.name)
+			failed := enginetest.CheckFiles(t, f.engine, f.name)
 			require.Len(t, failed, 1)
 			for _, part := range []string{c.says, "faulty.parquet", "onerow optimize test/dbo/orders --rewrite-all"} {
 				require.Contains(t, failed[c.check], part)
@@ -82,7 +82,7 @@ commit(path, changes)`, "deletes", "prefix"},
 			require.NotContains(t, failed[c.check], "secret")
 
 			f.optimizeWith(engines.Optimize{RewriteAll: true})
-			require.Empty(t, enginetest.ExamineFiles(t, f.engine, f.name))
+			require.Empty(t, enginetest.CheckFiles(t, f.engine, f.name))
 		})
 	}
 }
@@ -92,7 +92,7 @@ func TestDoctorAcceptsBoundsThatLeaveOutDeletedRows(t *testing.T) {
 define(path, fields, features(["deletionVectors"]), enableDeletionVectors="true")
 stats = {"numRecords": 6, "minValues": {"id": 2}, "maxValues": {"id": 6}, "tightBounds": True}
 commit(path, [new_file(path, orders, stats=json.dumps(stats), deletionVector=vector(path, [0], "u"))])`)
-	require.Empty(t, enginetest.ExamineFiles(t, f.engine, f.name))
+	require.Empty(t, enginetest.CheckFiles(t, f.engine, f.name))
 }
 
 func TestDamagedPageIsRefusedByEveryCommandThatReadsIt(t *testing.T) {
@@ -110,7 +110,7 @@ for name in ("a.parquet", "b.parquet"):
 	require.NoError(t, os.WriteFile(path, bytes.Replace(sound, []byte("healthy"), []byte("wealthy"), 1), 0o600))
 	version := f.store.Version(t, f.name)
 
-	require.Contains(t, enginetest.ExamineFiles(t, f.engine, f.name)["files"], path)
+	require.Contains(t, enginetest.CheckFiles(t, f.engine, f.name)["files"], path)
 	_, err = enginetest.Preview(t.Context(), f.engine, f.on(enginetest.By("tags")), 0)
 	enginetest.RequireKind(t, engines.Failed, err, path, "checksum")
 	_, err = enginetest.Optimize(t.Context(), f.engine, engines.Optimize{Table: f.name.String()})

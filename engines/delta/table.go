@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/onerow/onerow/engines"
-	"github.com/onerow/onerow/engines/delta/deltalog"
+	"github.com/onerow/onerow/engines/delta/internal/deltalog"
 	"github.com/onerow/onerow/engines/internal/columns"
 	"github.com/onerow/onerow/engines/internal/lake"
 	"github.com/onerow/onerow/engines/internal/storage"
@@ -33,7 +33,7 @@ func newTable(c *catalog, name engines.TableName, state *deltalog.State) (*table
 	}
 	location := state.Log.Location
 	made := &table{catalog: c, name: name, state: state, schema: schema, info: lake.Info{
-		Format: "delta", Schema: schema.Schema, Current: formatVersion(state.Version),
+		Format: "delta", Capabilities: Capabilities, Schema: schema.Schema, Current: formatVersion(state.Version),
 		// A copy of the folder, which is how many make a staging table, has the same UUID.
 		ID:    state.Metadata.ID + " in " + location,
 		Store: c.store, Location: location, DataFolder: location, MetadataFolder: storage.Join(location, changeFolder),
@@ -58,7 +58,7 @@ func readableSchema(name engines.TableName, state *deltalog.State) (*deltalog.Sc
 	}
 	schema, err := state.Schema()
 	if err != nil {
-		return nil, engines.Refused.Errorf("%s cannot be read: %v. Rewrite the table with the engine that made it.", name, err)
+		return nil, engines.Refused.Errorf("%s cannot be read: %w. Rewrite the table with the engine that made it.", name, err)
 	}
 	return schema, nil
 }
@@ -69,8 +69,8 @@ func (t *table) Info() lake.Info { return t.info }
 
 func (t *table) Reload(ctx context.Context) (lake.Table, error) { return t.catalog.load(ctx, t.name) }
 
-// Misfit implements lake.Choosy.
-func (t *table) Misfit(earlier lake.Snapshot) string {
+// CheckSchemaCompatible implements lake.Choosy.
+func (t *table) CheckSchemaCompatible(earlier lake.Snapshot) string {
 	return t.schema.Misfit(earlier.(*snapshot).schema)
 }
 
@@ -103,4 +103,9 @@ func (t *table) HasOutlived(cutoff time.Time) bool {
 	defer done()
 	file, err := t.info.Store.Open(ctx, location)
 	return err == nil && file.Close() == nil
+}
+
+// OwnsMetadata is true of the whole log, since a folder can hold only one.
+func (t *table) OwnsMetadata(_ context.Context, _, relativePath string) (bool, error) {
+	return strings.HasPrefix(relativePath, "_delta_log/"), nil
 }

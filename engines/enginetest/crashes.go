@@ -126,7 +126,7 @@ func testGivenUp(t *testing.T, store Store) {
 	driver := f.scanned(latestOrder)
 	ctx := Meanwhile(t.Context(), t, faults.Ranked, func() { driver.Journal.Attempt() })
 	require.ErrorContains(t, deleting(t, driver)(ctx), ErrGivenUp.Error())
-	require.NoError(t, driver.Settle(t.Context()))
+	require.NoError(t, driver.Resolve(t.Context()))
 	require.Nil(t, driver.Removal)
 	f.requireIDs("1 2 3 4 5 6")
 }

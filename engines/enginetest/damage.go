@@ -156,7 +156,7 @@ func commandsOn(name engines.TableName, earlier *Driver) []command {
 			return "", err
 		}},
 		{"doctor", func(ctx context.Context, engine engines.Engine) (string, error) {
-			findings, err := engine.(engines.FileExaminer).ExamineFiles(ctx, name, new(Journal).Attempt())
+			findings, err := engine.(engines.FileChecker).CheckFiles(ctx, name, new(Journal).Attempt())
 			for _, finding := range findings {
 				if !finding.OK {
 					err = errors.Join(err, engines.Failed.Errorf("%s", finding.Message))
@@ -165,7 +165,7 @@ func commandsOn(name engines.TableName, earlier *Driver) []command {
 			return "", engines.ExplainFailure(ctx, engine, name, err)
 		}},
 		{"tables", func(ctx context.Context, engine engines.Engine) (string, error) {
-			health, err := engine.(engines.Maintainer).Health(ctx, name)
+			health, err := engine.(engines.Optimizer).Health(ctx, name)
 			return fmt.Sprint(health.Files, health.Rows), engines.ExplainFailure(ctx, engine, name, err)
 		}},
 	}

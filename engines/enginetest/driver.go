@@ -29,7 +29,7 @@ type Driver struct {
 	Journal Journal
 
 	Scans  int
-	Found  engines.Findings
+	Found  engines.ScanResult
 	Backup *engines.Backup
 	// Removal is nil while the run has committed nothing.
 	Removal *engines.Removal
@@ -38,7 +38,10 @@ type Driver struct {
 // NewRunID makes an id like a workflow's.
 func NewRunID() string { return fmt.Sprintf("%08x", rand.Uint32()) }
 
-func newFullID() string { return fmt.Sprintf("%016x%016x", rand.Uint64(), rand.Uint64()) }
+func newRun(table engines.TableName, tableID string) engines.Run {
+	id := fmt.Sprintf("%016x%016x", rand.Uint64(), rand.Uint64())
+	return engines.Run{Table: table, TableID: tableID, RunID: id[:8], FullID: id}
+}
 
 // Start fixes which table the action means.
 func Start(ctx context.Context, engine engines.Engine, action engines.Action) (*Driver, error) {
@@ -50,8 +53,7 @@ func Start(ctx context.Context, engine engines.Engine, action engines.Action) (*
 	if err != nil {
 		return nil, engines.ExplainFailure(ctx, engine, table, err)
 	}
-	id := newFullID()
-	job := engines.Job{Action: action, Table: table, TableID: description.ID, RunID: id[:8], FullID: id, Now: Now}
+	job := engines.Job{Run: newRun(table, description.ID), Action: action, Now: Now}
 	return &Driver{Engine: engine, Job: job}, nil
 }
 
@@ -65,10 +67,10 @@ func Deduplicate(ctx context.Context, engine engines.Engine, action engines.Acti
 }
 
 // Preview scans as the Scan workflow does.
-func Preview(ctx context.Context, engine engines.Engine, action engines.Action, samples int) (engines.Findings, error) {
+func Preview(ctx context.Context, engine engines.Engine, action engines.Action, samples int) (engines.ScanResult, error) {
 	driver, err := Start(ctx, engine, action)
 	if err != nil {
-		return engines.Findings{}, err
+		return engines.ScanResult{}, err
 	}
 	driver.Job.Preview, driver.Job.Samples = true, samples
 	err = driver.Scan(ctx)
@@ -89,7 +91,7 @@ func (d *Driver) Finish(ctx context.Context) error {
 			err = d.removeFound(ctx)
 		}
 	}
-	settleErr := d.Settle(context.WithoutCancel(ctx))
+	settleErr := d.Resolve(context.WithoutCancel(ctx))
 	if d.Removal != nil {
 		return settleErr
 	}
@@ -123,37 +125,43 @@ func (d *Driver) removeFound(ctx context.Context) error {
 // Scan sets Found, running the parts of a split scan one after another.
 func (d *Driver) Scan(ctx context.Context) (err error) {
 	d.Scans++
-	d.Found, err = retry(ctx, d, &d.Journal, func(attempt engines.Attempt) (engines.Findings, error) {
+	d.Found, err = retry(ctx, d, &d.Journal, func(attempt engines.Attempt) (engines.ScanResult, error) {
 		return d.Engine.Scan(ctx, d.Job, attempt)
 	})
-	split := d.Found.Split
+	split := d.Found.Distribution
 	if err != nil || split == nil {
 		return err
 	}
 	if err := d.runStages(ctx, split.ScanStages); err != nil {
 		return err
 	}
-	d.Found, err = retry(ctx, d, &d.Journal, func(attempt engines.Attempt) (engines.Findings, error) {
-		return d.Engine.(engines.Splitter).Gather(ctx, d.Job, *split, attempt)
+	d.Found, err = retry(ctx, d, &d.Journal, func(attempt engines.Attempt) (engines.ScanResult, error) {
+		return d.Engine.(engines.Distributor).Gather(ctx, d.Job, *split, attempt)
 	})
 	return err
 }
 
 // Prepare runs the stages that come before Delete where the scan was split.
 func (d *Driver) Prepare(ctx context.Context) error {
-	if d.Found.Split == nil {
+	if d.Found.Distribution == nil {
 		return nil
 	}
-	return d.runStages(ctx, d.Found.Split.DeleteStages)
+	return d.runStages(ctx, d.Found.Distribution.DeleteStages)
 }
 
 func (d *Driver) runStages(ctx context.Context, stages []engines.Stage) error {
+	return d.runParts(ctx, d.Found.Distribution.ID, stages, func(part engines.Part, attempt engines.Attempt) error {
+		return d.Engine.(engines.Distributor).RunPart(ctx, d.Job, part, attempt)
+	})
+}
+
+func (d *Driver) runParts(ctx context.Context, plan string, stages []engines.Stage, run func(engines.Part, engines.Attempt) error) error {
 	for _, stage := range stages {
 		// Backwards, since the parts may run in any order.
 		for index := stage.Parts - 1; index >= 0; index-- {
-			part := engines.Part{Split: d.Found.Split.ID, Stage: stage.Name, Index: index}
+			part := engines.Part{Plan: plan, Stage: stage.Name, Index: index}
 			_, err := retry(ctx, d, &d.Journal, func(attempt engines.Attempt) (struct{}, error) {
-				return struct{}{}, d.Engine.(engines.Splitter).RunPart(ctx, d.Job, part, attempt)
+				return struct{}{}, run(part, attempt)
 			})
 			if err != nil {
 				return err
@@ -182,10 +190,10 @@ func (d *Driver) BackUp(ctx context.Context) error {
 	return err
 }
 
-// Settle sets Removal to what the run committed. It fails if Delete had reported otherwise.
-func (d *Driver) Settle(ctx context.Context) error {
+// Resolve sets Removal to what the run committed. It fails if Delete had reported otherwise.
+func (d *Driver) Resolve(ctx context.Context) error {
 	settled, err := retry(ctx, d, &d.Journal, func(attempt engines.Attempt) (*engines.Removal, error) {
-		return d.Engine.Settle(ctx, d.Job, attempt)
+		return d.Engine.Resolve(ctx, d.Job.Run, attempt)
 	})
 	switch {
 	case err != nil:
@@ -193,15 +201,14 @@ func (d *Driver) Settle(ctx context.Context) error {
 	case d.Removal == nil:
 		d.Removal = settled
 	case d.Removal.RowsToRemove > 0 && (settled == nil || settled.RowsToRemove != d.Removal.RowsToRemove):
-		return fmt.Errorf("Delete returned %+v, and Settle %+v", d.Removal, settled)
+		return fmt.Errorf("Delete returned %+v, and Resolve %+v", d.Removal, settled)
 	}
 	return nil
 }
 
 // Undo takes the run back, as a run of its own.
 func (d *Driver) Undo(ctx context.Context, force bool) (engines.Restoration, error) {
-	id := newFullID()
-	job := engines.UndoJob{Table: d.Job.Table, TableID: d.Job.TableID, RunID: id[:8], FullID: id, Undoes: d.Job.RunID, Force: force}
+	job := engines.UndoJob{Run: newRun(d.Job.Table, d.Job.TableID), Undoes: d.Job.RunID, Force: force}
 	return retry(ctx, d, new(Journal), func(attempt engines.Attempt) (engines.Restoration, error) {
 		return d.Engine.Undo(ctx, job, attempt)
 	})

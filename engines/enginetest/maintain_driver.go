@@ -14,28 +14,29 @@ func Optimize(ctx context.Context, engine engines.Engine, request engines.Optimi
 	if err != nil {
 		return done, err
 	}
-	d.Job.Action, d.Job.Optimize = engines.Action{}, &request
 	for range mostScans {
-		if done, err = d.optimize(ctx); engines.KindOf(err) != engines.Outdated {
+		if done, err = d.optimize(ctx, request); engines.KindOf(err) != engines.Outdated {
 			break
 		}
 	}
-	return done, errors.Join(err, d.Settle(context.WithoutCancel(ctx)))
+	return done, errors.Join(err, d.Resolve(context.WithoutCancel(ctx)))
 }
 
-func (d *Driver) optimize(ctx context.Context) (engines.Compaction, error) {
-	maintainer := d.Engine.(engines.Maintainer)
-	split, err := retry(ctx, d, &d.Journal, func(attempt engines.Attempt) (engines.Split, error) {
-		return maintainer.PlanOptimize(ctx, d.Job, attempt)
+func (d *Driver) optimize(ctx context.Context, request engines.Optimize) (engines.Compaction, error) {
+	optimizer := d.Engine.(engines.Optimizer)
+	plan, err := retry(ctx, d, &d.Journal, func(attempt engines.Attempt) (engines.OptimizePlan, error) {
+		return optimizer.PlanOptimize(ctx, engines.OptimizeJob{Run: d.Job.Run, Optimize: request, Now: d.Job.Now}, attempt)
 	})
-	if d.Found.Split = &split; err == nil {
-		err = d.Prepare(ctx)
+	if err == nil {
+		err = d.runParts(ctx, plan.ID, plan.Stages, func(part engines.Part, attempt engines.Attempt) error {
+			return optimizer.RunOptimizePart(ctx, d.Job.Run, part, attempt)
+		})
 	}
 	if err != nil {
 		return engines.Compaction{}, err
 	}
 	return retry(ctx, d, &d.Journal, func(attempt engines.Attempt) (engines.Compaction, error) {
-		return maintainer.Optimize(ctx, d.Job, split, attempt)
+		return optimizer.CommitOptimize(ctx, d.Job.Run, plan, attempt)
 	})
 }
 
@@ -47,10 +48,10 @@ func Vacuum(ctx context.Context, engine engines.Engine, request engines.Vacuum, 
 	}
 	// A commit may be dated a moment ahead, to come after its parent.
 	job := engines.VacuumJob{
-		Vacuum: request, Table: d.Job.Table, TableID: d.Job.TableID, RunID: d.Job.RunID, FullID: d.Job.FullID, Now: time.Now().Add(later + time.Second),
+		Run: d.Job.Run, Vacuum: request, Now: time.Now().Add(later + time.Second),
 	}
 	cleanup, err := retry(ctx, d, &d.Journal, func(attempt engines.Attempt) (engines.Cleanup, error) {
-		return engine.(engines.Maintainer).Vacuum(ctx, job, attempt)
+		return engine.(engines.Vacuumer).Vacuum(ctx, job, attempt)
 	})
-	return cleanup, errors.Join(err, d.Settle(context.WithoutCancel(ctx)))
+	return cleanup, errors.Join(err, d.Resolve(context.WithoutCancel(ctx)))
 }

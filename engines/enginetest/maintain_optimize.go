@@ -59,7 +59,7 @@ func (f *fixture) requireOptimized(request engines.Optimize, files int64) {
 
 func (f *fixture) health() engines.Health {
 	f.t.Helper()
-	health, err := f.engine.(engines.Maintainer).Health(f.t.Context(), f.name)
+	health, err := f.engine.(engines.Optimizer).Health(f.t.Context(), f.name)
 	require.NoError(f.t, err)
 	return health
 }

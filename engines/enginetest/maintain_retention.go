@@ -113,7 +113,7 @@ func testSameShortID(t *testing.T, store Store) {
 
 	// Even a run that has the same files' names, and has lost track of the commit, deletes nothing in use.
 	stored := f.files()
-	require.NoError(t, start(latestOrder, short+strings.Repeat("1", 23)+"f").Settle(t.Context()))
+	require.NoError(t, start(latestOrder, short+strings.Repeat("1", 23)+"f").Resolve(t.Context()))
 	require.Equal(t, stored, f.files())
 
 	_, err := runs[0].Undo(t.Context(), false)

@@ -6,6 +6,9 @@ import (
 	"strings"
 
 	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/engines/datatype"
+	"github.com/onerow/onerow/internal/expr"
+	"github.com/onerow/onerow/internal/rules"
 )
 
 // Model is a table in memory. It works out the right answer in the plainest way.
@@ -17,7 +20,7 @@ type Model struct {
 
 // Expectation is the right answer for one action, at Now.
 type Expectation struct {
-	Rule  engines.Rule
+	Rule  rules.Rule
 	Stats engines.Stats
 	// Groups has the rows of each key.
 	Groups []Group
@@ -34,16 +37,16 @@ type Group struct {
 
 // Describe is the definition that an engine should find for the layout.
 func (l Layout) Describe() engines.Description {
-	kinds := map[Type]engines.Kind{
-		Int: engines.KindInteger, Float: engines.KindFloat, Decimal: engines.KindDecimal, Text: engines.KindText,
-		Bool: engines.KindBoolean, Date: engines.KindDate, Timestamp: engines.KindTimestampTZ, JSON: engines.KindJSON,
-		Struct: engines.KindStruct, IntList: engines.KindOther, NoEquality: engines.KindOther,
+	kinds := map[Type]datatype.Kind{
+		Int: datatype.Integer, Float: datatype.Float, Decimal: datatype.Decimal, Text: datatype.Text,
+		Bool: datatype.Boolean, Date: datatype.Date, Timestamp: datatype.TimestampTZ, JSON: datatype.JSON,
+		Struct: datatype.Struct, IntList: datatype.Other, NoEquality: datatype.Other,
 	}
 	description := engines.Description{Identifier: l.Identifier}
 	for _, column := range l.Columns {
-		described := engines.Column{Name: column.Name, Kind: kinds[column.Type], NoEquality: column.Type == NoEquality}
+		described := datatype.Column{Name: column.Name, Kind: kinds[column.Type], NoEquality: column.Type == NoEquality}
 		if column.Type == Struct {
-			described.Fields = []engines.Column{{Name: "n", Kind: engines.KindInteger}, {Name: "s", Kind: engines.KindText}}
+			described.Fields = []datatype.Column{{Name: "n", Kind: datatype.Integer}, {Name: "s", Kind: datatype.Text}}
 		}
 		description.Columns = append(description.Columns, described)
 	}
@@ -52,7 +55,7 @@ func (l Layout) Describe() engines.Description {
 
 // Expect ranks the rows.
 func (m Model) Expect(action engines.Action) (Expectation, error) {
-	rule, err := engines.Job{Action: action, Now: Now}.Bind(m.Layout.Describe())
+	rule, err := rules.Bind(engines.Job{Action: action, Now: Now}, m.Layout.Describe())
 	if err != nil {
 		return Expectation{}, err
 	}
@@ -60,7 +63,7 @@ func (m Model) Expect(action engines.Action) (Expectation, error) {
 	groupOf := map[string]int{}
 	for _, row := range m.Rows {
 		row = m.Layout.Respell(row)
-		if slices.ContainsFunc(rule.Filter, func(c engines.Condition) bool { return !m.Layout.value(row, c.Term).satisfies(c) }) {
+		if slices.ContainsFunc(rule.Filter, func(c expr.Expr) bool { return !m.Layout.value(row, c.Operand()).satisfies(c) }) {
 			expected.Untouched = append(expected.Untouched, row)
 			continue
 		}
@@ -95,7 +98,7 @@ func oneIf(condition bool) int64 {
 	return 0
 }
 
-func (g *Group) add(row Row, layout Layout, rule engines.Rule) {
+func (g *Group) add(row Row, layout Layout, rule rules.Rule) {
 	g.Rows = append(g.Rows, row)
 	better := 1
 	if len(g.Best) > 0 {
@@ -111,18 +114,18 @@ func (g *Group) add(row Row, layout Layout, rule engines.Rule) {
 
 // Key spells a row's key so that equal keys are equal texts. A key that is wholly empty text
 // counts as one with a NULL.
-func (l Layout) Key(row Row, rule engines.Rule) (key string, hasNull bool) {
+func (l Layout) Key(row Row, rule rules.Rule) (key string, hasNull bool) {
 	allEmpty := !rule.WholeRow
 	for _, term := range rule.Keys {
 		value := l.value(row, term)
 		key, hasNull = key+value.identity(), hasNull || value.null
-		allEmpty = allEmpty && value.kind == engines.KindText && value.text == ""
+		allEmpty = allEmpty && value.kind == datatype.Text && value.text == ""
 	}
 	return key, hasNull || allEmpty
 }
 
 // prefer is positive if a should stay rather than b, and zero for a tie.
-func (l Layout) prefer(a, b Row, rule engines.Rule) int {
+func (l Layout) prefer(a, b Row, rule rules.Rule) int {
 	for _, term := range rule.Order {
 		x, y := l.value(a, term), l.value(b, term)
 		order := int(oneIf(x.ranks()) - oneIf(y.ranks()))

@@ -134,7 +134,7 @@ func (f *fixture) deduplicate(action engines.Action) *Driver {
 	return driver
 }
 
-func (f *fixture) preview(action engines.Action) engines.Findings {
+func (f *fixture) preview(action engines.Action) engines.ScanResult {
 	f.t.Helper()
 	found, err := Preview(f.t.Context(), f.engine, f.on(action), 0)
 	require.NoError(f.t, err)

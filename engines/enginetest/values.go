@@ -11,14 +11,15 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/engines/datatype"
+	"github.com/onerow/onerow/internal/expr"
 )
 
 // value is what the model takes from a row. Numbers and times are held exactly in number, and
 // all else in text.
 type value struct {
 	null   bool
-	kind   engines.Kind
+	kind   datatype.Kind
 	number *big.Rat
 	text   string
 }
@@ -46,10 +47,10 @@ func must[T any](result T, err error) T {
 	return result
 }
 
-func (l Layout) value(row Row, term engines.Term) value {
-	at := slices.IndexFunc(l.Columns, func(c Column) bool { return c.Name == term.Path[0] })
+func (l Layout) value(row Row, term expr.Expr) value {
+	at := slices.IndexFunc(l.Columns, func(c Column) bool { return c.Name == term.Source().Path[0] })
 	var found value
-	switch steps := slices.Concat(term.Path[1:], term.JSONPath); {
+	switch steps := slices.Concat(term.Source().Path[1:], term.Source().JSONPath); {
 	case row[at] == Null:
 		return value{null: true}
 	case len(steps) > 0:
@@ -57,15 +58,15 @@ func (l Layout) value(row Row, term engines.Term) value {
 	default:
 		found = parse(row[at], l.Columns[at].Type)
 	}
-	for _, function := range term.Funcs {
-		found.kind, found.number = engines.KindText, nil
+	for _, function := range term.Functions() {
+		found.kind, found.number = datatype.Text, nil
 		switch function {
-		case engines.Lower:
+		case expr.Lower:
 			found.text = strings.ToLower(found.text)
-		case engines.Upper:
+		case expr.Upper:
 			found.text = strings.ToUpper(found.text)
-		case engines.Trim:
-			found.text = strings.Trim(found.text, engines.TrimmedCharacters)
+		case expr.Trim:
+			found.text = strings.Trim(found.text, expr.TrimmedCharacters)
 		}
 	}
 	return found
@@ -76,19 +77,19 @@ func parse(text string, as Type) value {
 	case Int, Float, Decimal:
 		// NaN is left without a number.
 		number, _ := new(big.Rat).SetString(text)
-		return value{kind: engines.KindDecimal, number: number, text: text}
+		return value{kind: datatype.Decimal, number: number, text: text}
 	case Date:
 		return instant(must(time.Parse(time.DateOnly, text)))
 	case Timestamp:
 		return instant(must(time.Parse(time.RFC3339Nano, text)))
 	case Bool:
-		return value{kind: engines.KindBoolean, text: text}
+		return value{kind: datatype.Boolean, text: text}
 	}
-	return value{kind: engines.KindText, text: text}
+	return value{kind: datatype.Text, text: text}
 }
 
 func instant(at time.Time) value {
-	return value{kind: engines.KindTimestampTZ, number: big.NewRat(at.UnixMicro(), 1)}
+	return value{kind: datatype.TimestampTZ, number: big.NewRat(at.UnixMicro(), 1)}
 }
 
 // jsonField also reads a Struct, which is spelt as JSON.
@@ -118,7 +119,7 @@ func jsonField(document string, steps []string) value {
 		}
 		return parse(text, Text)
 	case document[0] == '{' || document[0] == '[':
-		return value{kind: engines.KindJSON, text: document}
+		return value{kind: datatype.JSON, text: document}
 	}
 	return parse(document, Decimal)
 }
@@ -134,7 +135,7 @@ func (v value) identity() string {
 }
 
 // ranks is false for NULL and NaN.
-func (v value) ranks() bool { return !v.null && (v.kind != engines.KindDecimal || v.number != nil) }
+func (v value) ranks() bool { return !v.null && (v.kind != datatype.Decimal || v.number != nil) }
 
 func (v value) compare(other value) int {
 	if v.number != nil {
@@ -143,14 +144,14 @@ func (v value) compare(other value) int {
 	return cmp.Compare(v.text, other.text)
 }
 
-func (v value) satisfies(condition engines.Condition) bool {
-	if condition.Operator == engines.IsNull || condition.Operator == engines.IsNotNull {
-		return v.null == (condition.Operator == engines.IsNull)
+func (v value) satisfies(condition expr.Expr) bool {
+	if condition.Op == expr.IsNull || condition.Op == expr.IsNotNull {
+		return v.null == (condition.Op == expr.IsNull)
 	}
 	var orders []int
-	for _, literal := range condition.Values {
+	for _, literal := range condition.Literals() {
 		given := value{kind: literal.Kind, number: literal.Number, text: literal.Text}
-		if literal.Kind == engines.KindTimestampTZ {
+		if literal.Kind == datatype.TimestampTZ {
 			given = instant(literal.Time)
 		}
 		if v.ranks() && v.kind == given.kind {
@@ -160,16 +161,16 @@ func (v value) satisfies(condition engines.Condition) bool {
 	if len(orders) == 0 {
 		return false
 	}
-	switch condition.Operator {
-	case engines.Equal, engines.In:
+	switch condition.Op {
+	case expr.Equal, expr.In:
 		return slices.Contains(orders, 0)
-	case engines.NotEqual, engines.NotIn:
+	case expr.NotEqual, expr.NotIn:
 		return !slices.Contains(orders, 0)
-	case engines.Less:
+	case expr.Less:
 		return orders[0] < 0
-	case engines.LessOrEqual:
+	case expr.LessOrEqual:
 		return orders[0] <= 0
-	case engines.Greater:
+	case expr.Greater:
 		return orders[0] > 0
 	}
 	return orders[0] >= 0

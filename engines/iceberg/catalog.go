@@ -14,6 +14,7 @@ import (
 	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/engines/internal/lake"
 	"github.com/onerow/onerow/engines/internal/storage"
+	"github.com/onerow/onerow/internal/budget"
 )
 
 // catalog is a kind of Iceberg catalog.
@@ -46,7 +47,7 @@ type connection struct {
 	resources engines.Resources
 }
 
-func openCatalog(ctx context.Context, config Config, memory *engines.Memory) (_ *connection, err error) {
+func openCatalog(ctx context.Context, config Config, memory *budget.Memory) (_ *connection, err error) {
 	settings := storage.Settings{}.With(config.Catalog)
 	kind := cmp.Or(strings.ToLower(settings["type"]), "sql")
 	if settings["type"] == "" && strings.HasPrefix(settings["uri"], "http") {

@@ -77,7 +77,7 @@ func (g *glueRegister) explain(err error) error {
 		return engines.Failed.Errorf("The catalog of connection %q denied access (%s). Check its credentials, and grant them glue:GetDatabases, "+
 			"glue:GetTables, glue:GetTable, glue:UpdateTable and, for backups, glue:CreateTable.", g.connection, code)
 	case "InvalidInputException", "ValidationException", "ResourceNumberLimitExceededException":
-		return engines.Failed.Errorf("The catalog of connection %q rejected the request: %v.", g.connection, err)
+		return engines.Failed.Errorf("The catalog of connection %q rejected the request: %w.", g.connection, err)
 	}
 	return inCatalog(g.connection, err)
 }

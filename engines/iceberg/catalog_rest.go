@@ -85,7 +85,7 @@ func (c *restCatalog) explain(err error) error {
 		return engines.Failed.Errorf("The catalog of connection %q denied access (%v). Check its credential or token, "+
 			"and the rights that go with it.", c.connection, network.WithoutURL(err))
 	case errors.Is(err, rest.ErrBadRequest):
-		return engines.Failed.Errorf("The catalog of connection %q rejected the request: %v.", c.connection, err)
+		return engines.Failed.Errorf("The catalog of connection %q rejected the request: %w.", c.connection, err)
 	}
 	return inCatalog(c.connection, err)
 }

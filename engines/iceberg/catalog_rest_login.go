@@ -4,10 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"encoding/base64"
-	"errors"
-	"os"
 
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/catalog/rest"
@@ -57,21 +54,9 @@ func restOptions(ctx context.Context, connection string, settings storage.Settin
 }
 
 func restTLS(settings storage.Settings) (*tls.Config, error) {
-	config := new(tls.Config)
-	if path := settings["ssl.cabundle"]; path != "" {
-		bundle, err := os.ReadFile(path)
-		if config.RootCAs = x509.NewCertPool(); err != nil {
-			return nil, err
-		} else if !config.RootCAs.AppendCertsFromPEM(bundle) {
-			return nil, errors.New(path + " holds no PEM certificate")
-		}
+	files := network.TLSFiles{Authority: settings["ssl.cabundle"], Certificate: settings["ssl.client.cert"]}
+	if files.Certificate != "" {
+		files.Key = cmp.Or(settings["ssl.client.key"], files.Certificate)
 	}
-	if path := settings["ssl.client.cert"]; path != "" {
-		own, err := tls.LoadX509KeyPair(path, cmp.Or(settings["ssl.client.key"], path))
-		if err != nil {
-			return nil, err
-		}
-		config.Certificates = []tls.Certificate{own}
-	}
-	return config, nil
+	return network.LoadTLS(files)
 }

@@ -25,7 +25,7 @@ type restTransport struct{ *http.Transport }
 func newRESTTransport(connection string, settings storage.Settings) (made restTransport, err error) {
 	made.Transport = network.NewTransport()
 	if made.TLSClientConfig, err = restTLS(settings); err != nil {
-		err = engines.Invalid.Errorf("Connection %q has a file under catalog.ssl that cannot be used: %v.", connection, err)
+		err = engines.Invalid.Errorf("Connection %q has a file under catalog.ssl that cannot be used: %w.", connection, err)
 	}
 	return made, err
 }

@@ -51,7 +51,7 @@ func TestCatalogInPostgreSQL(t *testing.T) {
 		f := newOrdersIn(t, inPostgreSQL(t, database))
 		database.Exec(t, "GRANT SELECT ON iceberg_tables, iceberg_namespace_properties TO "+role)
 		f.engine = open(t, inPostgreSQL(t, asRole))
-		_, failed := enginetest.Examine(t.Context(), t, f.engine, &f.name)
+		_, failed := enginetest.CheckAccess(t.Context(), t, f.engine, &f.name)
 		require.Len(t, failed, 1)
 		require.Contains(t, failed["commit"], "UPDATE on iceberg_tables")
 		enginetest.RequireKind(t, engines.Failed, f.start(latestByKey).Finish(t.Context()), "UPDATE on iceberg_tables")

@@ -12,6 +12,8 @@ import (
 	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/engines/internal/columns"
 	"github.com/onerow/onerow/engines/internal/lake"
+	"github.com/onerow/onerow/engines/internal/parquet/pqread"
+	"github.com/onerow/onerow/internal/parallel"
 )
 
 // equalityDeletes is the equality delete files on the same fields, in one partition or in all.
@@ -72,7 +74,7 @@ type equalityJoin struct {
 
 func (j equalityJoin) eachKey(ctx context.Context, path string, in *lake.Partition, visit func(key []byte, position uint32) error) error {
 	var key []byte
-	source := columns.Source{Schema: j.snapshot.table.info.Schema, Partition: in.Values}
+	source := pqread.Source{Schema: j.snapshot.table.info.Schema, Partition: in.Values}
 	return readWhole(ctx, j.snapshot.limitedStore(), path, source, j.wanted, func(batch columns.Batch) error {
 		for row := range batch.Rows {
 			key = columns.AppendFullKey(key[:0], batch.Vectors, row)
@@ -143,7 +145,7 @@ func (j equalityJoin) load(ctx context.Context) error {
 func (j equalityJoin) readKeys(ctx context.Context, count, allowed int64, spill *keySpill) (*deletedKeys, error) {
 	var mu sync.Mutex
 	keys := newDeletedKeys()
-	err := eachDeleteFile(ctx, j.files, func(ctx context.Context, file iceberg.ManifestEntry) error {
+	err := parallel.Each(ctx, deleteFilesAtOnce, j.files, func(ctx context.Context, file iceberg.ManifestEntry) error {
 		sequence := file.SequenceNum()
 		return j.eachKey(ctx, file.DataFile().FilePath(), j.partition, func(key []byte, _ uint32) error {
 			mu.Lock()

@@ -8,7 +8,9 @@ import (
 	"github.com/apache/iceberg-go"
 
 	"github.com/onerow/onerow/engines/internal/columns"
+	"github.com/onerow/onerow/engines/internal/parquet/pqread"
 	"github.com/onerow/onerow/engines/internal/storage"
+	"github.com/onerow/onerow/internal/parallel"
 )
 
 // The reserved columns of a position delete file.
@@ -66,7 +68,7 @@ func (s *snapshot) applyPositions(ctx context.Context, data *dataFile, dead *roa
 		}
 	}
 	store := s.limitedStore()
-	err := eachDeleteFile(ctx, unread, func(ctx context.Context, deletes *positionDeletes) error {
+	err := parallel.Each(ctx, deleteFilesAtOnce, unread, func(ctx context.Context, deletes *positionDeletes) error {
 		if deletes.only == "" {
 			return deletes.load(ctx, store)
 		}
@@ -127,7 +129,7 @@ func (d *positionDeletes) read(ctx context.Context, store storage.Store, visit f
 	wanted := []columns.Column{{Path: positionDeleteSchema.FindID(pathField)}, {Path: positionDeleteSchema.FindID(positionField)}}
 	var path string
 	var positions []uint32
-	return readWhole(ctx, store, d.DataFile().FilePath(), columns.Source{Schema: positionDeleteSchema}, wanted, func(batch columns.Batch) error {
+	return readWhole(ctx, store, d.DataFile().FilePath(), pqread.Source{Schema: positionDeleteSchema}, wanted, func(batch columns.Batch) error {
 		for row, position := range batch.Vectors[1].Ints {
 			if named := batch.Vectors[0].Bytes(row); string(named) != path {
 				if len(positions) > 0 {

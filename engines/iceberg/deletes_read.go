@@ -1,18 +1,18 @@
 package iceberg
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table/dv"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/engines/internal/columns"
 	"github.com/onerow/onerow/engines/internal/lake"
+	"github.com/onerow/onerow/engines/internal/parquet/pqfile"
+	"github.com/onerow/onerow/engines/internal/parquet/pqread"
 	"github.com/onerow/onerow/engines/internal/storage"
 	"github.com/onerow/onerow/internal/faults"
 )
@@ -65,26 +65,19 @@ func (s *snapshot) readVector(ctx context.Context, stored iceberg.DataFile, rows
 }
 
 func (s *snapshot) limitedStore() storage.Store {
-	return columns.WithResources(s.table.info.Store, s.table.connection.resources)
+	return pqfile.WithResources(s.table.info.Store, s.table.connection.resources)
 }
 
 // readWhole visits the batches of a file that is not ranked, and so needs no more than this.
 func readWhole(
-	ctx context.Context, store storage.Store, path string, as columns.Source, wanted []columns.Column, visit func(columns.Batch) error,
+	ctx context.Context, store storage.Store, path string, as pqread.Source, wanted []columns.Column, visit func(columns.Batch) error,
 ) (err error) {
-	if as.File, err = columns.Open(ctx, store, path); err != nil {
+	if as.File, err = pqfile.Open(ctx, store, path); err != nil {
 		return err
 	}
 	defer as.Close()
 	return as.EachInFile(ctx, wanted, visit)
 }
 
-// eachDeleteFile reads a few files at once, since most are tiny and the time goes in waiting for the store.
-func eachDeleteFile[T any](ctx context.Context, files []T, read func(context.Context, T) error) error {
-	group, inner := errgroup.WithContext(ctx)
-	group.SetLimit(8)
-	for i := 0; i < len(files) && inner.Err() == nil; i++ {
-		group.Go(func() error { return read(inner, files[i]) })
-	}
-	return cmp.Or(group.Wait(), ctx.Err())
-}
+// deleteFilesAtOnce is more than the cores, since most delete files are tiny and the time goes in waiting for the store.
+const deleteFilesAtOnce = 8

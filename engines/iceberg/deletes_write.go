@@ -17,17 +17,17 @@ import (
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table/dv"
 
-	"github.com/onerow/onerow/engines/internal/columns"
 	"github.com/onerow/onerow/engines/internal/lake"
+	"github.com/onerow/onerow/engines/internal/parquet/pqwrite"
 	"github.com/onerow/onerow/engines/internal/storage"
 )
 
-func (t *loadedTable) WriteDeletes(ctx context.Context, pathPrefix string, losses []lake.Loss) ([]lake.Deletes, error) {
+func (t *loadedTable) WriteDeletes(ctx context.Context, pathPrefix string, losses []lake.Deletion) ([]lake.Deletes, error) {
 	if t.metadata.Version() >= 3 {
 		return t.writeVectors(ctx, pathPrefix+"-deletes.puffin", losses)
 	}
 	path := pathPrefix + "-deletes.parquet"
-	sorted := slices.SortedFunc(slices.Values(losses), func(a, b lake.Loss) int { return strings.Compare(a.File.Path, b.File.Path) })
+	sorted := slices.SortedFunc(slices.Values(losses), func(a, b lake.Deletion) int { return strings.Compare(a.File.Path, b.File.Path) })
 	size, err := storage.Create(ctx, t.info.Store, path, func(out io.Writer) error { return writePositions(out, sorted) })
 	if err != nil {
 		return nil, err
@@ -40,7 +40,7 @@ func (t *loadedTable) WriteDeletes(ctx context.Context, pathPrefix string, losse
 }
 
 // writeVectors includes the rows that were dead before, since a vector replaces all earlier position deletes.
-func (t *loadedTable) writeVectors(ctx context.Context, path string, losses []lake.Loss) ([]lake.Deletes, error) {
+func (t *loadedTable) writeVectors(ctx context.Context, path string, losses []lake.Deletion) ([]lake.Deletes, error) {
 	// Only the vectors' places are taken from this writer, so it needs no partitions.
 	writer := dv.NewDVWriter(metadataFiles{ctx, t.info.Store}, func(int32) *iceberg.PartitionSpec { return iceberg.UnpartitionedSpec })
 	for _, loss := range losses {
@@ -63,18 +63,18 @@ func (t *loadedTable) writeVectors(ctx context.Context, path string, losses []la
 
 const positionsPerBatch = 8192
 
-func writePositions(out io.Writer, losses []lake.Loss) error {
+func writePositions(out io.Writer, losses []lake.Deletion) error {
 	root := schema.MustGroup(schema.NewGroupNode("table", parquet.Repetitions.Required, schema.FieldList{
 		schema.Must(schema.NewPrimitiveNodeLogical("file_path", parquet.Repetitions.Required,
 			schema.StringLogicalType{}, parquet.Types.ByteArray, -1, pathField)),
 		schema.NewInt64Node("pos", parquet.Repetitions.Required, positionField),
 	}, -1))
-	writer, err := columns.NewWriter(out, root, parquet.WithCompression(compress.Codecs.Zstd), parquet.WithCompressionLevel(1),
+	writer, err := pqwrite.NewWriter(out, root, parquet.WithCompression(compress.Codecs.Zstd), parquet.WithCompressionLevel(1),
 		parquet.WithDictionaryFor("pos", false), parquet.WithStatsFor("file_path", false))
 	if err != nil {
 		return err
 	}
-	err = writer.WriteRowGroup(func(column int, to *columns.ChunkWriter) error {
+	err = writer.WriteRowGroup(func(column int, to *pqwrite.ChunkWriter) error {
 		if column == 0 {
 			return writePathColumn(to.ColumnChunkWriter, losses)
 		}
@@ -87,7 +87,7 @@ func writePositions(out io.Writer, losses []lake.Loss) error {
 }
 
 // writePathColumn writes indexes into a dictionary, which spares hashing a long path for each row.
-func writePathColumn(column file.ColumnChunkWriter, losses []lake.Loss) error {
+func writePathColumn(column file.ColumnChunkWriter, losses []lake.Deletion) error {
 	paths := array.NewStringBuilder(memory.DefaultAllocator)
 	for _, loss := range losses {
 		paths.Append(loss.File.Path)
@@ -108,7 +108,7 @@ func writePathColumn(column file.ColumnChunkWriter, losses []lake.Loss) error {
 	return nil
 }
 
-func writePositionColumn(column file.ColumnChunkWriter, losses []lake.Loss) error {
+func writePositionColumn(column file.ColumnChunkWriter, losses []lake.Deletion) error {
 	narrow, positions := make([]uint32, positionsPerBatch), make([]int64, positionsPerBatch)
 	for _, loss := range losses {
 		next := loss.Losers.ManyIterator()

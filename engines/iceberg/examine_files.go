@@ -73,7 +73,7 @@ func (s *snapshot) MetadataFaults() (faults []lake.Fault) {
 			}
 			if problem := s.summaryProblem(each, spec.Field(i), summary); problem != "" {
 				problem = fmt.Sprintf("the summary of the partition field %q %s", spec.Field(i).Name, problem)
-				faults = append(faults, lake.Fault{Check: lake.CheckStatistics, Path: each.FilePath(), Problem: problem})
+				faults = append(faults, lake.Fault{Check: lake.FaultInStatistics, Path: each.FilePath(), Problem: problem})
 				break
 			}
 		}

@@ -1,18 +1,21 @@
 package iceberg
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"io/fs"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
 
 	"github.com/onerow/onerow/engines/internal/lake"
+	"github.com/onerow/onerow/engines/internal/storage"
 )
 
 // expiry is what becomes of a table's snapshots when those past a horizon are let go.
@@ -179,4 +182,16 @@ func (t *loadedTable) expire(ctx context.Context, plan *expiry) error {
 		required = append(required, table.AssertRefSnapshotID(name, &ref.SnapshotID))
 	}
 	return t.connection.catalog.commit(ctx, identifierOf(t.name), required, plan.updates)
+}
+
+// OwnsMetadata looks for the table's UUID in the file. One that has just been deleted is no sign of another table.
+func (t *loadedTable) OwnsMetadata(ctx context.Context, path, relativePath string) (bool, error) {
+	if !strings.HasPrefix(relativePath, "metadata/") {
+		return false, nil
+	}
+	text, err := storage.ReadMaybeCompressed(ctx, t.info.Store, path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return true, nil
+	}
+	return bytes.Contains(text, []byte(t.info.ID)), err
 }

@@ -8,23 +8,28 @@ import (
 	"context"
 
 	"github.com/onerow/onerow/engines"
-	"github.com/onerow/onerow/engines/internal/lake"
+	"github.com/onerow/onerow/engines/internal/lake/lakeengine"
 )
 
-// Config is an Iceberg connection.
+// Capabilities are those of every Iceberg connection.
+var Capabilities = engines.Capabilities{DataFiles: true, StateName: "snapshot", RetentionDays: int(defaultRetention / engines.Day)}
+
+// Config is an Iceberg connection. Its tagged fields are the connection's keys in a config file.
 type Config struct {
 	// Name is the connection's name, and the catalog's unless Catalog gives one.
-	Name string
-	// Catalog holds the keys that a catalog has in .pyiceberg.yaml, nested ones joined by dots.
-	Catalog map[string]string
+	Name string `json:"-"`
+	// Catalog holds Iceberg's catalog properties, nested ones joined by dots. They stay a map because the
+	// set is open: a REST catalog adds its own, and some have an account's name in the key.
+	Catalog map[string]string `json:"catalog" jsonschema:"The keys of a catalog as in .pyiceberg.yaml, or the name of a catalog in that file."`
+	lakeengine.Options
 }
 
-// Open connects to the catalog. The engine is also an engines.Splitter.
+// Open connects to the catalog.
 func Open(ctx context.Context, config Config, resources engines.Resources) (engines.Engine, error) {
 	opened, err := openCatalog(ctx, config, resources.Memory)
 	if err != nil {
 		return nil, err
 	}
 	opened.resources = resources
-	return lake.New(opened, resources), nil
+	return lakeengine.New(opened, resources, config.Options), nil
 }

@@ -2,14 +2,13 @@ package iceberg
 
 import (
 	"context"
-	"runtime"
 	"sync"
 
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/onerow/onerow/engines/internal/lake"
+	"github.com/onerow/onerow/internal/parallel"
 )
 
 // manifest is a manifest with its live entries.
@@ -53,9 +52,6 @@ func (c *manifestCache) read(files metadataFiles, file iceberg.ManifestFile) ([]
 
 // readManifests reads those of a snapshot's manifests that are wanted, newest first.
 func (t *loadedTable) readManifests(ctx context.Context, of *table.Snapshot, cache *manifestCache, wanted func(iceberg.ManifestFile) bool) ([]manifest, error) {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(max(8, runtime.GOMAXPROCS(0)))
-	files := metadataFiles{ctx, t.info.Store}
 	listed, err := t.readManifestList(ctx, of)
 	if err != nil {
 		return nil, err
@@ -66,13 +62,10 @@ func (t *loadedTable) readManifests(ctx context.Context, of *table.Snapshot, cac
 			read = append(read, manifest{ManifestFile: file})
 		}
 	}
-	for i := range read {
-		group.Go(func() (err error) {
-			read[i].entries, err = cache.read(files, read[i].ManifestFile)
-			return err
-		})
-	}
-	return read, group.Wait()
+	return read, parallel.ForIO(ctx, parallel.Indexes(len(read)), func(ctx context.Context, i int) (err error) {
+		read[i].entries, err = cache.read(metadataFiles{ctx, t.info.Store}, read[i].ManifestFile)
+		return err
+	})
 }
 
 func (t *loadedTable) Added(ctx context.Context, commit lake.Commit) ([]string, error) {

@@ -18,6 +18,7 @@ import (
 	"github.com/onerow/onerow/engines/enginetest"
 	"github.com/onerow/onerow/engines/iceberg"
 	"github.com/onerow/onerow/engines/iceberg/icebergtest"
+	"github.com/onerow/onerow/internal/budget"
 	"github.com/onerow/onerow/internal/faults"
 	"github.com/onerow/onerow/internal/testbed"
 )
@@ -32,7 +33,7 @@ func merged(all ...settings) settings {
 	return result
 }
 
-func tryOpen(t *testing.T, catalog settings, memory *engines.Memory) (engines.Engine, error) {
+func tryOpen(t *testing.T, catalog settings, memory *budget.Memory) (engines.Engine, error) {
 	engine, err := iceberg.Open(t.Context(), iceberg.Config{Name: "test", Catalog: catalog}, engines.Resources{Memory: memory, ScratchDir: t.TempDir()})
 	if err == nil {
 		t.Cleanup(func() { require.NoError(t, engine.Close()) })
@@ -42,7 +43,7 @@ func tryOpen(t *testing.T, catalog settings, memory *engines.Memory) (engines.En
 
 func open(t *testing.T, catalog ...settings) engines.Engine {
 	t.Helper()
-	engine, err := tryOpen(t, merged(catalog...), engines.NewMemory(1<<30))
+	engine, err := tryOpen(t, merged(catalog...), budget.NewMemory(1<<30))
 	require.NoError(t, err)
 	return engine
 }
@@ -102,7 +103,7 @@ func (f *fixture) start(action engines.Action) *enginetest.Driver {
 
 func checkEveryCommand(t *testing.T, catalog settings) {
 	f := newOrdersIn(t, catalog)
-	passed, failed := enginetest.Examine(t.Context(), t, f.engine, &f.name)
+	passed, failed := enginetest.CheckAccess(t.Context(), t, f.engine, &f.name)
 	require.Empty(t, failed)
 	require.Equal(t, []string{"catalog", "list", "read", "write", "delete", "commit"}, passed)
 
@@ -205,7 +206,7 @@ func (l restLake) testBadLink(t *testing.T) {
 			l.s3.ServeHTTP(to, request)
 		}
 	})}
-	url, memory := testbed.Serve(t, link.ServeHTTP), engines.NewMemory(1<<30)
+	url, memory := testbed.Serve(t, link.ServeHTTP), budget.NewMemory(1<<30)
 	var err error
 	f.engine, err = tryOpen(t, merged(l.settings, settings{"uri": url, "s3.endpoint": url}), memory)
 	require.NoError(t, err)
@@ -223,7 +224,7 @@ result = [len(ids), len(set(ids)), min(ids), max(ids)]`)
 	f.optimize(engines.Optimize{})
 	require.Equal(t, []int{120_000, 120_000, 0, 119_999}, left())
 	require.GreaterOrEqual(t, link.Failures.Load(), int64(len(testbed.Faults)))
-	require.True(t, memory.Take(memory.Limit()), "all memory is given back")
+	require.True(t, memory.TryAcquire(memory.Limit()), "all memory is given back")
 }
 
 func (l restLake) testLastingFault(t *testing.T) {

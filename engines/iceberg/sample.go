@@ -18,9 +18,10 @@ import (
 	"github.com/apache/iceberg-go/table"
 
 	"github.com/onerow/onerow/engines"
-	"github.com/onerow/onerow/engines/internal/columns"
 	"github.com/onerow/onerow/engines/internal/lake"
+	"github.com/onerow/onerow/engines/internal/parquet/pqcopy"
 	"github.com/onerow/onerow/engines/internal/storage"
+	"github.com/onerow/onerow/internal/budget"
 )
 
 const (
@@ -42,7 +43,7 @@ type sampleRow struct{ order, version int }
 
 // WriteSample makes a table of made-up orders, to which updates were appended as new rows.
 func WriteSample(ctx context.Context, config Config, name engines.TableName) error {
-	opened, err := openCatalog(ctx, config, engines.NewMemory(0))
+	opened, err := openCatalog(ctx, config, budget.NewMemory(0))
 	if err != nil {
 		return err
 	}
@@ -77,7 +78,7 @@ func (t *loadedTable) appendSample(ctx context.Context, name string, rows []samp
 	if err := writeSampleRows(&encoded, rows); err != nil {
 		return err
 	}
-	data, err := columns.WithChecksums(ctx, path, encoded.Bytes())
+	data, err := pqcopy.WithChecksums(ctx, path, encoded.Bytes())
 	if err != nil {
 		return err
 	}

@@ -40,7 +40,7 @@ table.append(rows)`)
 
 		f.optimize(engines.Optimize{})
 		require.Equal(t, 1, icebergtest.Python[int](t, f.store, f.name, `result = len(table.scan("key = 'plum'").to_arrow())`))
-		require.Empty(t, enginetest.ExamineFiles(t, f.engine, f.name))
+		require.Empty(t, enginetest.CheckFiles(t, f.engine, f.name))
 	}
 }
 
@@ -104,7 +104,7 @@ func TestDoctorFindsWhatRewritingRepairs(t *testing.T) {
 			if c.check == "statistics" {
 				require.NotEmpty(t, icebergtest.StatisticsFaults(t, f.store.Folder(t, f.name)), "the tests' own check must see it too")
 			}
-			failed := enginetest.ExamineFiles(t, f.engine, f.name)
+			failed := enginetest.CheckFiles(t, f.engine, f.name)
 			require.Len(t, failed, 1)
 			for _, part := range []string{c.says, "faulty.parquet", "onerow optimize test/sales/orders --rewrite-all"} {
 				require.Contains(t, failed[c.check], part)
@@ -112,7 +112,7 @@ func TestDoctorFindsWhatRewritingRepairs(t *testing.T) {
 			require.NotContains(t, failed[c.check], "secret")
 
 			f.optimize(engines.Optimize{RewriteAll: true})
-			require.Empty(t, enginetest.ExamineFiles(t, f.engine, f.name))
+			require.Empty(t, enginetest.CheckFiles(t, f.engine, f.name))
 			require.EqualValues(t, 1, f.rowsWhere("key = 'secret'"))
 		})
 	}
@@ -133,23 +133,23 @@ with table.transaction() as change, change.update_snapshot({"onerow.planted": "t
         file.spec_id = table.spec().spec_id
         append.append_data_file(file)`)
 	require.NotEmpty(t, icebergtest.StatisticsFaults(t, f.store.Folder(t, f.name)))
-	require.Contains(t, enginetest.ExamineFiles(t, f.engine, f.name)["statistics"], `the partition field "u"`)
+	require.Contains(t, enginetest.CheckFiles(t, f.engine, f.name)["statistics"], `the partition field "u"`)
 	f.optimize(engines.Optimize{RewriteAll: true})
-	require.Empty(t, enginetest.ExamineFiles(t, f.engine, f.name))
+	require.Empty(t, enginetest.CheckFiles(t, f.engine, f.name))
 }
 
 func TestDoctorTellsAnEmptyPartitionBoundFromAMissingOne(t *testing.T) {
 	layout := orders
 	layout.PartitionBy = "key"
 	f := newFixture(t, icebergtest.Options{}, layout, "1||1")
-	require.Empty(t, enginetest.ExamineFiles(t, f.engine, f.name))
+	require.Empty(t, enginetest.CheckFiles(t, f.engine, f.name))
 	f.python(`
 from pyiceberg.manifest import PartitionFieldSummary
 with mock.patch("pyiceberg.manifest.PartitionFieldStats.to_summary", lambda _: PartitionFieldSummary(False, False, None, None)):
     table.append(to_arrow(table, [["2", "", "1"]]))`)
-	require.Contains(t, enginetest.ExamineFiles(t, f.engine, f.name)["statistics"], "lacks a bound")
+	require.Contains(t, enginetest.CheckFiles(t, f.engine, f.name)["statistics"], "lacks a bound")
 	f.optimize(engines.Optimize{RewriteAll: true})
-	require.Empty(t, enginetest.ExamineFiles(t, f.engine, f.name))
+	require.Empty(t, enginetest.CheckFiles(t, f.engine, f.name))
 }
 
 func TestDoctorNamesEachFileThatCannotBeRead(t *testing.T) {
@@ -158,7 +158,7 @@ func TestDoctorNamesEachFileThatCannotBeRead(t *testing.T) {
 		`result = [task.file.file_path.removeprefix("file://") for task in table.scan().plan_files()]`)
 	require.NoError(t, os.Remove(paths[0]))
 	require.NoError(t, os.Truncate(paths[1], 40))
-	failed := enginetest.ExamineFiles(t, f.engine, f.name)
+	failed := enginetest.CheckFiles(t, f.engine, f.name)
 	require.Len(t, failed, 1)
 	for _, part := range []string{"Wrong in 2 files", paths[0], paths[1]} {
 		require.Contains(t, failed["files"], part)

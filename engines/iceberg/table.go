@@ -44,7 +44,7 @@ type loadedTable struct {
 func newLoadedTable(c *connection, name engines.TableName, loaded catalogEntry, defaults exactDefaults) (*loadedTable, error) {
 	metadata, properties := loaded.metadata, loaded.metadata.Properties()
 	made := &loadedTable{connection: c, name: name, metadata: metadata, metadataPath: loaded.path, defaults: defaults, manifests: new(manifestCache), info: lake.Info{
-		Format: "iceberg", ID: metadata.TableUUID().String(), Store: loaded.store, Location: metadata.Location(),
+		Format: "iceberg", Capabilities: Capabilities, ID: metadata.TableUUID().String(), Store: loaded.store, Location: metadata.Location(),
 		DataFolder:     properties.Get(table.WriteDataPathKey, storage.Join(metadata.Location(), "data")),
 		MetadataFolder: metadataFolder(metadata),
 		MetadataPrefix: conventionalPrefix,
@@ -76,7 +76,7 @@ func newLoadedTable(c *connection, name engines.TableName, loaded catalogEntry, 
 
 	var err error
 	if made.info.Schema, err = convertSchema(schema, metadata.NameMapping()); err != nil {
-		return nil, engines.Refused.Errorf("%s: onerow cannot read %v.", name, err)
+		return nil, engines.Refused.Errorf("%s: onerow cannot read %w.", name, err)
 	}
 	made.readMaintenanceSettings()
 	return made, nil
@@ -140,7 +140,7 @@ func (t *loadedTable) Find(ctx context.Context, key string) (*lake.Commit, error
 		found.Parent = formatID(*own.ParentSnapshotID)
 	}
 	history, err := t.Since(ctx, found.Snapshot)
-	found.Kept = t.snapshotByID(found.Parent) != nil && (history != lake.Forgotten || t.isTagged(key))
+	found.Kept = t.snapshotByID(found.Parent) != nil && (history != lake.Expired || t.isTagged(key))
 	return found, err
 }
 
@@ -167,12 +167,12 @@ func (t *loadedTable) Since(_ context.Context, id string) (lake.History, error) 
 	for _, ancestor := range t.ancestors(t.snapshotByID(id)) {
 		older[ancestor.SnapshotID] = true
 	}
-	history := lake.Grown
+	history := lake.AppendOnly
 	for _, later := range t.ancestors(t.metadata.CurrentSnapshot()) {
 		if formatID(later.SnapshotID) == id {
 			return history, nil
 		} else if older[later.SnapshotID] {
-			return lake.Abandoned, nil
+			return lake.RolledBack, nil
 		}
 		if later.Summary == nil || later.Summary.Operation != table.OpAppend && later.Summary.Operation != table.OpReplace {
 			history = lake.Changed
@@ -181,5 +181,5 @@ func (t *loadedTable) Since(_ context.Context, id string) (lake.History, error) 
 			return history, nil
 		}
 	}
-	return lake.Forgotten, nil
+	return lake.Expired, nil
 }

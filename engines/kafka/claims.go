@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/zeebo/xxh3"
 
-	"github.com/onerow/onerow/engines/stream"
+	"github.com/onerow/onerow/internal/stream"
 )
 
 // source is a partition of the source topic, as its owner knows it. It moves in rounds: one commit

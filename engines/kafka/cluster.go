@@ -11,10 +11,7 @@ package kafka
 
 import (
 	"cmp"
-	"crypto/tls"
-	"crypto/x509"
-	"maps"
-	"os"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -22,16 +19,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/onerow/onerow/engines"
-	"github.com/onerow/onerow/internal/nearest"
+	"github.com/onerow/onerow/engines/internal/network"
 )
 
 const defaultSessionTimeout = 20 * time.Second
-
-var settingNames = []string{
-	"engine", "brokers", "session_timeout", "compression", "tls", "tls.ca_file", "tls.cert_file", "tls.key_file", "tls.server_name",
-	"sasl.mechanism", "sasl.username", "sasl.password", "sasl.token_file", "sasl.token_url", "sasl.client_id", "sasl.client_secret",
-	"sasl.scope", "sasl.extensions", "sasl.profile",
-}
 
 // Cluster is how to reach some brokers.
 type Cluster struct {
@@ -43,76 +34,58 @@ type Cluster struct {
 	sessionTimeout time.Duration
 }
 
-// NewCluster reads a connection's settings, whose nested keys are joined by dots and whose
-// brokers by commas. It reaches nothing.
-func NewCluster(name string, settings map[string]string) (*Cluster, error) {
-	c := &Cluster{name: name, sessionTimeout: defaultSessionTimeout}
-	for _, step := range []func(map[string]string) error{checkNames, c.setBrokers, c.setTLS, c.setSASL, c.setTimeout, c.setCompression} {
-		if err := step(settings); err != nil {
-			return nil, engines.Invalid.Errorf("Connection %s: %v", name, err)
+// NewCluster checks a connection's settings. It does not connect.
+func NewCluster(config Config) (*Cluster, error) {
+	c := &Cluster{name: config.Name, sessionTimeout: defaultSessionTimeout}
+	for _, step := range []func(Config) error{c.setBrokers, c.setTLS, c.setSASL, c.setTimeout, c.setCompression} {
+		if err := step(config); err != nil {
+			return nil, engines.Invalid.Errorf("Connection %s: %w", config.Name, err)
 		}
 	}
 	return c, nil
 }
 
-func checkNames(settings map[string]string) error {
-	for _, key := range slices.Sorted(maps.Keys(settings)) {
-		if !slices.Contains(settingNames, key) {
-			return engines.Invalid.Errorf("unknown key %q. Did you mean %q?", key, nearest.Name(key, settingNames))
-		}
-	}
-	return nil
-}
-
-func splitList(text string) []string { return strings.Fields(strings.ReplaceAll(text, ",", " ")) }
-
-func (c *Cluster) setBrokers(settings map[string]string) error {
-	brokers := splitList(settings["brokers"])
-	c.options = append(c.options, kgo.SeedBrokers(brokers...))
-	// An address is quoted in errors, so one with a password in it must get no further.
-	if strings.ContainsAny(settings["brokers"], "/@;") || kgo.ValidateOpts(c.options...) != nil {
-		return engines.Invalid.Errorf("brokers must be a list of host:port, such as [localhost:9092].")
+func (c *Cluster) setBrokers(config Config) error {
+	c.options = append(c.options, kgo.SeedBrokers(config.Brokers...))
+	// Errors quote an address, so one with a password in it must get no further.
+	if strings.ContainsAny(strings.Join(config.Brokers, ""), "/@;") || kgo.ValidateOpts(c.options...) != nil {
+		return errors.New("brokers must be a list of host:port, such as [localhost:9092].")
 	}
 	return nil
 }
 
 // setTLS turns TLS on wherever there is a login to protect, unless it is turned off.
-func (c *Cluster) setTLS(settings map[string]string) error {
-	config := &tls.Config{MinVersion: tls.VersionTLS12, ServerName: settings["tls.server_name"]}
-	authority, certificate, key := settings["tls.ca_file"], settings["tls.cert_file"], settings["tls.key_file"]
-	switch strings.ToLower(settings["tls"]) {
+func (c *Cluster) setTLS(config Config) error {
+	switch strings.ToLower(config.TLS.Enabled) {
 	case "true":
 	case "false":
 		return nil
 	case "":
-		if cmp.Or(authority, certificate, key, config.ServerName, settings["sasl.username"], settings["sasl.mechanism"]) == "" {
+		if config.TLS == (TLS{}) && cmp.Or(config.SASL.Username, config.SASL.Mechanism) == "" {
 			return nil
 		}
 	default:
-		return engines.Invalid.Errorf("tls must be true or false, or hold ca_file, cert_file, key_file or server_name.")
+		return errors.New("tls must be true or false, or hold ca_file, cert_file, key_file or server_name.")
 	}
-	if authority != "" {
-		text, err := os.ReadFile(authority)
-		if config.RootCAs = x509.NewCertPool(); err != nil || !config.RootCAs.AppendCertsFromPEM(text) {
-			return engines.Invalid.Errorf("tls.ca_file must be the path of a readable file with certificates in PEM form.")
-		}
+	loaded, err := network.LoadTLS(network.TLSFiles{Authority: config.TLS.CAFile, Certificate: config.TLS.CertFile, Key: config.TLS.KeyFile})
+	// The causes quote the paths, and a key may have been pasted in place of one.
+	if errors.Is(err, network.ErrBadAuthority) {
+		return errors.New("tls.ca_file must be the path of a readable file with certificates in PEM form.")
+	} else if err != nil {
+		return errors.New("tls.cert_file and tls.key_file must be the paths of a certificate and its key, in PEM form.")
 	}
-	if certificate != "" || key != "" {
-		pair, err := tls.LoadX509KeyPair(certificate, key)
-		if err != nil {
-			return engines.Invalid.Errorf("tls.cert_file and tls.key_file must be the paths of a certificate and its key, in PEM form.")
-		}
-		config.Certificates = []tls.Certificate{pair}
-	}
-	c.options = append(c.options, kgo.DialTLSConfig(config))
+	loaded.ServerName = config.TLS.ServerName
+	c.options = append(c.options, kgo.DialTLSConfig(loaded))
 	return nil
 }
 
-func (c *Cluster) setTimeout(settings map[string]string) (err error) {
-	if text := settings["session_timeout"]; text != "" {
-		if c.sessionTimeout, err = engines.ParseDuration(text); err != nil || c.sessionTimeout < time.Second {
-			return engines.Invalid.Errorf("session_timeout must be a duration of at least 1s, such as 20s.")
-		}
+func (c *Cluster) setTimeout(config Config) (err error) {
+	if config.SessionTimeout == "" {
+		return nil
+	}
+	c.sessionTimeout, err = engines.ParseDuration(config.SessionTimeout)
+	if err != nil || c.sessionTimeout < time.Second {
+		return errors.New("session_timeout must be a duration of at least 1s, such as 20s.")
 	}
 	return nil
 }

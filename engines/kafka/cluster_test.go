@@ -15,7 +15,7 @@ import (
 
 	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/engines/kafka/kafkatest"
-	"github.com/onerow/onerow/engines/stream"
+	"github.com/onerow/onerow/internal/stream"
 )
 
 // loopbackCertificate borrows that of httptest, which is good for 127.0.0.1.
@@ -36,7 +36,7 @@ func TestTLSAndSASL(t *testing.T) {
 	write := func(changes map[string]string) error {
 		settings := map[string]string{"brokers": broker.Addresses, "tls.ca_file": caFile, "sasl.username": user, "sasl.password": password}
 		maps.Copy(settings, changes)
-		cluster, err := NewCluster("hub", settings)
+		cluster, err := clusterOf("hub", settings)
 		require.NoError(t, err)
 		sink, err := cluster.OpenSink(t.Context(), "events", Source{}, func(string) {})
 		if err != nil {
@@ -77,7 +77,7 @@ func TestMistakesInAConnectionAreNamedWithoutItsSecrets(t *testing.T) {
 		key, value, _ := strings.Cut(setting, "=")
 		settings := map[string]string{"brokers": "localhost:9092"}
 		settings[key] = value
-		_, err := NewCluster("bus", settings)
+		_, err := clusterOf("bus", settings)
 		require.ErrorContains(t, err, complaint)
 		require.NotContains(t, err.Error(), "hunter2")
 		require.Equal(t, engines.Invalid, engines.KindOf(err))

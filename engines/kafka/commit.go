@@ -8,8 +8,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/onerow/onerow/engines/stream"
 	"github.com/onerow/onerow/internal/faults"
+	"github.com/onerow/onerow/internal/stream"
 )
 
 // The points that each batch passes. In the leg that routes, their names start with Routing.

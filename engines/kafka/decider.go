@@ -8,7 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/onerow/onerow/engines/stream"
+	"github.com/onerow/onerow/internal/stream"
 )
 
 var errUnassigned = errors.New("records came from a partition that was not assigned")

@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/onerow/onerow/engines"
-	"github.com/onerow/onerow/engines/stream"
+	"github.com/onerow/onerow/internal/stream"
 )
 
 // An envelope says what the rule needs to know of an event: its kind and verdict, source, offset,

@@ -44,7 +44,7 @@ func (c *Cluster) explain(err error) error {
 	case isAny(err, kerr.SaslAuthenticationFailed, kerr.UnsupportedSaslMechanism, kerr.IllegalSaslState):
 		return engines.Invalid.Errorf("Connection %s: the broker refused the login. Check the mechanism and the credentials under sasl.", c.name)
 	case untrusted || notTLS:
-		return engines.Invalid.Errorf("Connection %s: %v. Check its tls settings.", c.name, err)
+		return engines.Invalid.Errorf("Connection %s: %w. Check its tls settings.", c.name, err)
 	case hungUp || errors.Is(err, io.EOF):
 		return fmt.Errorf("Connection %s: the broker hung up. Check its tls and sasl settings: %w", c.name, err)
 	case errors.Is(err, kerr.InvalidSessionTimeout), errors.Is(err, kerr.InvalidTransactionTimeout):
@@ -53,9 +53,9 @@ func (c *Cluster) explain(err error) error {
 		return engines.Refused.Errorf("Connection %s: %v The user needs to read the source, to write the outputs, and all rights on "+
 			"the topics, groups and transactional ids that start with the stream's name.", c.name, err)
 	case isRefusal(err), errors.Is(err, kerr.InvalidTopicException):
-		return engines.Failed.Errorf("Connection %s: the broker refused a record: %v. Check the topic's settings.", c.name, err)
+		return engines.Failed.Errorf("Connection %s: the broker refused a record: %w. Check the topic's settings.", c.name, err)
 	case isAny(err, kerr.UnsupportedCompressionType, kerr.UnsupportedForMessageFormat):
-		return engines.Failed.Errorf("Connection %s: the broker refused a record: %v. Try compression: none.", c.name, err)
+		return engines.Failed.Errorf("Connection %s: the broker refused a record: %w. Try compression: none.", c.name, err)
 	case errors.Is(err, kerr.InconsistentGroupProtocol):
 		return fmt.Errorf("Connection %s: another release of onerow, or another program, is in the stream's consumer group. This one starts when that has stopped", c.name)
 	case errors.Is(err, kerr.CoordinatorNotAvailable):

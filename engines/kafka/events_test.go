@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/engines/streams"
 )
 
 func TestSameIDOnTwoPartitionsPassesOnce(t *testing.T) {
@@ -31,7 +32,7 @@ func TestSameIDOnTwoPartitionsPassesOnce(t *testing.T) {
 
 func TestRecordThatPassesKeepsItsBytesKeyHeadersAndTime(t *testing.T) {
 	inEachMode(t, func(t *testing.T, r *rig) {
-		r.action.Keys, r.action.Time, r.action.MissingKey = engines.Names{"@header:id"}, "", engines.MissingKeyPass
+		r.action.Keys, r.action.Time, r.action.MissingKey = engines.Names{"@header:id"}, "", streams.MissingKeyPass
 		now := time.Now()
 		id := func(id string) []kgo.RecordHeader {
 			return []kgo.RecordHeader{{Key: "onerow", Value: []byte("theirs")}, {Key: "id", Value: []byte(id)}, {Key: "null"}}

@@ -12,8 +12,8 @@ import (
 	"github.com/onerow/onerow/engines"
 )
 
-// Examine checks that the brokers let this client in, and that it sees the topic if one is named.
-func (c *Cluster) Examine(ctx context.Context, topic *engines.TableName) ([]engines.Finding, error) {
+// CheckAccess checks that the brokers let this client in, and that it sees the topic if one is named.
+func (c *Cluster) CheckAccess(ctx context.Context, topic *engines.TableName) ([]engines.Check, error) {
 	admin, err := c.newAdmin(func(string) {})
 	if err != nil {
 		return nil, err
@@ -27,20 +27,20 @@ func (c *Cluster) Examine(ctx context.Context, topic *engines.TableName) ([]engi
 		if err = c.explain(err); engines.KindOf(err) == "" {
 			err = fmt.Errorf("%w. Check brokers, and that the worker can reach them.", err)
 		}
-		return []engines.Finding{{Check: "brokers", Message: err.Error()}}, ctx.Err()
+		return []engines.Check{{Name: "brokers", Message: err.Error()}}, ctx.Err()
 	}
-	findings := []engines.Finding{{Check: "brokers", OK: true, Message: fmt.Sprintf("%s, %s.",
+	findings := []engines.Check{{Name: "brokers", OK: true, Message: fmt.Sprintf("%s, %s.",
 		english.Plural(len(cluster.Brokers), "broker", ""), english.Plural(len(cluster.Topics), "topic", ""))}}
 	if problem := admin.coordinatorProblem(ctx, true); problem != "" {
-		findings = append(findings, engines.Finding{Check: "coordinators", Message: problem})
+		findings = append(findings, engines.Check{Name: "coordinators", Message: problem})
 	}
 	if topic == nil {
 		return findings, nil
 	}
 	if found, seen := cluster.Topics[topic.Path()]; seen && found.Err == nil {
-		return append(findings, engines.Finding{Check: "topic", OK: true, Message: english.Plural(len(found.Partitions), "partition", "") + "."}), nil
+		return append(findings, engines.Check{Name: "topic", OK: true, Message: english.Plural(len(found.Partitions), "partition", "") + "."}), nil
 	}
-	return append(findings, engines.Finding{Check: "topic", Message: "There is no such topic, or this user may not describe it. Check its name and the ACLs."}), nil
+	return append(findings, engines.Check{Name: "topic", Message: "There is no such topic, or this user may not describe it. Check its name and the ACLs."}), nil
 }
 
 // The broker settings on which its topics for offsets and transactions depend.

@@ -13,8 +13,11 @@ import (
 
 	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/engines/kafka/kafkatest"
-	"github.com/onerow/onerow/engines/stream"
+	"github.com/onerow/onerow/engines/streams"
+	"github.com/onerow/onerow/internal/budget"
 	"github.com/onerow/onerow/internal/faults"
+	"github.com/onerow/onerow/internal/settings"
+	"github.com/onerow/onerow/internal/stream"
 )
 
 // rig is a stream from one topic to another.
@@ -23,7 +26,7 @@ type rig struct {
 
 	t             *testing.T
 	in, out, dead string
-	action        engines.StreamAction
+	action        streams.Action
 	settings      map[string]string
 	hook          faults.Hook
 	// sink takes the place of the out topic, if it is set.
@@ -40,7 +43,7 @@ func newRig(t *testing.T, partitions int32) *rig {
 
 func rigOn(t *testing.T, broker *kafkatest.Broker, partitions int32) *rig {
 	r := &rig{Broker: broker, t: t, in: broker.NewTopic(partitions), out: broker.NewTopic(2), settings: broker.Settings()}
-	r.action = engines.StreamAction{Name: r.in + "-stream", From: "bus/" + r.in, Keys: engines.Names{"id"}, Time: "at", TTL: "5s"}
+	r.action = streams.Action{Name: r.in + "-stream", From: "bus/" + r.in, Keys: engines.Names{"id"}, Time: "at", TTL: "5s"}
 	return r
 }
 
@@ -69,7 +72,7 @@ func many(prefix string, count, second int) (events []string) {
 // instance is a running stream.
 type instance struct {
 	t      *testing.T
-	meter  *engines.StreamMeter
+	meter  *streams.Meter
 	cancel context.CancelFunc
 	ended  chan struct{}
 	err    error
@@ -77,13 +80,13 @@ type instance struct {
 
 func (r *rig) start(untilEnd bool) *instance {
 	r.t.Helper()
-	i := &instance{t: r.t, meter: &engines.StreamMeter{}, ended: make(chan struct{})}
+	i := &instance{t: r.t, meter: &streams.Meter{}, ended: make(chan struct{})}
 	action := r.action
 	action.UntilEnd = untilEnd
-	job, err := stream.NewJob(action, engines.Resources{Memory: engines.NewMemory(1 << 30), ScratchDir: r.t.TempDir()},
-		engines.StreamWatcher{Meter: i.meter, Say: r.say})
+	job, err := stream.NewJob(action, engines.Resources{Memory: budget.NewMemory(1 << 30), ScratchDir: r.t.TempDir()},
+		streams.Watcher{Meter: i.meter, Say: r.say})
 	require.NoError(r.t, err)
-	cluster, err := NewCluster("bus", r.settings)
+	cluster, err := clusterOf("bus", r.settings)
 	require.NoError(r.t, err)
 	ctx, cancel := context.WithTimeout(r.t.Context(), kafkatest.Patience)
 	if i.cancel = cancel; r.hook != nil {
@@ -139,21 +142,21 @@ func (r *rig) deleteBefore(topic string, partition int32, offset int64) {
 	require.NoError(r.t, errors.Join(err, deleted.Error()))
 }
 
-func (r *rig) try() (engines.StreamStatus, error) {
+func (r *rig) try() (streams.Stats, error) {
 	i := r.start(true)
 	<-i.ended
 	return i.meter.Status(), i.err
 }
 
 // finish runs an instance to the end of the topic.
-func (r *rig) finish() engines.StreamStatus {
+func (r *rig) finish() streams.Stats {
 	r.t.Helper()
 	status, err := r.try()
 	require.NoError(r.t, err)
 	return status
 }
 
-func (i *instance) stop() engines.StreamStatus {
+func (i *instance) stop() streams.Stats {
 	i.t.Helper()
 	i.cancel()
 	<-i.ended
@@ -170,7 +173,7 @@ func eventually(t *testing.T, condition func() bool) {
 func awaitDecided(count int, instances ...*instance) {
 	instances[0].t.Helper()
 	eventually(instances[0].t, func() bool {
-		var sum engines.StreamStatus
+		var sum streams.Stats
 		for _, i := range instances {
 			sum.Add(i.meter.Status())
 		}
@@ -178,6 +181,16 @@ func awaitDecided(count int, instances ...*instance) {
 	})
 }
 
-func counts(status engines.StreamStatus) []int64 {
+func counts(status streams.Stats) []int64 {
 	return []int64{status.Ingested, status.Processed, status.Dropped, status.Late, status.Invalid}
+}
+
+// clusterOf takes the settings as a config file has them.
+func clusterOf(name string, flat settings.Flat) (*Cluster, error) {
+	config, err := settings.Decode[Config](flat)
+	if err != nil {
+		return nil, engines.Invalid.Errorf("%w", err)
+	}
+	config.Name = name
+	return NewCluster(config)
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/onerow/onerow/engines/stream"
 	"github.com/onerow/onerow/internal/faults"
+	"github.com/onerow/onerow/internal/stream"
 )
 
 const (

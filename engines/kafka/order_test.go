@@ -11,13 +11,13 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/onerow/onerow/engines"
-	"github.com/onerow/onerow/engines/stream"
+	"github.com/onerow/onerow/engines/streams"
+	"github.com/onerow/onerow/internal/stream"
 )
 
 func TestEventsWithOneRecordKeyLeaveInTheOrderThatTheyCame(t *testing.T) {
 	r := newRig(t, 6)
-	r.action.MissingKey = engines.MissingKeyPass
+	r.action.MissingKey = streams.MissingKeyPass
 	var want []string
 	for _, value := range append(many("e", 12, 1), "NULL", event("again", 1)) {
 		record := &kgo.Record{Partition: 4, Key: []byte("entity"), Value: []byte(value)}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/onerow/onerow/engines/stream"
+	"github.com/onerow/onerow/internal/stream"
 )
 
 // Output is where some of a stream's events go: a Topic of the source's cluster, which takes

@@ -12,11 +12,13 @@ import (
 
 	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/engines/kafka/kafkatest"
-	"github.com/onerow/onerow/engines/stream"
+	"github.com/onerow/onerow/engines/streams"
+	"github.com/onerow/onerow/internal/budget"
+	"github.com/onerow/onerow/internal/stream"
 )
 
 func (r *rig) openSink(name string, from Source) *Sink {
-	cluster, err := NewCluster("bus", r.settings)
+	cluster, err := clusterOf("bus", r.settings)
 	require.NoError(r.t, err)
 	if from.Topic != "" {
 		from.Cluster = cluster
@@ -83,8 +85,8 @@ func TestSinkWritesOnceTheEventsBesideOneThatTheBrokerRefuses(t *testing.T) {
 	passing := append(many("a", 3000, 1), event("large", 2))
 	lines := slices.Insert(slices.Clone(passing), 1500, fmt.Sprintf(`{"id":"large","at":1,"pad":%q}`, noise(10_000)))
 
-	job, err := stream.NewJob(engines.StreamAction{Keys: engines.Names{"id"}}, engines.Resources{Memory: engines.NewMemory(1 << 30)},
-		engines.StreamWatcher{Meter: &engines.StreamMeter{}})
+	job, err := stream.NewJob(streams.Action{Keys: engines.Names{"id"}}, engines.Resources{Memory: budget.NewMemory(1 << 30)},
+		streams.Watcher{Meter: &streams.Meter{}})
 	require.NoError(t, err)
 	dead := &testSink{}
 	require.NoError(t, job.RunLines(t.Context(), strings.NewReader(strings.Join(lines, "\n")+"\n"), stream.Outputs{Passed: sink, Dead: dead}))
@@ -132,9 +134,9 @@ func TestSingleBrokerWithDefaultSettingsIsExplained(t *testing.T) {
 	require.Equal(t, engines.Refused, engines.KindOf(err))
 
 	for healthy, settings := range map[bool]map[string]string{false: r.settings, true: kafkatest.New(t).Settings()} {
-		cluster, err := NewCluster("bus", settings)
+		cluster, err := clusterOf("bus", settings)
 		require.NoError(t, err)
-		findings, err := cluster.Examine(t.Context(), nil)
+		findings, err := cluster.CheckAccess(t.Context(), nil)
 		require.NoError(t, err)
 		last := findings[len(findings)-1]
 		require.Equal(t, []bool{healthy, !healthy}, []bool{last.OK, strings.Contains(last.Message, advice)})

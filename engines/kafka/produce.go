@@ -13,7 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/onerow/onerow/engines"
-	"github.com/onerow/onerow/engines/stream"
+	"github.com/onerow/onerow/internal/stream"
 )
 
 // outgoing is a record whose partition has been chosen.
@@ -138,12 +138,12 @@ func isolate(ctx context.Context, client *kgo.Client, records []outgoing, refuse
 	}
 }
 
-func (c *Cluster) setCompression(settings map[string]string) (err error) {
+func (c *Cluster) setCompression(config Config) (err error) {
 	usual := "snappy"
-	if strings.Contains(settings["brokers"], ".servicebus.") {
+	if strings.Contains(strings.Join(config.Brokers, ","), ".servicebus.") {
 		usual = "none" // Event Hubs takes only gzip, and not on every tier.
 	}
-	name := strings.ToLower(cmp.Or(settings["compression"], usual))
+	name := strings.ToLower(cmp.Or(config.Compression, usual))
 	codec, known := map[string]kgo.CompressionCodec{
 		"none": kgo.NoCompression(), "gzip": kgo.GzipCompression(), "snappy": kgo.SnappyCompression(),
 		"lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
@@ -151,7 +151,7 @@ func (c *Cluster) setCompression(settings map[string]string) (err error) {
 	if !known {
 		return engines.Invalid.Errorf("compression must be none, gzip, snappy, lz4 or zstd.")
 	}
-	if c.compressor, err = kgo.DefaultCompressor(codec); c.compressor != nil && settings["compression"] == "" {
+	if c.compressor, err = kgo.DefaultCompressor(codec); c.compressor != nil && config.Compression == "" {
 		c.compressor = escalating{c.compressor}
 	}
 	return err

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/onerow/onerow/engines/stream"
+	"github.com/onerow/onerow/internal/stream"
 )
 
 const (

@@ -18,8 +18,9 @@ import (
 
 	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/engines/kafka/kafkatest"
-	"github.com/onerow/onerow/engines/stream"
+	"github.com/onerow/onerow/engines/streams"
 	"github.com/onerow/onerow/internal/faults"
+	"github.com/onerow/onerow/internal/stream"
 	"github.com/onerow/onerow/internal/testbed"
 )
 
@@ -204,10 +205,10 @@ func TestOtherSettingsCannotTakeOverAStream(t *testing.T) {
 	r.Write(r.in, 0, event("a", 1))
 	r.finish()
 	original := r.action
-	for _, change := range []func(*engines.StreamAction){
-		func(a *engines.StreamAction) { a.Keys = engines.Names{"at"} },
-		func(a *engines.StreamAction) { a.TTL, a.Window = "", "5s" },
-		func(a *engines.StreamAction) { a.Partitioned = true },
+	for _, change := range []func(*streams.Action){
+		func(a *streams.Action) { a.Keys = engines.Names{"at"} },
+		func(a *streams.Action) { a.TTL, a.Window = "", "5s" },
+		func(a *streams.Action) { a.Partitioned = true },
 	} {
 		change(&r.action)
 		_, err := r.try()

@@ -10,8 +10,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/onerow/onerow/engines"
-	"github.com/onerow/onerow/engines/stream"
+	"github.com/onerow/onerow/engines/streams"
+	"github.com/onerow/onerow/internal/retry"
+	"github.com/onerow/onerow/internal/stream"
 )
 
 // longestBacklog is the number of forwarded events past which the source waits for the output.
@@ -42,7 +43,7 @@ func newRouter(r *run) *router {
 func (r *router) await(ctx context.Context) (pollFor time.Duration, err error) {
 	if r.passed.Unordered && r.backlog.Load() > longestBacklog {
 		r.job.Notice("backlog", "waiting for the output to take the events that were read")
-		pause(ctx, longestPoll)
+		_ = retry.Sleep(ctx, longestPoll) // The caller checks the context.
 		return 0, nil
 	}
 	r.job.Notice("backlog", "")
@@ -226,7 +227,7 @@ func (r *router) forward(ctx context.Context, b *batch, s *source) error {
 	}
 	s.moveTo(until)
 	b.reports = append(b.reports, func() {
-		r.job.Watcher.Meter.Update(func(status *engines.StreamStatus) { status.Ingested += int64(len(events)) })
+		r.job.Watcher.Meter.Update(func(status *streams.Stats) { status.Ingested += int64(len(events)) })
 		r.job.Report(invalid, false)
 	})
 	return b.outputs.SetAside(ctx, invalid)

@@ -11,7 +11,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/onerow/onerow/engines"
-	"github.com/onerow/onerow/engines/stream"
+	"github.com/onerow/onerow/engines/streams"
+	"github.com/onerow/onerow/internal/retry"
+	"github.com/onerow/onerow/internal/stream"
 )
 
 // leg is a consumer group, and the topic that it reads.
@@ -108,8 +110,8 @@ func (r *run) finishForwarded(ctx context.Context) {
 // persist keeps this instance in a leg's group. After a fault it joins anew, with nothing but
 // what was committed.
 func (r *run) persist(ctx context.Context, l *leg) error {
-	const firstPause, longestPause = 200 * time.Millisecond, 15 * time.Second
-	for wait := firstPause; ; wait = min(2*wait, longestPause) {
+	backoff := retry.Backoff{First: 200 * time.Millisecond, Longest: 12 * time.Second}
+	for failures := 1; ; failures++ {
 		began := time.Now()
 		err := r.serve(ctx, l)
 		if ctx.Err() != nil {
@@ -123,9 +125,9 @@ func (r *run) persist(ctx context.Context, l *leg) error {
 		}
 		r.job.Notice(l.group, "trying again after: "+err.Error())
 		if time.Since(began) > time.Minute {
-			wait = firstPause
+			failures = 1
 		}
-		if !pause(ctx, wait) {
+		if backoff.Wait(ctx, failures) != nil {
 			return nil
 		}
 	}
@@ -143,7 +145,7 @@ func (r *run) watch(ctx context.Context) {
 		if round%trimEvery == 0 {
 			r.trim(ctx)
 		}
-		if !pause(ctx, time.Second) {
+		if retry.Sleep(ctx, time.Second) != nil {
 			return
 		}
 	}
@@ -168,7 +170,7 @@ func (r *run) measureLag(ctx context.Context) error {
 			r.backlog.Store(behind)
 		}
 	}
-	r.job.Watcher.Meter.Update(func(status *engines.StreamStatus) { status.Lag = lag })
+	r.job.Watcher.Meter.Update(func(status *streams.Stats) { status.Lag = lag })
 	return nil
 }
 
@@ -214,7 +216,7 @@ func (r *run) trim(ctx context.Context) {
 // its topic holds now.
 func (r *run) awaitEnd(ctx context.Context, l *leg) {
 	var goal map[int32]position
-	for ok := true; ok; ok = pause(ctx, 100*time.Millisecond) {
+	for ok := true; ok; ok = retry.Sleep(ctx, 100*time.Millisecond) == nil {
 		positions, err := r.admin.positions(ctx, l)
 		if err != nil {
 			continue // watch reports it.

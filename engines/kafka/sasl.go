@@ -27,22 +27,19 @@ import (
 	"github.com/onerow/onerow/engines"
 )
 
-func (c *Cluster) setSASL(settings map[string]string) (err error) {
-	isSet := false
-	for key, value := range settings {
-		isSet = isSet || strings.HasPrefix(key, "sasl.") && value != ""
-	}
-	if !isSet {
+func (c *Cluster) setSASL(connection Config) (err error) {
+	login := connection.SASL
+	if !login.isSet() {
 		return nil
 	}
 	var mechanism sasl.Mechanism
-	switch name := strings.ReplaceAll(strings.ToLower(cmp.Or(settings["sasl.mechanism"], "plain")), "_", "-"); name {
+	switch name := strings.ReplaceAll(strings.ToLower(cmp.Or(login.Mechanism, "plain")), "_", "-"); name {
 	case "oauthbearer":
-		mechanism, err = c.oauthMechanism(settings)
+		mechanism, err = c.oauthMechanism(login)
 	case "aws-msk-iam":
-		mechanism = c.awsMechanism(settings["sasl.profile"])
+		mechanism = c.awsMechanism(login.Profile)
 	default:
-		mechanism, err = passwordMechanism(name, settings["sasl.username"], settings["sasl.password"])
+		mechanism, err = passwordMechanism(name, login.Username, login.Password)
 	}
 	c.options = append(c.options, kgo.SASL(mechanism))
 	return err
@@ -64,15 +61,15 @@ func passwordMechanism(name, user, password string) (sasl.Mechanism, error) {
 }
 
 // oauthMechanism gets a token for each login, so one that has expired is replaced.
-func (c *Cluster) oauthMechanism(settings map[string]string) (sasl.Mechanism, error) {
-	file, endpoint := settings["sasl.token_file"], settings["sasl.token_url"]
+func (c *Cluster) oauthMechanism(login SASL) (sasl.Mechanism, error) {
+	file, endpoint := login.TokenFile, login.TokenURL
 	token := func() (string, error) { return c.readToken(file) }
 	if (file == "") == (endpoint == "") {
 		return nil, errors.New("oauthbearer needs either sasl.token_file, or sasl.token_url with client_id and client_secret.")
 	} else if endpoint != "" {
 		client := clientcredentials.Config{
-			TokenURL: endpoint, ClientID: settings["sasl.client_id"], ClientSecret: settings["sasl.client_secret"],
-			Scopes: splitList(settings["sasl.scope"]),
+			TokenURL: endpoint, ClientID: login.ClientID, ClientSecret: login.ClientSecret,
+			Scopes: login.Scope,
 		}
 		if parsed, err := url.Parse(endpoint); err != nil || parsed.Host == "" || client.ClientID == "" || client.ClientSecret == "" {
 			return nil, errors.New("sasl.token_url must be a URL, and needs client_id and client_secret beside it.")
@@ -81,7 +78,7 @@ func (c *Cluster) oauthMechanism(settings map[string]string) (sasl.Mechanism, er
 		token = func() (string, error) { return c.fetchToken(tokens) }
 	}
 	extensions := map[string]string{}
-	for _, extension := range splitList(settings["sasl.extensions"]) {
+	for _, extension := range login.Extensions {
 		name, value, isPair := strings.Cut(extension, "=")
 		if !isPair {
 			return nil, errors.New("sasl.extensions must be a list of name=value, such as [logicalCluster=lkc-1].")

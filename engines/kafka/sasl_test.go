@@ -91,9 +91,9 @@ func TestMSKLoginIsSignedWithTheProfilesCredentials(t *testing.T) {
 		response.SASLAuthBytes = []byte("{}")
 		return response, nil, true
 	})
-	cluster, err := NewCluster("msk", map[string]string{"brokers": broker.Addresses, "tls": "false", "sasl.mechanism": "AWS_MSK_IAM", "sasl.profile": "streams"})
+	cluster, err := clusterOf("msk", map[string]string{"brokers": broker.Addresses, "tls": "false", "sasl.mechanism": "AWS_MSK_IAM", "sasl.profile": "streams"})
 	require.NoError(t, err)
-	findings, err := cluster.Examine(t.Context(), nil)
+	findings, err := cluster.CheckAccess(t.Context(), nil)
 	require.NoError(t, err)
 	require.True(t, findings[0].OK, findings[0].Message)
 

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/internal/retry"
 )
 
 // The suffixes that make the names of a stream's own topics.
@@ -49,7 +50,7 @@ func (r *run) retry(ctx context.Context, step func(context.Context) error) error
 	defer cancel()
 	for {
 		err := step(ctx)
-		if err == nil || engines.KindOf(r.cluster.explain(err)) != "" || !pause(ctx, 200*time.Millisecond) {
+		if err == nil || engines.KindOf(r.cluster.explain(err)) != "" || retry.Sleep(ctx, 200*time.Millisecond) != nil {
 			return err
 		}
 	}

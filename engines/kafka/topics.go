@@ -16,8 +16,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/onerow/onerow/engines"
-	"github.com/onerow/onerow/engines/stream"
 	"github.com/onerow/onerow/internal/nearest"
+	"github.com/onerow/onerow/internal/retry"
+	"github.com/onerow/onerow/internal/stream"
 )
 
 const (
@@ -148,7 +149,7 @@ func (a *admin) ensure(ctx context.Context, wanted topic, settings map[string]st
 		return found, err
 	}
 	// The other brokers hear of it a moment later.
-	for pause(ctx, 50*time.Millisecond) {
+	for retry.Sleep(ctx, 50*time.Millisecond) == nil {
 		if found, err = a.describe(ctx, wanted.name); !isAny(err, kerr.UnknownTopicOrPartition, kerr.LeaderNotAvailable) {
 			return found, err
 		}
@@ -199,7 +200,7 @@ func (a *admin) grow(ctx context.Context, name string, partitions int32) error {
 		if err = errors.Join(err, grown.Error()); err != nil && !errors.Is(err, kerr.InvalidPartitions) { // Or it has them by now.
 			return fmt.Errorf("adding partitions to %s: %w", name, err)
 		}
-		if !pause(ctx, 100*time.Millisecond) {
+		if retry.Sleep(ctx, 100*time.Millisecond) != nil {
 			return ctx.Err()
 		}
 	}
@@ -210,16 +211,6 @@ func partitionsPhrase(partitions int32) string {
 		return ""
 	}
 	return fmt.Sprintf(" and %d partitions", partitions)
-}
-
-// pause waits, and reports whether ctx is still alive.
-func pause(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(duration):
-		return true
-	}
 }
 
 // position is how far a group has come in a partition. It is never before the partition's start.

@@ -9,7 +9,7 @@ import (
 
 // Backup implements engines.Engine. Rows that arrive after the copy and are then removed are in
 // the table of removed rows, so a backup that exists is left as it is.
-func (e *Engine) Backup(ctx context.Context, job engines.Job, _ engines.Findings, attempt engines.Attempt) (engines.Backup, error) {
+func (e *Engine) Backup(ctx context.Context, job engines.Job, _ engines.ScanResult, attempt engines.Attempt) (engines.Backup, error) {
 	return withSession(ctx, e, job.Table, func(s *session) (engines.Backup, error) {
 		s.runID, s.attempt = job.RunID, attempt
 		if err := s.fence(ctx, job.TableID); err != nil {

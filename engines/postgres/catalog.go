@@ -201,7 +201,7 @@ func (s *session) tableOf(ctx context.Context, tree []relation) (*table, error) 
 	}
 	attributes, err := s.typedAttributes(ctx, tree[0].OID)
 	return &table{
-		Description: engines.Description{Table: s.name.String(), Engine: "postgres", ID: tree[0].ID, Columns: columnsOf(attributes)},
+		Description: engines.Description{Table: s.name.String(), Engine: "postgres", Capabilities: Capabilities, ID: tree[0].ID, Columns: columnsOf(attributes)},
 		tree:        tree,
 		byOID:       byOID,
 		attributes:  attributes,

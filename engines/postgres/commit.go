@@ -106,8 +106,8 @@ func (s *session) fence(ctx context.Context, tableID string) error {
 }
 
 // committed fences the earlier attempts, and returns what one of them committed, or nil.
-func (s *session) committed(ctx context.Context, job engines.Job) (*engines.Removal, error) {
-	if err := s.fence(ctx, job.TableID); err != nil {
+func (s *session) committed(ctx context.Context, run engines.Run) (*engines.Removal, error) {
+	if err := s.fence(ctx, run.TableID); err != nil {
 		return nil, err
 	}
 	saved, err := s.saved()
@@ -131,12 +131,12 @@ func (s *session) committed(ctx context.Context, job engines.Job) (*engines.Remo
 		"Scan the table to see whether the duplicates are still there.", s.name, saved.Transaction)
 }
 
-// Settle implements engines.Engine. The server has already rolled back whatever was not committed.
-func (e *Engine) Settle(ctx context.Context, job engines.Job, attempt engines.Attempt) (*engines.Removal, error) {
-	e.sieves.take(job)
-	removal, err := withSession(ctx, e, job.Table, func(s *session) (*engines.Removal, error) {
-		s.runID, s.attempt = job.RunID, attempt
-		return s.committed(ctx, job)
+// Resolve implements engines.Engine. The server has already rolled back whatever was not committed.
+func (e *Engine) Resolve(ctx context.Context, run engines.Run, attempt engines.Attempt) (*engines.Removal, error) {
+	e.sieves.take(run)
+	removal, err := withSession(ctx, e, run.Table, func(s *session) (*engines.Removal, error) {
+		s.runID, s.attempt = run.RunID, attempt
+		return s.committed(ctx, run)
 	})
 	// No COMMIT is sent without a checkpoint, so that answer needs no server.
 	if attempt.Checkpoint() == "" {

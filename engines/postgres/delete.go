@@ -12,16 +12,16 @@ import (
 
 // Delete implements engines.Engine. It ranks and checks the guards anew in its own transaction,
 // so it needs nothing from the findings and is never Outdated.
-func (e *Engine) Delete(ctx context.Context, job engines.Job, _ engines.Findings, attempt engines.Attempt) (engines.Removal, error) {
+func (e *Engine) Delete(ctx context.Context, job engines.Job, _ engines.ScanResult, attempt engines.Attempt) (engines.Removal, error) {
 	return withSession(ctx, e, job.Table, func(s *session) (engines.Removal, error) {
 		s.runID, s.attempt = job.RunID, attempt
-		earlier, err := s.committed(ctx, job)
+		earlier, err := s.committed(ctx, job.Run)
 		if err != nil {
 			return engines.Removal{}, err
 		} else if earlier != nil {
 			return *earlier, nil
 		}
-		scanned := e.sieves.take(job)
+		scanned := e.sieves.take(job.Run)
 		removed, err := withPlan(ctx, s, job, changing, func(p *plan, ctx context.Context) (engines.Removal, error) {
 			return p.remove(ctx, scanned)
 		})

@@ -23,6 +23,9 @@ const (
 	oldestVersion  = 14
 )
 
+// Capabilities are those of every PostgreSQL connection.
+var Capabilities = engines.Capabilities{KeepsRemovedRows: true, ForeignKeys: true, RetentionDays: int(defaultUndoWindow / engines.Day)}
+
 // spiltPassword matches a URL whose password has a bare @ or /. Part of it would be read as the
 // host or the database, which errors name.
 var spiltPassword = regexp.MustCompile(`^\w+://[^?]*[@/][^?]*@`)

@@ -95,7 +95,7 @@ func explainConnect(ctx context.Context, config *pgx.ConnConfig, err error) erro
 	case lookedUp && lookup.IsNotFound:
 		return engines.Invalid.Errorf("The PostgreSQL host %q does not exist. Check the connection's URL.", config.Host)
 	case untrusted:
-		return engines.Invalid.Errorf("PostgreSQL at %s is not trusted: %v. Check the host and sslrootcert in the connection's URL.", where, certificate.Err)
+		return engines.Invalid.Errorf("PostgreSQL at %s is not trusted: %w. Check the host and sslrootcert in the connection's URL.", where, certificate.Err)
 	// The driver has no type for this one. With sslmode=prefer it is followed by the try without TLS.
 	case strings.HasSuffix(err.Error(), "server refused TLS connection"):
 		return engines.Invalid.Errorf("PostgreSQL at %s does not offer TLS. Turn it on there, or check sslmode in the connection's URL.", where)

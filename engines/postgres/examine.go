@@ -8,11 +8,11 @@ import (
 	"github.com/onerow/onerow/engines"
 )
 
-var _ engines.Examiner = (*Engine)(nil)
+var _ engines.Checker = (*Engine)(nil)
 
-// Examine implements engines.Examiner. It reads the server's catalog, and writes nothing.
-func (e *Engine) Examine(ctx context.Context, name *engines.TableName) ([]engines.Finding, error) {
-	var findings []engines.Finding
+// CheckAccess implements engines.Examiner. It reads the server's catalog, and writes nothing.
+func (e *Engine) CheckAccess(ctx context.Context, name *engines.TableName) ([]engines.Check, error) {
+	var findings []engines.Check
 	var named engines.TableName
 	if name != nil {
 		named = *name
@@ -33,20 +33,20 @@ func (e *Engine) Examine(ctx context.Context, name *engines.TableName) ([]engine
 		if engines.KindOf(err) == "" {
 			message += ". Check that the server is up, and the host and port in the connection's URL."
 		}
-		findings = append(findings, engines.Finding{Check: next, Message: message})
+		findings = append(findings, engines.Check{Name: next, Message: message})
 	}
 	return findings, ctx.Err()
 }
 
 // finding passes unless one of the warnings would refuse a run.
-func finding(check, passed string, warnings ...engines.Warning) engines.Finding {
+func finding(check, passed string, warnings ...engines.Warning) engines.Check {
 	if at := slices.IndexFunc(warnings, func(w engines.Warning) bool { return w.Refuses }); at >= 0 {
-		return engines.Finding{Check: check, Message: warnings[at].Message}
+		return engines.Check{Name: check, Message: warnings[at].Message}
 	}
-	return engines.Finding{Check: check, OK: true, Message: passed}
+	return engines.Check{Name: check, OK: true, Message: passed}
 }
 
-func (s *session) examineServer(ctx context.Context) ([]engines.Finding, error) {
+func (s *session) examineServer(ctx context.Context) ([]engines.Check, error) {
 	var role, database string
 	var readOnly bool
 	err := s.QueryRow(ctx, `SELECT current_user::text, current_database()::text, current_setting('transaction_read_only')::bool`).
@@ -54,15 +54,15 @@ func (s *session) examineServer(ctx context.Context) ([]engines.Finding, error) 
 	if err != nil {
 		return nil, err
 	}
-	findings := []engines.Finding{finding("connect", fmt.Sprintf("PostgreSQL %d, database %s, as %s.", s.version(), database, role))}
+	findings := []engines.Check{finding("connect", fmt.Sprintf("PostgreSQL %d, database %s, as %s.", s.version(), database, role))}
 	if readOnly && !engines.IsReadOnly(ctx) {
-		findings = append(findings, engines.Finding{Check: "write", Message: "The server is a standby, or the role's transactions " +
+		findings = append(findings, engines.Check{Name: "write", Message: "The server is a standby, or the role's transactions " +
 			"are read-only. Connect to the primary with a role that may write, or mark the connection read_only."})
 	}
 	return findings, nil
 }
 
-func (s *session) examineTable(ctx context.Context) ([]engines.Finding, error) {
+func (s *session) examineTable(ctx context.Context) ([]engines.Check, error) {
 	found, err := s.find(ctx)
 	if err != nil {
 		return nil, err
@@ -77,7 +77,7 @@ func (s *session) examineTable(ctx context.Context) ([]engines.Finding, error) {
 		unreadable = []engines.Warning{guard(WarnPrivileges, "This role needs USAGE ON SCHEMA %s and SELECT ON %s. Grant that, "+
 			"or connect as the table's owner.", quoteName(root.Schema), root.SQL)}
 	}
-	findings := []engines.Finding{finding("read", "All rows of "+root.SQL+" can be read.", unreadable...)}
+	findings := []engines.Check{finding("read", "All rows of "+root.SQL+" can be read.", unreadable...)}
 	if engines.IsReadOnly(ctx) || !root.MaySelect {
 		return findings, nil
 	}

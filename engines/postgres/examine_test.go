@@ -17,7 +17,7 @@ const examined = `CREATE SCHEMA crm; CREATE TABLE crm.people (id int, email text
 
 func (db database) examine(ctx context.Context, table string) (passed []string, failed map[string]string) {
 	db.t.Helper()
-	return enginetest.Examine(ctx, db.t, db.Engine(db.t), &engines.TableName{Connection: "db", Namespace: []string{"crm"}, Name: table})
+	return enginetest.CheckAccess(ctx, db.t, db.Engine(db.t), &engines.TableName{Connection: "db", Namespace: []string{"crm"}, Name: table})
 }
 
 func TestExaminingNamesEachMissingRightUntilARunWorks(t *testing.T) {
@@ -47,7 +47,7 @@ func TestExaminingAReadOnlyConnectionAsksOnlyForReading(t *testing.T) {
 	passed, failed := user.examine(engines.WithReadOnly(t.Context()), "people")
 	require.Equal(t, []string{"connect", "read"}, passed)
 	require.Empty(t, failed)
-	_, failed = enginetest.Examine(t.Context(), t, user.Engine(t), nil)
+	_, failed = enginetest.CheckAccess(t.Context(), t, user.Engine(t), nil)
 	require.Contains(t, failed["write"], "read_only")
 }
 

@@ -7,7 +7,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgtype"
 
-	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/engines/datatype"
+	"github.com/onerow/onerow/internal/expr"
 )
 
 // expression is the SQL for a value of a row. Its names come from the catalog, not from the user.
@@ -20,8 +21,8 @@ type expression struct {
 }
 
 var (
-	textType  = valueType{base: pgtype.TextOID, kind: engines.KindText, sortable: true, hashable: true}
-	jsonbType = valueType{base: pgtype.JSONBOID, kind: engines.KindJSON, sortable: true, hashable: true}
+	textType  = valueType{base: pgtype.TextOID, kind: datatype.Text, sortable: true, hashable: true}
+	jsonbType = valueType{base: pgtype.JSONBOID, kind: datatype.JSON, sortable: true, hashable: true}
 
 	escapeText = strings.NewReplacer(`'`, `''`, `\`, `\\`, "\t", `\t`, "\r", `\r`, "\n", `\n`, "\x00", `\000`)
 )
@@ -38,20 +39,20 @@ func quoteText(text string) string {
 func commas(items []string) string { return strings.Join(items, ", ") }
 
 // field follows a term's path through composite types and into JSON.
-func (t *table) field(term engines.Term) expression {
+func (t *table) field(term expr.Expr) expression {
 	var value expression
 	attributes := t.attributes
-	for i, name := range term.Path {
+	for i, name := range term.Source().Path {
 		found := attributes[slices.IndexFunc(attributes, func(a attribute) bool { return a.Name == name })]
 		if i > 0 {
 			found.SQL = "(" + value.sql + ")." + found.SQL
 		}
 		value, attributes = expression{sql: found.SQL, valueType: found.valueType, deterministic: found.Deterministic}, found.fields
 	}
-	if !term.InJSON() {
+	if !term.Source().InJSON() {
 		return value
 	}
-	return value.member(term.JSONPath, t.escapesJSON)
+	return value.member(term.Source().JSONPath, t.escapesJSON)
 }
 
 func (e expression) asText() expression {
@@ -66,16 +67,16 @@ func (e expression) asText() expression {
 }
 
 // key is the value that is compared for a term.
-func (t *table) key(term engines.Term) expression {
+func (t *table) key(term expr.Expr) expression {
 	field := t.field(term)
-	if len(term.Funcs) == 0 && field.sortable {
+	if !term.IsCall() && field.sortable {
 		return field
 	}
 	// Only the whole row has columns without equality, such as json. They match to the letter.
 	key := field.asText()
-	for _, function := range term.Funcs {
-		if function == engines.Trim {
-			key.sql = fmt.Sprintf("btrim(%s, %s)", key.sql, quoteText(engines.TrimmedCharacters))
+	for _, function := range term.Functions() {
+		if function == expr.Trim {
+			key.sql = fmt.Sprintf("btrim(%s, %s)", key.sql, quoteText(expr.TrimmedCharacters))
 		} else {
 			key.sql = fmt.Sprintf("%s(%s)", function, key.sql)
 		}
@@ -96,7 +97,7 @@ func (e expression) grouped() string {
 
 func (e expression) isNull() string {
 	// IS NULL is also true of a composite value whose fields are all NULL.
-	if e.kind == engines.KindStruct {
+	if e.kind == datatype.Struct {
 		return "num_nulls(" + e.sql + ") = 1"
 	}
 	return e.sql + " IS NULL"
@@ -108,69 +109,69 @@ func (e expression) isEmptyText() string {
 	switch {
 	case e.base == pgtype.JSONBOID:
 		return e.sql + ` = '""'`
-	case e.kind == engines.KindText:
+	case e.kind == datatype.Text:
 		return e.asText().sql + " = ''"
 	}
 	return ""
 }
 
 // order is the value that rows are ranked by. NaN would sort above every number, so it becomes NULL.
-func (t *table) order(term engines.Term) string {
+func (t *table) order(term expr.Expr) string {
 	field := t.field(term)
 	switch {
-	case len(term.Funcs) > 0:
+	case term.IsCall():
 		return field.asText().sql + ` COLLATE "C"`
-	case term.InJSON():
+	case term.Source().InJSON():
 		return field.sql + "::numeric"
-	case field.kind == engines.KindFloat || field.kind == engines.KindDecimal:
+	case field.kind == datatype.Float || field.kind == datatype.Decimal:
 		return "nullif(" + field.sql + ", 'NaN')"
 	}
 	return field.sql
 }
 
 // conditions renders a filter. Each value is written by literal, as a parameter or in quotes.
-func (t *table) conditions(filter []engines.Condition, literal func(string) string) []string {
-	return each(filter, func(condition engines.Condition) string {
-		field := t.field(condition.Term)
-		switch condition.Operator {
-		case engines.IsNull:
+func (t *table) conditions(filter []expr.Expr, literal func(string) string) []string {
+	return each(filter, func(condition expr.Expr) string {
+		field := t.field(condition.Operand())
+		switch condition.Op {
+		case expr.IsNull:
 			return field.isNull()
-		case engines.IsNotNull:
+		case expr.IsNotNull:
 			return "NOT (" + field.isNull() + ")"
 		}
-		if condition.Term.InJSON() {
+		if condition.Source().InJSON() {
 			return field.compareJSON(condition, literal)
 		}
-		return field.compare(condition.Operator, condition.Values, literal)
+		return field.compare(condition.Op, condition.Literals(), literal)
 	})
 }
 
-func (e expression) compare(operator engines.Operator, literals []engines.Literal, literal func(string) string) string {
-	values := commas(each(literals, func(value engines.Literal) string { return literal(value.Text) + e.castFor(value) }))
+func (e expression) compare(operator expr.Op, literals []expr.Literal, literal func(string) string) string {
+	values := commas(each(literals, func(value expr.Literal) string { return literal(value.Text) + e.castFor(value) }))
 	if e.enum != "" {
 		e.sql += "::" + e.enum
 	}
 	switch {
-	case e.extension != "" && operator == engines.In:
+	case e.extension != "" && operator == expr.In:
 		return fmt.Sprintf("%s OPERATOR(%s.=) ANY (ARRAY[%s])", e.sql, e.extensionSchema, values)
-	case e.extension != "" && operator == engines.NotIn:
+	case e.extension != "" && operator == expr.NotIn:
 		return fmt.Sprintf("%s OPERATOR(%s.<>) ALL (ARRAY[%s])", e.sql, e.extensionSchema, values)
 	case e.extension != "":
 		return fmt.Sprintf("%s OPERATOR(%s.%s) %s", e.sql, e.extensionSchema, operator, values)
-	case operator == engines.In || operator == engines.NotIn:
+	case operator == expr.In || operator == expr.NotIn:
 		values = "(" + values + ")"
 	}
 	return fmt.Sprintf("%s %s %s", e.sql, operator, values)
 }
 
 // castFor leaves a value to take the column's type where it fits, so that partitions are pruned.
-func (e expression) castFor(value engines.Literal) string {
+func (e expression) castFor(value expr.Literal) string {
 	switch {
 	case e.extension != "":
 		return "::" + e.extension
-	case e.kind == engines.KindDate:
+	case e.kind == datatype.Date:
 		return "::timestamp"
-	case e.kind != engines.KindInteger:
+	case e.kind != datatype.Integer:
 		return ""
 	case strings.ContainsAny(value.Text, ".eE") || !value.Number.Num().IsInt64():
 		return "::numeric"
@@ -179,19 +180,19 @@ func (e expression) castFor(value engines.Literal) string {
 }
 
 // compareJSON holds a field against the literals of its own kind.
-func (e expression) compareJSON(condition engines.Condition, literal func(string) string) string {
+func (e expression) compareJSON(condition expr.Expr, literal func(string) string) string {
 	var tests []string
 	for _, as := range []struct {
-		kind      engines.Kind
+		kind      datatype.Kind
 		name, sql string
 	}{
-		{engines.KindDecimal, "number", e.sql + "::numeric"},
-		{engines.KindBoolean, "boolean", e.sql + "::boolean"},
-		{engines.KindText, "string", e.asText().sql + ` COLLATE "C"`},
+		{datatype.Decimal, "number", e.sql + "::numeric"},
+		{datatype.Boolean, "boolean", e.sql + "::boolean"},
+		{datatype.Text, "string", e.asText().sql + ` COLLATE "C"`},
 	} {
-		values := slices.DeleteFunc(slices.Clone(condition.Values), func(value engines.Literal) bool { return value.Kind != as.kind })
+		values := slices.DeleteFunc(condition.Literals(), func(value expr.Literal) bool { return value.Kind != as.kind })
 		if len(values) > 0 {
-			test := expression{sql: as.sql}.compare(condition.Operator, values, func(text string) string { return literal(e.spell(text)) })
+			test := expression{sql: as.sql}.compare(condition.Op, values, func(text string) string { return literal(e.spell(text)) })
 			tests = append(tests, fmt.Sprintf("WHEN '%s' THEN %s", as.name, test))
 		}
 	}

@@ -100,7 +100,7 @@ func (db database) deduplicate(options ...option) *enginetest.Driver {
 	return driver
 }
 
-func (db database) preview(options ...option) engines.Findings {
+func (db database) preview(options ...option) engines.ScanResult {
 	db.t.Helper()
 	found, err := enginetest.Preview(db.t.Context(), db.Engine(db.t), action(options...), 0)
 	require.NoError(db.t, err)

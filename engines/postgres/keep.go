@@ -31,7 +31,7 @@ func undoWindow(action engines.Action) (keeps bool, window time.Duration) {
 }
 
 // planUndo sets whether the run can be undone, and adds the guards against keeping its rows.
-func (p *plan) planUndo(ctx context.Context, found *engines.Findings) error {
+func (p *plan) planUndo(ctx context.Context, found *engines.ScanResult) error {
 	action := p.job.Action
 	found.Reversible, found.KeptFor = undoWindow(action)
 	if !found.Reversible || found.RowsToRemove == 0 {

@@ -35,7 +35,7 @@ func (db database) deduplicateAfter(passed time.Duration, options ...option) *en
 
 func (db database) tryVacuum(ctx context.Context, passed time.Duration, request engines.Vacuum, journal *enginetest.Journal) (engines.Cleanup, error) {
 	driver := db.start()
-	job := engines.VacuumJob{Vacuum: request, Table: driver.Job.Table, TableID: driver.Job.TableID, RunID: driver.Job.RunID, Now: time.Now().Add(passed)}
+	job := engines.VacuumJob{Vacuum: request, Run: driver.Job.Run, Now: time.Now().Add(passed)}
 	return driver.Engine.(engines.Vacuumer).Vacuum(ctx, job, journal.Attempt())
 }
 
@@ -208,7 +208,7 @@ func TestRunsThatShareAShortIDKeepTheirRowsApart(t *testing.T) {
 	}
 	db.requireRows("SELECT count(*) FROM "+drivers[1].Backup.Table.Name, "5")
 	undo := func(id string) error {
-		job := engines.UndoJob{Table: drivers[0].Job.Table, TableID: drivers[0].Job.TableID, RunID: enginetest.NewRunID(), Undoes: id}
+		job := engines.UndoJob{Run: engines.Run{Table: drivers[0].Job.Table, TableID: drivers[0].Job.TableID, RunID: enginetest.NewRunID()}, Undoes: id}
 		_, err := drivers[0].Engine.Undo(t.Context(), job, new(enginetest.Journal).Attempt())
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/internal/budget"
 )
 
 // address is where a row lies. A ctid repeats across partitions, so it includes the tableoid.
@@ -76,10 +77,10 @@ type pairList struct {
 }
 
 // claim takes as much as the allowance can spare. The smallest list is had even when it cannot.
-func claim(memory *engines.Memory) (size int64, release func()) {
+func claim(memory *budget.Memory) (size int64, release func()) {
 	for size = min(largestList, memory.Limit()/4); size > smallestList; size /= 2 {
-		if memory.Take(size) {
-			return size, func() { memory.Return(size) }
+		if memory.TryAcquire(size) {
+			return size, func() { memory.Release(size) }
 		}
 	}
 	return smallestList, func() {}

@@ -10,6 +10,8 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/internal/expr"
+	"github.com/onerow/onerow/internal/rules"
 )
 
 // plan is a job bound to its table, within one transaction.
@@ -18,7 +20,7 @@ type plan struct {
 
 	table *table
 	job   engines.Job
-	rule  engines.Rule
+	rule  rules.Rule
 	keys  []expression
 	// filter holds the conditions of "where", and filterArgs their parameters.
 	filter     []string
@@ -40,7 +42,7 @@ func withPlan[T any](ctx context.Context, s *session, job engines.Job, access ac
 }
 
 func (s *session) bind(ctx context.Context, job engines.Job, table *table) (*plan, error) {
-	rule, err := job.Bind(table.Description)
+	rule, err := rules.Bind(job, table.Description)
 	if err != nil {
 		return nil, err
 	}
@@ -86,8 +88,8 @@ func (p *plan) hasEmptyKey() string {
 // readingRows runs work without the indexes that could hide a duplicate. An index on other
 // columns may still serve the filter, or a nightly window would read the whole table.
 func (p *plan) readingRows(ctx context.Context, work func() error, alsoOff ...string) error {
-	filtersKey := slices.ContainsFunc(p.rule.Filter, func(condition engines.Condition) bool {
-		return slices.ContainsFunc(p.rule.Keys, func(key engines.Term) bool { return key.Path[0] == condition.Term.Path[0] })
+	filtersKey := slices.ContainsFunc(p.rule.Filter, func(condition expr.Expr) bool {
+		return slices.ContainsFunc(p.rule.Keys, func(key expr.Expr) bool { return key.Source().Path[0] == condition.Source().Path[0] })
 	})
 	off := slices.Concat(indexScans, alsoOff)
 	if len(p.filter) > 0 && !filtersKey {

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/internal/expr"
 )
 
 // group is the rows of one key.
@@ -100,7 +101,7 @@ func (p *plan) rank(ctx context.Context, sieve sieve, stats engines.Stats) (*ran
 	return nil, err
 }
 
-func isJSONNumber(term engines.Term) bool { return term.InJSON() && len(term.Funcs) == 0 }
+func isJSONNumber(term expr.Expr) bool { return term.Source().InJSON() && !term.IsCall() }
 
 // rankSQL lists each key's rows together, the survivor first. The inner sort breaks ties by
 // position, so that a preview and the run choose alike. The window needs no sort of its own, and

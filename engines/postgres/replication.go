@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/engines/datatype"
 )
 
 // generatedIdentitySince is the version from which a replica identity's generated columns must be published.
@@ -245,7 +246,7 @@ func (c *replicationCheck) advise(replicated replicatedTable, top *table) {
 	case !sent.Primary:
 		for _, column := range c.incomparable(top) {
 			newType := "text"
-			if column.kind == engines.KindJSON {
+			if column.kind == datatype.JSON {
 				newType = "jsonb"
 			}
 			c.onBothSides(fmt.Sprintf("ALTER TABLE %s ALTER %s TYPE %s;", top.root().SQL, column.SQL, newType))

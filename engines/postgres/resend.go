@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/engines/datatype"
+	"github.com/onerow/onerow/internal/expr"
 )
 
 // checkSharedIdentities finds the rows that stay and have a loser's replica identity, as a corrupt
@@ -48,7 +50,7 @@ func (p *plan) identityGroups(ctx context.Context) (map[uint64][]identityGroup, 
 		var identity []expression
 		for _, column := range read.attributes {
 			if slices.Contains(table.sent.Key, column.SQL) {
-				identity = append(identity, read.field(engines.Term{Path: []string{column.Name}}))
+				identity = append(identity, read.field(expr.Whole(datatype.Column{Name: column.Name})))
 			}
 		}
 		group := identityGroup{from: read.root().own(), columns: commas(table.sent.Key), hash: hashSQL(identity)}

@@ -12,8 +12,8 @@ import (
 // Scan implements engines.Engine. A preview writes nothing, so it also works on a standby.
 //
 // Only a preview counts ties. In a run that is left to Delete, which ranks the rows anyway.
-func (e *Engine) Scan(ctx context.Context, job engines.Job, attempt engines.Attempt) (engines.Findings, error) {
-	return withSession(ctx, e, job.Table, func(s *session) (engines.Findings, error) {
+func (e *Engine) Scan(ctx context.Context, job engines.Job, attempt engines.Attempt) (engines.ScanResult, error) {
+	return withSession(ctx, e, job.Table, func(s *session) (engines.ScanResult, error) {
 		s.runID, s.attempt = job.RunID, attempt
 		found, err := withPlan(ctx, s, job, reading, (*plan).scan)
 		// No Delete follows to drop them.
@@ -24,56 +24,56 @@ func (e *Engine) Scan(ctx context.Context, job engines.Job, attempt engines.Atte
 	})
 }
 
-func (p *plan) scan(ctx context.Context) (engines.Findings, error) {
+func (p *plan) scan(ctx context.Context) (engines.ScanResult, error) {
 	if err := faults.At(ctx, faults.Scanning); err != nil {
-		return engines.Findings{}, err
+		return engines.ScanResult{}, err
 	}
 	// A run that sees no duplicates ends before the guards, and must not if rows are hidden.
 	if err := p.refuseHidden(p.table.tree...); err != nil && !p.job.Preview {
-		return engines.Findings{}, err
+		return engines.ScanResult{}, err
 	}
 	references, err := p.references(ctx)
 	if err != nil {
-		return engines.Findings{}, err
+		return engines.ScanResult{}, err
 	}
 	// Delete checks the references too, but by then a backup would have been made in vain.
 	ranks := p.job.Preview || p.job.Action.Backup && len(references) > 0
 	byValue := !ranks && p.bytesAreEquality()
 	sieve, stats, err := p.sift(ctx, byValue)
 	if err != nil {
-		return engines.Findings{}, err
+		return engines.ScanResult{}, err
 	}
 	if !p.job.Preview {
-		p.engine.sieves.put(p.job, sieve)
+		p.engine.sieves.put(p.job.Run, sieve)
 	}
 	if ranks {
 		return p.scanByRanking(ctx, sieve, stats, references)
 	}
 	if !byValue {
 		if stats, err = p.tally(ctx, sieve, stats); err != nil {
-			return engines.Findings{}, err
+			return engines.ScanResult{}, err
 		}
 	}
 	return p.findings(ctx, stats)
 }
 
-func (p *plan) scanByRanking(ctx context.Context, sieve sieve, stats engines.Stats, references []*reference) (engines.Findings, error) {
+func (p *plan) scanByRanking(ctx context.Context, sieve sieve, stats engines.Stats, references []*reference) (engines.ScanResult, error) {
 	ranked, err := p.rank(ctx, sieve, stats)
 	if err != nil {
-		return engines.Findings{}, err
+		return engines.ScanResult{}, err
 	}
 	defer ranked.pairs.close()
 	found, err := p.judge(ctx, ranked, references)
 	if err != nil {
-		return engines.Findings{}, err
+		return engines.ScanResult{}, err
 	}
 	found.Samples, err = p.samples(ctx, ranked.worst)
 	return found, err
 }
 
 // findings has every warning that does not depend on which rows lose.
-func (p *plan) findings(ctx context.Context, stats engines.Stats) (engines.Findings, error) {
-	found := p.rule.Findings(stats)
+func (p *plan) findings(ctx context.Context, stats engines.Stats) (engines.ScanResult, error) {
+	found := p.rule.NewScanResult(stats)
 	found.Warnings = append(found.Warnings, hiddenRows(p.table.tree...)...)
 	if err := p.planUndo(ctx, &found); err != nil || stats.RowsToRemove == 0 {
 		return found, err
@@ -84,7 +84,7 @@ func (p *plan) findings(ctx context.Context, stats engines.Stats) (engines.Findi
 }
 
 // judge has all of the warnings.
-func (p *plan) judge(ctx context.Context, ranked *ranking, references []*reference) (engines.Findings, error) {
+func (p *plan) judge(ctx context.Context, ranked *ranking, references []*reference) (engines.ScanResult, error) {
 	found, err := p.findings(ctx, ranked.stats)
 	if err != nil || ranked.stats.RowsToRemove == 0 {
 		return found, err

@@ -122,14 +122,14 @@ func TestACommitIsResolvedAfterTheServerCrashes(t *testing.T) {
 			return enginetest.ErrInjected
 		}), driver.Job, driver.Found, driver.Journal.Attempt())
 		enginetest.RequireKind(t, "", err)
-		enginetest.RequireKind(t, "", driver.Settle(t.Context()), "Cannot reach PostgreSQL")
+		enginetest.RequireKind(t, "", driver.Resolve(t.Context()), "Cannot reach PostgreSQL")
 
 		server.Restart(t)
 		// These take the ids that the crash may have freed.
 		for range 5 {
 			db.exec("SELECT pg_current_xact_id()")
 		}
-		require.NoError(t, driver.Settle(t.Context()))
+		require.NoError(t, driver.Resolve(t.Context()))
 		require.Equal(t, point == faults.AfterCommit, driver.Removal != nil)
 		db.requirePeople(left)
 
@@ -174,7 +174,7 @@ func TestALoginThatSetsItsRoleCanEndItsFrozenAttempt(t *testing.T) {
 	login, _ := db.as(`GRANT ` + owner + ` TO ROLE; ALTER USER ROLE SET role = ` + owner)
 	driver := login.start()
 	wake := enginetest.Freeze(t, faults.BeforeCommit, func(ctx context.Context) error {
-		_, err := driver.Engine.Delete(ctx, driver.Job, engines.Findings{}, driver.Journal.Attempt())
+		_, err := driver.Engine.Delete(ctx, driver.Job, engines.ScanResult{}, driver.Journal.Attempt())
 		return err
 	})
 	require.NoError(t, driver.Finish(t.Context()))

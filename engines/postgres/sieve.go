@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/engines/datatype"
 	"github.com/onerow/onerow/internal/faults"
 )
 
@@ -40,9 +41,9 @@ func hashSQL(keys []expression) string {
 			hashes = append(hashes, fmt.Sprintf("coalesce(%s(%s, %d), 0)", function, key.grouped(), i+1))
 		}
 		switch {
-		case key.kind == engines.KindInteger:
+		case key.kind == datatype.Integer:
 			direct("hashint8extended")
-		case key.kind == engines.KindUUID:
+		case key.kind == datatype.UUID:
 			direct("uuid_hash_extended")
 		case key.plainText():
 			direct("hashtextextended")
@@ -58,7 +59,7 @@ func hashSQL(keys []expression) string {
 
 // isOneInteger tells the commonest key, whose hash is simple enough for both sides to compute.
 func isOneInteger(keys []expression) bool {
-	return len(keys) == 1 && keys[0].kind == engines.KindInteger
+	return len(keys) == 1 && keys[0].kind == datatype.Integer
 }
 
 func (p *plan) hashSignature() string {
@@ -106,21 +107,21 @@ type shelvedSieve struct {
 	run string
 }
 
-func runOf(job engines.Job) string { return job.RunID + " " + job.TableID }
+func runOf(run engines.Run) string { return run.RunID + " " + run.TableID }
 
-func (s *sieveShelf) put(job engines.Job, sieve sieve) {
+func (s *sieveShelf) put(run engines.Run, sieve sieve) {
 	const mostKept = 4
-	s.take(job)
+	s.take(run)
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	s.kept = append(slices.Delete(s.kept, 0, max(0, len(s.kept)-mostKept+1)), shelvedSieve{sieve, runOf(job)})
+	s.kept = append(slices.Delete(s.kept, 0, max(0, len(s.kept)-mostKept+1)), shelvedSieve{sieve, runOf(run)})
 }
 
 // take returns the zero sieve if the run has none here.
-func (s *sieveShelf) take(job engines.Job) (found sieve) {
+func (s *sieveShelf) take(run engines.Run) (found sieve) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if at := slices.IndexFunc(s.kept, func(kept shelvedSieve) bool { return kept.run == runOf(job) }); at >= 0 {
+	if at := slices.IndexFunc(s.kept, func(kept shelvedSieve) bool { return kept.run == runOf(run) }); at >= 0 {
 		found = s.kept[at].sieve
 		s.kept = slices.Delete(s.kept, at, at+1)
 	}

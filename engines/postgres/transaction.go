@@ -3,7 +3,6 @@ package postgres
 import (
 	"context"
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"sync"
 	"time"
@@ -11,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/internal/retry"
 )
 
 const (
@@ -32,6 +32,9 @@ var (
 	// This lock admits other writers, and keeps out VACUUM, DDL and a second run.
 	changing = access{"READ WRITE", "SHARE UPDATE EXCLUSIVE"}
 )
+
+// conflictBackoff is the wait after another writer has changed one of the rows.
+var conflictBackoff = retry.Backoff{First: 10 * time.Millisecond, Longest: 2500 * time.Millisecond}
 
 // transact runs work on one snapshot of the locked table, and starts again when it has lost a
 // lock or a race. What work does not commit is rolled back.
@@ -57,7 +60,7 @@ func (s *session) transact(ctx context.Context, tableID string, access access, w
 				return engines.Failed.Errorf("%s: other writers changed the rows in question during each of %d tries. "+
 					"Use --where to leave out the rows that are still being updated.", s.name, conflicts)
 			}
-			pause = rand.N(10 * time.Millisecond << min(conflicts, 9))
+			pause = conflictBackoff.Delay(conflicts)
 			s.doing("starting again, since another writer changed one of the rows")
 		case isUnstorableJSON(code) && !s.escapesJSON:
 			s.escapesJSON = true
@@ -65,10 +68,8 @@ func (s *session) transact(ctx context.Context, tableID string, access access, w
 			return err
 		}
 		s.leavesBusyKeys = conflicts >= triesForAllKeys || waited >= s.engine.patience/4
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := retry.Sleep(ctx, pause); err != nil {
+			return err
 		}
 	}
 }
@@ -153,9 +154,7 @@ const blockerSQL = `
 func (w *blockerWatch) follow(ctx context.Context, s *session) {
 	var conn *pgx.Conn
 	for blocked := false; ; {
-		select {
-		case <-time.After(watchInterval):
-		case <-ctx.Done():
+		if retry.Sleep(ctx, watchInterval) != nil {
 			return
 		}
 		if conn == nil {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgtype"
 
-	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/engines/datatype"
 )
 
 // attribute is a column, or a field of a composite type.
@@ -29,7 +29,7 @@ func (a attribute) equatesDifferentValues() bool { return a.loose || !a.Determin
 // valueType is what matters about a type, with domains looked through.
 type valueType struct {
 	base uint32
-	kind engines.Kind
+	kind datatype.Kind
 	// sortable types have an equality, and hashable ones a 64-bit hash that agrees with it.
 	sortable, hashable bool
 	// extension names a text type such as citext, whose operators may lie outside search_path.
@@ -41,21 +41,21 @@ type valueType struct {
 	fields []attribute
 }
 
-var builtinKinds = map[uint32]engines.Kind{
-	pgtype.BoolOID: engines.KindBoolean,
-	pgtype.Int2OID: engines.KindInteger, pgtype.Int4OID: engines.KindInteger, pgtype.Int8OID: engines.KindInteger,
-	pgtype.Float4OID: engines.KindFloat, pgtype.Float8OID: engines.KindFloat,
-	pgtype.NumericOID: engines.KindDecimal, pgtype.DateOID: engines.KindDate,
-	pgtype.TimestampOID: engines.KindTimestamp, pgtype.TimestamptzOID: engines.KindTimestampTZ,
-	pgtype.TextOID: engines.KindText, pgtype.VarcharOID: engines.KindText, pgtype.BPCharOID: engines.KindText,
-	pgtype.UUIDOID: engines.KindUUID, pgtype.JSONOID: engines.KindJSON, pgtype.JSONBOID: engines.KindJSON,
+var builtinKinds = map[uint32]datatype.Kind{
+	pgtype.BoolOID: datatype.Boolean,
+	pgtype.Int2OID: datatype.Integer, pgtype.Int4OID: datatype.Integer, pgtype.Int8OID: datatype.Integer,
+	pgtype.Float4OID: datatype.Float, pgtype.Float8OID: datatype.Float,
+	pgtype.NumericOID: datatype.Decimal, pgtype.DateOID: datatype.Date,
+	pgtype.TimestampOID: datatype.Timestamp, pgtype.TimestamptzOID: datatype.TimestampTZ,
+	pgtype.TextOID: datatype.Text, pgtype.VarcharOID: datatype.Text, pgtype.BPCharOID: datatype.Text,
+	pgtype.UUIDOID: datatype.UUID, pgtype.JSONOID: datatype.JSON, pgtype.JSONBOID: datatype.JSON,
 }
 
 func (v valueType) plainText() bool { return v.base == pgtype.TextOID || v.base == pgtype.VarcharOID }
 
 // fixedWidth types take at most 16 bytes, and are equal exactly if those are.
 func (v valueType) fixedWidth() bool {
-	return v.kind.IsTime() || v.kind == engines.KindInteger || v.kind == engines.KindUUID || v.kind == engines.KindBoolean
+	return v.kind.IsTime() || v.kind == datatype.Integer || v.kind == datatype.UUID || v.kind == datatype.Boolean
 }
 
 func (s *session) attributes(ctx context.Context, relationOID uint32) ([]attribute, error) {
@@ -93,7 +93,7 @@ func (s *session) valueType(ctx context.Context, oid uint32) (valueType, error) 
 		return valueType{base: oid, kind: kind, sortable: oid != pgtype.JSONOID, hashable: oid != pgtype.JSONOID}, nil
 	}
 	var (
-		found                   = valueType{base: oid, kind: engines.KindOther, loose: oid == pgtype.IntervalOID}
+		found                   = valueType{base: oid, kind: datatype.Other, loose: oid == pgtype.IntervalOID}
 		sort, schema, name      string
 		extensionText           bool
 		inner, compositeColumns uint32
@@ -104,15 +104,15 @@ func (s *session) valueType(ctx context.Context, oid uint32) (valueType, error) 
 	case sort == "d":
 		return s.valueType(ctx, inner)
 	case sort == "e":
-		found.kind, found.enum = engines.KindText, name
+		found.kind, found.enum = datatype.Text, name
 	case sort == "c":
-		found.kind = engines.KindStruct
+		found.kind = datatype.Struct
 		found.fields, err = s.typedAttributes(ctx, compositeColumns)
 		found.sortable = !slices.ContainsFunc(found.fields, func(field attribute) bool { return !field.sortable })
 		found.hashable = !slices.ContainsFunc(found.fields, func(field attribute) bool { return !field.hashable })
 		found.loose = slices.ContainsFunc(found.fields, attribute.equatesDifferentValues)
 	case extensionText:
-		found.kind, found.extension, found.extensionSchema, found.loose = engines.KindText, name, schema, true
+		found.kind, found.extension, found.extensionSchema, found.loose = datatype.Text, name, schema, true
 	case inner != 0:
 		var element valueType
 		element, err = s.valueType(ctx, inner)
@@ -121,10 +121,10 @@ func (s *session) valueType(ctx context.Context, oid uint32) (valueType, error) 
 	return found, err
 }
 
-func columnsOf(attributes []attribute) []engines.Column {
-	var columns []engines.Column
+func columnsOf(attributes []attribute) []datatype.Column {
+	var columns []datatype.Column
 	for _, a := range attributes {
-		columns = append(columns, engines.Column{
+		columns = append(columns, datatype.Column{
 			Name: a.Name, Type: a.TypeName, Kind: a.kind, NoEquality: !a.sortable, Fields: columnsOf(a.fields),
 		})
 	}

@@ -10,6 +10,8 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/internal/expr"
+	"github.com/onerow/onerow/internal/rules"
 )
 
 // Undo implements engines.Engine. The table of removed rows stays, with a note that it was undone.
@@ -122,7 +124,7 @@ func (r *restoration) witnessSQL(ctx context.Context, kept *record, holder relat
 		return "", err
 	}
 	action := engines.Action{Table: r.name.String(), Keys: kept.Keys, Except: kept.Except}
-	rule, err := engines.Job{Action: action, TableID: removed.ID}.Bind(removed.Description)
+	rule, err := rules.BindAction(action, removed.Description)
 	if err != nil {
 		return "", r.refuse("%s no longer has the run's key.", holder.SQL)
 	}
@@ -132,7 +134,7 @@ func (r *restoration) witnessSQL(ctx context.Context, kept *record, holder relat
 	for _, column := range removed.attributes {
 		now := kept.Parts[0].find(column.Name, r.table.attributes)
 		switch {
-		case !slices.ContainsFunc(rule.Keys, func(key engines.Term) bool { return key.Path[0] == column.Name }):
+		case !slices.ContainsFunc(rule.Keys, func(key expr.Expr) bool { return key.Source().Path[0] == column.Name }):
 		case now == nil:
 			return "", r.refuse("the key column %s has been dropped, so an erased key could return unseen.", column.SQL)
 		default:

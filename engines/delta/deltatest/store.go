@@ -17,6 +17,7 @@ import (
 	"github.com/onerow/onerow/engines/delta"
 	"github.com/onerow/onerow/engines/enginetest"
 	"github.com/onerow/onerow/engines/internal/arrowrows"
+	"github.com/onerow/onerow/internal/budget"
 	"github.com/onerow/onerow/internal/testbed"
 )
 
@@ -115,7 +116,7 @@ func (s *Store) Engine(t testing.TB) engines.Engine {
 	t.Helper()
 	config := delta.Config{Name: "test", Root: s.Root, Storage: s.options.Storage, AllowS3Writes: true}
 	engine, err := delta.Open(t.Context(), config, engines.Resources{
-		Memory:     engines.NewMemory(cmp.Or(s.options.MemoryLimit, 1<<30)),
+		Memory:     budget.NewMemory(cmp.Or(s.options.MemoryLimit, 1<<30)),
 		ScratchDir: t.TempDir(), StateDir: s.state, SplitRows: s.options.SplitRows,
 	})
 	require.NoError(t, err)

@@ -18,6 +18,7 @@ import (
 	"github.com/onerow/onerow/engines/enginetest"
 	"github.com/onerow/onerow/engines/iceberg"
 	"github.com/onerow/onerow/engines/internal/arrowrows"
+	"github.com/onerow/onerow/internal/budget"
 	"github.com/onerow/onerow/internal/testbed"
 )
 
@@ -104,7 +105,7 @@ func (s *Store) Run(t testing.TB, table engines.TableName, code string) {
 func (s *Store) Engine(t testing.TB) engines.Engine {
 	t.Helper()
 	engine, err := iceberg.Open(t.Context(), iceberg.Config{Name: "test", Catalog: s.options.Catalog}, engines.Resources{
-		Memory:     engines.NewMemory(cmp.Or(s.options.MemoryLimit, 1<<30)),
+		Memory:     budget.NewMemory(cmp.Or(s.options.MemoryLimit, 1<<30)),
 		ScratchDir: t.TempDir(), StateDir: s.state, SplitRows: s.options.SplitRows,
 	})
 	require.NoError(t, err)

@@ -6,25 +6,25 @@ import (
 	"unicode/utf8"
 	"unsafe"
 
-	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/internal/expr"
 )
 
-// derive applies a column's JSON path and functions to the text that read returns.
-func derive(column Column, read readFunc) readFunc {
+// Derive applies a column's JSON path and functions to the text that read returns.
+func Derive(column Column, read ReadFunc) ReadFunc {
 	if len(column.JSONPath) > 0 {
 		read = mapText(read, newJSONField(column).appendValue)
 	}
 	for _, function := range column.Funcs {
 		switch function {
-		case engines.Lower:
+		case expr.Lower:
 			read = mapText(read, changeCase(unicode.ToLower))
-		case engines.Upper:
+		case expr.Upper:
 			read = mapText(read, changeCase(unicode.ToUpper))
-		case engines.Trim:
+		case expr.Trim:
 			read = mapText(read, func(to, text []byte) ([]byte, bool, error) {
-				return append(to, bytes.Trim(text, engines.TrimmedCharacters)...), true, nil
+				return append(to, bytes.Trim(text, expr.TrimmedCharacters)...), true, nil
 			})
-		case engines.AsText:
+		case expr.AsText:
 			// Text already sorts by its bytes.
 		}
 	}
@@ -34,7 +34,7 @@ func derive(column Column, read readFunc) readFunc {
 // textFunc appends what it makes of a text, or reports that the result is NULL.
 type textFunc func(to, text []byte) (_ []byte, present bool, err error)
 
-func mapText(read readFunc, change textFunc) readFunc {
+func mapText(read ReadFunc, change textFunc) ReadFunc {
 	var result Vector
 	var text []byte
 	return func(rows int) (*Vector, error) {
@@ -42,7 +42,7 @@ func mapText(read readFunc, change textFunc) readFunc {
 		if err != nil {
 			return nil, err
 		}
-		result.reset()
+		result.Reset()
 		result.Unreadable = append(result.Unreadable[:0], source.Unreadable...)
 		for row := range rows {
 			present := !source.IsNull(row)
@@ -77,5 +77,8 @@ func changeCase(change func(rune) rune) textFunc {
 	}
 }
 
-// asString spares a copy. The result must not outlive the bytes.
-func asString(text []byte) string { return unsafe.String(unsafe.SliceData(text), len(text)) }
+// AsString spares a copy. The result must not outlive the bytes.
+func AsString(text []byte) string { return unsafe.String(unsafe.SliceData(text), len(text)) }
+
+// ReadFunc returns a column's next rows.
+type ReadFunc func(rows int) (*Vector, error)

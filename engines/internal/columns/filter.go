@@ -8,13 +8,15 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 	"github.com/google/uuid"
 
-	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/engines/datatype"
+	"github.com/onerow/onerow/internal/expr"
+	"github.com/onerow/onerow/internal/jsonkey"
 )
 
-// Condition is an engines.Condition, ready to test a column's values.
+// Condition is an expr.Expr, ready to test a column's values.
 type Condition struct {
 	Column   Column
-	Operator engines.Operator
+	Operator expr.Op
 	// literals are sorted. Those of IN and NOT IN are all exact.
 	literals []literal
 }
@@ -35,11 +37,11 @@ func (l literal) compareTo(value Value) int {
 }
 
 // Condition prepares a bound condition for this schema's files.
-func (s Schema) Condition(bound engines.Condition) Condition {
-	condition := Condition{Column: s.Column(bound.Term), Operator: bound.Operator}
-	for _, value := range bound.Values {
+func (s Schema) Condition(bound expr.Expr) Condition {
+	condition := Condition{Column: s.Column(bound.Operand()), Operator: bound.Op}
+	for _, value := range bound.Literals() {
 		typed := typedLiteral(value, condition.Column)
-		if typed.beyond == 0 || bound.Operator != engines.In && bound.Operator != engines.NotIn {
+		if typed.beyond == 0 || bound.Op != expr.In && bound.Op != expr.NotIn {
 			condition.literals = append(condition.literals, typed)
 		}
 	}
@@ -47,16 +49,16 @@ func (s Schema) Condition(bound engines.Condition) Condition {
 	return condition
 }
 
-func typedLiteral(value engines.Literal, column Column) literal {
+func typedLiteral(value expr.Literal, column Column) literal {
 	as := column.Path.Leaf().Type
-	truth := boolAsInt(value.Text == "true")
+	truth := BoolAsInt(value.Text == "true")
 	if len(column.JSONPath) > 0 {
-		held := append([]byte{jsonText}, value.Text...)
+		held := jsonkey.AppendSortableText(nil, value.Text)
 		switch value.Kind {
-		case engines.KindDecimal:
-			held = appendJSONNumber(nil, value.Text)
-		case engines.KindBoolean:
-			held = []byte{jsonBool, byte(truth)}
+		case datatype.Decimal:
+			held = jsonkey.AppendSortableNumber(nil, []byte(value.Text))
+		case datatype.Boolean:
+			held = jsonkey.AppendSortableBoolean(nil, truth == 1)
 		}
 		return literal{Value: Value{Bytes: held}}
 	}
@@ -107,7 +109,7 @@ func floorWithin(number *big.Rat, least, greatest *big.Int) (whole *big.Int, bey
 func (c *Condition) Select(vector *Vector, rows []int32) []int32 {
 	kept := rows[:0]
 	for _, row := range rows {
-		if null := vector.IsNull(int(row)); null && c.Operator == engines.IsNull || !null && c.admits(vector.Value(int(row))) {
+		if null := vector.IsNull(int(row)); null && c.Operator == expr.IsNull || !null && c.admits(vector.Value(int(row))) {
 			kept = append(kept, row)
 		}
 	}
@@ -116,26 +118,26 @@ func (c *Condition) Select(vector *Vector, rows []int32) []int32 {
 
 func (c *Condition) admits(value Value) bool {
 	switch c.Operator {
-	case engines.IsNull, engines.IsNotNull:
-		return c.Operator == engines.IsNotNull
-	case engines.In, engines.NotIn:
+	case expr.IsNull, expr.IsNotNull:
+		return c.Operator == expr.IsNotNull
+	case expr.In, expr.NotIn:
 		_, found := slices.BinarySearchFunc(c.literals, value, literal.Compare)
 		sameType := !slices.ContainsFunc(c.jsonLiterals(), func(l literal) bool { return l.Bytes[0] != value.Bytes[0] })
-		return found && c.Operator == engines.In || !found && sameType && c.Operator == engines.NotIn
+		return found && c.Operator == expr.In || !found && sameType && c.Operator == expr.NotIn
 	}
 	if len(c.Column.JSONPath) > 0 && value.Bytes[0] != c.literals[0].Bytes[0] {
 		return false
 	}
 	switch sign := c.literals[0].compareTo(value); c.Operator {
-	case engines.Less:
+	case expr.Less:
 		return sign < 0
-	case engines.LessOrEqual:
+	case expr.LessOrEqual:
 		return sign <= 0
-	case engines.Greater:
+	case expr.Greater:
 		return sign > 0
-	case engines.GreaterOrEqual:
+	case expr.GreaterOrEqual:
 		return sign >= 0
-	case engines.NotEqual:
+	case expr.NotEqual:
 		return sign != 0
 	default:
 		return sign == 0
@@ -163,7 +165,7 @@ func (c *Condition) MayAdmit(bounds Bounds) bool {
 	switch {
 	case !c.Column.IsPlain():
 		return true
-	case c.Operator == engines.IsNull:
+	case c.Operator == expr.IsNull:
 		return !bounds.NoNulls
 	case bounds.AllNull:
 		return false
@@ -171,11 +173,11 @@ func (c *Condition) MayAdmit(bounds Bounds) bool {
 		bounds.Max = nil // NaN is greater than all, and in no bounds.
 	}
 	switch c.Operator {
-	case engines.Less, engines.LessOrEqual:
+	case expr.Less, expr.LessOrEqual:
 		return bounds.Min == nil || c.admits(*bounds.Min)
-	case engines.Greater, engines.GreaterOrEqual:
+	case expr.Greater, expr.GreaterOrEqual:
 		return bounds.Max == nil || c.admits(*bounds.Max)
-	case engines.Equal, engines.In:
+	case expr.Equal, expr.In:
 		return slices.ContainsFunc(c.literals, func(l literal) bool {
 			return (bounds.Min == nil || l.compareTo(*bounds.Min) <= 0) && (bounds.Max == nil || l.compareTo(*bounds.Max) >= 0)
 		})
@@ -189,5 +191,5 @@ func (c *Condition) Candidates() (values []Value, listed bool) {
 	for _, candidate := range c.literals {
 		values = append(values, candidate.Value)
 	}
-	return values, c.Column.IsPlain() && (c.Operator == engines.Equal || c.Operator == engines.In)
+	return values, c.Column.IsPlain() && (c.Operator == expr.Equal || c.Operator == expr.In)
 }

@@ -7,9 +7,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/internal/expr"
 )
 
-func keyAt(t *testing.T, path, document string, funcs ...engines.Func) string {
+func keyAt(t *testing.T, path, document string, funcs ...expr.Op) string {
 	t.Helper()
 	field := newJSONField(Column{Path: Path{{Name: "doc"}}, JSONPath: strings.Split(path, "."), Funcs: funcs})
 	key, present, err := field.appendValue(nil, []byte(document))
@@ -37,18 +38,20 @@ func TestJSONPathsHaveOneMeaning(t *testing.T) {
 		{"\ufffd", `{"\ud800": "x"}`, "NULL"},
 		{"id", `{"id": "\ud83d\ude00\n"}`, "😀\n"},
 	} {
-		require.Equal(t, c.want, keyAt(t, c.path, c.document, engines.AsText), "%s of %s", c.path, c.document)
+		require.Equal(t, c.want, keyAt(t, c.path, c.document, expr.AsText), "%s of %s", c.path, c.document)
 	}
 }
 
 func TestJSONValuesAreEqualOnlyIfTheyMeanTheSame(t *testing.T) {
-	key := func(value string, funcs ...engines.Func) string { return keyAt(t, "id", `{"id": `+value+`}`, funcs...) }
+	key := func(value string, funcs ...expr.Op) string {
+		return keyAt(t, "id", `{"id": `+value+`}`, funcs...)
+	}
 	for _, different := range [][2]string{
 		{`"\ud800"`, `"\ud801"`}, {`"\ud800"`, `"\ufffd"`}, {`"\ud800\u0041"`, `"\ud800\u0042"`}, {`["\udc00"]`, `["\udc01"]`},
 		{`{"\ud800": 1}`, `{"\ud801": 1}`}, {`{"a": 1, "a": 2}`, `{"a": 1}`},
 	} {
 		require.NotEqual(t, key(different[0]), key(different[1]), different)
-		require.NotEqual(t, key(different[0], engines.AsText), key(different[1], engines.AsText), different)
+		require.NotEqual(t, key(different[0], expr.AsText), key(different[1], expr.AsText), different)
 	}
 	for _, same := range [][2]string{{`"\uD800"`, `"\ud800"`}, {`{"a": 1, "a": 2}`, `{"a": 2.0}`}, {`"\u00e9"`, `"é"`}} {
 		require.Equal(t, key(same[0]), key(same[1]), same)
@@ -59,5 +62,5 @@ func TestEndlesslyNestedJSONIsRefused(t *testing.T) {
 	field := newJSONField(Column{Path: Path{{Name: "doc"}}, JSONPath: []string{"id"}})
 	_, _, err := field.appendValue(nil, []byte(strings.Repeat("[", 16<<20)))
 	require.Equal(t, engines.Invalid, engines.KindOf(err))
-	require.Equal(t, "x", keyAt(t, "id", `{"many": [`+strings.Repeat("{},", 20_000)+`0], "id": "x"}`, engines.AsText))
+	require.Equal(t, "x", keyAt(t, "id", `{"many": [`+strings.Repeat("{},", 20_000)+`0], "id": "x"}`, expr.AsText))
 }

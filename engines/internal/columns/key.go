@@ -17,7 +17,7 @@ func HasNull(vectors []*Vector, row int) bool {
 func AppendKey(to []byte, vectors []*Vector, row int, hasNull bool) []byte {
 	for i, vector := range vectors {
 		if hasNull {
-			to = append(to, byte(boolAsInt(vector.IsNull(row))))
+			to = append(to, byte(BoolAsInt(vector.IsNull(row))))
 		}
 		if len(vector.Ints) > 0 {
 			to = binary.LittleEndian.AppendUint64(to, uint64(vector.Ints[row]))
@@ -35,7 +35,7 @@ func AppendKey(to []byte, vectors []*Vector, row int, hasNull bool) []byte {
 // AppendFullKey is AppendKey for a caller that keeps no flag for NULLs beside the bytes.
 func AppendFullKey(to []byte, vectors []*Vector, row int) []byte {
 	hasNull := HasNull(vectors, row)
-	return AppendKey(append(to, byte(boolAsInt(hasNull))), vectors, row, hasNull)
+	return AppendKey(append(to, byte(BoolAsInt(hasNull))), vectors, row, hasNull)
 }
 
 // AppendOrder spells a value as bytes that sort as it does, or the other way round. NULL and NaN
@@ -61,7 +61,9 @@ func appendSortable(to []byte, kind Kind, value Value, descending bool) []byte {
 		to = append(to, 0, 0)
 	}
 	if descending {
-		invert(to[start:])
+		for i := start; i < len(to); i++ {
+			to[i] = ^to[i]
+		}
 	}
 	return to
 }

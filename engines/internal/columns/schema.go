@@ -1,12 +1,11 @@
-// Package columns reads a table's columns out of its Parquet files, in typed batches and as the
-// table defines them today, whatever a file called them or how wide they were when it was written.
-// It also copies rows from file to file without interpreting them.
+// Package columns holds the types of a lakehouse table's columns, their values in batches, and what is
+// computed from those values: keys, sort keys, filters and bounds. It knows nothing of any file format.
 package columns
 
 import (
 	"slices"
 
-	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/engines/datatype"
 )
 
 // Kind is a family of types whose values are held alike.
@@ -136,21 +135,21 @@ func (f Field) Holds(kind Kind) bool {
 	return f.Kind == kind || slices.ContainsFunc(f.Children, func(child Field) bool { return child.Holds(kind) })
 }
 
-var ruleKinds = map[Kind]engines.Kind{
-	Bool: engines.KindBoolean, Int: engines.KindInteger, Float32: engines.KindFloat, Float64: engines.KindFloat,
-	Date: engines.KindDate, Timestamp: engines.KindTimestamp, TimestampTZ: engines.KindTimestampTZ,
-	Decimal: engines.KindDecimal, Text: engines.KindText, UUID: engines.KindUUID, Struct: engines.KindStruct,
+var ruleKinds = map[Kind]datatype.Kind{
+	Bool: datatype.Boolean, Int: datatype.Integer, Float32: datatype.Float, Float64: datatype.Float,
+	Date: datatype.Date, Timestamp: datatype.Timestamp, TimestampTZ: datatype.TimestampTZ,
+	Decimal: datatype.Decimal, Text: datatype.Text, UUID: datatype.UUID, Struct: datatype.Struct,
 }
 
 // Describe gives the columns as an action is bound against them.
-func (s Schema) Describe() []engines.Column {
-	described := make([]engines.Column, len(s.Fields))
+func (s Schema) Describe() []datatype.Column {
+	described := make([]datatype.Column, len(s.Fields))
 	for i, field := range s.Fields {
 		kind, known := ruleKinds[field.Kind]
 		if !known {
-			kind = engines.KindOther
+			kind = datatype.Other
 		}
-		described[i] = engines.Column{
+		described[i] = datatype.Column{
 			Name: field.Name, Type: field.Type.Name, Kind: kind,
 			NoEquality: field.Holds(Map) || field.Holds(Opaque), MayHoldJSON: field.Kind == Text,
 		}

@@ -52,9 +52,9 @@ func (v Value) Float() float64 {
 }
 
 // DecimalValue holds a decimal's digits as 16 bytes that sort as the number does.
-func DecimalValue(unscaled decimal128.Num) Value { return Value{Bytes: appendDecimal(nil, unscaled)} }
+func DecimalValue(unscaled decimal128.Num) Value { return Value{Bytes: AppendDecimal(nil, unscaled)} }
 
-func appendDecimal(to []byte, unscaled decimal128.Num) []byte {
+func AppendDecimal(to []byte, unscaled decimal128.Num) []byte {
 	to = binary.BigEndian.AppendUint64(to, uint64(unscaled.HighBits())^1<<63)
 	return binary.BigEndian.AppendUint64(to, unscaled.LowBits())
 }
@@ -77,13 +77,13 @@ func DecimalFromBytes(stored []byte) decimal128.Num {
 	return decimal128.New(high, low)
 }
 
-const secondsPerDay = 24 * 60 * 60
+const SecondsPerDay = 24 * 60 * 60
 
 // Instant is the time that a date or timestamp stands for, in UTC.
 func (t Type) Instant(value Value) time.Time {
 	switch {
 	case t.Kind == Date:
-		return time.Unix(value.Int*secondsPerDay, 0).UTC()
+		return time.Unix(value.Int*SecondsPerDay, 0).UTC()
 	case t.Nanos:
 		return time.Unix(0, value.Int).UTC()
 	default:

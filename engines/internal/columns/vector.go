@@ -13,8 +13,8 @@ type Vector struct {
 	Unreadable []Unreadable
 
 	// Value i is data[ends[i-1]:ends[i]].
-	data []byte
-	ends []int
+	Data []byte
+	Ends []int
 }
 
 // Unreadable is a row whose value could not be made, and the reason.
@@ -24,7 +24,7 @@ type Unreadable struct {
 }
 
 // Len is the number of values.
-func (v *Vector) Len() int { return len(v.Ints) + len(v.ends) }
+func (v *Vector) Len() int { return len(v.Ints) + len(v.Ends) }
 
 // IsNull reports whether a value is NULL.
 func (v *Vector) IsNull(i int) bool { return len(v.Null) > 0 && v.Null[i] }
@@ -32,9 +32,9 @@ func (v *Vector) IsNull(i int) bool { return len(v.Null) > 0 && v.Null[i] }
 // Bytes returns a value that is held as bytes. It is valid until the next batch.
 func (v *Vector) Bytes(i int) []byte {
 	if i == 0 {
-		return v.data[:v.ends[0]]
+		return v.Data[:v.Ends[0]]
 	}
-	return v.data[v.ends[i-1]:v.ends[i]]
+	return v.Data[v.Ends[i-1]:v.Ends[i]]
 }
 
 // Value returns a value, however it is held.
@@ -45,12 +45,12 @@ func (v *Vector) Value(i int) Value {
 	return Value{Bytes: v.Bytes(i)}
 }
 
-func (v *Vector) reset() {
-	v.Ints, v.Null, v.data, v.ends = v.Ints[:0], v.Null[:0], v.data[:0], v.ends[:0]
+func (v *Vector) Reset() {
+	v.Ints, v.Null, v.Data, v.Ends = v.Ints[:0], v.Null[:0], v.Data[:0], v.Ends[:0]
 }
 
-// end closes the value whose bytes were appended to data.
-func (v *Vector) end() { v.ends = append(v.ends, len(v.data)) }
+// End closes the value whose bytes were appended to data.
+func (v *Vector) End() { v.Ends = append(v.Ends, len(v.Data)) }
 
 // Append adds a value of the given kind, or NULL for nil.
 func (v *Vector) Append(kind Kind, value *Value) {
@@ -64,19 +64,19 @@ func (v *Vector) Append(kind Kind, value *Value) {
 	if kind.IsInt() {
 		v.Ints = append(v.Ints, value.Int)
 	} else {
-		v.data = append(v.data, value.Bytes...)
-		v.end()
+		v.Data = append(v.Data, value.Bytes...)
+		v.End()
 	}
 }
 
-// spread moves values that were read side by side to the rows whose definition level is full.
-func (v *Vector) spread(kind Kind, levels []int16, full int16) {
+// Spread moves values that were read side by side to the rows whose definition level is full.
+func (v *Vector) Spread(kind Kind, levels []int16, full int16) {
 	next := v.Len() - 1
-	v.Null = resize(v.Null, len(levels))
+	v.Null = Resize(v.Null, len(levels))
 	if kind.IsInt() {
-		v.Ints = resize(v.Ints, len(levels))
+		v.Ints = Resize(v.Ints, len(levels))
 	} else {
-		v.ends = resize(v.ends, len(levels))
+		v.Ends = Resize(v.Ends, len(levels))
 	}
 	for row := len(levels) - 1; row >= 0; row-- {
 		v.Null[row] = levels[row] < full
@@ -86,9 +86,9 @@ func (v *Vector) spread(kind Kind, levels []int16, full int16) {
 		case kind.IsInt():
 			v.Ints[row] = v.Ints[next]
 		case next < 0:
-			v.ends[row] = 0
+			v.Ends[row] = 0
 		default:
-			v.ends[row] = v.ends[next]
+			v.Ends[row] = v.Ends[next]
 		}
 		if !v.Null[row] {
 			next--
@@ -96,7 +96,14 @@ func (v *Vector) spread(kind Kind, levels []int16, full int16) {
 	}
 }
 
-// resize keeps the slice's first elements. Any further ones hold what was there before.
-func resize[T any](slice []T, length int) []T {
+// Resize keeps the slice's first elements. Any further ones hold what was there before.
+func Resize[T any](slice []T, length int) []T {
 	return slices.Grow(slice, max(0, length-len(slice)))[:length]
+}
+
+func BoolAsInt(truth bool) int64 {
+	if truth {
+		return 1
+	}
+	return 0
 }

@@ -8,19 +8,20 @@ import (
 	"strings"
 
 	"github.com/onerow/onerow/engines/internal/storage"
+	"github.com/onerow/onerow/internal/parallel"
 )
 
-// isWithheld reports whether a store will not list or delete. Table buckets do neither, and
+// IsNotAllowed reports whether a store will not list or delete. Table buckets do neither, and
 // remove unreferenced files by themselves, so cleaning up is then left to them.
-func isWithheld(err error) bool {
+func IsNotAllowed(err error) bool {
 	return errors.Is(err, fs.ErrPermission) || errors.Is(err, errors.ErrUnsupported)
 }
 
-// listIfAllowed returns the files whose paths start with one of the prefixes.
-func listIfAllowed(ctx context.Context, store storage.Store, prefixes ...string) (listed []storage.Object, _ error) {
+// ListIfAllowed returns the files whose paths start with one of the prefixes.
+func ListIfAllowed(ctx context.Context, store storage.Store, prefixes ...string) (listed []storage.Object, _ error) {
 	for _, prefix := range slices.Compact(prefixes) {
 		objects, err := store.List(ctx, prefix)
-		if err != nil && !isWithheld(err) {
+		if err != nil && !IsNotAllowed(err) {
 			return nil, err
 		}
 		listed = append(listed, objects...)
@@ -29,8 +30,8 @@ func listIfAllowed(ctx context.Context, store storage.Store, prefixes ...string)
 }
 
 func removeIfAllowed(ctx context.Context, store storage.Store, objects []storage.Object) error {
-	err := eachWaiting(ctx, objects, func(ctx context.Context, object storage.Object) error { return store.Remove(ctx, object.Path) })
-	if isWithheld(err) {
+	err := parallel.ForIO(ctx, objects, func(ctx context.Context, object storage.Object) error { return store.Remove(ctx, object.Path) })
+	if IsNotAllowed(err) {
 		return nil
 	}
 	return err
@@ -38,15 +39,15 @@ func removeIfAllowed(ctx context.Context, store storage.Store, objects []storage
 
 // removeAll removes the files whose paths start with one of the prefixes.
 func removeAll(ctx context.Context, store storage.Store, prefixes ...string) error {
-	objects, err := listIfAllowed(ctx, store, prefixes...)
+	objects, err := ListIfAllowed(ctx, store, prefixes...)
 	if err != nil {
 		return err
 	}
 	return removeIfAllowed(ctx, store, objects)
 }
 
-// pathPrefixes returns how the paths start of all the files that were given this start of a name.
-func pathPrefixes(info Info, name string) []string {
+// PathPrefixes returns how the paths start of all the files that were given this start of a name.
+func PathPrefixes(info Info, name string) []string {
 	prefixes := []string{storage.Join(info.DataFolder, name)}
 	if info.DeletesPrefix != nil {
 		prefixes = append(prefixes, storage.Join(info.DataFolder, info.DeletesPrefix(name)))
@@ -57,11 +58,11 @@ func pathPrefixes(info Info, name string) []string {
 	return append(prefixes, storage.Join(info.MetadataFolder, name))
 }
 
-// removeLeftovers removes the files that a run wrote and that no version of the table references.
+// RemoveLeftovers removes the files that a run wrote and that no version of the table references.
 // The commit is the run's own, or nil if it made none.
-func removeLeftovers(ctx context.Context, table Table, runID string, commit *ownCommit) error {
+func RemoveLeftovers(ctx context.Context, table Table, runID string, commit *OwnCommit) error {
 	info := table.Info()
-	left, err := listIfAllowed(ctx, info.Store, pathPrefixes(info, runPrefix(runID))...)
+	left, err := ListIfAllowed(ctx, info.Store, PathPrefixes(info, RunPrefix(runID))...)
 	if err != nil {
 		return err
 	}
@@ -77,7 +78,7 @@ func removeLeftovers(ctx context.Context, table Table, runID string, commit *own
 		for _, path := range added {
 			referenced[storage.Base(path)] = true
 		}
-		left, committersOwn = slices.DeleteFunc(left, isReferenced), pathPrefixes(info, commit.Attempt)
+		left, committersOwn = slices.DeleteFunc(left, isReferenced), PathPrefixes(info, commit.Attempt)
 	}
 
 	// What the committing attempt left is from the races that it lost. Anything else is checked

@@ -12,14 +12,14 @@ import (
 
 const namePrefix = "onerow-"
 
-// runPrefix starts the name of every file that a run writes into the table, so that one
+// RunPrefix starts the name of every file that a run writes into the table, so that one
 // listing finds whatever it left.
-func runPrefix(runID string) string { return namePrefix + runID + "-" }
+func RunPrefix(runID string) string { return namePrefix + runID + "-" }
 
-// attemptPrefix is new each time: no attempt overwrites a file that another may have committed.
-func attemptPrefix(runID string) string { return runPrefix(runID) + newToken() + "-" }
+// AttemptPrefix is new each time: no attempt overwrites a file that another may have committed.
+func AttemptPrefix(runID string) string { return RunPrefix(runID) + NewToken() + "-" }
 
-func newToken() string { return strings.ToLower(rand.Text()[:10]) }
+func NewToken() string { return strings.ToLower(rand.Text()[:10]) }
 
 // The name of a file that is made of other files' rows ends with one of these words, and the
 // place of its newest source in the order of writing. Only the first sort records each row's origin.
@@ -29,11 +29,11 @@ const (
 	restoredByFirstRelease = "restored"
 )
 
-// packedTag is in the name of a file that optimize wrote.
-const packedTag = "packed"
+// PackedTag is in the name of a file that optimize wrote.
+const PackedTag = "packed"
 
-func rewriteName(prefix string, number int, newestSource *File) string {
-	return fmt.Sprintf("%s%d-%s-%d.parquet", prefix, number, withOrigins, originOf(newestSource).Written)
+func RewriteName(prefix string, number int, newestSource *File) string {
+	return fmt.Sprintf("%s%d-%s-%d.parquet", prefix, number, withOrigins, OriginOf(newestSource).Written)
 }
 
 var rewriteNamePattern = regexp.MustCompile(`-(rows|kept|restored)-(-?\d+)\.parquet$`)
@@ -51,15 +51,7 @@ func parseRewriteName(name string) (sort string, written int64) {
 	return "", 0
 }
 
-func recordsOrigins(file *File) bool {
+func RecordsOrigins(file *File) bool {
 	sort, _ := parseRewriteName(storage.Base(file.Path))
 	return sort == withOrigins
-}
-
-func byID(files []*File) map[string]*File {
-	index := make(map[string]*File, len(files))
-	for _, file := range files {
-		index[file.ID()] = file
-	}
-	return index
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/onerow/onerow/engines"
-	"github.com/onerow/onerow/engines/internal/columns"
+	"github.com/onerow/onerow/engines/internal/parquet/pqread"
 )
 
 // A file that we write from other files' rows says, for each row, where it was first committed:
@@ -28,10 +28,10 @@ const (
 	rowsPerBlock  = 1 << 16
 )
 
-// rowOrigin is the index of an origin in its upper half, and a position in its lower half.
-type rowOrigin = uint64
+// RowOrigin is the index of an origin in its upper half, and a position in its lower half.
+type RowOrigin = uint64
 
-func withIndex(row rowOrigin, index uint32) rowOrigin { return uint64(index)<<32 | uint64(uint32(row)) }
+func WithIndex(row RowOrigin, index uint32) RowOrigin { return uint64(index)<<32 | uint64(uint32(row)) }
 
 var (
 	// Neither constructor fails with these options.
@@ -47,21 +47,21 @@ var (
 	errBadOrigins = errors.New("its record of the order of its rows cannot be read")
 )
 
-// originReader gives the origins of one file's rows. It is for one goroutine.
-type originReader struct {
+// OriginReader gives the origins of one file's rows. It is for one goroutine.
+type OriginReader struct {
 	path    string
-	origins []origin
+	Origins []Origin
 	// blocks is empty for a file that is its rows' own origin.
 	blocks  [][]byte
-	decoded map[int64][]rowOrigin
-	// anyOrder keeps every decoded block, for a caller that jumps about in the file.
-	anyOrder bool
+	decoded map[int64][]RowOrigin
+	// AnyOrder keeps every decoded block, for a caller that jumps about in the file.
+	AnyOrder bool
 }
 
-// readOrigins reads from source only if the file is one of our rewrites.
-func readOrigins(ctx context.Context, file *File, source columns.Source) (*originReader, error) {
-	reader := &originReader{path: file.Path, origins: []origin{originOf(file)}}
-	if !recordsOrigins(file) {
+// ReadOrigins reads from source only if the file is one of our rewrites.
+func ReadOrigins(ctx context.Context, file *File, source pqread.Source) (*OriginReader, error) {
+	reader := &OriginReader{path: file.Path, Origins: []Origin{OriginOf(file)}}
+	if !RecordsOrigins(file) {
 		return reader, nil
 	}
 	stored, err := source.Attachment(ctx)
@@ -71,7 +71,7 @@ func readOrigins(ctx context.Context, file *File, source columns.Source) (*origi
 	return reader, reader.parse(stored)
 }
 
-func (r *originReader) parse(stored []byte) error {
+func (r *OriginReader) parse(stored []byte) error {
 	if stored[0] > originsFormat {
 		return engines.Refused.Errorf("%s was written by a newer onerow. Upgrade onerow.", r.path)
 	}
@@ -86,18 +86,18 @@ func (r *originReader) parse(stored []byte) error {
 	if len(frames) < 2 {
 		return engines.Damaged(r.path, errBadOrigins)
 	}
-	r.origins, r.blocks, r.decoded = nil, frames[1:], map[int64][]rowOrigin{}
-	if list, err := decompressor().DecodeAll(frames[0], nil); err != nil || json.Unmarshal(list, &r.origins) != nil {
+	r.Origins, r.blocks, r.decoded = nil, frames[1:], map[int64][]RowOrigin{}
+	if list, err := decompressor().DecodeAll(frames[0], nil); err != nil || json.Unmarshal(list, &r.Origins) != nil {
 		return engines.Damaged(r.path, errBadOrigins)
 	}
 	return nil
 }
 
-// appendRows appends the origins of the rows from position first on.
-func (r *originReader) appendRows(to []rowOrigin, first, rows int64) ([]rowOrigin, error) {
+// AppendRows appends the origins of the rows from position first on.
+func (r *OriginReader) AppendRows(to []RowOrigin, first, rows int64) ([]RowOrigin, error) {
 	end := first + rows
 	for len(r.blocks) == 0 && first < end {
-		to, first = append(to, rowOrigin(first)), first+1
+		to, first = append(to, RowOrigin(first)), first+1
 	}
 	for first < end {
 		block, from := r.block(first/rowsPerBlock), first%rowsPerBlock
@@ -111,21 +111,21 @@ func (r *originReader) appendRows(to []rowOrigin, first, rows int64) ([]rowOrigi
 }
 
 // block returns nil for one that is missing or damaged.
-func (r *originReader) block(number int64) []rowOrigin {
+func (r *OriginReader) block(number int64) []RowOrigin {
 	if block, known := r.decoded[number]; known || number >= int64(len(r.blocks)) {
 		return block
 	}
-	if !r.anyOrder {
+	if !r.AnyOrder {
 		clear(r.decoded)
 	}
 	if runs, err := decompressor().DecodeAll(r.blocks[number], nil); err == nil {
-		r.decoded[number] = decodeRuns(runs, len(r.origins))
+		r.decoded[number] = decodeRuns(runs, len(r.Origins))
 	}
 	return r.decoded[number]
 }
 
 // decodeRuns returns nil for what encodeRuns cannot have written.
-func decodeRuns(encoded []byte, origins int) (rows []rowOrigin) {
+func decodeRuns(encoded []byte, origins int) (rows []RowOrigin) {
 	var numbers []int64
 	for len(encoded) > 0 {
 		number, size := binary.Varint(encoded)
@@ -145,14 +145,14 @@ func decodeRuns(encoded []byte, origins int) (rows []rowOrigin) {
 			return nil
 		}
 		for next[index] += gap; length > 0; length-- {
-			rows = append(rows, withIndex(rowOrigin(next[index]), uint32(index)))
+			rows = append(rows, WithIndex(RowOrigin(next[index]), uint32(index)))
 			next[index]++
 		}
 	}
 	return rows
 }
 
-func encodeRuns(rows []rowOrigin, origins int) []byte {
+func encodeRuns(rows []RowOrigin, origins int) []byte {
 	var indexes, gaps, lengths []byte
 	var runs int64
 	next := make([]int64, origins)
@@ -172,35 +172,35 @@ func encodeRuns(rows []rowOrigin, origins int) []byte {
 
 // originWriter records the origins of the rows of one new file. Its zero value is ready.
 type originWriter struct {
-	origins []origin
-	indexOf map[origin]uint32
+	origins []Origin
+	indexOf map[Origin]uint32
 	// translated holds, for each of a reader's origins, one more than its index here, or zero.
-	translated map[*originReader][]uint32
-	block      []rowOrigin
+	translated map[*OriginReader][]uint32
+	block      []RowOrigin
 	frames     []byte
 }
 
 // add takes consecutive rows of another file.
-func (w *originWriter) add(from *originReader, first, rows int64) (err error) {
+func (w *originWriter) add(from *OriginReader, first, rows int64) (err error) {
 	if w.translated == nil {
-		w.indexOf, w.translated = map[origin]uint32{}, map[*originReader][]uint32{}
+		w.indexOf, w.translated = map[Origin]uint32{}, map[*OriginReader][]uint32{}
 	}
 	translated := w.translated[from]
 	if translated == nil {
-		translated = make([]uint32, len(from.origins))
+		translated = make([]uint32, len(from.Origins))
 		w.translated[from] = translated
 	}
 	for rows > 0 {
 		start := len(w.block)
 		count := min(rows, int64(rowsPerBlock-start))
-		if w.block, err = from.appendRows(w.block, first, count); err != nil {
+		if w.block, err = from.AppendRows(w.block, first, count); err != nil {
 			return err
 		}
 		for i, row := range w.block[start:] {
 			if translated[row>>32] == 0 {
-				translated[row>>32] = 1 + w.index(from.origins[row>>32])
+				translated[row>>32] = 1 + w.index(from.Origins[row>>32])
 			}
-			w.block[start+i] = withIndex(row, translated[row>>32]-1)
+			w.block[start+i] = WithIndex(row, translated[row>>32]-1)
 		}
 		if len(w.block) == rowsPerBlock {
 			w.endBlock()
@@ -210,7 +210,7 @@ func (w *originWriter) add(from *originReader, first, rows int64) (err error) {
 	return nil
 }
 
-func (w *originWriter) index(of origin) uint32 {
+func (w *originWriter) index(of Origin) uint32 {
 	index, known := w.indexOf[of]
 	if !known {
 		index = uint32(len(w.origins))
@@ -233,13 +233,13 @@ func (w *originWriter) finish() []byte {
 	if len(w.block) > 0 || len(w.frames) == 0 {
 		w.endBlock()
 	}
-	stored := append(appendFrame([]byte{originsFormat}, []byte(asJSON(w.origins))), w.frames...)
+	stored := append(appendFrame([]byte{originsFormat}, []byte(AsJSON(w.origins))), w.frames...)
 	*w = originWriter{}
 	return stored
 }
 
 // originsOfRows returns the attachment for a copy of some of a file's rows.
-func originsOfRows(from *originReader, rows *roaring.Bitmap) ([]byte, error) {
+func originsOfRows(from *OriginReader, rows *roaring.Bitmap) ([]byte, error) {
 	var writer originWriter
 	for first, end := range rows.Ranges() {
 		if err := writer.add(from, int64(first), int64(end)-int64(first)); err != nil {
@@ -249,31 +249,31 @@ func originsOfRows(from *originReader, rows *roaring.Bitmap) ([]byte, error) {
 	return writer.finish(), nil
 }
 
-// originTracker implements columns.Tracker for a merge of files.
-type originTracker struct {
+// OriginTracker implements columns.Tracker for a merge of files.
+type OriginTracker struct {
 	writer originWriter
-	inputs []trackedInput
+	Inputs []TrackedInput
 	err    error
 }
 
-// trackedInput is set as its file is opened, and let go when the last of its rows is written.
-type trackedInput struct {
-	reader    *originReader
-	unwritten int64
+// TrackedInput is set as its file is opened, and let go when the last of its rows is written.
+type TrackedInput struct {
+	Reader    *OriginReader
+	Unwritten int64
 }
 
-func (t *originTracker) Add(index int, first, rows int64) {
-	input := &t.inputs[index]
+func (t *OriginTracker) Add(index int, first, rows int64) {
+	input := &t.Inputs[index]
 	if t.err == nil {
-		t.err = t.writer.add(input.reader, first, rows)
+		t.err = t.writer.add(input.Reader, first, rows)
 	}
-	if input.unwritten -= rows; input.unwritten == 0 {
-		delete(t.writer.translated, input.reader)
-		input.reader = nil
+	if input.Unwritten -= rows; input.Unwritten == 0 {
+		delete(t.writer.translated, input.Reader)
+		input.Reader = nil
 	}
 }
 
-func (t *originTracker) Finish() ([]byte, error) {
+func (t *OriginTracker) Finish() ([]byte, error) {
 	for reader := range t.writer.translated {
 		clear(reader.decoded)
 	}

@@ -13,23 +13,23 @@ import (
 )
 
 type placedRow struct {
-	origin
+	Origin
 	position uint32
 }
 
-func readAll(t *testing.T, reader *originReader, rows int) (placed []placedRow) {
+func readAll(t *testing.T, reader *OriginReader, rows int) (placed []placedRow) {
 	t.Helper()
-	read, err := reader.appendRows(nil, 0, int64(rows))
+	read, err := reader.AppendRows(nil, 0, int64(rows))
 	require.NoError(t, err)
 	for _, row := range read {
-		placed = append(placed, placedRow{reader.origins[row>>32], uint32(row)})
+		placed = append(placed, placedRow{reader.Origins[row>>32], uint32(row)})
 	}
 	return placed
 }
 
-func parsed(t *testing.T, stored []byte) *originReader {
+func parsed(t *testing.T, stored []byte) *OriginReader {
 	t.Helper()
-	reader := &originReader{path: "file.parquet", anyOrder: true}
+	reader := &OriginReader{path: "file.parquet", AnyOrder: true}
 	require.NoError(t, reader.parse(stored))
 	return reader
 }
@@ -39,10 +39,10 @@ func TestOriginsSurviveRepeatedRewrites(t *testing.T) {
 	var writer originWriter
 	var want []placedRow
 	for i := range 3 {
-		plain := &originReader{origins: []origin{{Written: int64(i), Name: fmt.Sprint("part-", i)}}}
+		plain := &OriginReader{Origins: []Origin{{Written: int64(i), Name: fmt.Sprint("part-", i)}}}
 		require.NoError(t, writer.add(plain, math.MaxUint32-50_000, 50_000))
 		for position := range uint32(50_000) {
-			want = append(want, placedRow{plain.origins[0], math.MaxUint32 - 50_000 + position})
+			want = append(want, placedRow{plain.Origins[0], math.MaxUint32 - 50_000 + position})
 		}
 	}
 	stored := writer.finish()
@@ -62,15 +62,15 @@ func TestOriginsSurviveRepeatedRewrites(t *testing.T) {
 
 func TestDamagedOriginsAreRefused(t *testing.T) {
 	var writer originWriter
-	require.NoError(t, writer.add(&originReader{origins: []origin{{Name: "a"}}}, 0, 10))
+	require.NoError(t, writer.add(&OriginReader{Origins: []Origin{{Name: "a"}}}, 0, 10))
 	stored := writer.finish()
 	for length := 1; length < len(stored); length++ {
-		err := (&originReader{path: "file.parquet"}).parse(stored[:length])
+		err := (&OriginReader{path: "file.parquet"}).parse(stored[:length])
 		require.Equal(t, engines.CodeDamagedFile, engines.CodeOf(err), length)
 	}
-	_, err := parsed(t, stored).appendRows(nil, 5, 6)
+	_, err := parsed(t, stored).AppendRows(nil, 5, 6)
 	require.ErrorContains(t, err, "file.parquet is damaged")
-	require.ErrorContains(t, new(originReader).parse([]byte{originsFormat + 1}), "newer onerow")
+	require.ErrorContains(t, new(OriginReader).parse([]byte{originsFormat + 1}), "newer onerow")
 }
 
 func TestFilesAreOrderedByCommitAndThenByName(t *testing.T) {
@@ -87,9 +87,9 @@ func TestFilesAreOrderedByCommitAndThenByName(t *testing.T) {
 	}
 	backwards := slices.Clone(files)
 	slices.Reverse(backwards)
-	require.Equal(t, files, inWriteOrder(backwards))
-	require.False(t, originOf(files[5]).Unordered)
-	require.True(t, originOf(&File{Path: "t/onerow-a1b2c3d4-x-packed-s1-o2-1-kept-2.parquet"}).Unordered)
+	require.Equal(t, files, InWriteOrder(backwards))
+	require.False(t, OriginOf(files[5]).Unordered)
+	require.True(t, OriginOf(&File{Path: "t/onerow-a1b2c3d4-x-packed-s1-o2-1-kept-2.parquet"}).Unordered)
 }
 
 func TestNamesHaveOneOrder(t *testing.T) {

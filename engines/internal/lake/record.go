@@ -8,11 +8,11 @@ import (
 	"github.com/onerow/onerow/engines"
 )
 
-const recordFormat = 1
+const RecordFormat = 1
 
-// record is what each of our commits says about itself. It is how a retry reports the true
+// Record is what each of our commits says about itself. It is how a retry reports the true
 // counts, and how an undo works without the run's history.
-type record struct {
+type Record struct {
 	Format int `json:"format"`
 	// RunID is the run's whole id.
 	RunID string `json:"run_id"`
@@ -29,25 +29,25 @@ type record struct {
 	Rows int64 `json:"rows,omitempty"`
 }
 
-// ownCommit is a Commit with its record read.
-type ownCommit struct {
+// OwnCommit is a Commit with its record read.
+type OwnCommit struct {
 	Commit
-	record
+	Record
 }
 
 // UndoKey is the key of the commit that takes a run back.
 func UndoKey(runID string) string { return "undo-" + runID }
 
-func backupKey(runID string) string { return "backup-" + runID }
+func BackupKey(runID string) string { return "backup-" + runID }
 
-// find returns nil if the table has no commit with this key.
-func find(ctx context.Context, table Table, key string) (*ownCommit, error) {
+// FindCommit returns nil if the table has no commit with this key.
+func FindCommit(ctx context.Context, table Table, key string) (*OwnCommit, error) {
 	commit, err := table.Find(ctx, key)
 	if commit == nil || err != nil {
 		return nil, err
 	}
-	found := &ownCommit{Commit: *commit}
-	if err := json.Unmarshal([]byte(commit.Record), &found.record); err != nil || found.Format > recordFormat {
+	found := &OwnCommit{Commit: *commit}
+	if err := json.Unmarshal([]byte(commit.Record), &found.Record); err != nil || found.Format > RecordFormat {
 		return nil, engines.Refused.Errorf("The record of %s, in snapshot %s, is damaged or from a newer onerow. Upgrade onerow.",
 			key, commit.Snapshot)
 	}
@@ -56,11 +56,11 @@ func find(ctx context.Context, table Table, key string) (*ownCommit, error) {
 
 // KeptFor returns how long a vacuum leaves the commit that has this record, and the state before it.
 func KeptFor(text string) time.Duration {
-	var read record
+	var read Record
 	_ = json.Unmarshal([]byte(text), &read) // Another engine's commit has no record, and is promised nothing.
 	return read.KeptFor
 }
 
-func (c *ownCommit) removal() engines.Removal {
+func (c *OwnCommit) Removal() engines.Removal {
 	return engines.Removal{Stats: c.Stats, PreviousSnapshot: c.Parent, Snapshot: c.Snapshot, Reversible: true, KeptFor: c.KeptFor}
 }

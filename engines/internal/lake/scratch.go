@@ -17,35 +17,35 @@ import (
 // none, and scans again, where it would otherwise misread one.
 const scratchFormat = "v2-"
 
-const scratchPrefix = "_onerow-"
+const ScratchPrefix = "_onerow-"
 
-// scratch is where the steps of a run leave things for each other. It is under the table's own
+// Scratch is where the steps of a run leave things for each other. It is under the table's own
 // location, which is all that workers share, in a folder that other tools take as hidden.
-type scratch struct {
+type Scratch struct {
 	store  storage.Store
-	folder string
+	Folder string
 }
 
-func scratchFor(info Info, runID string) scratch {
-	return scratch{store: info.Store, folder: storage.Join(cmp.Or(info.ScratchParent, info.Location), scratchPrefix+runID)}
+func ScratchFor(info Info, runID string) Scratch {
+	return Scratch{store: info.Store, Folder: storage.Join(cmp.Or(info.ScratchParent, info.Location), ScratchPrefix+runID)}
 }
 
-func (s scratch) path(name string) string { return storage.Join(s.folder, scratchFormat+name) }
+func (s Scratch) Path(name string) string { return storage.Join(s.Folder, scratchFormat+name) }
 
-func (s scratch) open(ctx context.Context, name string) (storage.File, error) {
-	file, err := s.store.Open(ctx, s.path(name))
+func (s Scratch) open(ctx context.Context, name string) (storage.File, error) {
+	file, err := s.store.Open(ctx, s.Path(name))
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, engines.Outdated.Errorf("The run's scratch file %s is gone.", s.path(name))
+		return nil, engines.Outdated.Errorf("The run's scratch file %s is gone.", s.Path(name))
 	}
 	return file, err
 }
 
-func save[T any](ctx context.Context, s scratch, name string, value T) error {
-	_, err := storage.Create(ctx, s.store, s.path(name), func(out io.Writer) error { return gob.NewEncoder(out).Encode(value) })
+func SaveScratch[T any](ctx context.Context, s Scratch, name string, value T) error {
+	_, err := storage.Create(ctx, s.store, s.Path(name), func(out io.Writer) error { return gob.NewEncoder(out).Encode(value) })
 	return err
 }
 
-func restore[T any](ctx context.Context, s scratch, name string) (value T, err error) {
+func LoadScratch[T any](ctx context.Context, s Scratch, name string) (value T, err error) {
 	file, err := s.open(ctx, name)
 	if err != nil {
 		return value, err
@@ -58,26 +58,26 @@ func restore[T any](ctx context.Context, s scratch, name string) (value T, err e
 	return value, gob.NewDecoder(bytes.NewReader(data)).Decode(&value)
 }
 
-func (s scratch) clear(ctx context.Context) error {
-	if err := removeAll(ctx, s.store, s.folder+"/"); err != nil {
+func (s Scratch) Clear(ctx context.Context) error {
+	if err := removeAll(ctx, s.store, s.Folder+"/"); err != nil {
 		return err
 	}
-	if storage.IsLocal(s.folder) {
-		return s.store.Remove(ctx, s.folder)
+	if storage.IsLocal(s.Folder) {
+		return s.store.Remove(ctx, s.Folder)
 	}
 	return nil
 }
 
-// sections is a scratch file of parts that different readers want. Its name is never used twice,
+// Sections is a scratch file of parts that different readers want. Its name is never used twice,
 // so a reader cannot get half of one attempt's file and half of another's.
-type sections struct {
+type Sections struct {
 	Name string
 	Ends []int64
 }
 
-func (s scratch) writeSections(ctx context.Context, count int, write func(section int, out io.Writer) error) (sections, error) {
-	written := sections{Name: "sections-" + newToken(), Ends: make([]int64, count)}
-	_, err := storage.Create(ctx, s.store, s.path(written.Name), func(out io.Writer) error {
+func (s Scratch) WriteSections(ctx context.Context, count int, write func(section int, out io.Writer) error) (Sections, error) {
+	written := Sections{Name: "sections-" + NewToken(), Ends: make([]int64, count)}
+	_, err := storage.Create(ctx, s.store, s.Path(written.Name), func(out io.Writer) error {
 		counter := &storage.CountingWriter{Writer: out}
 		for section := range count {
 			if err := write(section, counter); err != nil {
@@ -90,7 +90,7 @@ func (s scratch) writeSections(ctx context.Context, count int, write func(sectio
 	return written, err
 }
 
-func (s scratch) readSection(ctx context.Context, from sections, section int, read func(*io.SectionReader) error) error {
+func (s Scratch) ReadSection(ctx context.Context, from Sections, section int, read func(*io.SectionReader) error) error {
 	var start int64
 	if section > 0 {
 		start = from.Ends[section-1]

@@ -7,12 +7,13 @@ import (
 	"crypto/tls"
 	"errors"
 	"io"
-	"math/rand/v2"
 	"net"
 	"net/http"
 	"net/url"
 	"strings"
 	"time"
+
+	"github.com/onerow/onerow/internal/retry"
 )
 
 const (
@@ -87,21 +88,12 @@ func MayPass(status int) bool {
 	return false
 }
 
-// Backoff is twice as long after each try, and uneven, so that those who were throttled together
-// do not return together.
-func Backoff(try int) time.Duration {
-	most := min(25*time.Millisecond<<min(try, MostTries), longestPause)
-	return most/2 + rand.N(most/2)
-}
+// Backoff is the wait between two tries of a request.
+var Backoff = retry.Backoff{First: 40 * time.Millisecond, Longest: longestPause * 3 / 4}
 
 // Pause waits for the Backoff, or within reason for as long as the server asked.
 func Pause(ctx context.Context, try int, asked time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(max(Backoff(try), min(asked, longestPause))):
-		return nil
-	}
+	return retry.Sleep(ctx, max(Backoff.Delay(try), min(asked, longestPause)))
 }
 
 // ParseAddress reads a server's address, which needs http:// or https:// and a host.

@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/internal/budget"
 	"github.com/onerow/onerow/internal/faults"
 )
 
@@ -86,7 +87,7 @@ func modelLosers(rows []testRow, firstWins bool) map[int64]bool {
 }
 
 func resources(t testing.TB, memory int64) engines.Resources {
-	return engines.Resources{Memory: engines.NewMemory(memory), ScratchDir: t.TempDir()}
+	return engines.Resources{Memory: budget.NewMemory(memory), ScratchDir: t.TempDir()}
 }
 
 func fill(t testing.TB, ranker *Ranker, layout Layout, rows []testRow) {
@@ -139,7 +140,7 @@ func TestLosersAreThoseOfAPlainMap(t *testing.T) {
 				require.True(t, maps.Equal(modelLosers(rows, layout.FirstWins), losers), "%+v", layout)
 				require.EqualValues(t, len(losers), stats.RowsToRemove)
 
-				require.True(t, lent.Memory.Take(setup.memory), "all memory was given back")
+				require.True(t, lent.Memory.TryAcquire(setup.memory), "all memory was given back")
 				left, err := os.ReadDir(lent.ScratchDir)
 				require.NoError(t, err)
 				require.Empty(t, left)
@@ -169,7 +170,7 @@ func TestSharesRankedApartFindTheSameLosers(t *testing.T) {
 }
 
 func TestSpillThatFailsSaysWhatToDo(t *testing.T) {
-	ranker := New(t.Context(), Layout{}, 1000, engines.Resources{Memory: engines.NewMemory(1), ScratchDir: "/nowhere"})
+	ranker := New(t.Context(), Layout{}, 1000, engines.Resources{Memory: budget.NewMemory(1), ScratchDir: "/nowhere"})
 	defer ranker.Close()
 	require.ErrorContains(t, ranker.NewWriter().AddNarrow(make([]Row, 1000), make([]int64, 1000), make([]uint64, 1000)), "--memory-limit")
 }

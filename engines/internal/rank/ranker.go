@@ -14,10 +14,9 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/internal/faults"
+	"github.com/onerow/onerow/internal/parallel"
 )
 
 const (
@@ -96,20 +95,15 @@ type Key struct {
 func (r *Ranker) Rank(ctx context.Context, worst int, lose func([]Row)) (Result, error) {
 	tables := make([]*table, min(runtime.GOMAXPROCS(0), r.buckets))
 	memoryCap := max(r.resources.Memory.Limit()/4/int64(len(tables)), smallestTableCap)
-	var nextBucket atomic.Int64
-	group, ctx := errgroup.WithContext(ctx)
 	for i := range tables {
 		tables[i] = &table{ranker: r, lose: lose, worstWanted: worst, memoryCap: int(memoryCap)}
-		group.Go(func() error {
-			for bucket := int(nextBucket.Add(1)) - 1; bucket < r.buckets; bucket = int(nextBucket.Add(1)) - 1 {
-				if err := tables[i].rank(ctx, bucket, pass{}); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
 	}
-	if err := group.Wait(); err != nil {
+	var taken atomic.Int32
+	err := parallel.WithState(ctx, len(tables), parallel.Indexes(r.buckets), func() func(context.Context, int) error {
+		own := tables[taken.Add(1)-1]
+		return func(ctx context.Context, bucket int) error { return own.rank(ctx, bucket, pass{}) }
+	})
+	if err != nil {
 		return Result{}, err
 	}
 

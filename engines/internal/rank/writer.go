@@ -160,7 +160,7 @@ func (w *Writer) closeChunk(bucket int) {
 func (w *Writer) moreRoom(words int) error {
 	if w.nextSlab == len(w.slabs) {
 		words = slabWords(max(words, 2*w.ranker.buckets*w.ranker.chunkWords))
-		granted := w.ranker.resources.Memory.Take(8 * int64(words))
+		granted := w.ranker.resources.Memory.TryAcquire(8 * int64(words))
 		if granted {
 			w.taken += 8 * int64(words)
 		} else if w.holdsRecords() {
@@ -216,7 +216,7 @@ func (w *Writer) close() error {
 	for _, slab := range w.slabs {
 		errs = append(errs, slab.free())
 	}
-	w.ranker.resources.Memory.Return(w.taken)
+	w.ranker.resources.Memory.Release(w.taken)
 	*w = Writer{}
 	return errors.Join(errs...)
 }

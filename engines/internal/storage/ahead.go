@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/internal/budget"
 )
 
 // Expect says that a range will soon be read from its start to its end. An object store begins
@@ -22,12 +22,12 @@ const FirstFetch = blockSize
 type allowanceKey struct{}
 
 // WithAllowance gives the files that are opened in a context their own memory to read ahead in.
-func WithAllowance(ctx context.Context, memory *engines.Memory) context.Context {
+func WithAllowance(ctx context.Context, memory *budget.Memory) context.Context {
 	return context.WithValue(ctx, allowanceKey{}, memory)
 }
 
-func allowance(ctx context.Context, otherwise *engines.Memory) *engines.Memory {
-	if own, hasOwn := ctx.Value(allowanceKey{}).(*engines.Memory); hasOwn {
+func allowance(ctx context.Context, otherwise *budget.Memory) *budget.Memory {
+	if own, hasOwn := ctx.Value(allowanceKey{}).(*budget.Memory); hasOwn {
 		return own
 	}
 	return otherwise
@@ -36,7 +36,7 @@ func allowance(ctx context.Context, otherwise *engines.Memory) *engines.Memory {
 // readAhead holds the blocks of one file that were fetched before they were asked for.
 type readAhead struct {
 	fetch  func(data []byte, offset int64) error
-	memory *engines.Memory
+	memory *budget.Memory
 
 	mu        sync.Mutex
 	stretches []*stretch
@@ -101,7 +101,7 @@ func (r *readAhead) claim(offset, length int64) (found *block) {
 // pass frees what lies before an offset.
 func (r *readAhead) pass(s *stretch, offset int64) {
 	for len(s.blocks) > 0 && s.blocks[0].end() <= offset {
-		r.memory.Return(int64(len(s.blocks[0].data)))
+		r.memory.Release(int64(len(s.blocks[0].data)))
 		s.blocks = slices.Delete(s.blocks, 0, 1)
 	}
 	s.start, s.next = offset, max(s.next, offset)
@@ -110,7 +110,7 @@ func (r *readAhead) pass(s *stretch, offset int64) {
 func (r *readAhead) fill(s *stretch, blocks int) {
 	for len(s.blocks) < blocks && s.next < s.end {
 		size := min(s.end-s.next, blockSize)
-		if !r.memory.Take(size) {
+		if !r.memory.TryAcquire(size) {
 			return
 		}
 		added := &block{offset: s.next, data: make([]byte, size), done: make(chan struct{})}

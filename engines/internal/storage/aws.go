@@ -40,7 +40,7 @@ func (o *Opener) AWS(ctx context.Context, service string, settings Settings) (aw
 	}
 	loaded, err := config.LoadDefaultConfig(ctx, options...)
 	if err != nil {
-		return loaded, engines.Invalid.Errorf("The AWS settings cannot be loaded: %v. Check the profile's name and ~/.aws/config.", err)
+		return loaded, engines.Invalid.Errorf("The AWS settings cannot be loaded: %w. Check the profile's name and ~/.aws/config.", err)
 	}
 	if settings.IsOn(service + ".anonymous") {
 		loaded.Credentials = aws.AnonymousCredentials{}
@@ -63,7 +63,7 @@ func (o *Opener) AWS(ctx context.Context, service string, settings Settings) (aw
 func AWSRetryer(change ...func(*retry.StandardOptions)) aws.Retryer {
 	return retry.NewStandard(append(change, func(o *retry.StandardOptions) {
 		o.MaxAttempts, o.RateLimiter = network.MostTries, ratelimit.None
-		o.Backoff = retry.BackoffDelayerFunc(func(try int, _ error) (time.Duration, error) { return network.Backoff(try), nil })
+		o.Backoff = retry.BackoffDelayerFunc(func(try int, _ error) (time.Duration, error) { return network.Backoff.Delay(try), nil })
 		o.Retryables = append([]retry.IsErrorRetryable{retry.IsErrorRetryableFunc(unlessUnreachable)}, o.Retryables...)
 	})...)
 }

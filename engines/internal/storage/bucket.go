@@ -12,6 +12,7 @@ import (
 
 	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/engines/internal/network"
+	"github.com/onerow/onerow/internal/budget"
 )
 
 // A file of more than partSize bytes is sent in parts of that size, partsAtOnce at a time.
@@ -25,7 +26,7 @@ type bucket struct {
 	url    string
 	cloud  *cloud
 	access *access
-	memory *engines.Memory
+	memory *budget.Memory
 }
 
 // BucketOf cuts a URL after its bucket, as in s3://lake/.

@@ -16,8 +16,8 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/sas"
 	"github.com/stretchr/testify/require"
 
-	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/engines/internal/storage"
+	"github.com/onerow/onerow/internal/budget"
 	"github.com/onerow/onerow/internal/testbed"
 )
 
@@ -128,7 +128,7 @@ func (v *vendor) open(t *testing.T, s server, life time.Duration) (storage.Store
 		}), nil
 	}
 	first, _ := renew(t.Context())
-	return s.with(first).openWith(t, engines.NewMemory(0), renew)
+	return s.with(first).openWith(t, budget.NewMemory(0), renew)
 }
 
 func testRenewalWhenDenied(t *testing.T, s server) {
@@ -173,7 +173,7 @@ func readLikeParquet(t *testing.T, file storage.File, data []byte, start, end in
 	}
 }
 
-func openLarge(t *testing.T, s server, memory *engines.Memory) (storage.File, []byte, *testbed.BadLink) {
+func openLarge(t *testing.T, s server, memory *budget.Memory) (storage.File, []byte, *testbed.BadLink) {
 	direct, folder := s.open(t)
 	data := randomBytes(30 << 20)
 	require.NoError(t, storage.CreateFrom(t.Context(), direct, folder+"/f", data))
@@ -185,7 +185,7 @@ func openLarge(t *testing.T, s server, memory *engines.Memory) (storage.File, []
 }
 
 func testReadAhead(t *testing.T, s server) {
-	file, data, link := openLarge(t, s, engines.NewMemory(1<<30))
+	file, data, link := openLarge(t, s, budget.NewMemory(1<<30))
 	defer file.Close()
 	readLikeParquet(t, file, data, file.Size()-5000, file.Size(), func() {})
 	require.EqualValues(t, 1, link.Requests.Load(), "the footer comes with the size")
@@ -202,7 +202,7 @@ func testReadAhead(t *testing.T, s server) {
 
 func testReadAheadMemory(t *testing.T, s server) {
 	for _, limit := range []int64{0, 5 << 20, 9 << 20} {
-		memory := engines.NewMemory(limit)
+		memory := budget.NewMemory(limit)
 		file, data, link := openLarge(t, s, memory)
 		storage.Expect(file, 0, 10<<20)
 		storage.Expect(file, 10<<20, 20<<20)
@@ -211,7 +211,7 @@ func testReadAheadMemory(t *testing.T, s server) {
 		readLikeParquet(t, file, data, 19<<20, file.Size(), func() {})
 		readLikeParquet(t, file, data, 50, 6<<20, func() {})
 		require.NoError(t, file.Close())
-		require.True(t, memory.Take(limit), "all of it is given back")
-		require.False(t, memory.Take(1), "and no more")
+		require.True(t, memory.TryAcquire(limit), "all of it is given back")
+		require.False(t, memory.TryAcquire(1), "and no more")
 	}
 }

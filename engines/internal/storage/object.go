@@ -8,9 +8,8 @@ import (
 	"net/http"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/internal/parallel"
 )
 
 const (
@@ -157,12 +156,11 @@ func (f *object) readSome(into []byte, offset int64) (int, error) {
 		}
 		return copy(into, found.data[offset-found.offset:]), nil
 	}
-	var requests errgroup.Group
-	requests.SetLimit(blocksAtOnce)
-	for i, part := range slices.Collect(slices.Chunk(into, blockSize)) {
-		requests.Go(func() error { return f.fetch(part, offset+int64(i)*blockSize) })
-	}
-	if err := requests.Wait(); err != nil {
+	blocks := slices.Collect(slices.Chunk(into, blockSize))
+	err := parallel.Each(f.ctx, blocksAtOnce, parallel.Indexes(len(blocks)), func(_ context.Context, i int) error {
+		return f.fetch(blocks[i], offset+int64(i)*blockSize)
+	})
+	if err != nil {
 		return 0, err
 	}
 	return len(into), nil

@@ -13,6 +13,7 @@ import (
 
 	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/engines/internal/network"
+	"github.com/onerow/onerow/internal/budget"
 )
 
 // client is one bucket, as its cloud's own library reaches it. Only upload repeats a request.
@@ -71,7 +72,7 @@ func IsS3(path string) bool {
 
 // Opener opens the stores of one connection, which share its network connections.
 type Opener struct {
-	memory    *engines.Memory
+	memory    *budget.Memory
 	transport *http.Transport
 	// aws is a transport of its own, since the library adds AWS_CA_BUNDLE to no other kind.
 	aws *awshttp.BuildableClient
@@ -87,7 +88,7 @@ type madeClient struct {
 }
 
 // NewOpener returns an Opener that must be closed. Reading ahead draws on the memory.
-func NewOpener(memory *engines.Memory) *Opener {
+func NewOpener(memory *budget.Memory) *Opener {
 	return &Opener{
 		memory: memory, transport: network.NewTransport(),
 		aws: awshttp.NewBuildableClient().WithTransportOptions(network.Tune), clients: map[string]madeClient{},

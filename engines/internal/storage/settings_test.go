@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/internal/budget"
 )
 
 func TestAzureLocationsLeadToTheBlobAPI(t *testing.T) {
@@ -51,7 +52,7 @@ func TestAWSKeysOfOneServiceComeBeforeTheSharedOnes(t *testing.T) {
 		"s3.access-key-id": "own", "s3.secret-access-key": "own",
 	}
 	for service, want := range map[string][2]string{"s3": {"own", ""}, "glue": {"shared", "shared"}} {
-		config, err := NewOpener(engines.NewMemory(0)).AWS(t.Context(), service, settings)
+		config, err := NewOpener(budget.NewMemory(0)).AWS(t.Context(), service, settings)
 		require.NoError(t, err)
 		key, err := config.Credentials.Retrieve(t.Context())
 		require.NoError(t, err)
@@ -66,7 +67,7 @@ func TestBadSettingsAreExplainedBeforeAnyRequest(t *testing.T) {
 		"must start with":  {"s3.endpoint": "user:hunter2@127.0.0.1:1"},
 		"vend credentials": {"s3.remote-signing-enabled": "true"},
 	} {
-		store, err := NewOpener(engines.NewMemory(0)).At("s3://lake/t", settings, nil)
+		store, err := NewOpener(budget.NewMemory(0)).At("s3://lake/t", settings, nil)
 		require.NoError(t, err)
 		_, err = store.Open(t.Context(), "s3://lake/t/f")
 		require.NotEmpty(t, engines.KindOf(err))

@@ -16,8 +16,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/engines/internal/storage"
+	"github.com/onerow/onerow/internal/budget"
 	"github.com/onerow/onerow/internal/testbed"
 	"github.com/onerow/onerow/internal/testbed/fakegcs"
 )
@@ -60,10 +60,10 @@ func (s server) at(url string) server {
 
 // open returns the store, and a new folder in it.
 func (s server) open(t *testing.T) (storage.Store, string) {
-	return s.openWith(t, engines.NewMemory(1<<30), nil)
+	return s.openWith(t, budget.NewMemory(1<<30), nil)
 }
 
-func (s server) openWith(t *testing.T, memory *engines.Memory, renew storage.Renew) (storage.Store, string) {
+func (s server) openWith(t *testing.T, memory *budget.Memory, renew storage.Renew) (storage.Store, string) {
 	opener := storage.NewOpener(memory)
 	t.Cleanup(func() { require.NoError(t, opener.Close()) })
 	store, err := opener.At(s.bucket, s.settings, renew)

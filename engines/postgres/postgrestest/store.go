@@ -17,6 +17,7 @@ import (
 	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/engines/enginetest"
 	"github.com/onerow/onerow/engines/postgres"
+	"github.com/onerow/onerow/internal/budget"
 )
 
 // Store is a database of a test's own. Each call connects anew, so it outlives a restart.
@@ -111,7 +112,7 @@ func spell(values [][]byte) enginetest.Row {
 // Engine implements enginetest.Store.
 func (s *Store) Engine(t testing.TB) engines.Engine {
 	t.Helper()
-	engine, err := postgres.Open(t.Context(), s.URL, engines.Resources{Memory: engines.NewMemory(s.Memory), ScratchDir: t.TempDir()})
+	engine, err := postgres.Open(t.Context(), s.URL, engines.Resources{Memory: budget.NewMemory(s.Memory), ScratchDir: t.TempDir()})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, engine.Close()) })
 	return engine

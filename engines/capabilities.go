@@ -1,0 +1,19 @@
+package engines
+
+// Capabilities says what an engine can do. Front ends ask this, and never compare an engine's name.
+type Capabilities struct {
+	// Topics means that the connection holds a stream's topics, and no tables.
+	Topics bool `json:"topics,omitempty"`
+	// DataFiles means that a table is data files and a log of commits. Such a table has a health, can be
+	// optimized, takes a delete mode, and knows in which order its rows were written.
+	DataFiles bool `json:"data_files,omitempty"`
+	// KeepsRemovedRows means that an undo reads the removed rows from a table of their own. Without it,
+	// an undo reads the state before the run.
+	KeepsRemovedRows bool `json:"keeps_removed_rows,omitempty"`
+	// ForeignKeys means that other tables can reference a table's rows.
+	ForeignKeys bool `json:"foreign_keys,omitempty"`
+	// StateName is the format's word for one state of a table, such as "snapshot" or "version".
+	StateName string `json:"state_name,omitempty"`
+	// RetentionDays is how long an undo lasts, and vacuum keeps history, unless the table or the run says otherwise.
+	RetentionDays int `json:"retention_days,omitempty"`
+}

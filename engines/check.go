@@ -1,0 +1,37 @@
+package engines
+
+import "context"
+
+// Checker is an engine that can check its connection, and the rights that a run needs.
+type Checker interface {
+	// CheckAccess checks the connection, and the table if there is one. What is wrong is a Finding
+	// that failed; the error is for an examination that was cut short. It changes no table,
+	// but may write and delete a probe file unless the context is from WithReadOnly.
+	CheckAccess(ctx context.Context, table *TableName) ([]Check, error)
+}
+
+// FileChecker is an engine that can check a table's metadata against its files.
+type FileChecker interface {
+	// CheckFiles reads every file of the table's current state, and changes nothing. What is
+	// wrong is a Finding that failed.
+	CheckFiles(ctx context.Context, table TableName, attempt Attempt) ([]Check, error)
+}
+
+// Check is the outcome of one check.
+type Check struct {
+	// Name is a word or two, such as "catalog" or "write".
+	Name string `json:"check"`
+	OK   bool   `json:"ok"`
+	// Message says what was seen and, where the check failed, how to mend it.
+	Message string `json:"message"`
+}
+
+type readOnlyKey struct{}
+
+// WithReadOnly tells Examine to write nothing, and to ask for no right beyond reading.
+func WithReadOnly(ctx context.Context) context.Context {
+	return context.WithValue(ctx, readOnlyKey{}, true)
+}
+
+// IsReadOnly reports whether the context is from WithReadOnly.
+func IsReadOnly(ctx context.Context) bool { return ctx.Value(readOnlyKey{}) != nil }

@@ -1,0 +1,33 @@
+package columns
+
+// Label is a text column with the same value in every row.
+type Label struct{ Name, Value string }
+
+// Inherited is an integer column that reads as First + Step × position where a file has no value.
+type Inherited struct {
+	ID          int
+	Name        string
+	First, Step int64
+}
+
+// SortField is one field of the order that a table declares for its rows.
+type SortField struct {
+	Path                  Path
+	Descending, NullsLast bool
+	// Name is the format's own for the transform.
+	Name string
+	// Transform, if set, gives the value to sort by, which is held as TransformedKind.
+	Transform       func(Value) Value
+	TransformedKind Kind
+}
+
+func (f SortField) AppendKey(to []byte, vector *Vector, row int) []byte {
+	if vector.IsNull(row) {
+		return append(to, 2*byte(BoolAsInt(f.NullsLast)))
+	}
+	value, kind := vector.Value(row), f.Path.Leaf().Kind
+	if f.Transform != nil {
+		value, kind = f.Transform(value), f.TransformedKind
+	}
+	return appendSortable(append(to, 1), kind, value, f.Descending)
+}

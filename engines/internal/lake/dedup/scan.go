@@ -1,0 +1,143 @@
+// Package dedup removes duplicate rows from a lakehouse table: it scans the keys, on one worker or many,
+// writes deletes or new files for the rows to remove, and commits them once.
+package dedup
+
+import (
+	"context"
+	"slices"
+
+	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/engines/internal/lake"
+	"github.com/onerow/onerow/engines/internal/lake/keyscan"
+	"github.com/onerow/onerow/engines/internal/rank"
+	"github.com/onerow/onerow/internal/faults"
+)
+
+// rowsPerRanking is how many rows of partitions that share no key are ranked at a time:
+// enough to keep all cores busy, and few enough to stay in memory.
+const rowsPerRanking = 4 << 20
+
+// step is one attempt at one step of a deduplication.
+type step struct {
+	keyscan.Scanner
+	job engines.Job
+}
+
+func newStep(base *lake.Step, job engines.Job) (*step, error) {
+	bound, err := keyscan.NewRule(job, base.Info)
+	return &step{Scanner: keyscan.Scanner{Step: base, Rule: bound}, job: job}, err
+}
+
+// Scan counts the duplicates, and saves the rows to remove for Delete. For a table that is too large
+// for one worker it only plans how to distribute that.
+func Scan(ctx context.Context, base *lake.Step, job engines.Job) (engines.ScanResult, error) {
+	s, err := newStep(base, job)
+	if err != nil {
+		return engines.ScanResult{}, err
+	}
+	s.Attempt.Report(engines.Progress{Doing: "listing files"})
+	snapshot, err := s.Table.Snapshot(ctx, s.Info.Current)
+	if err != nil {
+		return engines.ScanResult{}, err
+	}
+	if err := faults.At(ctx, faults.Scanning); err != nil {
+		return engines.ScanResult{}, err
+	}
+	files, err := s.survey(snapshot)
+	if err != nil {
+		return engines.ScanResult{}, err
+	}
+	if err := s.chooseFiles(ctx, snapshot, files); err != nil {
+		return engines.ScanResult{}, err
+	}
+	if files.Order, err = s.ReadWriteOrder(ctx, files.toRead()); err != nil {
+		return engines.ScanResult{}, err
+	}
+	s.Rule.UseWriteOrder(files.Order)
+	if limit := s.Resources.SplitRows; limit > 0 && !job.Preview && keyscan.CountRows(files.toRead()) > limit {
+		return s.split(ctx, files)
+	}
+
+	stats, worst, err := s.rankAll(ctx, snapshot, files)
+	if err != nil {
+		return engines.ScanResult{}, err
+	}
+	found, err := s.conclude(ctx, files, stats)
+	if err != nil {
+		return engines.ScanResult{}, err
+	}
+	found.Samples, err = s.samples(ctx, worst)
+	return found, err
+}
+
+// conclude turns a finished survey into findings, and keeps it for whoever needs it next.
+func (s *step) conclude(ctx context.Context, files *scanPlan, ranked engines.Stats) (engines.ScanResult, error) {
+	found := s.Rule.NewScanResult(files.total(ranked))
+	found.Snapshot, found.Reversible, found.KeptFor = files.Snapshot, true, s.undoWindow()
+	if found.RowsToRemove == 0 {
+		s.remember(files.clean())
+		return found, nil
+	}
+	found.Warnings = append(found.Warnings, s.guards(s.Info)...)
+	if s.job.Preview || engines.Refusal(s.job.Table, found.Warnings) != nil {
+		return found, nil
+	}
+	return found, lake.SaveScratch(ctx, s.Scratch, surveyName(found), files)
+}
+
+func surveyName(found engines.ScanResult) string { return "survey-" + found.Snapshot }
+
+// partitionsApart reports whether no key can be in two of the files' partitions.
+func (s *step) partitionsApart(files []*keyscan.FileScan) bool {
+	if len(files) == 0 {
+		return false
+	}
+	first := files[0].File().Partition
+	return s.Rule.KeepsApart(first) &&
+		!slices.ContainsFunc(files, func(other *keyscan.FileScan) bool { return other.File().Partition.Scheme != first.Scheme })
+}
+
+func (s *step) rankAll(ctx context.Context, snapshot lake.Snapshot, files *scanPlan) (engines.Stats, []sampledKey, error) {
+	toRead := files.toRead()
+	rankings := [][]*keyscan.FileScan{toRead}
+	if s.partitionsApart(toRead) {
+		rankings = batches(slices.Concat(byPartitionOf(toRead)...), rowsPerRanking, samePartition)
+	}
+	progress := lake.NewProgressMeter(s.Attempt, "reading keys", keyscan.CountRows(toRead), "rows")
+	var stats engines.Stats
+	var worst []sampledKey
+	for _, together := range rankings {
+		result, err := s.rankTogether(ctx, snapshot, together, progress)
+		if err != nil {
+			return engines.Stats{}, nil, err
+		}
+		stats.Add(result.Stats)
+		worst = worstOf(worst, result.Worst, together, s.job.Samples)
+	}
+	return stats, worst, nil
+}
+
+func (s *step) newRanker(ctx context.Context, rows int64) *rank.Ranker {
+	ranker := rank.New(ctx, s.Rule.Layout, rows, s.Resources)
+	if !s.Rule.Layout.Ordered {
+		ranker.CountUndecided(s.Rule.WriteOrder.UncertainFrom())
+	}
+	return ranker
+}
+
+// rankTogether fills in the files' tallies and, unless this is a preview, their losers.
+func (s *step) rankTogether(ctx context.Context, snapshot lake.Snapshot, files []*keyscan.FileScan, progress *lake.ProgressMeter) (rank.Result, error) {
+	rows := keyscan.NumberRows(files)
+	ranker := s.newRanker(ctx, rows)
+	defer ranker.Close()
+	if err := s.Feed(ctx, ranker, files, snapshot.Deleted, progress); err != nil {
+		return rank.Result{}, err
+	}
+	if s.job.Preview {
+		return ranker.Rank(ctx, min(s.job.Samples, engines.MaxSamples), func([]rank.Row) {})
+	}
+	losers := keyscan.NewDenseSet(rows)
+	result, err := ranker.Rank(ctx, 0, losers.Add)
+	keyscan.AssignLosers(files, rows, losers.All)
+	return result, err
+}

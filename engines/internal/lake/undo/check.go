@@ -1,0 +1,119 @@
+package undo
+
+import (
+	"context"
+	"slices"
+
+	"github.com/RoaringBitmap/roaring/v2"
+
+	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/engines/internal/lake"
+	"github.com/onerow/onerow/engines/internal/lake/keyscan"
+	"github.com/onerow/onerow/engines/internal/rank"
+)
+
+// check refuses an undo that would double rows that are back already, or revive an erased key.
+func (u *undo) check(ctx context.Context, table lake.Table) error {
+	info := table.Info()
+	if err := engines.Refusal(u.job.Table, info.Guards); err != nil {
+		return err
+	}
+	if choosy, is := table.(lake.SchemaChecker); is {
+		if reason := choosy.CheckSchemaCompatible(u.before); reason != "" {
+			return engines.Refused.Errorf("%s cannot take back the rows that run %s removed: %s. "+
+				"Take that change back first, or read the rows from snapshot %s.", u.job.Table, u.job.Undoes, reason, u.undone.Parent)
+		}
+	}
+	history, err := table.Since(ctx, u.checked)
+	if err != nil || history == lake.AppendOnly {
+		return err
+	}
+	current, err := table.Snapshot(ctx, info.Current)
+	if err != nil {
+		return err
+	}
+	if history, err = table.Since(ctx, u.undone.Snapshot); err != nil {
+		return err
+	}
+	if back, err := u.anyBack(ctx, current); err != nil {
+		return err
+	} else if back || history == lake.RolledBack {
+		return engines.Refused.Errorf("%s was set back to before run %s, so there is nothing of it to undo.", u.job.Table, u.job.Undoes)
+	}
+	if !u.job.Force {
+		if erased, err := u.countErased(ctx, info, current); err != nil {
+			return err
+		} else if erased > 0 {
+			return engines.Refused.Errorf("%s: since run %s, a delete or an update has erased %d of the keys that it removed "+
+				"rows of, and an undo would bring them back. Use --force if that is what you want.", u.job.Table, u.job.Undoes, erased)
+		}
+	}
+	u.checked = info.Current
+	return nil
+}
+
+// anyBack reports whether one of the removed rows is alive where it used to be.
+func (u *undo) anyBack(ctx context.Context, current lake.Snapshot) (bool, error) {
+	live, left := lake.ByID(current.Files()), lake.ByID(u.after.Files())
+	for _, removed := range u.removed {
+		now, then := live[removed.file.ID()], left[removed.file.ID()]
+		if now == nil || then != nil && then.Deletes == now.Deletes {
+			continue
+		}
+		dead, err := current.Deleted(ctx, now)
+		if err != nil || !roaring.AndNot(removed.positions, dead).IsEmpty() {
+			return true, err
+		}
+	}
+	return false, nil
+}
+
+// countErased counts the removed rows' keys that the table no longer has. It ranks the removed rows
+// as older than all that are in the table: one that still does not lose is the last of its key.
+func (u *undo) countErased(ctx context.Context, info lake.Info, current lake.Snapshot) (int64, error) {
+	// The run named its key in the columns of its day.
+	info.Schema = u.after.Schema()
+	job := engines.Job{Run: u.Run, Action: engines.Action{
+		Table: u.job.Table.String(), Keys: u.undone.Keys, Except: u.undone.Except,
+	}}
+	keys, err := keyscan.NewRule(job, info)
+	if err != nil {
+		return 0, engines.Refused.Errorf("%s has changed since run %s, and its key (%v) can no longer be read to see whether "+
+			"an undo would bring an erased one back. Use --force to undo all the same.", u.job.Table, u.job.Undoes, u.undone.Keys)
+	}
+	s := keyscan.Scanner{Step: &lake.Step{Resources: u.Resources, Info: lake.WithResources(info, u.Resources)}, Rule: keys}
+	var present, absent []*keyscan.FileScan
+	for _, file := range current.Files() {
+		present = append(present, keyscan.NewFileScan(file))
+	}
+	removedIn := map[*lake.File]*roaring.Bitmap{}
+	for _, removed := range u.removed {
+		removedIn[removed.file], absent = removed.positions, append(absent, keyscan.NewFileScan(removed.file))
+	}
+	rows, removedSpan := keyscan.NumberRows(slices.Concat(absent, present)), keyscan.CountRows(absent)
+	allButRemoved := func(_ context.Context, file *lake.File) (*roaring.Bitmap, error) {
+		return lake.LiveRows(file, removedIn[file]), nil
+	}
+
+	ranker := rank.New(ctx, keys.Layout, rows, u.Resources)
+	defer ranker.Close()
+	progress := lake.NewProgressMeter(u.Attempt, "looking for erased keys", rows, "rows")
+	if err := s.Feed(ctx, ranker, absent, allButRemoved, progress); err != nil {
+		return 0, err
+	}
+	if err := s.Feed(ctx, ranker, present, current.Deleted, progress); err != nil {
+		return 0, err
+	}
+	losers := keyscan.NewDenseSet(rows)
+	if _, err := ranker.Rank(ctx, 0, losers.Add); err != nil {
+		return 0, err
+	}
+	erased := u.undone.Stats.RowsToRemove
+	for loser := range losers.All {
+		if loser >= removedSpan {
+			break
+		}
+		erased--
+	}
+	return erased, nil
+}

@@ -1,0 +1,209 @@
+// Package vacuum expires a lakehouse table's old snapshots, and deletes the files that nothing references.
+package vacuum
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/engines/internal/lake"
+	"github.com/onerow/onerow/engines/internal/storage"
+	"github.com/onerow/onerow/internal/faults"
+	"github.com/onerow/onerow/internal/parallel"
+)
+
+const (
+	// uncommittedGrace keeps a file that no commit ever named, whatever the retention: its writer may still be at work.
+	uncommittedGrace = 3 * engines.Day
+	doomedName       = "doomed"
+)
+
+// deleteList is the files that a vacuum is about to delete. It is saved first: once their snapshots
+// have expired, a retry could not tell them from files that were never committed.
+type deleteList struct {
+	Files             map[string]int64
+	Expired, Untagged int
+	// Previewed means that the files were compared with those of the user's dry run, and no more may be added.
+	Previewed bool
+}
+
+func (d deleteList) plan() string {
+	return lake.Digest(append(slices.Sorted(maps.Keys(d.Files)), fmt.Sprint(d.Expired))...)
+}
+
+// vacuum is one attempt at a VacuumJob.
+type vacuum struct {
+	*lake.Step
+	job     engines.VacuumJob
+	stored  *inventory
+	horizon lake.Horizon
+	doomed  deleteList
+	kept    keptFiles
+}
+
+// Run expires the states that are past the retention, and deletes the files that nothing needs.
+func Run(ctx context.Context, step *lake.Step, job engines.VacuumJob) (engines.Cleanup, error) {
+	info := step.Info
+	retain, err := retention(job, info)
+	if err != nil {
+		return engines.Cleanup{}, err
+	}
+	v := &vacuum{Step: step, job: job, horizon: lake.Horizon{
+		Cutoff: job.Now.Add(-retain), Now: job.Now, ReleaseUndo: job.Vacuum.ReleaseUndo,
+	}}
+	// The listing comes first, so that every commit of a listed file is in the state that is read after it.
+	v.Attempt.Report(engines.Progress{Doing: "listing files"})
+	if v.stored, err = takeInventory(ctx, info); err != nil {
+		return engines.Cleanup{}, refuseIfWithheld(job.Table, "list", err)
+	}
+	if !job.Vacuum.DryRun {
+		// No snapshot is expired unless its files can then be deleted.
+		if err := info.Store.Remove(ctx, v.Scratch.Path("probe")); err != nil {
+			return engines.Cleanup{}, refuseIfWithheld(job.Table, "delete", err)
+		}
+	}
+	if v.doomed, err = lake.LoadScratch[deleteList](ctx, v.Scratch, doomedName); engines.KindOf(err) == engines.Outdated {
+		v.doomed.Files = map[string]int64{}
+	} else if err != nil {
+		return engines.Cleanup{}, err
+	}
+	if err := v.expire(ctx, step.Table); err != nil {
+		return engines.Cleanup{}, err
+	}
+
+	cleanup := v.tally(info)
+	cleanup.Retained = retain
+	if job.Vacuum.DryRun {
+		return cleanup, nil
+	}
+	progress := lake.NewProgressMeter(v.Attempt, "deleting files", cleanup.FilesDeleted, "files")
+	return cleanup, parallel.ForIO(ctx, slices.Collect(maps.Keys(v.doomed.Files)), func(ctx context.Context, path string) error {
+		defer progress.Add(1)
+		return info.Store.Remove(ctx, path)
+	})
+}
+
+func refuseIfWithheld(table engines.TableName, verb string, err error) error {
+	if !lake.IsNotAllowed(err) {
+		return err
+	}
+	return engines.Refused.Errorf("%s: vacuum must %s files, and the store does not let onerow do that (%w). Grant the right, "+
+		"or on a table bucket such as S3 Tables leave this to the service's own maintenance.", table, verb, err)
+}
+
+func retention(job engines.VacuumJob, info lake.Info) (retain time.Duration, err error) {
+	if err := engines.Refusal(job.Table, info.VacuumGuards); err != nil || job.Vacuum.Retain == "" {
+		return info.FileRetention, err
+	}
+	if retain, err = engines.ParseDuration(job.Vacuum.Retain); err == nil && retain < info.FileRetention && !job.Vacuum.Force {
+		err = engines.Refused.Errorf("%s keeps its history for %s, and --retain %s is shorter. Time travel and running queries "+
+			"may need those files. Use --force if none does.", job.Table, engines.FormatDuration(info.FileRetention), job.Vacuum.Retain)
+	}
+	return retain, err
+}
+
+// expire dooms the files that nothing will need, and commits the end of the states that had them.
+// It returns only when the table, as it then is, needs none of the doomed.
+func (v *vacuum) expire(ctx context.Context, table lake.Table) (err error) {
+	for race := range lake.MaxConflicts {
+		if table, err = table.Reload(ctx); err == nil {
+			err = lake.Describe(v.job.Table, table.Info()).Is(v.job.TableID)
+		}
+		if err != nil {
+			return err
+		}
+		v.Attempt.Report(engines.Progress{Doing: "reading what is referenced"})
+		needs, err := readNeeds(ctx, table, v.horizon, v.stored)
+		if err != nil {
+			return fmt.Errorf("%s: no file was deleted, since not all that the table references could be read: %w", v.job.Table, err)
+		}
+		if err := v.doom(ctx, table, needs); err != nil {
+			return err
+		}
+		if v.job.Vacuum.DryRun || needs.Expire == nil && len(v.doomed.Files) == 0 {
+			return nil
+		}
+		if err := v.Attempt.Save(ctx, "deleting"); err != nil {
+			return err
+		}
+		if err := lake.SaveScratch(ctx, v.Scratch, doomedName, v.doomed); err != nil || needs.Expire == nil {
+			return err
+		}
+		if err = faults.At(ctx, faults.BeforeCommit); err == nil {
+			err = needs.Expire(ctx)
+		}
+		if err == nil {
+			err = faults.At(ctx, faults.AfterCommit)
+		} else if errors.Is(err, lake.ErrConflict) {
+			err = lake.ConflictBackoff.Wait(ctx, race+1)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("%s: other writers committed first %d times in a row", v.job.Table, lake.MaxConflicts)
+}
+
+func (v *vacuum) doom(ctx context.Context, table lake.Table, needs lake.Needs) error {
+	need := v.stored.find(needs.Files)
+	if err := v.stored.findSharer(ctx, table, need); err != nil {
+		return err
+	}
+	v.doomed.Expired, v.doomed.Untagged = max(v.doomed.Expired, needs.Expired), max(v.doomed.Untagged, needs.Untagged)
+	v.kept = keptFiles{undoUntil: needs.UndoUntil}
+	for _, file := range v.stored.files {
+		why, wasCommitted := need[file]
+		_, isDoomed := v.doomed.Files[file.Path]
+		switch {
+		case why > lake.Released:
+			delete(v.doomed.Files, file.Path)
+			v.kept.add(reasonFor[why], file)
+		case isDoomed || v.stored.isAnothers(file) || strings.HasPrefix(file.Path, v.Scratch.Folder):
+		case !wasCommitted && !v.stored.mayBeOrphan(file):
+		case !wasCommitted && !file.Modified.Before(v.orphanCutoff()):
+			v.kept.add(engines.KeptAsUncommitted, file)
+		case !file.Modified.Before(v.horizon.Cutoff):
+			v.kept.add(engines.KeptForRetention, file)
+		case !v.doomed.Previewed:
+			v.doomed.Files[file.Path] = file.Size
+		}
+	}
+	if v.doomed.Previewed || v.job.Vacuum.Plan == "" {
+		return nil
+	}
+	v.doomed.Previewed = true
+	return v.job.CheckPlan(v.doomed.plan())
+}
+
+// orphanCutoff is the time before which a file that no commit names must have been written to be deleted.
+func (v *vacuum) orphanCutoff() time.Time {
+	return v.job.Now.Add(-max(uncommittedGrace, v.job.Now.Sub(v.horizon.Cutoff)))
+}
+
+func (v *vacuum) tally(info lake.Info) engines.Cleanup {
+	cleanup := engines.Cleanup{
+		FilesDeleted: int64(len(v.doomed.Files)), SnapshotsExpired: v.doomed.Expired, TagsRemoved: v.doomed.Untagged,
+		Kept: v.kept.explain(v.job.Now.Sub(v.orphanCutoff())), AsOf: v.job.Now, Plan: v.doomed.plan(),
+	}
+	if v.stored.sharer != "" {
+		cleanup.Warnings = []engines.Warning{{Code: "shared_location", Message: fmt.Sprintf(
+			"Another table has the same location (see %s), so files that this one never had were left alone.", v.stored.sharer)}}
+	}
+	room := engines.MaxListedBytes
+	for _, path := range slices.SortedFunc(maps.Keys(v.doomed.Files), func(a, b string) int {
+		return cmp.Or(cmp.Compare(v.doomed.Files[b], v.doomed.Files[a]), cmp.Compare(a, b))
+	}) {
+		cleanup.BytesDeleted += v.doomed.Files[path]
+		listed := engines.ListedFile{Path: strings.TrimPrefix(path, storage.Join(info.Location)), Bytes: v.doomed.Files[path]}
+		if room -= len(listed.Path) + len(`{"path":"","bytes":1234567890},`); v.job.Vacuum.DryRun && room >= 0 {
+			cleanup.Files = append(cleanup.Files, listed)
+		}
+	}
+	return cleanup
+}

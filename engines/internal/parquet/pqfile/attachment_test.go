@@ -1,0 +1,102 @@
+package pqfile_test
+
+import (
+	"bytes"
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/engines/internal/columns"
+	"github.com/onerow/onerow/engines/internal/parquet/pqcopy"
+	"github.com/onerow/onerow/engines/internal/parquet/pqfile"
+	"github.com/onerow/onerow/engines/internal/parquet/pqtest"
+)
+
+func newAttachedFile(t *testing.T) (*pqtest.Workbench, []byte) {
+	w := pqtest.NewWorkbench(t, pqtest.Mapped(1, "id", columns.Int))
+	w.Python(`pq.write_table(pa.table({"id": range(100)}), "in", row_group_size=30)`)
+	return w, w.Copy("in", "out", pqcopy.Copy{Attachment: []byte("attached bytes")})
+}
+
+func TestAnAttachmentIsReadBackAndOtherReadersDoNotSeeIt(t *testing.T) {
+	w, _ := newAttachedFile(t)
+	attachment, err := w.Open("out").Attachment(t.Context())
+	require.NoError(t, err)
+	require.Equal(t, "attached bytes", string(attachment))
+	w.Python(`assert read("out") == read("in")`)
+}
+
+func TestAFileThatOnlyInheritedTheNoteHasNoAttachment(t *testing.T) {
+	w, _ := newAttachedFile(t)
+	w.Copy("out", "ours", pqcopy.Copy{})
+	w.Python(`
+with pq.ParquetWriter("theirs", read("out").schema) as writer:
+    writer.write_table(read("out"))
+    writer.add_key_value_metadata(pq.read_metadata("out").metadata)`)
+	require.NotEmpty(t, w.Open("theirs").Note(pqfile.AttachmentNote))
+	for _, name := range []string{"in", "ours", "theirs"} {
+		attachment, err := w.Open(name).Attachment(t.Context())
+		require.NoError(t, err)
+		require.Nil(t, attachment, name)
+	}
+}
+
+func TestADamagedAttachmentOrNoteIsRefusedByName(t *testing.T) {
+	w, sound := newAttachedFile(t)
+	for _, part := range []string{"attached bytes", w.Open("out").Note(pqfile.AttachmentNote)} {
+		for i := range len(part) {
+			damaged := bytes.Clone(sound)
+			damaged[bytes.Index(sound, []byte(part))+i] ^= 1
+			w.Save("damaged", damaged)
+			_, err := w.Open("damaged").Attachment(t.Context())
+			require.Equal(t, engines.Failed, engines.KindOf(err))
+			require.ErrorContains(t, err, "/damaged is damaged")
+		}
+	}
+}
+
+// idTracker attaches the ids that the rows must have, where an id is 1000 × input + position.
+type idTracker struct {
+	ids  []int64
+	runs int
+}
+
+func (r *idTracker) Add(input int, first, rows int64) {
+	r.runs++
+	for row := range rows {
+		r.ids = append(r.ids, 1000*int64(input)+first+row)
+	}
+}
+
+func (r *idTracker) Finish() ([]byte, error) {
+	defer func() { r.ids = nil }()
+	return fmt.Append(nil, r.ids), nil
+}
+
+func TestATrackerLearnsWhereEachPackedRowCameFrom(t *testing.T) {
+	w := pqtest.NewWorkbench(t, pqtest.Mapped(1, "id", columns.Int), pqtest.Mapped(2, "kind", columns.Int))
+	w.Python(`
+for i in range(3):
+    pq.write_table(pa.table({"id": range(1000 * i, 1000 * i + 900), "kind": [n // 7 % 5 for n in range(900)]}), str(i), row_group_size=200)`)
+	for name, packing := range map[string]pqcopy.Packing{
+		"one file":    pqtest.Roomy,
+		"small files": {FileBytes: 2000, MemoryBytes: 20_000},
+		"sorted":      {FileBytes: 1 << 20, MemoryBytes: 50_000, Orders: []pqcopy.Order{pqcopy.ReadOrder(w.Schema)}, ForReading: true},
+	} {
+		tracker := new(idTracker)
+		packing.Tracker = tracker
+		outputs := w.Pack(packing, "0", "1", "2")
+		if name == "one file" {
+			require.Equal(t, 3, tracker.runs)
+		} else {
+			require.Greater(t, len(outputs), 1, name)
+		}
+		for _, output := range outputs {
+			attachment, err := w.Open(output).Attachment(t.Context())
+			require.NoError(t, err)
+			w.Python(fmt.Sprintf(`assert str(read(%q)["id"].to_pylist()).replace(",", "") == %q`, output, attachment))
+		}
+	}
+}

@@ -1,0 +1,98 @@
+package pqwrite_test
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/apache/arrow-go/v18/parquet/metadata"
+	"github.com/stretchr/testify/require"
+
+	"github.com/onerow/onerow/engines/internal/columns"
+	"github.com/onerow/onerow/engines/internal/parquet/pqcopy"
+	"github.com/onerow/onerow/engines/internal/parquet/pqtest"
+)
+
+func TestPyArrowNoticesAFlippedBitInAnyPageThatWeWrite(t *testing.T) {
+	w := pqtest.NewWorkbench(t, pqtest.Mapped(1, "id", columns.Int), pqtest.Mapped(2, "text", columns.Text))
+	w.Python(`pq.write_table(pa.table({"id": range(500), "text": list("ab") * 250}), "in", compression="none", use_dictionary=["text"])`)
+	w.Copy("in", "copy", pqcopy.Copy{})
+	w.Pack(pqtest.Roomy, "in")
+	theirs, err := os.ReadFile(filepath.Join(w.Folder, "in"))
+	require.NoError(t, err)
+	ours, err := pqcopy.WithChecksums(t.Context(), "in", theirs)
+	require.NoError(t, err)
+	w.Save("again", ours)
+	w.Python(`
+for name in "copy", "packed-0", "again":
+    same(read(name).to_pydict(), read("in").to_pydict())
+    group = pq.read_metadata(name).row_group(0)
+    for chunk in group.column(0), group.column(1):
+        start = chunk.dictionary_page_offset or chunk.data_page_offset
+        for page_end in {chunk.data_page_offset, start + chunk.total_compressed_size} - {start}:
+            data = bytearray(open(name, "rb").read())
+            data[page_end - 1] ^= 1
+            try:
+                read(pa.BufferReader(data))
+            except OSError as error:
+                assert "CRC" in str(error), error
+            else:
+                raise AssertionError((name, page_end))`)
+}
+
+func TestAChunkHasTwoBoundsThatHoldForEveryReaderOrNone(t *testing.T) {
+	w := pqtest.NewWorkbench(t)
+	w.Python(`
+ends = [bytes([0x10] * 16), bytes([0xf0] * 16)]
+pq.write_table(pa.table({
+    "short": ["", "b", None], "long": ["é" * 3000, "a" + "\U0010ffff" * 2000, None], "highest": [b"a", b"\xff" * 5000, None],
+    "nulls": pa.nulls(3, pa.string()), "number": [0.0, 1.0, None], "nan": [1.0, float("nan"), None],
+    "uuid": pa.array(ends + [None], pa.uuid()), "low_uuid": pa.array([ends[0], bytes(16), None], pa.uuid()),
+}), "in")`)
+	w.Copy("in", "out", pqcopy.Copy{})
+	w.Python(`
+group = pq.read_metadata("out").row_group(0)
+stats = {group.column(i).path_in_schema: group.column(i).statistics for i in range(group.num_columns)}
+same({name: each.null_count for name, each in stats.items() if each.null_count != 1}, {"nulls": 3})
+same({name: (each.min, each.max) for name, each in stats.items() if each.has_min_max}, {
+    "short": ("", "b"), "long": ("a" + "\U0010ffff" * 63, "é" * 127 + "ê"), "number": (-0.0, 1.0), "low_uuid": (bytes(16), bytes([0x10] * 16))})`)
+	for _, chunk := range w.Open("out").Parquet.MetaData().RowGroups[0].Columns {
+		stats := chunk.MetaData.Statistics
+		require.Equal(t, stats.MinValue == nil, stats.MaxValue == nil, chunk.MetaData.PathInSchema)
+	}
+}
+
+func TestThePageIndexOfTextsHoldsForEachPage(t *testing.T) {
+	w := pqtest.NewWorkbench(t, pqtest.Mapped(1, "text", columns.Text))
+	w.Python(`pq.write_table(pa.table({"text": [None if n % 10 == 0 else f"{n:05}" * 100 for n in range(9000)]}), "in")`)
+	packing := pqtest.Roomy
+	packing.ForReading = true
+	source := w.Open(w.Pack(packing, "in")[0])
+	indexes, err := source.Parquet.GetPageIndexReader().RowGroup(0)
+	require.NoError(t, err)
+	bounds, err := indexes.GetColumnIndex(0)
+	require.NoError(t, err)
+	offsets, err := indexes.GetOffsetIndex(0)
+	require.NoError(t, err)
+	pages := offsets.GetPageLocations()
+	require.Greater(t, len(pages), 2)
+	require.Len(t, bounds.GetMinValues(), len(pages))
+	require.Equal(t, metadata.Ascending, bounds.GetBoundaryOrder())
+
+	page, nulls := 0, make([]int64, len(pages))
+	require.NoError(t, source.EachInFile(t.Context(), []columns.Column{{Path: w.Schema.FindID(1)}}, func(batch columns.Batch) error {
+		for row := range batch.Rows {
+			if page+1 < len(pages) && batch.First+int64(row) == pages[page+1].FirstRowIndex {
+				page++
+			}
+			if text := batch.Vectors[0].Bytes(row); batch.Vectors[0].IsNull(row) {
+				nulls[page]++
+			} else {
+				require.True(t, bytes.Compare(bounds.GetMinValues()[page], text) <= 0 && bytes.Compare(text, bounds.GetMaxValues()[page]) <= 0)
+			}
+		}
+		return nil
+	}))
+	require.Equal(t, nulls, bounds.GetNullCounts())
+}

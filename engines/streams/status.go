@@ -1,0 +1,126 @@
+package streams
+
+import (
+	"sync"
+	"time"
+
+	"github.com/onerow/onerow/engines"
+)
+
+// Counts are what a stream has done with its events. Each ingested event ends up processed,
+// dropped or invalid.
+type Counts struct {
+	Ingested int64 `json:"ingested"`
+	// Processed counts the events that passed.
+	Processed int64 `json:"processed"`
+	Dropped   int64 `json:"dropped"`
+	// Late counts those of the processed events that were too old to be checked.
+	Late    int64 `json:"late"`
+	Invalid int64 `json:"invalid"`
+	// AfterTTL counts those of the processed events whose key was known from more than a TTL before.
+	AfterTTL int64 `json:"after_ttl"`
+	// Ahead counts the events that were dated after the wall clock plus the lateness.
+	Ahead  int64       `json:"ahead"`
+	Delays DelayCounts `json:"duplicate_delays"`
+}
+
+// Add adds other counts to these.
+func (c *Counts) Add(other Counts) {
+	c.Ingested += other.Ingested
+	c.Processed += other.Processed
+	c.Dropped += other.Dropped
+	c.Late += other.Late
+	c.Invalid += other.Invalid
+	c.AfterTTL += other.AfterTTL
+	c.Ahead += other.Ahead
+	c.Delays.LongestSeconds = max(c.Delays.LongestSeconds, other.Delays.LongestSeconds)
+	for i, count := range other.Delays.Counts {
+		c.Delays.Counts[i] += count
+	}
+}
+
+// DelayBounds are the upper ends of the buckets of DelayCounts. Stored results depend on them.
+var DelayBounds = [...]time.Duration{
+	100 * time.Millisecond, time.Second, 5 * time.Second, 15 * time.Second, time.Minute,
+	5 * time.Minute, 15 * time.Minute, time.Hour, 6 * time.Hour, engines.Day, 7 * engines.Day,
+}
+
+// DelayCounts says how long after the event that passed its duplicates came, in event time.
+type DelayCounts struct {
+	// Counts has a bucket for each of DelayBounds, and one for all that is longer.
+	Counts         [len(DelayBounds) + 1]int64 `json:"counts"`
+	LongestSeconds float64                     `json:"longest_seconds"`
+}
+
+// Add counts one duplicate.
+func (d *DelayCounts) Add(delay time.Duration) {
+	bucket := 0
+	for bucket < len(DelayBounds) && delay > DelayBounds[bucket] {
+		bucket++
+	}
+	d.Counts[bucket]++
+	d.LongestSeconds = max(d.LongestSeconds, delay.Seconds())
+}
+
+// Stats is where a stream stands. It holds nothing of any event.
+type Stats struct {
+	Counts
+
+	// Lag is the number of offsets that all instances together have yet to commit.
+	Lag            int64 `json:"lag"`
+	StateKeys      int64 `json:"state_keys"`
+	StateBytes     int64 `json:"state_bytes"`
+	StateDiskBytes int64 `json:"state_disk_bytes"`
+	// Notice says why the stream is held up, or what else is amiss.
+	Notice string `json:"notice,omitempty"`
+}
+
+// Add adds the status of another instance of the same stream.
+func (s *Stats) Add(other Stats) {
+	s.Counts.Add(other.Counts)
+	s.Lag = max(s.Lag, other.Lag)
+	s.StateKeys += other.StateKeys
+	s.StateBytes += other.StateBytes
+	s.StateDiskBytes += other.StateDiskBytes
+	s.Notice = max(s.Notice, other.Notice)
+}
+
+// Meter is the status of a running stream, for any goroutine to change or read.
+type Meter struct {
+	mutex  sync.Mutex
+	status Stats
+}
+
+// Status returns the status as it is now.
+func (m *Meter) Status() Stats {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	return m.status
+}
+
+// Update changes the status.
+func (m *Meter) Update(change func(*Stats)) {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	change(&m.status)
+}
+
+// Watcher is whoever runs a stream, as the stream sees them.
+type Watcher struct {
+	Meter *Meter
+	// Say takes a sentence on something that the stream did or is waiting for.
+	Say func(sentence string)
+	// Log takes what became of each event of a batch. It is called only with log_events.
+	Log func(decisions []Decision)
+}
+
+// Decision is what became of one event. It names the event by its place, not its content.
+type Decision struct {
+	// Decision is "process", "drop" or "invalid".
+	Decision string `json:"decision"`
+	// Event is the line, or the partition and offset.
+	Event string `json:"event"`
+	// KeyHash is the same for events with the same key.
+	KeyHash string `json:"key_hash,omitempty"`
+	Reason  string `json:"reason,omitempty"`
+}

@@ -1,0 +1,55 @@
+// Package app is the onerow program: it gives the command line its worker and the embedded Temporal.
+package app
+
+import (
+	"context"
+
+	"go.uber.org/zap"
+
+	"github.com/onerow/onerow/client"
+	"github.com/onerow/onerow/internal/cli"
+)
+
+// Backend hands the command line its worker and the embedded Temporal.
+type Backend struct{}
+
+func (Backend) Connect(ctx context.Context, settings cli.Settings) (*client.Client, func(), error) {
+	n, err := newNode(settings)
+	if err != nil {
+		return nil, nil, err
+	}
+	options := client.Options{TaskQueue: settings.TaskQueue, Patience: settings.HeartbeatTimeout}
+	if settings.Embedded {
+		options.Local, err = n.startWorker(ctx)
+	} else {
+		err = n.connect(ctx, "")
+	}
+	if err != nil {
+		n.close()
+		return nil, nil, err
+	}
+	return client.New(n.temporal, options), n.close, nil
+}
+
+func (Backend) Work(ctx context.Context, settings cli.Settings) error {
+	n, err := newNode(settings)
+	if err != nil {
+		return err
+	}
+	defer n.close()
+	started, err := n.startWorker(ctx)
+	if err != nil {
+		return err
+	}
+	if err := started.Serve(settings.TaskQueue); err != nil {
+		return err
+	}
+	n.log.Info("Worker ready", zap.String("task_queue", settings.TaskQueue))
+	select {
+	case err := <-started.Fatal():
+		return err
+	case <-ctx.Done():
+		n.log.Info("Worker draining", zap.Stringer("drain_timeout", settings.DrainTimeout))
+		return nil
+	}
+}

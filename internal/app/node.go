@@ -1,0 +1,129 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"slices"
+
+	temporal "go.temporal.io/sdk/client"
+	sdkworker "go.temporal.io/sdk/worker"
+	"go.uber.org/zap"
+
+	"github.com/onerow/onerow/client"
+	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/internal/cli"
+	"github.com/onerow/onerow/internal/connections"
+	"github.com/onerow/onerow/internal/embedded"
+	"github.com/onerow/onerow/internal/logging"
+	"github.com/onerow/onerow/internal/metrics"
+	"github.com/onerow/onerow/worker"
+)
+
+// node is what one process has opened.
+type node struct {
+	settings cli.Settings
+	log      *zap.Logger
+	temporal temporal.Client
+	metrics  *metrics.Metrics
+	closers  []func()
+}
+
+func (n *node) startWorker(ctx context.Context) (*worker.Worker, error) {
+	home, err := worker.OpenHome()
+	if err != nil {
+		return nil, err
+	}
+	config, err := n.config(ctx, home)
+	if err == nil && !n.settings.Embedded {
+		err = config.Check() // Nobody watches a worker, so its mistakes must show at its start.
+	}
+	if err == nil {
+		err = n.listen(ctx)
+	}
+	if err == nil {
+		err = n.connect(ctx, home.TemporalDir())
+	}
+	if err != nil {
+		return nil, err
+	}
+	// The SDK caches 10,000 workflows by default, and never drops a table's lock, which ends by termination.
+	sdkworker.SetStickyWorkflowCacheSize(cachedWorkflows)
+	started, err := worker.New(ctx, n.temporal, home, config, worker.Options{
+		MemoryLimit:      n.settings.MemoryLimit,
+		SplitRows:        n.settings.SplitRows,
+		HeartbeatTimeout: n.settings.HeartbeatTimeout,
+		DrainTimeout:     n.settings.DrainTimeout,
+		Metrics:          n.metrics,
+	})
+	if err == nil {
+		n.closers = append(n.closers, started.Stop)
+	}
+	return started, err
+}
+
+// listen comes before the worker, so that the probes answer while that starts and while it drains.
+func (n *node) listen(ctx context.Context) error {
+	stop, err := n.metrics.Listen(ctx, n.settings.MetricsListen)
+	if err == nil {
+		n.closers = append(n.closers, stop)
+	}
+	return err
+}
+
+func (n *node) config(ctx context.Context, home worker.Home) (worker.Config, error) {
+	switch s := n.settings; {
+	case s.DemoTable != nil:
+		config, release, err := connections.MakeDemo(ctx, home, *s.DemoTable)
+		if err == nil {
+			n.closers = append(n.closers, release)
+		}
+		return config, err
+	case s.URL != "" && s.Config != "":
+		return worker.Config{}, engines.Invalid.Errorf("--url takes the place of --config. Leave one out.")
+	case s.URLIsFolder():
+		return worker.FolderConfig(s.URL, s.AllowS3Writes), nil
+	case s.URL != "":
+		return worker.URLConfig(s.URL), nil
+	default:
+		return worker.LoadConfig(s.Config)
+	}
+}
+
+func (n *node) connect(ctx context.Context, embeddedDir string) (err error) {
+	log := logging.ForTemporal(n.log)
+	var metrics temporal.MetricsHandler
+	if n.settings.MetricsListen != "" {
+		handler, reporting := n.metrics.Temporal()
+		metrics, n.closers = handler, append(n.closers, func() { _ = reporting.Close() })
+	}
+	if n.settings.Embedded {
+		server, err := embedded.Open(ctx, embeddedDir, log, metrics)
+		if err != nil {
+			return err
+		}
+		n.temporal, n.closers = server.Client, append(n.closers, server.Close)
+	} else if n.temporal, err = client.DialTemporal(ctx, log, metrics); err != nil {
+		return err
+	}
+	n.closers = append(n.closers, n.temporal.Close)
+	return nil
+}
+
+func (n *node) close() {
+	for _, closer := range slices.Backward(n.closers) {
+		closer()
+	}
+}
+
+func newNode(settings cli.Settings) (*node, error) {
+	log, err := logging.New(os.Stderr, cmp.Or(settings.LogLevel, "off"), settings.JSON)
+	if err != nil {
+		return nil, err
+	}
+	zap.RedirectStdLog(log) // Some libraries write there.
+	return &node{settings: settings, log: log, metrics: metrics.New()}, nil
+}
+
+// cachedWorkflows is how many runs are kept in memory between their steps. Any more are replayed.
+const cachedWorkflows = 128

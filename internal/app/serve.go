@@ -1,0 +1,61 @@
+package app
+
+import (
+	"context"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/onerow/onerow/client"
+	"github.com/onerow/onerow/internal/cli"
+	"github.com/onerow/onerow/internal/embedded"
+	"github.com/onerow/onerow/internal/savedactions"
+	"github.com/onerow/onerow/worker"
+)
+
+func (Backend) Serve(ctx context.Context, settings cli.Settings, front cli.Front) error {
+	n, err := newNode(settings)
+	if err != nil {
+		return err
+	}
+	defer n.close()
+	home, err := worker.OpenHome()
+	if err != nil {
+		return err
+	}
+	started, err := n.startWorker(ctx)
+	if err != nil {
+		return err
+	}
+
+	options := client.Options{TaskQueue: settings.TaskQueue, Patience: settings.HeartbeatTimeout}
+	if settings.Embedded {
+		options.Local = started
+	}
+	// The other serve may have another config, and the steps of one run must all have the same.
+	if settings.Embedded && started.Served(settings.TaskQueue) {
+		n.log.Warn("Another onerow serve on this home has the task queue, and keeps it", zap.String("task_queue", settings.TaskQueue))
+	} else if err := started.Serve(settings.TaskQueue); err != nil {
+		return err
+	}
+
+	connected := client.New(n.temporal, options)
+	if err := connected.ServeStreams(); err != nil {
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	if front.Temporal != nil {
+		go embedded.Relay(ctx, front.Temporal, home.TemporalDir())
+	}
+	group.Go(func() error { return connected.ServeSchedules(ctx) })
+	group.Go(func() error { return front.Run(ctx, connected, savedactions.NewStore(home.ActionsDir())) })
+	group.Go(func() error {
+		select {
+		case err := <-started.Fatal():
+			return err
+		case <-ctx.Done():
+			return nil
+		}
+	})
+	return group.Wait()
+}

@@ -1,0 +1,103 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/internal/strictjson"
+	"github.com/onerow/onerow/workflows"
+)
+
+// maxFileSize keeps an action, which every step carries, far below Temporal's limit on payloads.
+const maxFileSize = 128 << 10
+
+// jsonFile is the text of an action or a pipeline. The zero value stands for no file.
+type jsonFile struct {
+	path string
+	text []byte
+}
+
+func readJSONFile(path string, stdin io.Reader) (jsonFile, error) {
+	source := stdin
+	if path == "-" {
+		path = "stdin"
+	} else {
+		file, err := os.Open(path)
+		if err != nil {
+			return jsonFile{}, engines.Invalid.Errorf("The file cannot be read: %w.", err)
+		}
+		defer file.Close()
+		source = file
+	}
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(source, unicode.BOMOverride(encoding.UTF8Validator)), maxFileSize+1))
+	file := jsonFile{path: path, text: text}
+	switch {
+	case errors.Is(err, encoding.ErrInvalidUTF8):
+		return file, file.mistakeAt(len(text), "the text is not UTF-8. Save the file as UTF-8.")
+	case err != nil:
+		return file, engines.Invalid.Errorf("The file cannot be read: %w.", err)
+	case len(text) > maxFileSize:
+		return file, engines.Invalid.Errorf("%s is larger than the 128 KiB that an action or a pipeline may have.", path)
+	case len(bytes.TrimSpace(text)) == 0:
+		return file, engines.Invalid.Errorf(`%s is empty. An action looks like {"table": "dwh/sales/orders", "keys": ["order_id"]}, `+
+			`and a pipeline like {"steps": [{"deduplicate": ACTION}]}.`, path)
+	}
+	return file, nil
+}
+
+func (f jsonFile) isPipeline() bool {
+	var top struct{ Steps json.RawMessage }
+	return json.Unmarshal(f.text, &top) == nil && top.Steps != nil
+}
+
+func decode[T any](f jsonFile) (value T, _ error) {
+	err := strictjson.Unmarshal(f.text, &value)
+	if err == nil {
+		return value, nil
+	}
+	message := strings.TrimSuffix(err.Error(), ".")
+	if !strings.HasSuffix(message, "?") {
+		message += "."
+	}
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return value, f.mistakeAt(int(syntax.Offset)-1, "not valid JSON: "+message)
+	}
+	if mistake, ok := errors.AsType[*strictjson.FieldError](err); ok {
+		return value, f.mistakeAt(mistake.Offset, message)
+	}
+	return value, engines.Invalid.Errorf("%s: %s", f.path, message)
+}
+
+// place adds the file and the line to a mistake in what the file says.
+func (f jsonFile) place(err error) error {
+	if f.path == "" || engines.KindOf(err) != engines.Invalid {
+		return err
+	}
+	if step, ok := errors.AsType[*workflows.StepError](err); ok {
+		return f.mistakeAt(strictjson.Locate(f.text, step.Err.Error(), "steps", strconv.Itoa(step.Index)), err.Error())
+	}
+	return f.mistakeAt(strictjson.Locate(f.text, err.Error()), err.Error())
+}
+
+// placeFrom is place for the error of a run, which may as well be about the config.
+func (f jsonFile) placeFrom(table string, err error) error {
+	if err != nil && strings.HasPrefix(err.Error(), table+": ") {
+		return f.place(err)
+	}
+	return err
+}
+
+func (f jsonFile) mistakeAt(offset int, message string) error {
+	line := 1 + bytes.Count(f.text[:max(offset, 0)], []byte("\n"))
+	return engines.Invalid.Errorf("%s, line %d: %s", f.path, line, message)
+}

@@ -1,0 +1,132 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/onerow/onerow/activities"
+	"github.com/onerow/onerow/client"
+	"github.com/onerow/onerow/engines"
+)
+
+type listedTable struct {
+	Table  string `json:"table"`
+	Engine string `json:"engine"`
+	// Health is set for a table made of files, and Error if that could not be read.
+	Health *engines.Health `json:"health,omitempty"`
+	Error  string          `json:"error,omitempty"`
+
+	hasFiles bool
+}
+
+func (a *app) tablesCommand() *cobra.Command {
+	var namesOnly bool
+	command := &cobra.Command{
+		Use:   "tables [CONNECTION]",
+		Short: "List the tables of one connection, or of all, with their health",
+		Example: `  onerow tables
+  onerow tables dwh --json
+  onerow tables ./tables
+  onerow tables --url postgres://localhost/shop`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			if len(args) == 1 && a.settings.URL == "" && location.MatchString(args[0]) {
+				a.settings.URL, args = args[0], nil
+			}
+			return a.connected(command.Context(), func(c *client.Client) error {
+				tables, err := listTables(command.Context(), c, args)
+				if !namesOnly {
+					err = errors.Join(err, addHealth(command.Context(), c, tables))
+				}
+				if err == nil || len(tables) > 0 {
+					a.printTables(tables)
+				}
+				return err
+			})
+		},
+	}
+	command.Flags().BoolVar(&namesOnly, "names-only", false, "leave out the health, which takes a read of each table's metadata")
+	return command
+}
+
+func addHealth(ctx context.Context, c *client.Client, tables []listedTable) error {
+	var names []string
+	var asked []*listedTable
+	for i, table := range tables {
+		if table.hasFiles {
+			names, asked = append(names, table.Table), append(asked, &tables[i])
+		}
+	}
+	checked, err := c.Health(ctx, names)
+	for i, each := range checked {
+		asked[i].Health, asked[i].Error = each.Health, each.Error
+	}
+	return err
+}
+
+// listTables returns what it could list beside the errors: one connection that is down hides no other.
+func listTables(ctx context.Context, c *client.Client, only []string) ([]listedTable, error) {
+	connections, err := c.Connections(ctx)
+	if err != nil {
+		return nil, err
+	}
+	connections = slices.DeleteFunc(connections, func(connection activities.Connection) bool { return !connection.HasTables() })
+	for _, name := range only {
+		connections = slices.DeleteFunc(connections, func(other activities.Connection) bool { return other.Name != name })
+		if len(connections) == 0 {
+			connections = []activities.Connection{{Name: name}} // The worker words the error.
+		}
+	}
+	names, failures := make([][]string, len(connections)), make([]error, len(connections))
+	var listing sync.WaitGroup
+	for i, connection := range connections {
+		listing.Go(func() { names[i], failures[i] = c.Tables(ctx, connection.Name) })
+	}
+	listing.Wait()
+
+	tables := []listedTable{}
+	for i, connection := range connections {
+		for _, name := range names[i] {
+			tables = append(tables, listedTable{Table: name, Engine: connection.Engine, hasFiles: connection.Capabilities.DataFiles})
+		}
+	}
+	return tables, errors.Join(failures...)
+}
+
+func (a *app) printTables(tables []listedTable) {
+	switch {
+	case a.settings.JSON:
+		printJSON(a.out, tables)
+	case len(tables) == 0:
+		a.err.printf("There are no tables. Add a connection to onerow.yaml, name a database with --url, or try: onerow demo\n")
+	default:
+		rows := [][]cell{heading("TABLE", "ENGINE")}
+		for _, table := range tables {
+			if table.Health != nil {
+				rows[0] = heading("TABLE", "ENGINE", "ROWS", "SIZE", "FILES", "SMALL", "DELETED ROWS", "TO RUN")
+			}
+			rows = append(rows, append([]cell{{text: table.Table}, {text: table.Engine}}, healthCells(table.Health)...))
+		}
+		a.out.printTable("", rows)
+		for _, table := range tables {
+			if table.Error != "" {
+				a.err.printf("%s\n", printable(table.Error))
+			}
+		}
+	}
+}
+
+func healthCells(health *engines.Health) []cell {
+	if health == nil {
+		return nil
+	}
+	return []cell{
+		{text: humanize.Comma(health.Rows)}, {text: engines.Size(health.Bytes).String()}, {text: humanize.Comma(health.Files)},
+		{text: humanize.Comma(health.SmallFiles)}, {text: humanize.Comma(health.DeletedRows)}, {health.Advice, yellow},
+	}
+}

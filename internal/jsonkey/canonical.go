@@ -1,0 +1,123 @@
+package jsonkey
+
+import (
+	"bytes"
+	"encoding/binary"
+	"slices"
+	"strings"
+
+	"github.com/zeebo/xxh3"
+)
+
+// Canonicalizer gives objects and lists a form that depends only on their value: not on spaces,
+// escapes or the order of members. Stored hashes depend on it.
+//
+// By default an object or list is reduced to the hash of its parts as soon as it ends, so the work grows
+// only with the length of the text, however deep it is nested.
+type Canonicalizer struct {
+	// exact keeps the parts themselves in place of their hash, since a hash alone never removes a table's row.
+	exact   bool
+	depth   int
+	text    []byte
+	scanner Scanner
+	// forms and members are stacks, with the parts of each object or list that has not ended.
+	forms   []byte
+	members []member
+}
+
+// maxExactDepth bounds the copying that exact forms need. What is nested deeper is equal only if it is written alike.
+const maxExactDepth = 200
+
+// member says where in the forms a member's name and then its value are.
+type member struct{ name, value, end int }
+
+// AppendNested appends the form of the valid object or list that the text starts with, less what
+// the paths lead to. It also reports whether nothing is left in it.
+func (c *Canonicalizer) AppendNested(to, text []byte, except []string) (_ []byte, isEmpty bool) {
+	c.text, c.forms, c.members = text, c.forms[:0], c.members[:0]
+	_, parts := c.nested(0, except)
+	return append(to, c.forms...), parts == 0
+}
+
+// nested pushes the form of an object or list, and returns the index after it.
+func (c *Canonicalizer) nested(i int, except []string) (end, parts int) {
+	opening, start, first := c.text[i], len(c.forms), len(c.members)
+	i = SkipSpace(c.text, i+1)
+	for index := 0; c.text[i] != '}' && c.text[i] != ']'; index++ {
+		next := member{name: len(c.forms)}
+		if opening == '{' {
+			nameEnd, _ := skipString(c.text, i)
+			c.forms = AppendUnescaped(c.forms, c.text[i+1:nameEnd-1])
+			i = SkipSpace(c.text, SkipSpace(c.text, nameEnd)+1)
+		} else {
+			c.forms = binary.BigEndian.AppendUint32(c.forms, uint32(index))
+		}
+		next.value = len(c.forms)
+		inside, isLeftOut := descend(except, opening, c.forms[next.name:], index)
+		if i = c.value(i, inside); !isLeftOut {
+			next.end = len(c.forms)
+			c.members = append(c.members, next)
+		}
+		if i = SkipSpace(c.text, i); c.text[i] == ',' {
+			i = SkipSpace(c.text, i+1)
+		}
+	}
+	parts = len(c.members) - first
+	if content := c.join(c.members[first:]); c.exact {
+		c.forms = append(append(c.forms[:start], opening), content...)
+	} else {
+		hash := xxh3.Hash128(content).Bytes()
+		c.forms = append(append(c.forms[:start], opening), hash[:]...)
+	}
+	c.members = c.members[:first]
+	return i + 1, parts
+}
+
+func (c *Canonicalizer) value(i int, except []string) (end int) {
+	if (c.text[i] == '{' || c.text[i] == '[') && (!c.exact || c.depth < maxExactDepth) {
+		c.depth++
+		end, _ = c.nested(i, except)
+		c.depth--
+		return end
+	}
+	c.scanner.text = c.text
+	end = c.scanner.value(i, 0, 0, 0)
+	if c.text[i] == '{' || c.text[i] == '[' {
+		c.forms = append(c.forms, 0) // No canonical form starts so.
+	}
+	c.forms = AppendCanonical(c.forms, c.text[i:end])
+	return end
+}
+
+// join lists the members in the order of their names, and of those with one name only the last.
+func (c *Canonicalizer) join(members []member) []byte {
+	compare := func(a, b member) int { return bytes.Compare(c.forms[a.name:a.value], c.forms[b.name:b.value]) }
+	slices.SortStableFunc(members, compare)
+	start := len(c.forms)
+	for i, m := range members {
+		if i+1 == len(members) || compare(m, members[i+1]) != 0 {
+			c.forms = binary.LittleEndian.AppendUint32(c.forms, uint32(m.value-m.name))
+			c.forms = binary.LittleEndian.AppendUint32(c.forms, uint32(m.end-m.value))
+			c.forms = append(c.forms, c.forms[m.name:m.end]...)
+		}
+	}
+	return c.forms[start:]
+}
+
+// descend returns the rest of each path that goes on into a member or element, and whether one ends at it.
+func descend(paths []string, opening byte, name []byte, index int) (inside []string, endsHere bool) {
+	for _, path := range paths {
+		rest, matches := strings.CutPrefix(path, string(name))
+		if opening == '[' {
+			segment, _, _ := strings.Cut(path, ".")
+			rest, matches = path[len(segment):], isIndex(segment, index)
+		}
+		switch {
+		case matches && rest == "":
+			endsHere = true
+		case matches && rest[0] == '.':
+			inside = append(inside, rest[1:])
+		}
+	}
+	return inside, endsHere
+}

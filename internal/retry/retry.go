@@ -1,0 +1,36 @@
+// Package retry holds the waits between the tries of anything that may fail and then succeed.
+package retry
+
+import (
+	"context"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+)
+
+// Backoff is a wait that doubles with each failure. Each wait is up to a third shorter or longer, so that
+// clients which failed together do not try again together.
+type Backoff struct{ First, Longest time.Duration }
+
+// Delay returns the wait after the given number of failures in a row, counted from 1.
+func (b Backoff) Delay(failures int) (delay time.Duration) {
+	series := backoff.ExponentialBackOff{InitialInterval: b.First, MaxInterval: b.Longest, Multiplier: 2, RandomizationFactor: 1.0 / 3}
+	const enoughToReachLongest = 32
+	for range min(max(failures, 1), enoughToReachLongest) {
+		delay = series.NextBackOff()
+	}
+	return delay
+}
+
+// Wait sleeps for the Delay.
+func (b Backoff) Wait(ctx context.Context, failures int) error { return Sleep(ctx, b.Delay(failures)) }
+
+// Sleep returns the context's error if that ends first.
+func Sleep(ctx context.Context, duration time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(duration):
+		return nil
+	}
+}
