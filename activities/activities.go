@@ -1,5 +1,5 @@
-// Package activities holds one thin method for each step of a workflow: it finds the engine,
-// keeps Temporal told of the progress, and translates the error.
+// Package activities implements the Temporal activities, one for each step of a workflow. Each is a thin
+// method that finds the engine, sends heartbeats, and converts the error.
 package activities
 
 import (
@@ -28,7 +28,7 @@ type Connections interface {
 	Checker(ctx context.Context, name string) (engines.Checker, error)
 }
 
-// Connection is what may be told about a data store: never its address or its credentials.
+// Connection describes a data store to clients. It never includes the address or the credentials.
 type Connection struct {
 	Name         string               `json:"name"`
 	Engine       string               `json:"engine"`
@@ -40,7 +40,7 @@ type Connection struct {
 // HasTables reports whether the connection holds tables, and not topics.
 func (c Connection) HasTables() bool { return !c.Capabilities.Topics }
 
-// Step is a run, as far as it has come.
+// Step is the state of a run that the later activities need.
 type Step struct {
 	Job   engines.Job        `json:"job"`
 	Found engines.ScanResult `json:"found,omitzero"`
@@ -48,7 +48,7 @@ type Step struct {
 	Checkpoint string `json:"checkpoint,omitempty"`
 }
 
-// Prepare checks the action against the table's columns, and returns what the table physically is.
+// Prepare validates the action against the table's columns, and returns the table's physical ID.
 func (a *Activities) Prepare(ctx context.Context, job engines.Job) (string, error) {
 	table, err := a.DescribeTable(ctx, job.Table)
 	if err != nil {
@@ -59,45 +59,45 @@ func (a *Activities) Prepare(ctx context.Context, job engines.Job) (string, erro
 	return table.ID, Failure(err)
 }
 
-// Scan counts the duplicates, or plans how to spread that over the workers.
+// Scan counts the duplicates, or plans a distributed scan.
 func (a *Activities) Scan(ctx context.Context, job engines.Job) (engines.ScanResult, error) {
 	return onEngine(ctx, a, job.Table, "", func(ctx context.Context, engine engines.Engine, try *attempt) (engines.ScanResult, error) {
-		return a.scanning(job, func() (engines.ScanResult, error) { return engine.Scan(ctx, job, try) })
+		return a.guardScan(job, func() (engines.ScanResult, error) { return engine.Scan(ctx, job, try) })
 	})
 }
 
-// RunPart does one worker's share of a step that was spread.
+// RunPart runs one part of a distributed stage.
 func (a *Activities) RunPart(ctx context.Context, job engines.Job, part engines.Part) error {
-	if err := a.mayChange(job.Table, ""); err != nil && !job.Preview {
+	if err := a.checkWritable(job.Table, ""); err != nil && !job.Preview {
 		return err
 	}
 	_, err := onEngine(ctx, a, job.Table, "", func(ctx context.Context, engine engines.Engine, try *attempt) (struct{}, error) {
 		if optimizer, optimizes := engine.(engines.Optimizer); optimizes && part.Stage == engines.OptimizeStage {
 			return struct{}{}, optimizer.RunOptimizePart(ctx, job.Run, part, try)
 		}
-		splitter, err := asSplitter(engine, job.Table)
+		distributor, err := asDistributor(engine, job.Table)
 		if err != nil {
 			return struct{}{}, err
 		}
-		return struct{}{}, splitter.RunPart(ctx, job, part, try)
+		return struct{}{}, distributor.RunPart(ctx, job, part, try)
 	})
 	return err
 }
 
 // Gather adds up what the parts of a scan found.
-func (a *Activities) Gather(ctx context.Context, job engines.Job, split engines.Distribution) (engines.ScanResult, error) {
+func (a *Activities) Gather(ctx context.Context, job engines.Job, distribution engines.Distribution) (engines.ScanResult, error) {
 	return onEngine(ctx, a, job.Table, "", func(ctx context.Context, engine engines.Engine, try *attempt) (engines.ScanResult, error) {
-		splitter, err := asSplitter(engine, job.Table)
+		distributor, err := asDistributor(engine, job.Table)
 		if err != nil {
 			return engines.ScanResult{}, err
 		}
-		return a.scanning(job, func() (engines.ScanResult, error) { return splitter.Gather(ctx, job, split, try) })
+		return a.guardScan(job, func() (engines.ScanResult, error) { return distributor.Gather(ctx, job, distribution, try) })
 	})
 }
 
-func asSplitter(engine engines.Engine, table engines.TableName) (engines.Distributor, error) {
-	if splitter, ok := engine.(engines.Distributor); ok {
-		return splitter, nil
+func asDistributor(engine engines.Engine, table engines.TableName) (engines.Distributor, error) {
+	if distributor, ok := engine.(engines.Distributor); ok {
+		return distributor, nil
 	}
 	return nil, engines.Refused.Errorf("%s: the connection has another engine on this worker. "+
 		"Give every worker on a task queue the same config.", table)
@@ -105,7 +105,7 @@ func asSplitter(engine engines.Engine, table engines.TableName) (engines.Distrib
 
 // Backup copies the table.
 func (a *Activities) Backup(ctx context.Context, step Step) (engines.Backup, error) {
-	if err := a.mayChange(step.Job.Table, ""); err != nil {
+	if err := a.checkWritable(step.Job.Table, ""); err != nil {
 		return engines.Backup{}, err
 	}
 	return onEngine(ctx, a, step.Job.Table, "", func(ctx context.Context, engine engines.Engine, try *attempt) (engines.Backup, error) {
@@ -130,7 +130,7 @@ func (a *Activities) VerifyBackup(ctx context.Context, backup engines.Backup) (i
 
 // Delete removes the duplicates in one commit.
 func (a *Activities) Delete(ctx context.Context, step Step) (engines.Removal, error) {
-	if err := a.mayChange(step.Job.Table, step.Checkpoint); err != nil {
+	if err := a.checkWritable(step.Job.Table, step.Checkpoint); err != nil {
 		return engines.Removal{}, err
 	}
 	return onEngine(ctx, a, step.Job.Table, step.Checkpoint,
@@ -139,37 +139,37 @@ func (a *Activities) Delete(ctx context.Context, step Step) (engines.Removal, er
 		})
 }
 
-// Settlement is what a run that was cut short leaves behind.
-type Settlement struct {
+// Resolution is what a failed or cancelled run turns out to have changed.
+type Resolution struct {
 	// Removal is nil unless the run committed.
 	Removal *engines.Removal `json:"removal,omitempty"`
 	// Backup is the run's backup, if one exists.
 	Backup *engines.TableName `json:"backup,omitempty"`
-	// Undecided says why the run's commit may still land. It is no error, since waiting and
-	// asking again need not settle it.
+	// Undecided says why the run's commit may still succeed. It is not returned as an error, because retrying
+	// the activity would not necessarily decide the outcome.
 	Undecided string `json:"undecided,omitempty"`
 }
 
-// Settle tidies up after a run that was cut short, and finds out what it changed.
-func (a *Activities) Settle(ctx context.Context, step Step) (Settlement, error) {
+// Settle resolves the commit of a failed or cancelled run, and cleans up its scratch files.
+func (a *Activities) Settle(ctx context.Context, step Step) (Resolution, error) {
 	return onEngine(ctx, a, step.Job.Table, step.Checkpoint,
-		func(ctx context.Context, engine engines.Engine, try *attempt) (Settlement, error) {
+		func(ctx context.Context, engine engines.Engine, try *attempt) (Resolution, error) {
 			removal, err := engine.Resolve(ctx, step.Job.Run, try)
 			if engines.KindOf(err) == engines.Undecided {
-				return Settlement{Undecided: err.Error()}, nil
+				return Resolution{Undecided: err.Error()}, nil
 			}
 			if removal == nil && err != nil {
-				return Settlement{}, err
+				return Resolution{}, err
 			}
 			if !step.Job.Action.Backup {
-				return Settlement{Removal: removal}, nil
+				return Resolution{Removal: removal}, nil
 			}
-			return Settlement{Removal: removal, Backup: findBackup(ctx, engine, step.Job)}, nil
+			return Resolution{Removal: removal, Backup: findBackup(ctx, engine, step.Job)}, nil
 		})
 }
 
-// findBackup finds a copy that became visible although its step never reported back. It goes by
-// the run id, since an engine may have shortened the rest of the name.
+// findBackup finds a backup table that was created although its activity never reported success. It searches
+// by run id, because an engine may have shortened the rest of the name.
 func findBackup(ctx context.Context, engine engines.Engine, job engines.Job) *engines.TableName {
 	namespace := job.Table.Sibling("").Path()
 	for after := namespace; strings.HasPrefix(after, namespace); {
@@ -203,7 +203,7 @@ func (a *Activities) Summarize(ctx context.Context, step Step, summary string) e
 
 // Undo puts back the rows that a run removed, in one commit.
 func (a *Activities) Undo(ctx context.Context, job engines.UndoJob, checkpoint string) (engines.Restoration, error) {
-	if err := a.mayChange(job.Table, checkpoint); err != nil {
+	if err := a.checkWritable(job.Table, checkpoint); err != nil {
 		return engines.Restoration{}, err
 	}
 	return onEngine(ctx, a, job.Table, checkpoint,
@@ -222,7 +222,7 @@ const MaxPage = 1000
 
 // ListTables returns up to limit of a connection's tables, from after the given path.
 func (a *Activities) ListTables(ctx context.Context, connection, after string, limit int) ([]engines.TableName, error) {
-	return promptly(ctx, a, connection, time.Minute, func(ctx context.Context, engine engines.Engine) ([]engines.TableName, error) {
+	return lookUpWithTimeout(ctx, a, connection, time.Minute, func(ctx context.Context, engine engines.Engine) ([]engines.TableName, error) {
 		tables, err := engine.ListTables(ctx, after, limit)
 		for i := range tables {
 			tables[i].Connection = connection
@@ -233,7 +233,7 @@ func (a *Activities) ListTables(ctx context.Context, connection, after string, l
 
 // DescribeTable reads a table's definition.
 func (a *Activities) DescribeTable(ctx context.Context, table engines.TableName) (engines.Description, error) {
-	return promptly(ctx, a, table.Connection, 15*time.Second, func(ctx context.Context, engine engines.Engine) (engines.Description, error) {
+	return lookUpWithTimeout(ctx, a, table.Connection, 15*time.Second, func(ctx context.Context, engine engines.Engine) (engines.Description, error) {
 		description, err := engine.Describe(ctx, table)
 		return description, engines.ExplainFailure(ctx, engine, table, err)
 	})
@@ -242,7 +242,7 @@ func (a *Activities) DescribeTable(ctx context.Context, table engines.TableName)
 func onEngine[T any](ctx context.Context, a *Activities, table engines.TableName, checkpoint string,
 	step func(context.Context, engines.Engine, *attempt) (T, error),
 ) (T, error) {
-	return attempted(ctx, checkpoint, func(ctx context.Context, try *attempt) (result T, err error) {
+	return runAttempt(ctx, checkpoint, func(ctx context.Context, try *attempt) (result T, err error) {
 		engine, err := a.Connections.Engine(ctx, table.Connection)
 		if err != nil {
 			return result, err
@@ -252,11 +252,11 @@ func onEngine[T any](ctx context.Context, a *Activities, table engines.TableName
 	})
 }
 
-// promptly runs a look-up that someone is waiting for, so a store that stays silent fails it.
-func promptly[T any](ctx context.Context, a *Activities, connection string, limit time.Duration,
+// lookUpWithTimeout runs a lookup that a user is waiting for, and fails if the store does not answer in time.
+func lookUpWithTimeout[T any](ctx context.Context, a *Activities, connection string, limit time.Duration,
 	lookUp func(context.Context, engines.Engine) (T, error),
 ) (T, error) {
-	return attempted(ctx, "", func(ctx context.Context, _ *attempt) (result T, err error) {
+	return runAttempt(ctx, "", func(ctx context.Context, _ *attempt) (result T, err error) {
 		ctx, cancel := context.WithTimeout(ctx, limit)
 		defer cancel()
 		engine, err := a.Connections.Engine(ctx, connection)

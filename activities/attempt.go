@@ -20,31 +20,31 @@ import (
 type Heartbeat struct {
 	Progress   engines.Progress `json:"progress,omitzero"`
 	Checkpoint string           `json:"checkpoint,omitempty"`
-	// Behind is the run whose turn it is, while this one waits.
-	Behind *Holder `json:"behind,omitempty"`
-	// Retrying is why a request within the step was lately repeated.
+	// WaitingFor is the run that holds the table lock, while this run waits for it.
+	WaitingFor *LockHolder `json:"behind,omitempty"`
+	// Retrying is the reason for the most recent retry of a request within the step.
 	Retrying string `json:"retrying,omitempty"`
 }
 
 const (
 	beatsPerTimeout = 5
-	// liveBeat keeps a progress bar moving, and lets a cancel through soon.
-	liveBeat = 500 * time.Millisecond
-	// partBeat is slower, since the heartbeats of hundreds of parts can go to one workflow.
-	partBeat = 2 * time.Second
+	// heartbeatInterval is short to keep the progress bar moving and to notice a cancellation quickly.
+	heartbeatInterval = 500 * time.Millisecond
+	// partHeartbeatInterval is longer, because hundreds of parts can send heartbeats to one workflow.
+	partHeartbeatInterval = 2 * time.Second
 	// retryShownFor outlasts the longest pause between two tries of a request.
 	retryShownFor = 15 * time.Second
 )
 
-// attempt is one try at a step. It sends its heartbeats through the client, one at a time:
-// activity.RecordHeartbeat holds them back, so it could neither store a checkpoint before a
-// commit nor be kept from overwriting one with older details.
+// attempt implements engines.Attempt. It sends heartbeats through the client, one at a time.
+// activity.RecordHeartbeat throttles and buffers them, so it could not guarantee that a checkpoint is stored
+// before a commit, and it could overwrite a checkpoint with older details.
 type attempt struct {
-	activity context.Context
-	giveUp   context.CancelCauseFunc
-	progress atomic.Pointer[engines.Progress]
-	behind   atomic.Pointer[Holder]
-	retry    atomic.Pointer[retry]
+	activity   context.Context
+	abort      context.CancelCauseFunc
+	progress   atomic.Pointer[engines.Progress]
+	waitingFor atomic.Pointer[LockHolder]
+	retry      atomic.Pointer[retry]
 
 	sending    sync.Mutex
 	checkpoint atomic.Pointer[string]
@@ -56,29 +56,29 @@ type retry struct {
 	noted  time.Time
 }
 
-// attempted runs a step with heartbeats. However it fails, its error carries the last checkpoint.
-func attempted[T any](ctx context.Context, checkpoint string, step func(context.Context, *attempt) (T, error)) (result T, err error) {
-	ctx, giveUp := context.WithCancelCause(ctx)
-	try := &attempt{activity: ctx, giveUp: giveUp}
+// runAttempt runs a step with heartbeats. Any error that it returns carries the last checkpoint.
+func runAttempt[T any](ctx context.Context, checkpoint string, step func(context.Context, *attempt) (T, error)) (result T, err error) {
+	ctx, abort := context.WithCancelCause(ctx)
+	try := &attempt{activity: ctx, abort: abort}
 	try.progress.Store(&engines.Progress{})
 	try.checkpoint.Store(&checkpoint)
 	go try.keepAlive()
 
 	defer func() {
 		if panicked := recover(); panicked != nil {
-			err = try.bug(panicked)
+			err = try.panicError(panicked)
 		}
 		if err != nil && ctx.Err() != nil {
-			// Whatever the engine made of being interrupted, the next attempt may well succeed.
+			// Replace the engine's error, which may be non-retryable: an interrupted step can be retried.
 			err = fmt.Errorf("the step was interrupted: %w", context.Cause(ctx))
 		}
-		giveUp(nil)
+		abort(nil)
 		err = failure(err, try.Checkpoint())
 	}()
 	return step(engines.WithRetryListener(ctx, try.noteRetry), try)
 }
 
-// noteRetry passes on one reason at a time, since a store that throttles turns away many requests at once.
+// noteRetry reports one reason at a time, because a store that throttles rejects many requests at once.
 func (a *attempt) noteRetry(reason string) {
 	if a.retrying() == "" {
 		a.retry.Store(&retry{reason: reason, noted: time.Now()})
@@ -112,9 +112,9 @@ func (a *attempt) Save(ctx context.Context, checkpoint string) error {
 
 func (a *attempt) keepAlive() {
 	info := activity.GetInfo(a.activity)
-	interval := liveBeat
+	interval := heartbeatInterval
 	if info.ActivityType.Name == "RunPart" {
-		interval = partBeat
+		interval = partHeartbeatInterval
 	}
 	ticker := time.NewTicker(min(interval, cmp.Or(info.HeartbeatTimeout/beatsPerTimeout, interval)))
 	defer ticker.Stop()
@@ -130,20 +130,20 @@ func (a *attempt) keepAlive() {
 	}
 }
 
-// send ends the attempt on any error. The client has retried by then, and a heartbeat that is
-// still on its way must not be able to land on top of a later checkpoint.
+// send sends a heartbeat, and cancels the attempt on any error. The client has already retried by then, and a
+// heartbeat that is still in flight must not overwrite a later checkpoint.
 func (a *attempt) send(checkpoint string) error {
-	beat := Heartbeat{Progress: *a.progress.Load(), Checkpoint: checkpoint, Behind: a.behind.Load(), Retrying: a.retrying()}
+	beat := Heartbeat{Progress: *a.progress.Load(), Checkpoint: checkpoint, WaitingFor: a.waitingFor.Load(), Retrying: a.retrying()}
 	err := activity.GetClient(a.activity).RecordActivityHeartbeat(a.activity, activity.GetInfo(a.activity).TaskToken, beat)
 	if err != nil && a.activity.Err() == nil {
-		a.giveUp(err)
+		a.abort(err)
 		activity.GetLogger(a.activity).Warn("Step interrupted", "cause", err)
 	}
 	return err
 }
 
-// bug leaves out what was panicked with, unless the runtime wrote it: it could hold a row value.
-func (a *attempt) bug(panicked any) error {
+// panicError omits the panic value, which could contain row data, unless it is a runtime error.
+func (a *attempt) panicError(panicked any) error {
 	cause := fmt.Sprintf("a panic of type %T", panicked)
 	if fault, ok := panicked.(runtime.Error); ok {
 		cause = fault.Error()

@@ -22,8 +22,8 @@ type failureDetails struct {
 	Unchanged  bool   `json:"unchanged,omitempty"`
 }
 
-// Failure turns an error into the form in which it crosses Temporal: its kind is the failure's
-// type, and decides whether it is retried. Return the result as it is: wrapped, it is always retried.
+// Failure converts an error to a Temporal application error. The error's kind becomes the failure type, and
+// decides whether it is retried. Return the result unwrapped, because Temporal always retries a wrapped one.
 func Failure(err error) error { return failure(err, "") }
 
 func failure(err error, checkpoint string) error {
@@ -40,7 +40,7 @@ func failure(err error, checkpoint string) error {
 	return temporal.NewApplicationErrorWithOptions(err.Error(), string(cmp.Or(engines.KindOf(err), transient)), options)
 }
 
-// IsFinal reports whether another attempt at the same step would end in the same way.
+// IsFinal reports whether retrying the step would give the same error.
 func IsFinal(err error) bool { return !engines.IsRetryable(err) }
 
 // Cause is the reverse of Failure: the error without the layers that Temporal puts around it.

@@ -8,49 +8,49 @@ import (
 	"github.com/onerow/onerow/internal/parallel"
 )
 
-func asMaintainer(engine engines.Engine, table engines.TableName) (engines.Optimizer, error) {
-	if maintainer, ok := engine.(engines.Optimizer); ok {
-		return maintainer, nil
+func asOptimizer(engine engines.Engine, table engines.TableName) (engines.Optimizer, error) {
+	if optimizer, ok := engine.(engines.Optimizer); ok {
+		return optimizer, nil
 	}
 	return nil, engines.Invalid.Errorf("%s: optimize is for Iceberg and Delta Lake tables. "+
 		"PostgreSQL has a VACUUM FULL of its own.", table)
 }
 
-func onMaintainer[T any](ctx context.Context, a *Activities, table engines.TableName, checkpoint string,
+func onOptimizer[T any](ctx context.Context, a *Activities, table engines.TableName, checkpoint string,
 	step func(context.Context, engines.Optimizer, *attempt) (T, error),
 ) (T, error) {
 	return onEngine(ctx, a, table, checkpoint, func(ctx context.Context, engine engines.Engine, try *attempt) (result T, err error) {
-		maintainer, err := asMaintainer(engine, table)
+		optimizer, err := asOptimizer(engine, table)
 		if err != nil {
 			return result, err
 		}
-		return step(ctx, maintainer, try)
+		return step(ctx, optimizer, try)
 	})
 }
 
-// PlanOptimize chooses the files to pack, and cuts the work into parts.
+// PlanOptimize chooses the files to compact, and divides the work into parts.
 func (a *Activities) PlanOptimize(ctx context.Context, job engines.OptimizeJob) (engines.OptimizePlan, error) {
-	if err := a.mayChange(job.Table, ""); err != nil {
+	if err := a.checkWritable(job.Table, ""); err != nil {
 		return engines.OptimizePlan{}, err
 	}
-	return onMaintainer(ctx, a, job.Table, "", func(ctx context.Context, engine engines.Optimizer, try *attempt) (engines.OptimizePlan, error) {
+	return onOptimizer(ctx, a, job.Table, "", func(ctx context.Context, engine engines.Optimizer, try *attempt) (engines.OptimizePlan, error) {
 		return engine.PlanOptimize(ctx, job, try)
 	})
 }
 
-// CommitOptimize puts the packed files in the place of the old ones, in one commit.
+// CommitOptimize replaces the old files with the compacted ones, in one commit.
 func (a *Activities) CommitOptimize(ctx context.Context, run engines.Run, plan engines.OptimizePlan, checkpoint string) (engines.Compaction, error) {
-	if err := a.mayChange(run.Table, checkpoint); err != nil {
+	if err := a.checkWritable(run.Table, checkpoint); err != nil {
 		return engines.Compaction{}, err
 	}
-	return onMaintainer(ctx, a, run.Table, checkpoint, func(ctx context.Context, engine engines.Optimizer, try *attempt) (engines.Compaction, error) {
+	return onOptimizer(ctx, a, run.Table, checkpoint, func(ctx context.Context, engine engines.Optimizer, try *attempt) (engines.Compaction, error) {
 		return engine.CommitOptimize(ctx, run, plan, try)
 	})
 }
 
 // Vacuum deletes the files that nothing needs.
 func (a *Activities) Vacuum(ctx context.Context, job engines.VacuumJob, checkpoint string) (engines.Cleanup, error) {
-	if err := a.mayChange(job.Table, checkpoint); err != nil && !job.Vacuum.DryRun {
+	if err := a.checkWritable(job.Table, checkpoint); err != nil && !job.Vacuum.DryRun {
 		return engines.Cleanup{}, err
 	}
 	return onEngine(ctx, a, job.Table, checkpoint, func(ctx context.Context, engine engines.Engine, try *attempt) (engines.Cleanup, error) {
@@ -72,9 +72,9 @@ type TableHealth struct {
 // MaxHealthPage is the most tables that one call looks at.
 const MaxHealthPage = 100
 
-// CheckHealth reads some tables' metadata. A table that cannot be read hides no other.
+// CheckHealth reads the tables' metadata. An error for one table does not affect the others.
 func (a *Activities) CheckHealth(ctx context.Context, tables []engines.TableName) ([]TableHealth, error) {
-	return attempted(ctx, "", func(ctx context.Context, _ *attempt) ([]TableHealth, error) {
+	return runAttempt(ctx, "", func(ctx context.Context, _ *attempt) ([]TableHealth, error) {
 		checked := make([]TableHealth, len(tables))
 		return checked, parallel.Each(ctx, 4, parallel.Indexes(len(tables)), func(ctx context.Context, i int) error {
 			health, err := a.healthOf(ctx, tables[i])
@@ -91,10 +91,10 @@ func (a *Activities) healthOf(ctx context.Context, table engines.TableName) (*en
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	engine, err := a.Connections.Engine(ctx, table.Connection)
-	maintainer, hasFiles := engine.(engines.Optimizer)
+	optimizer, hasFiles := engine.(engines.Optimizer)
 	if err != nil || !hasFiles {
 		return nil, err
 	}
-	health, err := maintainer.Health(ctx, table)
+	health, err := optimizer.Health(ctx, table)
 	return &health, err
 }

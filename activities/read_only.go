@@ -6,16 +6,16 @@ import (
 	"github.com/onerow/onerow/engines"
 )
 
-// WarnReadOnly is the code of a scan's warning that its connection lets no run change the table.
+// WarnReadOnly is the code of a scan's warning that the table's connection is read-only.
 const WarnReadOnly = "read_only"
 
 func (a *Activities) readOnly(connection string) bool {
 	return slices.ContainsFunc(a.Connections.List(), func(other Connection) bool { return other.Name == connection && other.ReadOnly })
 }
 
-// mayChange guards each step that writes. With a checkpoint a commit has been sent, and only the
-// step can find out whether it landed.
-func (a *Activities) mayChange(table engines.TableName, checkpoint string) error {
+// checkWritable refuses a writing step on a read-only connection. A step with a checkpoint is allowed: it has
+// already sent a commit, and has to run to find out whether that succeeded.
+func (a *Activities) checkWritable(table engines.TableName, checkpoint string) error {
 	if checkpoint != "" || !a.readOnly(table.Connection) {
 		return nil
 	}
@@ -32,8 +32,9 @@ func readOnlyWarning(table engines.TableName) engines.Warning {
 		Message: "Connection " + table.Connection + " is read_only. Use another, or take that out of the config."}
 }
 
-// scanning guards a step of a scan, which unless it is a preview writes scratch files beside the table.
-func (a *Activities) scanning(job engines.Job, step func() (engines.ScanResult, error)) (engines.ScanResult, error) {
+// guardScan runs a scan step. On a read-only connection it allows only a preview, because any other scan
+// writes scratch files beside the table.
+func (a *Activities) guardScan(job engines.Job, step func() (engines.ScanResult, error)) (engines.ScanResult, error) {
 	if !a.readOnly(job.Table.Connection) {
 		return step()
 	} else if !job.Preview {

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	commonpb "go.temporal.io/api/common/v1"
-	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
 	workflowpb "go.temporal.io/api/workflow/v1"
 	"go.temporal.io/api/workflowservice/v1"
@@ -21,8 +20,8 @@ import (
 	"github.com/onerow/onerow/engines"
 )
 
-// RunID returns the 8 hex digits that name the run with this Temporal run id. Being derived, it
-// is known before any worker has seen the run, and needs no search attribute on the cluster.
+// RunID derives onerow's 8-digit run id from a Temporal run id. Because it is derived, it is known before any
+// worker has seen the run, and needs no search attribute on the cluster.
 func RunID(temporalRunID string) string { return FullRunID(temporalRunID)[:8] }
 
 // FullRunID returns the 32 hex digits that RunID is the start of, and that no two runs share.
@@ -31,20 +30,20 @@ func FullRunID(temporalRunID string) string {
 	return hex.EncodeToString(sum[:16])
 }
 
-// Note is what a run says about itself in its memo, which can be read without a worker.
+// Note is the state that a run publishes in its Temporal memo, which clients can read without a worker.
 type Note struct {
 	Format  int    `json:"format"`
 	Table   string `json:"table,omitempty"`
 	TableID string `json:"table_id,omitempty"`
-	// Ask is set by a starter who wants to be asked before more than half of the rows go.
+	// Ask makes the run wait for confirmation before it removes more than half of the rows.
 	Ask bool `json:"ask,omitempty"`
 	// Question is what the run is waiting to have answered.
 	Question string `json:"question,omitempty"`
 	// Retrying is why the last attempt to commit failed.
 	Retrying string `json:"retrying,omitempty"`
-	// Stage is the stage that is spread over the workers at present.
+	// Stage is the distributed stage that is currently running.
 	Stage engines.Stage `json:"stage,omitzero"`
-	// Step counts from 1 the one that a pipeline has reached, of Steps.
+	// Step is the pipeline's current step, counted from 1, and Steps is the total.
 	Step  int `json:"step,omitempty"`
 	Steps int `json:"steps,omitempty"`
 }
@@ -70,8 +69,8 @@ func ReadNote(memo *commonpb.Memo) (Note, error) {
 	return note, err
 }
 
-// Runs yields the workflows that change tables and meet the condition, which may be empty:
-// unfinished ones first, then the latest to end. All but their identity may be out of date.
+// Runs lists the workflows that change tables and match the visibility condition, which may be empty.
+// Unfinished ones come first, then the most recently ended. Only their ids are sure to be up to date.
 func Runs(ctx context.Context, temporal client.Client, condition string) iter.Seq2[*workflowpb.WorkflowExecutionInfo, error] {
 	request := &workflowservice.ListWorkflowExecutionsRequest{Query: "WorkflowType IN ('Deduplicate', 'Undo', 'Optimize', 'Vacuum', 'Pipeline')", PageSize: 500}
 	if condition != "" {
@@ -116,7 +115,7 @@ func FindExecution(ctx context.Context, temporal client.Client, runID string) (*
 
 // FindRun returns the note of the Deduplicate run with this id, or nil once its history is gone.
 func (a *Activities) FindRun(ctx context.Context, runID string) (*Note, error) {
-	return attempted(ctx, "", func(ctx context.Context, _ *attempt) (*Note, error) {
+	return runAttempt(ctx, "", func(ctx context.Context, _ *attempt) (*Note, error) {
 		run, err := FindExecution(ctx, activity.GetClient(ctx), runID)
 		if err != nil || run == nil {
 			return nil, err
@@ -131,45 +130,6 @@ func (a *Activities) FindRun(ctx context.Context, runID string) (*Note, error) {
 		note, err := ReadNote(run.GetMemo())
 		return &note, err
 	})
-}
-
-// Holder is the run whose turn it is to change a table.
-type Holder struct {
-	RunID     string `json:"run_id"`
-	TaskQueue string `json:"task_queue"`
-}
-
-// AwaitTurn returns when the workflow that stands for a table's turn has ended.
-func (a *Activities) AwaitTurn(ctx context.Context, turnID string) error {
-	_, err := attempted(ctx, "", func(ctx context.Context, try *attempt) (struct{}, error) {
-		go func() {
-			select {
-			case <-activity.GetWorkerStopChannel(ctx): // A worker that drains need not sit this out.
-				try.giveUp(errors.New("the worker is stopping"))
-			case <-ctx.Done():
-			}
-		}()
-		return struct{}{}, ignoreNotFound(awaitTurn(ctx, turnID, try))
-	})
-	return err
-}
-
-func awaitTurn(ctx context.Context, turnID string, try *attempt) error {
-	temporal := activity.GetClient(ctx)
-	state, err := temporal.DescribeWorkflowExecution(ctx, turnID, "")
-	if err != nil {
-		return err
-	}
-	turn := state.GetWorkflowExecutionInfo()
-	holder := Holder{RunID: RunID(turn.GetParentExecution().GetRunId()), TaskQueue: turn.GetTaskQueue()}
-	try.behind.Store(&holder)
-	try.Report(engines.Progress{Doing: "waiting for run " + holder.RunID + ", which is changing this table"})
-
-	end := temporal.GetWorkflowHistory(ctx, turnID, turn.GetExecution().GetRunId(), true, enumspb.HISTORY_EVENT_FILTER_TYPE_CLOSE_EVENT)
-	if end.HasNext() {
-		_, err = end.Next()
-	}
-	return err
 }
 
 func ignoreNotFound(err error) error {

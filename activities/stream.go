@@ -12,7 +12,7 @@ import (
 	"github.com/onerow/onerow/engines/streams"
 )
 
-// Streams is the step that hosts a stream. Its method's name is in stored histories.
+// Streams holds the activity that runs a stream. Its method's name is in stored histories.
 type Streams struct {
 	// Run runs one instance until ctx ends, which is no error.
 	Run func(ctx context.Context, action streams.Action, watcher streams.Watcher) error
@@ -20,8 +20,8 @@ type Streams struct {
 
 var errStreamStopped = errors.New("the stream was stopped")
 
-// RunStream runs one instance of a stream, with its status as the heartbeat. It takes up the
-// counts of the attempt before it, and succeeds when it is cancelled.
+// RunStream runs one instance of a stream, and sends its status as the heartbeat. It continues from the counts
+// of the previous attempt, and returns success when it is cancelled.
 func (s *Streams) RunStream(ctx context.Context, action streams.Action) (streams.Counts, error) {
 	var earlier streams.Stats
 	_ = activity.GetHeartbeatDetails(ctx, &earlier) // The first attempt has none.
@@ -36,7 +36,7 @@ func (s *Streams) RunStream(ctx context.Context, action streams.Action) (streams
 	timeout := activity.GetInfo(ctx).HeartbeatTimeout
 	ticker := time.NewTicker(min(time.Second, timeout/beatsPerTimeout))
 	defer ticker.Stop()
-	var beats heartbeats
+	var beats heartbeatThrottle
 	for draining := activity.GetWorkerStopChannel(ctx); ; {
 		select {
 		case <-draining:
@@ -46,7 +46,7 @@ func (s *Streams) RunStream(ctx context.Context, action streams.Action) (streams
 			if !beats.isDue(now, meter.Status(), timeout) {
 				continue
 			}
-			if err := beatStream(ctx, meter); err != nil {
+			if err := sendStreamHeartbeat(ctx, meter); err != nil {
 				stop(err)
 			}
 		case err := <-ended:
@@ -56,20 +56,21 @@ func (s *Streams) RunStream(ctx context.Context, action streams.Action) (streams
 				err = cause
 			}
 			if err != nil {
-				_ = beatStream(ctx, meter) // For the next attempt.
+				_ = sendStreamHeartbeat(ctx, meter) // For the next attempt.
 			}
 			return meter.Status().Counts, Failure(err)
 		}
 	}
 }
 
-// heartbeats spares an idle stream those that would say nothing new, since Temporal Cloud bills each.
-type heartbeats struct {
+// heartbeatThrottle skips most heartbeats while the status is unchanged, because Temporal Cloud bills each
+// one.
+type heartbeatThrottle struct {
 	sentAt time.Time
 	status streams.Stats
 }
 
-func (h *heartbeats) isDue(now time.Time, status streams.Stats, timeout time.Duration) bool {
+func (h *heartbeatThrottle) isDue(now time.Time, status streams.Stats, timeout time.Duration) bool {
 	const jitter = 10 * time.Millisecond // A tick that comes a moment early must not wait for the next.
 	if status == h.status && now.Sub(h.sentAt) < timeout/beatsPerTimeout-jitter {
 		return false
@@ -78,8 +79,9 @@ func (h *heartbeats) isDue(now time.Time, status streams.Stats, timeout time.Dur
 	return true
 }
 
-// beatStream returns a reason to stop. That Temporal is away is none: Kafka keeps instances apart.
-func beatStream(ctx context.Context, meter *streams.Meter) error {
+// sendStreamHeartbeat returns an error only if the stream must stop. It ignores a Temporal outage, because
+// Kafka already keeps instances from conflicting.
+func sendStreamHeartbeat(ctx context.Context, meter *streams.Meter) error {
 	info := activity.GetInfo(ctx)
 	sending, cancel := context.WithTimeout(ctx, info.HeartbeatTimeout)
 	defer cancel()
@@ -98,8 +100,8 @@ func streamWatcher(ctx context.Context, action streams.Action, meter *streams.Me
 		Meter: meter,
 		Say:   func(sentence string) { log.Info(sentence, "stream", name) },
 		Log: func(decisions []streams.Decision) {
-			for _, made := range decisions {
-				log.Info(made.Decision, "stream", name, "event", made.Event, "key_hash", made.KeyHash, "reason", made.Reason)
+			for _, decision := range decisions {
+				log.Info(decision.Decision, "stream", name, "event", decision.Event, "key_hash", decision.KeyHash, "reason", decision.Reason)
 			}
 		},
 	}

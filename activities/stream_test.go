@@ -11,10 +11,11 @@ import (
 
 func TestHeartbeatsOfAnIdleStreamFollowTheTimeout(t *testing.T) {
 	inAnHour := func(eventsPerSecond int64) (sent int) {
-		var beats heartbeats
+		var beats heartbeatThrottle
 		var status streams.Stats
 		for second := range int64(3600) {
-			if status.Ingested += eventsPerSecond; beats.isDue(time.Unix(second, 0), status, 5*time.Minute) {
+			status.Ingested += eventsPerSecond
+			if beats.isDue(time.Unix(second, 0), status, 5*time.Minute) {
 				sent++
 			}
 		}

@@ -39,17 +39,17 @@ type Client struct {
 type Options struct {
 	// TaskQueue is the workers' queue, by default "onerow".
 	TaskQueue string
-	// Patience is how long a worker may take over choosing a run's next step, before it is taken
-	// for dead. Zero leaves it to Temporal.
-	Patience time.Duration
-	// Local is set where there are no standing workers.
+	// WorkflowTaskTimeout is how long a worker may take to choose a run's next step before it is considered
+	// dead. Zero means Temporal's default.
+	WorkflowTaskTimeout time.Duration
+	// Local is set when this process runs its own workers, instead of using a cluster's.
 	Local LocalWorkers
 }
 
-// LocalWorkers runs workers in this process. Each action then gets a task queue of its own, so
-// that no command ever takes up a run that it was not asked to.
+// LocalWorkers runs workers in this process. Each action then gets its own task queue, so that a command never
+// resumes a run that it was not asked to.
 type LocalWorkers interface {
-	// Fingerprint tells one config from another, without giving either away.
+	// Fingerprint identifies the config without revealing its contents.
 	Fingerprint() string
 	// Origin says where the config is, in words for a message, and stays the same when it is edited.
 	Origin() string
@@ -88,7 +88,7 @@ type StartOptions struct {
 	SavedAction string
 }
 
-// StartDeduplicate starts the action, or takes up its run if that has not finished.
+// StartDeduplicate starts the action, or resumes its unfinished run.
 func (c *Client) StartDeduplicate(ctx context.Context, action engines.Action, options StartOptions) (*Run[workflows.Result], error) {
 	if err := action.Validate(); err != nil {
 		return nil, err
@@ -105,7 +105,7 @@ func (c *Client) Scan(ctx context.Context, request workflows.ScanRequest) (workf
 	return wait[workflows.ScanResult](ctx)(c.StartScan(ctx, request))
 }
 
-// StartScan is Scan for those who want to watch it.
+// StartScan starts a Scan without waiting for its result.
 func (c *Client) StartScan(ctx context.Context, request workflows.ScanRequest) (*Run[workflows.ScanResult], error) {
 	if err := request.Validate(); err != nil {
 		return nil, err
@@ -118,7 +118,7 @@ func (c *Client) Undo(ctx context.Context, request workflows.UndoRequest) (workf
 	return wait[workflows.UndoResult](ctx)(c.StartUndo(ctx, request))
 }
 
-// StartUndo starts an undo, or takes it up if it has not finished.
+// StartUndo starts an undo, or resumes it if it has not finished.
 func (c *Client) StartUndo(ctx context.Context, request workflows.UndoRequest) (run *Run[workflows.UndoResult], err error) {
 	if request.RunID, err = workflows.ParseRunID(request.RunID); err != nil {
 		return nil, err
@@ -137,7 +137,8 @@ func (c *Client) Tables(ctx context.Context, connection string) ([]string, error
 	request := workflows.TablesRequest{Connection: connection}
 	for {
 		page, err := read[workflows.TablesPage](ctx, c, "ListTables", request)
-		if tables = append(tables, page.Tables...); err != nil || page.Next == "" {
+		tables = append(tables, page.Tables...)
+		if err != nil || page.Next == "" {
 			return tables, err
 		}
 		request.After = page.Next
@@ -162,14 +163,14 @@ func wait[T any](ctx context.Context) func(*Run[T], error) (T, error) {
 	}
 }
 
-// longestRead ends a read whose starter has died, since nobody is left to want its result.
-const longestRead = 7 * engines.Day
+// readTimeout ends a read-only workflow whose client has died, since nobody needs its result.
+const readTimeout = 7 * engines.Day
 
 func startRead[T, In any](ctx context.Context, c *Client, workflow string, input In) (*Run[T], error) {
 	return start[T](ctx, c, workflow, input, temporal.StartWorkflowOptions{
 		ID:                       readPrefix + strings.ToLower(workflow) + "-" + rand.Text(),
 		TaskQueue:                c.readQueue,
-		WorkflowExecutionTimeout: longestRead,
+		WorkflowExecutionTimeout: readTimeout,
 	})
 }
 
@@ -204,7 +205,7 @@ func (c *Client) queuePrefix() string {
 
 func start[T, In any](ctx context.Context, c *Client, workflow string, input In, options temporal.StartWorkflowOptions) (*Run[T], error) {
 	options.WorkflowExecutionErrorWhenAlreadyStarted = true
-	options.WorkflowTaskTimeout = c.options.Patience
+	options.WorkflowTaskTimeout = c.options.WorkflowTaskTimeout
 	var run *Run[T]
 	started, err := c.temporal.ExecuteWorkflow(ctx, options, workflow, input)
 	if unfinished, ok := errors.AsType[*serviceerror.WorkflowExecutionAlreadyStarted](err); ok {
@@ -215,12 +216,12 @@ func start[T, In any](ctx context.Context, c *Client, workflow string, input In,
 	} else {
 		run = newRun[T](c, options.ID, started.GetRunID())
 	}
-	// Only now: a worker started earlier could finish an old run unseen, and leave a new one
-	// to report that there was nothing to do.
+	// Start the worker last. One that started earlier could finish an interrupted run unnoticed, and the new
+	// run would then report that there was nothing to do.
 	return run, c.serve(options.TaskQueue)
 }
 
-// serve is for a queue that has just been given a run.
+// serve starts a local worker, if there are any, on a queue that has just received a run.
 func (c *Client) serve(taskQueue string) error {
 	switch {
 	case c.options.Local == nil:

@@ -32,7 +32,7 @@ func ClusterIsSet() bool {
 	return err != nil || options.HostPort != ""
 }
 
-// DialTemporal is Dial for those who need the connection itself. Metrics may be nil.
+// DialTemporal is like Dial, but returns the Temporal client itself. Metrics may be nil.
 func DialTemporal(ctx context.Context, logger log.Logger, metrics temporal.MetricsHandler) (temporal.Client, error) {
 	options, err := envconfig.LoadDefaultClientOptions()
 	if err != nil {
@@ -56,8 +56,8 @@ func DialTemporal(ctx context.Context, logger log.Logger, metrics temporal.Metri
 	return nil, engines.Failed.Errorf("Temporal at %s cannot be reached: %w. Check %s.", cmp.Or(options.HostPort, temporal.DefaultHostPort), err, check)
 }
 
-// Explain adds the way out to an error in which Temporal turns this client away, and returns any
-// other as it is.
+// Explain adds advice to an authentication, permission or missing-namespace error from Temporal. It returns
+// other errors unchanged.
 func Explain(err error) error {
 	if missing, ok := errors.AsType[*serviceerror.NamespaceNotFound](err); ok {
 		return engines.Invalid.Errorf("Temporal has no namespace %q. Check TEMPORAL_NAMESPACE, or make it with: "+

@@ -29,8 +29,8 @@ const TemporalSubject = "Temporal"
 // that are named, or every connection. It changes no table.
 func (c *Client) Doctor(ctx context.Context, subjects []string) []Diagnosis {
 	var diagnoses []Diagnosis
-	for _, finding := range c.examineTemporal(ctx) {
-		diagnoses = append(diagnoses, Diagnosis{TemporalSubject, finding})
+	for _, check := range c.checkTemporal(ctx) {
+		diagnoses = append(diagnoses, Diagnosis{TemporalSubject, check})
 	}
 	if slices.ContainsFunc(diagnoses, func(d Diagnosis) bool { return !d.OK }) {
 		return diagnoses
@@ -47,7 +47,7 @@ func (c *Client) Doctor(ctx context.Context, subjects []string) []Diagnosis {
 
 	found := make([][]Diagnosis, len(subjects))
 	err = parallel.ForIO(ctx, parallel.Indexes(len(subjects)), func(ctx context.Context, i int) error {
-		found[i] = c.examine(ctx, subjects[i])
+		found[i] = c.checkSubject(ctx, subjects[i])
 		return nil
 	})
 	if err != nil {
@@ -56,17 +56,17 @@ func (c *Client) Doctor(ctx context.Context, subjects []string) []Diagnosis {
 	return append(diagnoses, slices.Concat(found...)...)
 }
 
-func (c *Client) examine(ctx context.Context, subject string) (diagnoses []Diagnosis) {
+func (c *Client) checkSubject(ctx context.Context, subject string) (diagnoses []Diagnosis) {
 	request := workflows.ExamineRequest{Connection: subject}
 	if strings.Contains(subject, "/") {
 		request = workflows.ExamineRequest{Table: subject}
 	}
-	findings, err := read[[]engines.Check](ctx, c, "Examine", request)
+	checks, err := read[[]engines.Check](ctx, c, "Examine", request)
 	if err != nil {
-		findings = []engines.Check{{Name: "connection", Message: err.Error()}}
+		checks = []engines.Check{{Name: "connection", Message: err.Error()}}
 	}
-	for _, finding := range findings {
-		diagnoses = append(diagnoses, Diagnosis{subject, finding})
+	for _, check := range checks {
+		diagnoses = append(diagnoses, Diagnosis{subject, check})
 	}
 	return diagnoses
 }
@@ -76,7 +76,7 @@ func (c *Client) CheckFiles(ctx context.Context, table string) ([]engines.Check,
 	return wait[[]engines.Check](ctx)(c.StartCheckFiles(ctx, table))
 }
 
-// StartCheckFiles is CheckFiles for those who want to watch it.
+// StartCheckFiles starts CheckFiles without waiting for its result.
 func (c *Client) StartCheckFiles(ctx context.Context, table string) (*Run[[]engines.Check], error) {
 	return startRead[[]engines.Check](ctx, c, "ExamineFiles", workflows.ExamineFilesRequest{Table: table})
 }
@@ -84,7 +84,7 @@ func (c *Client) StartCheckFiles(ctx context.Context, table string) (*Run[[]engi
 // lastSeenWithin is a little more than a poll lasts. Temporal lists a dead worker for minutes.
 const lastSeenWithin = 90 * time.Second
 
-func (c *Client) examineTemporal(ctx context.Context) []engines.Check {
+func (c *Client) checkTemporal(ctx context.Context) []engines.Check {
 	if c.options.Local != nil {
 		return []engines.Check{{Name: "server", OK: true,
 			Message: "Embedded, since TEMPORAL_ADDRESS is not set. Each command is its own worker. Connections: " + c.origin() + "."}}

@@ -14,7 +14,7 @@ func (c *Client) Optimize(ctx context.Context, request engines.Optimize) (workfl
 	return wait[workflows.OptimizeResult](ctx)(c.StartOptimize(ctx, request))
 }
 
-// StartOptimize starts an optimize, or takes it up if it has not finished.
+// StartOptimize starts an optimize, or resumes it if it has not finished.
 func (c *Client) StartOptimize(ctx context.Context, request engines.Optimize) (*Run[workflows.OptimizeResult], error) {
 	if err := request.Validate(); err != nil {
 		return nil, err
@@ -27,7 +27,7 @@ func (c *Client) Vacuum(ctx context.Context, request engines.Vacuum) (workflows.
 	return wait[workflows.VacuumResult](ctx)(c.StartVacuum(ctx, request))
 }
 
-// StartVacuum starts a vacuum, or takes it up if it has not finished.
+// StartVacuum starts a vacuum, or resumes it if it has not finished.
 func (c *Client) StartVacuum(ctx context.Context, request engines.Vacuum) (*Run[workflows.VacuumResult], error) {
 	if err := request.Validate(); err != nil {
 		return nil, err
@@ -43,7 +43,8 @@ func (c *Client) Health(ctx context.Context, tables []string) ([]activities.Tabl
 	var checked []activities.TableHealth
 	for page := range slices.Chunk(tables, activities.MaxHealthPage) {
 		more, err := read[[]activities.TableHealth](ctx, c, "CheckHealth", workflows.HealthRequest{Tables: page})
-		if checked = append(checked, more...); err != nil {
+		checked = append(checked, more...)
+		if err != nil {
 			return checked, err
 		}
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/onerow/onerow/workflows"
 )
 
-// Pipeline runs the steps in turn, and stops at the first that fails. Beside that error it
-// returns what each step did. If ctx ends first, the run goes on.
+// Pipeline runs the steps in order, and stops at the first that fails. Even on an error, it returns what each
+// step did. If ctx ends first, the run goes on.
 func (c *Client) Pipeline(ctx context.Context, request workflows.PipelineRequest) (workflows.PipelineResult, error) {
 	run, err := c.StartPipeline(ctx, request)
 	if err != nil {
@@ -25,7 +25,7 @@ func (c *Client) Pipeline(ctx context.Context, request workflows.PipelineRequest
 	return result, err
 }
 
-// StartPipeline starts a pipeline, or takes it up if it has not finished.
+// StartPipeline starts a pipeline, or resumes it if it has not finished.
 func (c *Client) StartPipeline(ctx context.Context, request workflows.PipelineRequest) (*Run[workflows.PipelineResult], error) {
 	if err := request.Validate(); err != nil {
 		return nil, err
@@ -33,8 +33,8 @@ func (c *Client) StartPipeline(ctx context.Context, request workflows.PipelineRe
 	return startChange[workflows.PipelineResult](ctx, c, "Pipeline", request, activities.Note{Table: request.Table()})
 }
 
-// StoppedPipeline returns what each step did of a pipeline that stopped at one of them. For any
-// other run the result has no steps.
+// StoppedPipeline returns the step results of a pipeline that failed or was cancelled. For any other run the
+// result has no steps.
 func (r *Run[T]) StoppedPipeline(ctx context.Context) (result workflows.PipelineResult) {
 	state, err := r.client.temporal.DescribeWorkflowExecution(ctx, r.workflowID, r.temporalRunID)
 	if info := state.GetWorkflowExecutionInfo(); err != nil || info.GetCloseTime() == nil || info.GetType().GetName() != "Pipeline" {
@@ -60,7 +60,10 @@ func (c *Client) pipelineProgress(ctx context.Context, pipeline *runState, note 
 		queue := state.GetWorkflowExecutionInfo().GetTaskQueue()
 		if queue == pipeline.GetWorkflowExecutionInfo().GetTaskQueue() {
 			progress = c.progress(ctx, state)
-		} else if progress.Step, progress.Doing = "Workflow", child.GetWorkflowTypeName(); idle(state) > noWorkerAfter {
+			continue
+		}
+		progress.Step, progress.Doing = "Workflow", child.GetWorkflowTypeName()
+		if idle(state) > noWorkerAfter {
 			progress.Notice = fmt.Sprintf("waiting for a worker on task queue %q", queue)
 		}
 	}

@@ -16,9 +16,9 @@ import (
 	"github.com/onerow/onerow/engines"
 )
 
-// Progress is where a run stands.
+// Progress is the current state of an unfinished run.
 type Progress struct {
-	// Step names the activity, such as Scan or Delete. It is empty between two.
+	// Step names the activity, such as Scan or Delete. It is empty between activities.
 	Step string `json:"step,omitempty"`
 	engines.Progress
 
@@ -26,7 +26,7 @@ type Progress struct {
 	Notice string `json:"notice,omitempty"`
 	// Question waits for [Run.Answer].
 	Question string `json:"question,omitempty"`
-	// PipelineStep counts from 1 the step that a pipeline has reached, of PipelineSteps.
+	// PipelineStep is the pipeline's current step, counted from 1, and PipelineSteps is the total.
 	PipelineStep  int `json:"pipeline_step,omitempty"`
 	PipelineSteps int `json:"pipeline_steps,omitempty"`
 }
@@ -45,8 +45,8 @@ func (c *Client) progress(ctx context.Context, state *runState) Progress {
 		beat := heartbeatOf(step)
 		progress.Step, progress.Progress = step.GetActivityType().GetName(), beat.Progress
 		progress.Notice = cmp.Or(retryNotice(step), progress.Notice)
-		if beat.Behind != nil {
-			progress.Notice = c.behind(*beat.Behind)
+		if beat.WaitingFor != nil {
+			progress.Notice = c.lockNotice(*beat.WaitingFor)
 		}
 	}
 	for _, child := range state.GetPendingChildren() {
@@ -59,7 +59,7 @@ func (c *Client) progress(ctx context.Context, state *runState) Progress {
 	}
 	if queue := info.GetTaskQueue(); c.awaitsServe(state) {
 		progress.Notice = "waiting for onerow serve, which does the runs of schedules"
-	} else if c.stranded(queue) {
+	} else if c.lacksLocalWorker(queue) {
 		progress.Notice = interrupted(activities.RunID(info.GetExecution().GetRunId()))
 	} else if c.options.Local == nil && idle(state) > noWorkerAfter {
 		progress.Notice = fmt.Sprintf("waiting for a worker on task queue %q", queue)
@@ -68,7 +68,7 @@ func (c *Client) progress(ctx context.Context, state *runState) Progress {
 }
 
 func heartbeatOf(step *workflowpb.PendingActivityInfo) (beat activities.Heartbeat) {
-	_ = converter.GetDefaultDataConverter().FromPayloads(step.GetHeartbeatDetails(), &beat) // Or it has sent none.
+	_ = converter.GetDefaultDataConverter().FromPayloads(step.GetHeartbeatDetails(), &beat) // It fails only if there is no heartbeat yet.
 	return beat
 }
 
@@ -87,8 +87,8 @@ func retryNotice(step *workflowpb.PendingActivityInfo) string {
 
 func retrying(reason string) string { return "trying again after: " + reason }
 
-func (c *Client) behind(holder activities.Holder) string {
-	if c.stranded(holder.TaskQueue) {
+func (c *Client) lockNotice(holder activities.LockHolder) string {
+	if c.lacksLocalWorker(holder.TaskQueue) {
 		return "waiting for this table: " + interrupted(holder.RunID)
 	}
 	return fmt.Sprintf("waiting for run %s, which is changing this table", holder.RunID)
@@ -98,12 +98,13 @@ func interrupted(runID string) string {
 	return fmt.Sprintf(`run %[1]s was interrupted. Finish it with "onerow runs resume %[1]s", or end it with "onerow runs cancel %[1]s"`, runID)
 }
 
-// stranded reports whether an unfinished run on this queue has lost the command that ran it.
-func (c *Client) stranded(taskQueue string) bool {
+// lacksLocalWorker reports whether no living process serves this local queue, as after its command was killed.
+func (c *Client) lacksLocalWorker(taskQueue string) bool {
 	return c.options.Local != nil && !c.options.Local.Served(taskQueue)
 }
 
-// stageProgress counts as done the parts that were offered, in order, and are no longer pending.
+// stageProgress relies on parts being scheduled in order: those below the highest pending index that are no
+// longer pending are done.
 func (c *Client) stageProgress(ctx context.Context, workflowID string, stage engines.Stage) Progress {
 	progress := Progress{Step: "RunStage", Progress: engines.Progress{Doing: stage.Name}}
 	state, err := c.temporal.DescribeWorkflowExecution(ctx, workflowID, "")
@@ -124,7 +125,7 @@ const (
 	// unclaimedEvents is the length of a history that no worker has seen.
 	unclaimedEvents = 2
 	noWorkerAfter   = 5 * time.Second
-	// Temporal lists a worker for minutes after its death, so a listed one gets only this long.
+	// Temporal lists a worker for minutes after it dies, so wait only this long for a listed one.
 	deadWorkerAfter = 15 * time.Second
 )
 
@@ -146,14 +147,15 @@ func unclaimed(info *workflowpb.WorkflowExecutionInfo) bool {
 	return info.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING && info.GetHistoryLength() <= unclaimedEvents
 }
 
-// withdrawIfUnclaimed keeps a run from changing a table hours after its starter gave up on it.
-func (r *Run[T]) withdrawIfUnclaimed(ctx context.Context, state *runState, waited time.Duration) {
+// terminateIfUnclaimed ends a run that no worker has picked up, so that it cannot change a table hours after
+// its user gave up on it.
+func (r *Run[T]) terminateIfUnclaimed(ctx context.Context, state *runState, waited time.Duration) {
 	c, info := r.client, state.GetWorkflowExecutionInfo()
 	if c.options.Local != nil || r.Resumed || !unclaimed(info) || waited < noWorkerAfter {
 		return
 	}
 	queue, err := c.temporal.DescribeTaskQueue(ctx, c.options.TaskQueue, enumspb.TASK_QUEUE_TYPE_WORKFLOW)
 	if err == nil && len(queue.GetPollers()) == 0 || waited > deadWorkerAfter {
-		_ = c.temporal.TerminateWorkflow(ctx, r.workflowID, r.temporalRunID, "no worker took it up") // The next look tries again.
+		_ = c.temporal.TerminateWorkflow(ctx, r.workflowID, r.temporalRunID, "no worker took it up") // The next poll tries again.
 	}
 }

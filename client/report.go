@@ -41,7 +41,7 @@ type Step struct {
 	RunID string `json:"run_id,omitempty"`
 }
 
-// Find returns the run with this id, to be watched. Unlike Resume, it takes up no work.
+// Find returns the run with this id, for watching. Unlike Resume, it starts no local worker.
 func (c *Client) Find(ctx context.Context, runID string) (*Run[json.RawMessage], error) {
 	info, err := c.find(ctx, runID)
 	if err != nil {
@@ -83,7 +83,7 @@ func (r *Run[T]) Report(ctx context.Context) (RunReport, error) {
 	return report, nil
 }
 
-// stepName is empty unless the event begins a step. A table's turn is no step: it does no work.
+// stepName is empty unless the event begins a step. The table lock does no work, so it is not a step.
 func stepName(event *historypb.HistoryEvent) string {
 	child := event.GetStartChildWorkflowExecutionInitiatedEventAttributes().GetWorkflowType().GetName()
 	if child == "TableTurn" {

@@ -58,12 +58,12 @@ func ignoreFinished(err error) error {
 
 const (
 	watchInterval = 200 * time.Millisecond
-	// longestOutage is how long Wait goes on without word from Temporal.
-	longestOutage = 2 * time.Minute
+	// outageTimeout is how long Wait keeps trying while Temporal does not answer.
+	outageTimeout = 2 * time.Minute
 )
 
-// Wait returns the run's result as soon as there is one. Meanwhile it calls watch, unless that
-// is nil, a few times a second. A run that no worker takes up is withdrawn.
+// Wait returns the run's result as soon as there is one. Meanwhile it calls watch, unless that is nil, a few
+// times a second. A run that no worker picks up is terminated.
 func (r *Run[T]) Wait(ctx context.Context, watch func(Progress)) (T, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	watched := make(chan struct{})
@@ -80,7 +80,7 @@ func (r *Run[T]) Wait(ctx context.Context, watch func(Progress)) (T, error) {
 		if err == nil || engines.KindOf(err) != "" || errors.Is(err, ErrCancelled) {
 			return result, err
 		}
-		if retry.Sleep(ctx, watchInterval) != nil { // Temporal is away, and watch decides for how long it may be.
+		if retry.Sleep(ctx, watchInterval) != nil { // Temporal is unreachable. watch enforces outageTimeout.
 			return result, context.Cause(ctx)
 		}
 	}
@@ -107,8 +107,8 @@ func (r *Run[T]) watch(ctx context.Context, report func(Progress)) error {
 			continue // Its result is on the way.
 		case err == nil:
 			heard, progress = time.Now(), r.client.progress(ctx, state)
-			r.withdrawIfUnclaimed(ctx, state, time.Since(began))
-		case time.Since(heard) > longestOutage:
+			r.terminateIfUnclaimed(ctx, state, time.Since(began))
+		case time.Since(heard) > outageTimeout:
 			return engines.Failed.Errorf("Temporal stopped answering: %w. Run %s may go on: onerow runs %s says how it ended.", err, r.ID, r.ID)
 		}
 		if report != nil {
@@ -122,7 +122,7 @@ func (r *Run[T]) result(ctx context.Context) (result T, err error) {
 	err = r.client.temporal.GetWorkflow(ctx, r.workflowID, r.temporalRunID).
 		GetWithOptions(ctx, &result, temporal.WorkflowRunGetOptions{DisableFollowingRuns: true})
 	if workflow.IsContinueAsNewError(err) {
-		return r.firingResult(ctx)
+		return r.resultFromHistory(ctx)
 	}
 	if _, ended := errors.AsType[*failures.WorkflowExecutionError](err); !ended {
 		return result, err
@@ -135,14 +135,14 @@ func (r *Run[T]) result(ctx context.Context) (result T, err error) {
 		return result, fmt.Errorf("%w %s", ErrCancelled, state)
 	}
 	if failures.IsTerminatedError(err) || failures.IsTimeoutError(err) {
-		return result, r.cutOff(ctx)
+		return result, r.terminationError(ctx)
 	}
 	return result, runFailure(err)
 }
 
-// firingResult reads the end of a cron's firing, or of a run that was retried, from its history.
-// Asked for that end alone, the server tells this SDK only that another run follows.
-func (r *Run[T]) firingResult(ctx context.Context) (result T, err error) {
+// resultFromHistory reads the result of a cron run, or of a run that was retried, from its full history. When
+// asked for the close event alone, the server tells this SDK only that another run follows.
+func (r *Run[T]) resultFromHistory(ctx context.Context) (result T, err error) {
 	var last *historypb.HistoryEvent
 	events := r.client.temporal.GetWorkflowHistory(ctx, r.workflowID, r.temporalRunID, false, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
 	for events.HasNext() {
@@ -157,7 +157,7 @@ func (r *Run[T]) firingResult(ctx context.Context) (result T, err error) {
 	if failed := last.GetWorkflowExecutionFailedEventAttributes(); failed != nil {
 		return result, runFailure(failures.GetDefaultFailureConverter().FailureToError(failed.GetFailure()))
 	}
-	return result, r.cutOff(ctx)
+	return result, r.terminationError(ctx)
 }
 
 func runFailure(err error) error {
@@ -167,8 +167,9 @@ func runFailure(err error) error {
 	return err
 }
 
-// cutOff explains a run that Temporal ended, which therefore had no chance to say what it did.
-func (r *Run[T]) cutOff(ctx context.Context) error {
+// terminationError explains a run that Temporal terminated or timed out, and that could not report what it
+// did.
+func (r *Run[T]) terminationError(ctx context.Context) error {
 	state, err := r.client.temporal.DescribeWorkflowExecution(ctx, r.workflowID, r.temporalRunID)
 	if err != nil {
 		return err

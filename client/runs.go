@@ -17,7 +17,7 @@ import (
 	"github.com/onerow/onerow/workflows"
 )
 
-// Status is where a run stands, or how it ended.
+// Status is a run's current state, or how it ended.
 type Status string
 
 // The statuses of a run.
@@ -65,28 +65,29 @@ func (c *Client) Run(ctx context.Context, runID string) (RunInfo, error) {
 	return c.runInfo(ctx, run.GetExecution())
 }
 
-// Resume returns a run to wait for, whose result is that of its workflow. Without a cluster,
-// this process takes up the run's work.
+// Resume returns a run to wait for, whose result is that of its workflow. Without a cluster, this process
+// becomes the run's worker.
 func (c *Client) Resume(ctx context.Context, runID string) (*Run[json.RawMessage], error) {
-	return c.takeUp(ctx, runID, false)
+	return c.resume(ctx, runID, false)
 }
 
-// Cancel is Resume for a run that is first asked to stop. It has to go on for long enough to
-// tidy up, and to find out whether it changed its table.
+// Cancel asks a run to stop, and then acts like Resume. The run still needs a worker to clean up, and to find
+// out whether it changed its table.
 func (c *Client) Cancel(ctx context.Context, runID string) (*Run[json.RawMessage], error) {
-	return c.takeUp(ctx, runID, true)
+	return c.resume(ctx, runID, true)
 }
 
-func (c *Client) takeUp(ctx context.Context, runID string, cancel bool) (*Run[json.RawMessage], error) {
+func (c *Client) resume(ctx context.Context, runID string, cancel bool) (*Run[json.RawMessage], error) {
 	info, err := c.find(ctx, runID)
 	if err != nil {
 		return nil, err
 	}
 	run := newRun[json.RawMessage](c, info.GetExecution().GetWorkflowId(), info.GetExecution().GetRunId())
-	if run.Resumed = info.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING; !run.Resumed {
+	run.Resumed = info.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING
+	if !run.Resumed {
 		return run, nil
 	}
-	stranded := c.stranded(info.GetTaskQueue())
+	stranded := c.lacksLocalWorker(info.GetTaskQueue())
 	if stranded {
 		err = c.checkSameTable(ctx, run.ID, info, cancel)
 	}
@@ -99,8 +100,8 @@ func (c *Client) takeUp(ctx context.Context, runID string, cancel bool) (*Run[js
 	return run, err
 }
 
-// checkSameTable keeps a run from being handed to a config in which its table's name means
-// another table. A config that merely changed, such as by a new password, will do.
+// checkSameTable refuses to resume a run under a config in which its table name refers to a different table.
+// Other changes to the config, such as a new password, are accepted.
 func (c *Client) checkSameTable(ctx context.Context, runID string, info *workflowpb.WorkflowExecutionInfo, cancel bool) error {
 	if c.ownsQueue(info.GetTaskQueue()) {
 		return nil
@@ -166,7 +167,7 @@ func (c *Client) runInfo(ctx context.Context, execution *commonpb.WorkflowExecut
 	}
 	if info.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING {
 		described.Status, described.Progress = Running, new(c.progress(ctx, state))
-		if c.stranded(info.GetTaskQueue()) {
+		if c.lacksLocalWorker(info.GetTaskQueue()) {
 			described.Status = Interrupted
 		}
 		return described, nil

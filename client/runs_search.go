@@ -14,7 +14,7 @@ import (
 	"github.com/onerow/onerow/internal/parallel"
 )
 
-// RunQuery chooses runs. A field that is left out admits every run.
+// RunQuery filters runs. An empty field matches every run.
 type RunQuery struct {
 	// Workflow is a RunInfo.Workflow.
 	Workflow string
@@ -28,7 +28,7 @@ type RunQuery struct {
 	Limit int
 }
 
-// RunPage is some of the runs that a query admits, the newest first.
+// RunPage is one page of the runs that match a query, the newest first.
 type RunPage struct {
 	Runs []RunInfo
 	// Next is empty on the last page.
@@ -48,13 +48,14 @@ func (c *Client) SearchRuns(ctx context.Context, query RunQuery) (RunPage, error
 	var batch []*workflowpb.WorkflowExecutionInfo
 	readBatch := func() error {
 		runs, err := c.describeRuns(ctx, batch)
-		page.Runs = append(page.Runs, slices.DeleteFunc(runs, func(run RunInfo) bool { return !query.admits(run.Status) })...)
+		page.Runs = append(page.Runs, slices.DeleteFunc(runs, func(run RunInfo) bool { return !query.matchesStatus(run.Status) })...)
 		batch = nil
 		return err
 	}
 	for listed, err := range c.candidates(ctx, query) {
 		if err == nil && query.Limit > 0 && len(page.Runs)+len(batch) == query.Limit {
-			if err = readBatch(); len(page.Runs) == query.Limit {
+			err = readBatch()
+			if len(page.Runs) == query.Limit {
 				page.Next = page.Runs[query.Limit-1].RunID
 			}
 		}
@@ -71,11 +72,11 @@ func (c *Client) SearchRuns(ctx context.Context, query RunQuery) (RunPage, error
 	return page, err
 }
 
-func (q RunQuery) admits(status Status) bool {
+func (q RunQuery) matchesStatus(status Status) bool {
 	return len(q.Statuses) == 0 || slices.Contains(q.Statuses, status)
 }
 
-// candidates yields the runs that the query admits as far as Temporal's listing can tell.
+// candidates yields the runs that match the query, judging only by Temporal's listing.
 func (c *Client) candidates(ctx context.Context, query RunQuery) iter.Seq2[*workflowpb.WorkflowExecutionInfo, error] {
 	return func(yield func(*workflowpb.WorkflowExecutionInfo, error) bool) {
 		reached := query.After == ""
@@ -89,7 +90,7 @@ func (c *Client) candidates(ctx context.Context, query RunQuery) iter.Seq2[*work
 			case !reached:
 				reached = run.RunID == query.After
 			case strings.HasPrefix(listed.GetExecution().GetWorkflowId(), readPrefix):
-			// A cron's next firing is listed from the moment that the last one ends.
+			// A cron workflow's next run is listed as soon as the previous one ends.
 			case listed.GetCloseTime() == nil && time.Until(run.StartedAt) > 0:
 			case query.Match != nil && !query.Match(run):
 			case !yield(listed, nil):
@@ -99,8 +100,8 @@ func (c *Client) candidates(ctx context.Context, query RunQuery) iter.Seq2[*work
 	}
 }
 
-// temporalStatuses has the values of ExecutionStatus that a run of each status can have.
-// A cron's firing is listed as continued, however it ended.
+// temporalStatuses has the values of ExecutionStatus that a run of each status can have. A cron run is listed
+// as ContinuedAsNew, however it ended.
 var temporalStatuses = map[Status]string{
 	Running:     "'Running'",
 	Interrupted: "'Running'",

@@ -22,8 +22,8 @@ import (
 	"github.com/onerow/onerow/workflows"
 )
 
-// Schedule runs an action or a pipeline again and again. A firing is skipped while the last
-// one's run goes on, and dropped once it is more than [CatchUpWindow] late.
+// Schedule runs an action or a pipeline at set times. A scheduled run is skipped while the previous one is
+// unfinished, and dropped once it is more than [CatchUpWindow] late.
 type Schedule struct {
 	Name string `json:"name"`
 	// Cron is a crontab's five fields, a word such as @daily, or "@every" and a duration.
@@ -35,7 +35,8 @@ type Schedule struct {
 	Pipeline *workflows.PipelineRequest `json:"pipeline,omitempty"`
 }
 
-// CatchUpWindow outlasts a restart, and keeps a night's work out of the day after an outage.
+// CatchUpWindow is long enough to cover a restart, and short enough that a nightly run does not start during
+// the day after an outage.
 const CatchUpWindow = time.Hour
 
 const maxScheduleName = 200
@@ -43,7 +44,7 @@ const maxScheduleName = 200
 // ErrNoSchedule is in the chain of the error for a name that no schedule has.
 var ErrNoSchedule = engines.Invalid.Errorf("There is no schedule")
 
-// Validate finds the mistakes that show without a look at any table.
+// Validate runs the checks that do not need the tables.
 func (s Schedule) Validate() error {
 	if s.Name == "" || s.Name != strings.TrimSpace(s.Name) || len(s.Name) > maxScheduleName ||
 		!utf8.ValidString(s.Name) || strings.ContainsFunc(s.Name, unicode.IsControl) {
@@ -111,11 +112,11 @@ func (c *Client) definition(schedule Schedule) (temporal.ScheduleSpec, *temporal
 		return temporal.ScheduleSpec{}, nil, err
 	}
 	action := &temporal.ScheduleWorkflowAction{
-		ID:                  c.scheduleID(schedule.Name), // Temporal adds the firing's time.
+		ID:                  c.scheduleID(schedule.Name), // Temporal appends the scheduled time.
 		Workflow:            "Deduplicate",
 		Args:                []any{schedule.Action},
 		TaskQueue:           c.scheduleQueue(schedule.Name),
-		WorkflowTaskTimeout: c.options.Patience,
+		WorkflowTaskTimeout: c.options.WorkflowTaskTimeout,
 		Memo:                activities.Note{Table: schedule.Table()}.Memo(),
 	}
 	if schedule.Pipeline != nil {
@@ -125,7 +126,7 @@ func (c *Client) definition(schedule Schedule) (temporal.ScheduleSpec, *temporal
 	return timing.Spec(), action, err
 }
 
-// PauseSchedule stops a schedule from firing. A run that it has started goes on.
+// PauseSchedule stops a schedule from starting runs. A run that it has started goes on.
 func (c *Client) PauseSchedule(ctx context.Context, name string) (ScheduleInfo, error) {
 	return c.scheduleAfter(ctx, name, c.handle(ctx, name).Pause(ctx, temporal.SchedulePauseOptions{Note: "Paused by onerow"}))
 }
@@ -137,15 +138,15 @@ func (c *Client) ResumeSchedule(ctx context.Context, name string) (ScheduleInfo,
 
 // DeleteSchedule removes a schedule. A run that it has started goes on.
 func (c *Client) DeleteSchedule(ctx context.Context, name string) error {
-	_, err := c.describeSchedule(ctx, name) // Temporal itself may take a second delete for a success.
+	_, err := c.describeSchedule(ctx, name) // Temporal may report success for a schedule that is already deleted.
 	if err == nil {
 		err = scheduleFailure(name, c.handle(ctx, name).Delete(ctx))
 	}
 	return err
 }
 
-// longestFiring is how long Temporal may take to act on a trigger.
-const longestFiring = time.Minute
+// triggerTimeout is how long Temporal may take to act on a trigger.
+const triggerTimeout = time.Minute
 
 // TriggerSchedule fires a schedule now, even a paused one, and returns the run, whose result is
 // that of its workflow. If the last run has not finished, it returns that one, as Resumed.
@@ -168,7 +169,7 @@ func (c *Client) TriggerSchedule(ctx context.Context, name string) (*Run[json.Ra
 			run.Resumed = !fired
 			return run, c.serve(c.scheduleQueue(name))
 		}
-		if time.Since(began) > longestFiring {
+		if time.Since(began) > triggerTimeout {
 			err = engines.Failed.Errorf("Temporal took the trigger for %q, and has not started a run yet. onerow runs will show it.", name)
 		}
 	}

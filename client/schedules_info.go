@@ -16,26 +16,27 @@ import (
 	"github.com/onerow/onerow/internal/parallel"
 )
 
-// ScheduleInfo is a schedule, and where it stands.
+// ScheduleInfo is a schedule and its current state.
 type ScheduleInfo struct {
 	Schedule
 
 	Paused bool `json:"paused"`
-	// NextTimes are the next few firings, in the schedule's zone. A paused schedule has none.
+	// NextTimes are the next few run times, in the schedule's zone. A paused schedule has none.
 	NextTimes []time.Time `json:"next_times"`
 	// RecentRuns are the last few runs that it started, the newest first.
-	RecentRuns []Firing `json:"recent_runs"`
+	RecentRuns []ScheduledRun `json:"recent_runs"`
 	// LastStatus is that of the newest of them, until its history expires.
 	LastStatus Status `json:"last_status,omitempty"`
-	// Skipped counts the firings that came while a run was going on, and Missed those that came too late.
+	// Skipped counts the runs skipped because the previous one was unfinished, and Missed those dropped for
+	// being too late.
 	Skipped int `json:"skipped"`
 	Missed  int `json:"missed"`
 	// Notice says what keeps the schedule from running, if anything does.
 	Notice string `json:"notice,omitempty"`
 }
 
-// Firing is a run that a schedule started.
-type Firing struct {
+// ScheduledRun is a run that a schedule started.
+type ScheduledRun struct {
 	RunID string    `json:"run_id"`
 	At    time.Time `json:"at"`
 }
@@ -49,7 +50,7 @@ func (c *Client) Schedule(ctx context.Context, name string) (ScheduleInfo, error
 		return ScheduleInfo{}, err
 	}
 	info := ScheduleInfo{
-		Schedule: Schedule{Name: name}, Paused: described.Schedule.State.Paused, NextTimes: []time.Time{}, RecentRuns: firings(described.Info),
+		Schedule: Schedule{Name: name}, Paused: described.Schedule.State.Paused, NextTimes: []time.Time{}, RecentRuns: recentRuns(described.Info),
 		Skipped: described.Info.NumActionsSkippedOverlap, Missed: described.Info.NumActionsMissedCatchupWindow, Notice: c.scheduleNotice(name, described),
 	}
 	info.Cron, info.TimeZone = crontab.TimingText(described.Schedule.Spec)
@@ -64,7 +65,8 @@ func (c *Client) Schedule(ctx context.Context, name string) (ScheduleInfo, error
 	}
 	if last := lastStarted(described); last != nil {
 		run, err := c.runInfo(ctx, &commonpb.WorkflowExecution{WorkflowId: last.WorkflowID, RunId: last.FirstExecutionRunID})
-		if info.LastStatus = run.Status; ignoreFinished(err) != nil {
+		info.LastStatus = run.Status
+		if ignoreFinished(err) != nil {
 			return ScheduleInfo{}, err
 		}
 	}
@@ -74,11 +76,11 @@ func (c *Client) Schedule(ctx context.Context, name string) (ScheduleInfo, error
 	return info, nil
 }
 
-func firings(info temporal.ScheduleInfo) []Firing {
-	recent := []Firing{}
+func recentRuns(info temporal.ScheduleInfo) []ScheduledRun {
+	recent := []ScheduledRun{}
 	for _, action := range slices.Backward(info.RecentActions) {
 		if run := action.StartWorkflowResult; run != nil {
-			recent = append(recent, Firing{RunID: activities.RunID(run.FirstExecutionRunID), At: action.ActualTime})
+			recent = append(recent, ScheduledRun{RunID: activities.RunID(run.FirstExecutionRunID), At: action.ActualTime})
 		}
 	}
 	return recent

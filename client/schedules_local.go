@@ -14,11 +14,11 @@ import (
 	"github.com/onerow/onerow/internal/retry"
 )
 
-// Without a cluster, one home can have many configs, in which one name means different tables.
-// So a schedule belongs to the place of its config: editing that file does not strand it, and a
-// "serve" with another file never runs it.
+// Without a cluster, one home can be used with many configs, in which the same name means different tables. So
+// a schedule is tied to the location of its config file, its origin. It keeps running when that file is
+// edited, and a "serve" with another file never runs it.
 
-// originKey is where a schedule's memo has that place.
+// originKey is the memo key that holds a schedule's origin.
 const originKey = "onerow_config"
 
 // discoveryInterval is how soon ServeSchedules notices a new schedule.
@@ -68,13 +68,14 @@ func (c *Client) scheduleNotice(name string, schedule *temporal.ScheduleDescript
 		return ""
 	case origin != c.origin():
 		return fmt.Sprintf("It fires only while onerow serve runs with %s.", origin)
-	case !c.servesSchedules.Load() && c.stranded(c.scheduleQueue(name)):
+	case !c.servesSchedules.Load() && c.lacksLocalWorker(c.scheduleQueue(name)):
 		return "Without a Temporal cluster, it fires only while onerow serve runs."
 	}
 	return ""
 }
 
-// scheduleQueue gives each schedule its own, so that a trigger takes up no other's run.
+// scheduleQueue gives each local schedule its own task queue, so that triggering one does not resume another's
+// run.
 func (c *Client) scheduleQueue(name string) string {
 	if c.options.Local == nil {
 		return c.options.TaskQueue
@@ -93,11 +94,11 @@ func (c *Client) ownsQueue(taskQueue string) bool {
 	return strings.HasPrefix(taskQueue, c.queuePrefix()) || strings.HasPrefix(taskQueue, c.scheduleQueuePrefix())
 }
 
-// awaitsServe reports whether a run is a firing that came while a command other than "serve" had
-// the embedded Temporal open.
+// awaitsServe reports whether a schedule started the run while a command other than "serve" hosted the
+// embedded Temporal, so that no worker has picked it up.
 func (c *Client) awaitsServe(state *runState) bool {
 	info := state.GetWorkflowExecutionInfo()
-	return unclaimed(info) && strings.HasPrefix(info.GetTaskQueue(), c.options.TaskQueue+scheduleQueueMark) && c.stranded(info.GetTaskQueue())
+	return unclaimed(info) && strings.HasPrefix(info.GetTaskQueue(), c.options.TaskQueue+scheduleQueueMark) && c.lacksLocalWorker(info.GetTaskQueue())
 }
 
 func shortHash(text string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(text))) }

@@ -49,27 +49,27 @@ func (c *Client) streamQueue() string {
 // it does nothing, since the workers host them.
 func (c *Client) ServeStreams() error { return c.serve(c.streamQueue()) }
 
-// StartStream has the workers run a stream until StopStream, or without a cluster a process that
-// has called ServeStreams. If one of its name is running, that is left as it is, and the run is
-// marked as resumed.
+// StartStream runs a stream until StopStream. It runs on the cluster's workers or, without a cluster, in a
+// process that has called ServeStreams. If a stream of that name is already running, it is left as it is, and
+// the run is marked as resumed.
 func (c *Client) StartStream(ctx context.Context, action streams.Action) (*Run[workflows.StreamResult], error) {
 	if err := workflows.ValidateStream(action); err != nil {
 		return nil, err
 	}
-	// This process may be about to end, so unlike a run's its own workers must not take the stream.
-	starter := New(c.temporal, Options{TaskQueue: c.options.TaskQueue, Patience: c.options.Patience})
+	// This process may be about to exit, so use a client that does not start local workers.
+	starter := New(c.temporal, Options{TaskQueue: c.options.TaskQueue, WorkflowTaskTimeout: c.options.WorkflowTaskTimeout})
 	return start[workflows.StreamResult](ctx, starter, streamWorkflow, action,
 		temporal.StartWorkflowOptions{ID: c.streamPrefix() + action.StreamName(), TaskQueue: c.streamQueue()})
 }
 
-// StopStream lets each instance commit the batch in hand, and returns the final counts.
+// StopStream lets each instance commit its current batch, and returns the final counts.
 func (c *Client) StopStream(ctx context.Context, name string) (workflows.StreamResult, error) {
 	state, err := c.findStream(ctx, name)
 	if err != nil {
 		return workflows.StreamResult{}, err
 	}
 	run := c.streamRun(state)
-	if c.streamAwaitsServe(state) { // Nothing would act on a cancellation, and there is no batch in hand.
+	if c.streamAwaitsServe(state) { // No worker would act on a cancellation, and no batch is in progress.
 		info, err := c.streamInfo(ctx, state)
 		if err == nil {
 			err = c.temporal.TerminateWorkflow(ctx, run.workflowID, "", "stopped")
@@ -81,7 +81,7 @@ func (c *Client) StopStream(ctx context.Context, name string) (workflows.StreamR
 
 func (c *Client) streamAwaitsServe(state *runState) bool {
 	execution := state.GetWorkflowExecutionInfo()
-	return execution.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING && c.stranded(execution.GetTaskQueue())
+	return execution.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING && c.lacksLocalWorker(execution.GetTaskQueue())
 }
 
 // Stream describes the stream with this name.
@@ -145,7 +145,8 @@ func (c *Client) streamInfo(ctx context.Context, state *runState) (StreamInfo, e
 	switch execution.GetStatus() {
 	case enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING:
 		info.Status = Running
-		if info.addInstances(state); c.streamAwaitsServe(state) {
+		info.addInstances(state)
+		if c.streamAwaitsServe(state) {
 			info.Instances, info.Notice = 0, "without a Temporal cluster, it runs only while onerow serve does, with the config that started it"
 		}
 		return info, nil
@@ -165,7 +166,7 @@ func (c *Client) streamInfo(ctx context.Context, state *runState) (StreamInfo, e
 func (s *StreamInfo) addInstances(state *runState) {
 	for _, instance := range state.GetPendingActivities() {
 		var status streams.Stats
-		_ = converter.GetDefaultDataConverter().FromPayloads(instance.GetHeartbeatDetails(), &status) // Or it has sent none.
+		_ = converter.GetDefaultDataConverter().FromPayloads(instance.GetHeartbeatDetails(), &status) // It fails only if there is no heartbeat yet.
 		if instance.GetState() != enumspb.PENDING_ACTIVITY_STATE_SCHEDULED {
 			s.Instances++
 		} else if failure := instance.GetLastFailure(); failure != nil {

@@ -46,7 +46,8 @@ const (
 	Earliest Mode = "earliest"
 )
 
-// NullKeys says whether NULL matches NULL in a key. Left empty, a run for which it matters is refused.
+// NullKeys says whether NULL matches NULL in a key. If it is empty and the choice would change the result, the
+// run is refused.
 type NullKeys string
 
 // The ways to treat NULL in a key.
@@ -55,7 +56,7 @@ const (
 	NullsDistinct NullKeys = "distinct"
 )
 
-// References says what to do about rows that point at a loser. The empty choice is RefuseReferences.
+// References says what to do about rows whose foreign key references a loser. The default is RefuseReferences.
 type References string
 
 // The ways to treat references to a loser.
@@ -64,7 +65,8 @@ const (
 	RepointReferences References = "repoint"
 )
 
-// DeleteMode says how a lakehouse table loses rows. Left empty, the table's own setting decides.
+// DeleteMode says how rows are deleted from a lakehouse table. If it is empty, the table's own setting
+// applies.
 type DeleteMode string
 
 // The delete modes, under the names that Iceberg gives them.
@@ -93,7 +95,7 @@ func setChoice[T ~string](to *T, text []byte) error {
 // WholeRow is the key that compares every column.
 const WholeRow = "*"
 
-// Names is a list of columns. In JSON a single name may stand without brackets.
+// Names is a list of column names. In JSON it can also be a single string.
 type Names []string
 
 // UnmarshalJSON reads one name or a list of them.
@@ -106,7 +108,7 @@ func (n *Names) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, (*[]string)(n))
 }
 
-// UnmarshalJSON refuses unknown fields, since a misspelt "backup" must not run without one.
+// UnmarshalJSON rejects unknown fields, so that a typo in "backup" cannot start a run without a backup.
 func (a *Action) UnmarshalJSON(data []byte) error {
 	type plain Action
 	return strictjson.Unmarshal(data, (*plain)(a))
@@ -120,7 +122,7 @@ func (a Action) Title() string {
 	return "Deduplicate - " + a.Table[strings.LastIndex(a.Table, "/")+1:]
 }
 
-// Validate finds the mistakes that show without a look at the table.
+// Validate runs the checks that do not need the table's schema.
 func (a Action) Validate() error {
 	if a.Table == "" {
 		return Invalid.Errorf(`The action names no table. Add "table": "connection/namespace/table".`)
@@ -187,7 +189,7 @@ func (a Action) validateUndo() error {
 	return nil
 }
 
-// MaxUndoWindow is a century, which keeps the time at which an undo ends within every store's range.
+// MaxUndoWindow is a century, so that the undo's expiry time fits in every store's timestamp range.
 const MaxUndoWindow = 36500 * Day
 
 // UndoWindow is how long onerow keeps what the run's undo needs. The action must be valid.

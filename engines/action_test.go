@@ -23,7 +23,7 @@ func TestActionIsReadAsPeopleTypeIt(t *testing.T) {
 	require.Equal(t, "Deduplicate - customers", action.Title())
 }
 
-func TestMistakeInAnActionNamesItsCause(t *testing.T) {
+func TestErrorInAnActionNamesItsCause(t *testing.T) {
 	for fields, cause := range map[string]string{
 		`"bakup": true`:                                 `unknown field "bakup". Did you mean "backup"?`,
 		`"survivor": {"orderby": "at"}`:                 `Did you mean "survivor.order_by"?`,

@@ -4,8 +4,8 @@ package engines
 type Capabilities struct {
 	// Topics means that the connection holds a stream's topics, and no tables.
 	Topics bool `json:"topics,omitempty"`
-	// DataFiles means that a table is data files and a log of commits. Such a table has a health, can be
-	// optimized, takes a delete mode, and knows in which order its rows were written.
+	// DataFiles means that a table consists of data files and a commit log. Such a table reports its Health,
+	// can be optimized, accepts a delete mode, and records the order in which its rows were written.
 	DataFiles bool `json:"data_files,omitempty"`
 	// KeepsRemovedRows means that an undo reads the removed rows from a table of their own. Without it,
 	// an undo reads the state before the run.

@@ -8,12 +8,12 @@ import (
 	"syscall"
 )
 
-// ErrorKind says what the caller should do about an error. An error without one may pass by
-// itself, and is worth a few retries, unless Classify gives it one.
+// ErrorKind says what the caller should do about an error. An error without a kind is treated as transient and
+// is retried, unless Classify gives it one.
 type ErrorKind string
 
 const (
-	// Invalid is a mistake in the action, the config or a name. Nothing was changed.
+	// Invalid is a validation error in the action, the config or a name. Nothing was changed.
 	Invalid ErrorKind = "Invalid"
 	// Refused is a run that would not be safe. Nothing was changed.
 	Refused ErrorKind = "Refused"
@@ -21,11 +21,11 @@ const (
 	Failed ErrorKind = "Failed"
 	// Outdated means that another writer changed rows that the scan relied on.
 	Outdated ErrorKind = "Outdated"
-	// Undecided means that a commit was sent and may still land.
+	// Undecided means that a commit was sent and its outcome is unknown: it may still succeed.
 	Undecided ErrorKind = "Undecided"
 )
 
-// The codes of the errors that no guard gives. A guard's refusal has the code of its Warning.
+// Error codes. A run that a guard refuses has the code of that guard's Warning instead.
 const (
 	// CodeDamagedFile is a file of the table whose contents are not what was written.
 	CodeDamagedFile = "damaged_file"
@@ -37,8 +37,8 @@ const (
 	CodeDiskFull = "disk_full"
 )
 
-// Error is an error written for the user: it names the object, the cause and the way out.
-// It reaches history and logs, so it holds no secret and no row value.
+// Error is an error written for the user: it names the object, the cause and the fix. It is stored in
+// Temporal's history and in logs, so it must not contain secrets or row values.
 type Error struct {
 	Kind ErrorKind
 	// Code names the cause for programs, where it is more exact than the kind.
@@ -53,7 +53,7 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Message }
 
-// Unwrap leads to the causes. They are lost where the error crosses Temporal.
+// Unwrap returns the wrapped causes. They are lost when Temporal serializes the error.
 func (e *Error) Unwrap() error { return e.formatted }
 
 // Errorf makes an Error of this kind, which wraps the causes given with %w.
@@ -65,8 +65,8 @@ func (k ErrorKind) Codef(code, format string, args ...any) error {
 	return &Error{Kind: k, Code: code, Message: formatted.Error(), formatted: formatted}
 }
 
-// Damaged is the error for a file of a table that was read whole and is not what it should be.
-// The cause must quote none of the file's contents.
+// Damaged returns the error for a table's file that was read completely and is corrupt. The cause must not
+// quote the file's contents.
 func Damaged(path string, cause error) error {
 	return Failed.Codef(CodeDamagedFile, "%s is damaged: %w. Restore the file from a backup.", path, cause)
 }
@@ -105,9 +105,9 @@ func LeftUnchanged(err error) bool {
 	return ok && (known.Unchanged || known.Kind == Invalid || known.Kind == Refused)
 }
 
-// Classify gives the kind Failed to the faults of a file system that no retry will fix. Every
-// step's error passes through it, so an engine need only wrap such a cause. A missing file is
-// not among them: only an Explainer can say whether another writer was right to remove it.
+// Classify marks file system errors that no retry will fix as Failed. Every step's error passes through it, so
+// an engine only has to wrap the cause. A missing file is not marked, because only a FailureExplainer can tell
+// whether another writer removed it legitimately.
 func Classify(err error) error {
 	if KindOf(err) != "" {
 		return err
@@ -130,7 +130,7 @@ func Classify(err error) error {
 	return err
 }
 
-// IsRetryable reports whether another attempt at the same step could end in another way.
+// IsRetryable reports whether retrying the step could give a different outcome.
 func IsRetryable(err error) bool {
 	kind := KindOf(Classify(err))
 	return kind == "" || kind == Undecided

@@ -13,7 +13,7 @@ type Run struct {
 	TableID string `json:"table_id"`
 	// RunID is the 8 digits that users see. Two runs may share them, so stored names use ID.
 	RunID string `json:"run_id"`
-	// FullID is 32 hex digits that start with RunID. A run that the first release began has none.
+	// FullID is 32 hex digits that start with RunID. It is empty in runs started by the first release.
 	FullID string `json:"full_id,omitempty"`
 }
 
@@ -32,7 +32,8 @@ type Job struct {
 	Samples int `json:"samples,omitempty"`
 }
 
-// UndoJob is one run of an undo. By its own id, a retry tells its commit from an earlier undo's.
+// UndoJob is one run of an undo. It has its own run id, so that a retry can tell its commit from that of an
+// earlier undo.
 type UndoJob struct {
 	Run
 	// Undoes is the start of the ID of the run to undo: 8 digits, or more where those are ambiguous.
@@ -41,14 +42,14 @@ type UndoJob struct {
 	Force bool `json:"force,omitempty"`
 }
 
-// Attempt is one try at a step, as the engine sees whoever is running it.
+// Attempt is one try at a step. The engine uses it to report progress and to save checkpoints.
 type Attempt interface {
 	// Report says how far the step has come. It is cheap, and safe from any goroutine.
 	Report(progress Progress)
 	// Checkpoint returns what the run's last attempt to commit saved, or "".
 	Checkpoint() string
-	// Save stores a checkpoint durably, just before a commit. It fails if the attempt has been
-	// given up on or cancelled, and the engine must then not commit. It holds no row values.
+	// Save stores a checkpoint durably, just before a commit. It fails if the attempt has timed out or been
+	// cancelled, and the engine must then not commit. The checkpoint must not contain row values.
 	Save(ctx context.Context, checkpoint string) error
 }
 

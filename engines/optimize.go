@@ -36,8 +36,8 @@ const OptimizeStage = "pack"
 type OptimizePlan struct {
 	// ID names the list of files, which is kept in the table's storage because it grows with the table.
 	ID string `json:"id"`
-	// Stages holds OptimizeStage, or nothing if there is nothing to compact. Stored histories have
-	// it under this name.
+	// Stages holds OptimizeStage, or nothing if there is nothing to compact. Its JSON name cannot change,
+	// because stored histories use it.
 	Stages []Stage `json:"delete_stages"`
 }
 
@@ -46,7 +46,7 @@ type Optimize struct {
 	Table      string `json:"table"`
 	TargetSize Size   `json:"target_size,omitempty"`
 	Where      string `json:"where,omitempty"`
-	// ReadOrder is the connection's choice if left out.
+	// ReadOrder defaults to the connection's read_order setting.
 	ReadOrder *bool `json:"read_order,omitempty"`
 	ZOrder    Names `json:"zorder,omitempty"`
 	// RewriteAll also rewrites the files that are already of a good size, which renews their statistics.
@@ -59,7 +59,7 @@ func (o *Optimize) UnmarshalJSON(data []byte) error {
 	return strictjson.Unmarshal(data, (*plain)(o))
 }
 
-// Validate finds the mistakes that show without a look at the table.
+// Validate runs the checks that do not need the table's schema.
 func (o Optimize) Validate() error {
 	if err := (Action{Table: o.Table, Where: o.Where}).Validate(); err != nil {
 		return err
@@ -77,7 +77,7 @@ func (o Optimize) Validate() error {
 const (
 	MinTargetSize = 1 << 10
 	MaxTargetSize = 64 << 30
-	// MaxZOrder columns get eight bits each of a row's place. More would cluster nothing.
+	// MaxZOrder columns get eight bits each of a row's Z-value. With fewer bits, clustering has no effect.
 	MaxZOrder = 8
 )
 
@@ -99,9 +99,9 @@ type Health struct {
 	Rows  int64 `json:"rows"`
 	Files int64 `json:"files"`
 	Bytes int64 `json:"bytes"`
-	// SmallFiles counts those that an optimize would pack together.
+	// SmallFiles counts the files that an optimize would compact.
 	SmallFiles int64 `json:"small_files"`
-	// DeletedRows are deleted and still stored. Equality deletes count as one row each.
+	// DeletedRows counts rows that are deleted but still stored. An equality delete counts as one row.
 	DeletedRows int64 `json:"deleted_rows"`
 	// FileSizes counts the files under 1 MiB, under 2 MiB, under 4 MiB, and so on.
 	FileSizes []int64 `json:"file_sizes"`

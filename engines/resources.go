@@ -2,14 +2,15 @@ package engines
 
 import "github.com/onerow/onerow/internal/budget"
 
-// Resources is what a worker lends to its engines.
+// Resources is the memory and disk that a worker provides to its engines.
 type Resources struct {
 	Memory *budget.Memory
 	// ScratchDir is a private folder for what does not fit in memory.
 	ScratchDir string
-	// StateDir remembers which snapshots were ranked. Without it every run scans in full.
+	// StateDir records which snapshots were already scanned, for incremental runs. Without it, every run scans
+	// the whole table.
 	StateDir string
-	// SplitRows is one worker's share of a table: a run with more rows to read is spread over
-	// the workers. Zero means never.
+	// SplitRows is the number of rows to read above which a run is distributed over the workers. Zero means
+	// never.
 	SplitRows int64
 }

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// Stats counts the duplicates among the rows that the filter admits.
+// Stats counts the duplicates among the rows that match the filter.
 type Stats struct {
 	Rows          int64 `json:"rows"`
 	RowsToRemove  int64 `json:"rows_to_remove"`
@@ -18,13 +18,13 @@ type Stats struct {
 	NullKeyRowsToRemove int64 `json:"null_key_rows_to_remove"`
 	// Ties is the number of keys whose survivor shares its order values with another row.
 	Ties int64 `json:"ties"`
-	// UndecidedKeys counts, in a run with no order columns, the keys for which a lakehouse table no
-	// longer says which row was written last, as after another engine's compaction.
+	// UndecidedKeys applies to lakehouse runs with no order columns. It counts the keys for which the table no
+	// longer records which row was written last, for example after another engine's compaction.
 	UndecidedKeys int64     `json:"undecided_keys,omitempty"`
 	Copies        Histogram `json:"copies,omitempty"`
 }
 
-// Add folds in the figures for another set of keys.
+// Add adds the counts of another set of keys.
 func (s *Stats) Add(other Stats) {
 	s.Rows += other.Rows
 	s.RowsToRemove += other.RowsToRemove
@@ -73,10 +73,10 @@ func (h *Histogram) Add(copies, keys int64) {
 type ScanResult struct {
 	Stats
 
-	// Keys and OrderBy are spelt as the table spells them.
+	// Keys and OrderBy use the exact column names of the table's schema.
 	Keys    []string `json:"keys"`
 	OrderBy []string `json:"order_by,omitempty"`
-	// Snapshot is the state of a lakehouse table that was ranked.
+	// Snapshot is the snapshot or version of a lakehouse table that was scanned.
 	Snapshot   string `json:"snapshot,omitempty"`
 	Reversible bool   `json:"reversible"`
 	// KeptFor is how long onerow will keep what the undo needs.
@@ -129,8 +129,8 @@ type Backup struct {
 	Rows int64 `json:"rows"`
 }
 
-// Removal is what a run committed. On PostgreSQL its figures can differ from the scan's,
-// and RowsToRemove is zero if the duplicates had gone in the meantime.
+// Removal is what a run committed. On PostgreSQL its counts can differ from the scan's, and RowsToRemove is
+// zero if another writer removed the duplicates first.
 type Removal struct {
 	Stats
 

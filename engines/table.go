@@ -22,8 +22,8 @@ var (
 	unescapeSegment = strings.NewReplacer("%2F", "/", "%25", "%")
 )
 
-// ParseTableName reads a name such as dwh/sales/orders. Whether a table may be without a
-// namespace is for its engine to say.
+// ParseTableName parses a name such as dwh/sales/orders. It accepts a name without a namespace; the engine
+// decides whether that is valid.
 func ParseTableName(text string) (TableName, error) {
 	segments := strings.Split(text, "/")
 	if len(segments) < 2 || slices.Contains(segments, "") {
@@ -54,7 +54,7 @@ func (t TableName) Sibling(name string) TableName {
 	return t
 }
 
-// NotFound is the error for a table that does not exist, given some that do.
+// NotFound returns the error for a table that does not exist. It suggests the closest existing names.
 func (t TableName) NotFound(existing []TableName) error {
 	names := make([]string, len(existing))
 	for i, table := range existing {
@@ -63,7 +63,7 @@ func (t TableName) NotFound(existing []TableName) error {
 	return Invalid.Errorf("%s: no such table. Tables in %s: %s.", t, t.Connection, nearest.List(t.String(), names))
 }
 
-// Page returns the tables that Engine.ListTables should, out of all that there are.
+// Page implements the paging of Engine.ListTables, given all of a connection's tables.
 func Page(tables []TableName, after string, limit int) []TableName {
 	tables = slices.DeleteFunc(tables, func(t TableName) bool { return t.Path() <= after })
 	slices.SortFunc(tables, func(a, b TableName) int { return strings.Compare(a.Path(), b.Path()) })
@@ -76,14 +76,14 @@ type Description struct {
 	// Engine is the name by which a config selects the engine. It is for display: see Capabilities.
 	Engine       string       `json:"engine"`
 	Capabilities Capabilities `json:"capabilities"`
-	// ID is what the table physically is, whatever its name: a UUID, or a cluster and an OID.
+	// ID identifies the physical table, even after a rename: a UUID, or a cluster and an OID.
 	ID      string            `json:"id"`
 	Columns []datatype.Column `json:"columns"`
 	// Identifier holds the fields that the table declares as its key, nested ones as a.b.
 	Identifier []string `json:"identifier,omitempty"`
 }
 
-// Is refuses a table other than the one that a run began with.
+// Is returns a Refused error unless the table has the given ID, which is the one that the run began with.
 func (d Description) Is(id string) error {
 	if d.ID == id {
 		return nil

@@ -22,7 +22,7 @@ func ParseDuration(text string) (time.Duration, error) {
 	return duration, nil
 }
 
-// FormatDuration spells a duration for a sentence, such as "14 days", rounding down.
+// FormatDuration formats a duration for a message, such as "14 days", rounding down.
 func FormatDuration(duration time.Duration) string {
 	unit, name := time.Second, "second"
 	switch {

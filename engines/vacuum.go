@@ -7,35 +7,36 @@ import (
 	"github.com/onerow/onerow/internal/strictjson"
 )
 
-// Vacuumer is an engine that stores things which a table stops needing, such as old files or removed rows.
+// Vacuumer is an engine that can delete data which a table no longer needs, such as old files or saved removed
+// rows.
 type Vacuumer interface {
-	// Vacuum deletes what nothing needs. A retry counts what earlier attempts deleted too.
+	// Vacuum deletes the unneeded data. After a retry, its counts include what earlier attempts deleted.
 	Vacuum(ctx context.Context, job VacuumJob, attempt Attempt) (Cleanup, error)
 }
 
 // Vacuum says which table to clear of files that nothing needs.
 type Vacuum struct {
 	Table string `json:"table"`
-	// Retain is a duration such as 14d. Left out, it is the table's own.
+	// Retain is a duration such as 14d. The default is the table's retention setting.
 	Retain string `json:"retain,omitempty"`
 	DryRun bool   `json:"dry_run,omitempty"`
 	// Force allows a Retain shorter than the table's own.
 	Force bool `json:"force,omitempty"`
-	// ReleaseUndo gives up the undo of earlier runs, so that what it needs can go.
+	// ReleaseUndo also deletes the data that is kept to undo earlier runs. Those can then no longer be undone.
 	ReleaseUndo bool `json:"release_undo,omitempty"`
-	// AsOf and Plan are those of a dry run's result. With them, a vacuum deletes exactly what that
-	// dry run listed, or is refused.
+	// AsOf and Plan are copied from a dry run's result. With them, a vacuum deletes exactly what that dry run
+	// listed, or is refused.
 	AsOf time.Time `json:"as_of,omitzero"`
 	Plan string    `json:"plan,omitempty"`
 }
 
-// UnmarshalJSON refuses unknown fields, since a misspelt "dry_run" must not delete.
+// UnmarshalJSON rejects unknown fields, so that a typo in "dry_run" cannot delete files.
 func (v *Vacuum) UnmarshalJSON(data []byte) error {
 	type plain Vacuum
 	return strictjson.Unmarshal(data, (*plain)(v))
 }
 
-// Validate finds the mistakes that show without a look at the table.
+// Validate runs the checks that do not need the table's schema.
 func (v Vacuum) Validate() error {
 	err := Action{Table: v.Table}.Validate()
 	if err == nil && v.Retain != "" {
@@ -79,14 +80,14 @@ type Cleanup struct {
 	Warnings []Warning `json:"warnings,omitempty"`
 }
 
-// Kept is what a vacuum left for one reason, although the table's current rows do not need it.
+// Kept counts the data that a vacuum kept for one reason, although the table's current rows do not need it.
 type Kept struct {
 	Reason KeepReason `json:"reason"`
 	Files  int64      `json:"files,omitempty"`
 	// Tables counts PostgreSQL tables of removed rows.
 	Tables int64 `json:"tables,omitempty"`
 	Bytes  int64 `json:"bytes"`
-	// Why ends the sentence "Kept 3 files (2 MiB) …", and says how to let them go where there is a way.
+	// Why completes the sentence "Kept 3 files (2 MiB) …", and says how to delete them if that is possible.
 	Why string `json:"why"`
 }
 

@@ -23,7 +23,8 @@ const (
 	WarnUndecidedKeys      = "undecided_keys"
 )
 
-// Refusal returns the error for the guards among the warnings, with the first one's code, or nil if there are none.
+// Refusal returns a Refused error that lists the guards among the warnings, or nil if there are none. Its code
+// is that of the first guard.
 func Refusal(table TableName, warnings []Warning) error {
 	var code string
 	var reasons []string

@@ -18,31 +18,31 @@ import (
 // demandInterval is how often the worker looks at which of its on-demand queues have a run.
 const demandInterval = 500 * time.Millisecond
 
-// queue is a task queue that this process works on. Its pollers cost some forty goroutines, and
-// without a cluster every action and every schedule has a queue, so those are polled on demand.
+// queue is a task queue that this process serves. Its pollers cost about forty goroutines. Without a cluster,
+// every action and every schedule has its own queue, so those queues are polled only on demand.
 type queue struct {
 	interceptor.WorkerInterceptorBase
 
-	standing bool
+	alwaysPolled bool
 	// pollers is empty while the queue has no run.
 	pollers []worker.Worker
-	// wanted is when the queue was last known to have a run.
-	wanted time.Time
-	// steps counts those that are running.
+	// lastBusy is when the queue was last known to have a run.
+	lastBusy time.Time
+	// steps counts the running activities.
 	steps atomic.Int32
 }
 
 // Serve makes sure that the worker works on the queue until Stop, and on the parts of its runs.
 func (w *Worker) Serve(taskQueue string) error {
 	return w.withQueue(taskQueue, func(served *queue) error {
-		served.standing = true
+		served.alwaysPolled = true
 		w.Metrics.SetReady(func(ctx context.Context) error { return w.ready(ctx, taskQueue) })
 		return w.startPolling(taskQueue, served)
 	})
 }
 
-// ServeOnDemand is Serve for a queue that is mostly empty: it is polled only while it has a run.
-// Where hasRun is false, the worker finds the next one by itself.
+// ServeOnDemand is Serve for a queue that is mostly empty: it is polled only while it has a run. If hasRun is
+// false, polling starts when the worker notices the next run.
 func (w *Worker) ServeOnDemand(taskQueue string, hasRun bool) error {
 	return w.withQueue(taskQueue, func(served *queue) error {
 		w.followingDemand.Do(func() { w.housekeeping.Go(w.followDemand) })
@@ -69,7 +69,7 @@ func (w *Worker) withQueue(taskQueue string, use func(*queue) error) error {
 }
 
 func (w *Worker) startPolling(taskQueue string, served *queue) error {
-	served.wanted = time.Now()
+	served.lastBusy = time.Now()
 	if len(served.pollers) > 0 {
 		return nil
 	}
@@ -78,7 +78,7 @@ func (w *Worker) startPolling(taskQueue string, served *queue) error {
 	main := worker.New(w.temporal, taskQueue, options)
 	main.RegisterActivity(w.streamSteps())
 	workflows.Register(main, w.options.HeartbeatTimeout)
-	options.DisableWorkflowWorker, options.MaxConcurrentActivityExecutionSize = true, partsAtOnce
+	options.DisableWorkflowWorker, options.MaxConcurrentActivityExecutionSize = true, maxConcurrentParts
 	for _, poller := range []worker.Worker{main, worker.New(w.temporal, workflows.PartsQueue(taskQueue), options)} {
 		poller.RegisterActivity(&activities.Activities{Connections: w.connections})
 		if err := poller.Start(); err != nil {
@@ -107,7 +107,7 @@ func (w *Worker) followDemand() {
 			return
 		case <-ticker.C:
 		}
-		if busy, err := w.busyQueues(); err == nil { // Otherwise all stays as it is, until the next look.
+		if busy, err := w.busyQueues(); err == nil { // On an error, try again at the next tick.
 			w.matchDemand(busy)
 		}
 	}
@@ -130,16 +130,17 @@ func (w *Worker) busyQueues() (map[string]bool, error) {
 }
 
 func (w *Worker) matchDemand(busy map[string]bool) {
-	// Temporal lists a run a moment after its start. One that it lists even later only waits until then.
+	// Temporal lists a new run only after a short delay, so keep polling for a while. If the listing takes
+	// even longer, the run waits until it is listed.
 	const linger = 2 * time.Second
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
 	for name, served := range w.queues {
 		switch {
-		case served.standing || w.running.Err() != nil:
+		case served.alwaysPolled || w.running.Err() != nil:
 		case busy[name]:
-			_ = w.startPolling(name, served) // The next look tries again.
-		case served.steps.Load() == 0 && time.Since(served.wanted) > linger:
+			_ = w.startPolling(name, served) // The next tick tries again.
+		case served.steps.Load() == 0 && time.Since(served.lastBusy) > linger:
 			w.stopPolling(served)
 		}
 	}

@@ -27,9 +27,9 @@ import (
 
 // Options are a process's settings as a worker.
 type Options struct {
-	// MemoryLimit is the allowance in bytes. Zero means half of the machine's or container's memory.
+	// MemoryLimit is the memory budget in bytes. Zero means half of the machine's or container's memory.
 	MemoryLimit int64
-	// SplitRows is one worker's share of a table. Zero means that no run is spread.
+	// SplitRows is the number of rows above which a run is distributed over the workers. Zero means never.
 	SplitRows int64
 	// HeartbeatTimeout is how long a step may be silent before it is given to another worker.
 	HeartbeatTimeout time.Duration
@@ -39,10 +39,10 @@ type Options struct {
 	Metrics *metrics.Metrics
 }
 
-// partsAtOnce is small since a part uses every core: the second only fills the first one's waits.
-const partsAtOnce = 2
+// maxConcurrentParts is small because one part uses every core. The second runs while the first waits for I/O.
+const maxConcurrentParts = 2
 
-// Worker works on any number of task queues, with one set of connections and one memory allowance.
+// Worker serves any number of task queues, with one set of connections and one memory budget.
 type Worker struct {
 	Metrics *metrics.Metrics
 
@@ -66,7 +66,7 @@ type Worker struct {
 	queues map[string]*queue
 }
 
-// New prepares a worker. It takes the values of ctx, but not its end: Stop it to end it.
+// New prepares a worker. It uses the values of ctx but ignores its cancellation: call Stop to end it.
 func New(ctx context.Context, temporal client.Client, dir Home, configured Config, options Options) (*Worker, error) {
 	process, err := dir.Enter()
 	if err != nil {
@@ -95,8 +95,9 @@ func New(ctx context.Context, temporal client.Client, dir Home, configured Confi
 	}, nil
 }
 
-// ready asks no connection, since one that is down holds up no other. It asks Temporal about the
-// queue, since an API key of Temporal Cloud may make only calls within its namespace.
+// ready is the readiness check. It ignores the connections, because one that is down does not block the
+// others. It describes the task queue, because a Temporal Cloud API key may only make calls within its
+// namespace.
 func (w *Worker) ready(ctx context.Context, taskQueue string) error {
 	if w.running.Err() != nil {
 		return errors.New("draining")
@@ -113,9 +114,9 @@ func (w *Worker) sdkOptions() worker.Options {
 	return worker.Options{
 		BackgroundActivityContext: w.background,
 		WorkerStopTimeout:         w.options.DrainTimeout,
-		// A run waits this long for a dead worker that had it cached. Another needs only replay it.
+		// This is how long a run waits for a dead worker that had it cached. Any other worker can replay it.
 		StickyScheduleToStartTimeout: w.options.HeartbeatTimeout / 5,
-		// The default of a second takes a worker whose cores are all busy ranking for a stuck one.
+		// The default of one second reports a false deadlock when a scan keeps all cores busy.
 		DeadlockDetectionTimeout: 10 * time.Second,
 		Interceptors:             []interceptor.WorkerInterceptor{&w.steps, w.Metrics.Interceptor()},
 		OnFatalError: func(err error) {
@@ -140,10 +141,11 @@ func (w *Worker) Fatal() <-chan error { return w.fatal }
 // Served reports whether any living process on this home works on the queue.
 func (w *Worker) Served(taskQueue string) bool { return w.home.Served(taskQueue) }
 
-// Fingerprint tells this worker's config from others, without giving it away.
+// Fingerprint identifies this worker's config without revealing its contents.
 func (w *Worker) Fingerprint() string { return w.fingerprint }
 
-// Origin says where this worker's config is. A URL has no place, and may hold a password.
+// Origin says where this worker's config comes from. A --url is shown by its fingerprint, because it may
+// contain a password.
 func (w *Worker) Origin() string {
 	if source := w.connections.Config.Source; source != config.URLSource {
 		return cmp.Or(source, "no config file")
@@ -180,7 +182,7 @@ func (s *runningSteps) InterceptActivity(_ context.Context, next interceptor.Act
 }
 
 func (s *runningSteps) awaitEnd() (ended bool) {
-	const longestRollback = 2 * time.Second
+	const rollbackTimeout = 2 * time.Second
 	idle := make(chan struct{})
 	go func() {
 		s.running.Lock()
@@ -190,7 +192,7 @@ func (s *runningSteps) awaitEnd() (ended bool) {
 	select {
 	case <-idle:
 		return true
-	case <-time.After(longestRollback):
+	case <-time.After(rollbackTimeout):
 		return false
 	}
 }

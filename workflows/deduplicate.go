@@ -10,7 +10,7 @@ import (
 	"github.com/onerow/onerow/engines"
 )
 
-// maxScans bounds how often a run starts over because another writer changed rows under it.
+// maxScans limits how often a run scans again after a conflict with another writer.
 const maxScans = 5
 
 // Deduplicate leaves one row for each key. It changes the table once or not at all, and however
@@ -18,10 +18,10 @@ const maxScans = 5
 func Deduplicate(ctx workflow.Context, action engines.Action) (Result, error) {
 	r, err := prepare(ctx, action)
 	if err == nil {
-		err = r.takeTurn(ctx, r.job.Table.String(), r.job.TableID)
+		err = r.lockTable(ctx, r.job.Table.String(), r.job.TableID)
 	}
 	if err != nil {
-		return Result{}, stopped(ctx, err)
+		return Result{}, abortError(ctx, err)
 	}
 
 	err = r.removeDuplicates(ctx)
@@ -29,7 +29,7 @@ func Deduplicate(ctx workflow.Context, action engines.Action) (Result, error) {
 		err = r.removeDuplicates(ctx)
 	}
 	if err != nil || r.removal == nil && r.checkpoint != "" {
-		if err := r.settle(ctx, err); err != nil {
+		if err := r.resolveCommit(ctx, err); err != nil {
 			return Result{}, err
 		}
 	}
@@ -46,7 +46,7 @@ type deduplication struct {
 	removal *engines.Removal
 }
 
-// prepare finds the mistakes in an action before any long step, and fixes which table it means.
+// prepare validates the action before any long step, and pins the table's physical ID.
 func prepare(ctx workflow.Context, action engines.Action) (*deduplication, error) {
 	base, err := newRun(ctx)
 	if err != nil {
@@ -58,7 +58,7 @@ func prepare(ctx workflow.Context, action engines.Action) (*deduplication, error
 	if r.job.Table, err = engines.ParseTableName(action.Table); err != nil {
 		return nil, action.Validate()
 	}
-	r.job.TableID, err = call[string](ctx, briefly, steps.Prepare, r.job)
+	r.job.TableID, err = call[string](ctx, fewAttempts, steps.Prepare, r.job)
 	return r, err
 }
 
@@ -77,8 +77,8 @@ func (r *deduplication) removeDuplicates(ctx workflow.Context) error {
 			return err
 		}
 	}
-	if split := r.found.Distribution; split != nil {
-		if err := r.spread(ctx, r.job, split.ID, split.DeleteStages); err != nil {
+	if distribution := r.found.Distribution; distribution != nil {
+		if err := r.runStages(ctx, r.job, distribution.ID, distribution.DeleteStages); err != nil {
 			return err
 		}
 	}
@@ -86,23 +86,23 @@ func (r *deduplication) removeDuplicates(ctx workflow.Context) error {
 }
 
 func (r *deduplication) scan(ctx workflow.Context) (err error) {
-	r.found, err = call[engines.ScanResult](ctx, patiently, steps.Scan, r.job)
-	split := r.found.Distribution
-	if err != nil || split == nil {
+	r.found, err = call[engines.ScanResult](ctx, manyAttempts, steps.Scan, r.job)
+	distribution := r.found.Distribution
+	if err != nil || distribution == nil {
 		return err
 	}
-	if err := r.spread(ctx, r.job, split.ID, split.ScanStages); err != nil {
+	if err := r.runStages(ctx, r.job, distribution.ID, distribution.ScanStages); err != nil {
 		return err
 	}
-	r.found, err = call[engines.ScanResult](ctx, patiently, steps.Gather, r.job, *split)
+	r.found, err = call[engines.ScanResult](ctx, manyAttempts, steps.Gather, r.job, *distribution)
 	return err
 }
 
 // AnswerSignal carries true or false to a run whose note holds a question.
 const AnswerSignal = "answer"
 
-// patience is how long an unanswered question may keep other runs from the table.
-const patience = 15 * time.Minute
+// confirmTimeout limits how long a run holds the table lock while it waits for confirmation.
+const confirmTimeout = 15 * time.Minute
 
 // confirm asks between the scan and the first write, so that the answer costs no second scan.
 func (r *deduplication) confirm(ctx workflow.Context) error {
@@ -113,7 +113,7 @@ func (r *deduplication) confirm(ctx workflow.Context) error {
 	r.note.Question = r.found.Warnings[at].Message
 	r.publish(ctx)
 	var yes bool
-	workflow.GetSignalChannel(ctx, AnswerSignal).ReceiveWithTimeout(ctx, patience, &yes)
+	workflow.GetSignalChannel(ctx, AnswerSignal).ReceiveWithTimeout(ctx, confirmTimeout, &yes)
 	r.note.Ask, r.note.Question = false, ""
 	r.publish(ctx)
 	if !yes {
@@ -124,12 +124,12 @@ func (r *deduplication) confirm(ctx workflow.Context) error {
 }
 
 func (r *deduplication) backUp(ctx workflow.Context) error {
-	backup, err := call[engines.Backup](ctx, patiently, steps.Backup, r.step())
+	backup, err := call[engines.Backup](ctx, manyAttempts, steps.Backup, r.step())
 	if err != nil {
 		return err
 	}
 	r.backup = &backup.Table
-	_, err = call[int64](ctx, patiently, steps.VerifyBackup, backup)
+	_, err = call[int64](ctx, manyAttempts, steps.VerifyBackup, backup)
 	return err
 }
 
@@ -143,15 +143,15 @@ func (r *deduplication) delete(ctx workflow.Context) error {
 	return err
 }
 
-// summarize cannot fail: the table is as the result says, whether or not the tidying works.
+// summarize cannot fail: the result is correct for the table even if the cleanup fails.
 func (r *deduplication) summarize(ctx workflow.Context) Result {
 	result := r.result()
 	if ctx.Err() != nil && result.Outcome == Removed {
 		result.warn(WarnCancelledTooLate, "The cancel came too late: the removal was committed whole.")
 	}
 	ctx, _ = workflow.NewDisconnectedContext(ctx)
-	if _, err := call[struct{}](ctx, briefly, steps.Summarize, r.step(), result.Summary); err != nil {
-		result.warn(WarnNotTidied, "The run's scratch files may be left over: "+sentence(err))
+	if _, err := call[struct{}](ctx, fewAttempts, steps.Summarize, r.step(), result.Summary); err != nil {
+		result.warn(WarnCleanupFailed, "The run's scratch files may be left over: "+sentence(err))
 	}
 	return result
 }

@@ -23,7 +23,7 @@ func TestRunTakesItsStepsInOrderAndSummarizes(t *testing.T) {
 	s := newStage(t)
 	result, err := s.Deduplicate(t.Context(), backedUp)
 	require.NoError(t, err)
-	assert.Equal(t, []string{"describe", "scan", "backup", "count", "delete", "settle"}, s.called())
+	assert.Equal(t, []string{"describe", "scan", "backup", "count", "delete", "resolve"}, s.called())
 	assert.Regexp(t, "^[0-9a-f]{8}$", result.RunID)
 	assert.Equal(t, "dwh/sales/orders_backup_"+result.RunID, result.BackupTable)
 	assert.Equal(t, fmt.Sprintf(`Removed 42 duplicate rows across 17 keys from 'orders' (1042 rows before, 1000 after), key: (id).
@@ -40,7 +40,7 @@ func TestRunWithoutDuplicatesMakesNoBackup(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, workflows.NothingToRemove, result.Outcome)
 	assert.EqualValues(t, 7, result.RowsAfter)
-	assert.Equal(t, []string{"describe", "scan", "settle"}, s.called())
+	assert.Equal(t, []string{"describe", "scan", "resolve"}, s.called())
 	s.record("nothing-to-remove")
 }
 
@@ -49,7 +49,7 @@ func TestGuardStopsARunAndOnlyWarnsAScan(t *testing.T) {
 	s.found.Warnings = []engines.Warning{{Code: "guard", Message: "Not safe.", Refuses: true}}
 	_, err := s.Deduplicate(t.Context(), backedUp)
 	requireKind(t, engines.Refused, err, "Not safe.", "Nothing was changed.")
-	assert.Equal(t, []string{"describe", "scan", "settle"}, s.called())
+	assert.Equal(t, []string{"describe", "scan", "resolve"}, s.called())
 
 	scan, err := s.Client.Scan(t.Context(), workflows.ScanRequest{Action: backedUp})
 	require.NoError(t, err)
@@ -105,7 +105,7 @@ func TestOutdatedScanIsRepeatedWithItsBackup(t *testing.T) {
 	s.fail("delete", 1, engines.Outdated.Errorf("Rows moved."))
 	_, err := s.Deduplicate(t.Context(), backedUp)
 	require.NoError(t, err)
-	assert.Equal(t, []string{"describe", "scan", "backup", "count", "delete", "scan", "backup", "count", "delete", "settle"}, s.called())
+	assert.Equal(t, []string{"describe", "scan", "backup", "count", "delete", "scan", "backup", "count", "delete", "resolve"}, s.called())
 	s.record("rescanned")
 }
 
@@ -117,14 +117,14 @@ func TestRunGivesUpOnATableThatKeepsChanging(t *testing.T) {
 	assert.Equal(t, 5, s.count("scan"))
 }
 
-func TestFailureToTidyDoesNotFailACommittedRun(t *testing.T) {
+func TestFailureToCleanUpDoesNotFailACommittedRun(t *testing.T) {
 	s := newStage(t)
-	s.fail("settle", 100, errors.New("storage is down"))
+	s.fail("resolve", 100, errors.New("storage is down"))
 	result, err := s.Deduplicate(t.Context(), byID)
 	require.NoError(t, err)
 	assert.EqualValues(t, 42, result.RowsRemoved)
 	require.Len(t, result.Warnings, 1)
-	assert.Equal(t, workflows.WarnNotTidied, result.Warnings[0].Code)
+	assert.Equal(t, workflows.WarnCleanupFailed, result.Warnings[0].Code)
 }
 
 func TestCheckpointReachesEveryLaterAttempt(t *testing.T) {
@@ -169,7 +169,7 @@ func TestCancelBeforeTheCommitChangesNothing(t *testing.T) {
 	require.ErrorIs(t, err, client.ErrCancelled)
 	assert.EqualError(t, err, "The run was cancelled. Nothing was changed.\nBackup kept: dwh/sales/orders_backup_"+run.ID+".")
 	assert.Error(t, saved)
-	assert.Equal(t, 1, s.count("settle"))
+	assert.Equal(t, 1, s.count("resolve"))
 	s.record("cancelled")
 }
 
@@ -197,14 +197,14 @@ func TestCancelBetweenAttemptsStillFindsTheCommit(t *testing.T) {
 func TestUndecidedCommitIsFinishedDespiteACancel(t *testing.T) {
 	s := newStage(t)
 	sent := s.hang("delete", "sent")
-	s.fail("settle", 1, engines.Undecided.Errorf("It may still land."))
+	s.fail("resolve", 1, engines.Undecided.Errorf("It may still land."))
 	run := s.start(byID, client.StartOptions{})
 	workflowtest.Receive(t, sent)
 	require.NoError(t, run.Cancel(t.Context()))
 	result, err := run.Wait(t.Context(), nil)
 	require.NoError(t, err)
 	assert.Equal(t, workflows.Removed, result.Outcome)
-	assert.Equal(t, []string{"describe", "scan", "delete", "settle", "delete", "settle"}, s.called())
+	assert.Equal(t, []string{"describe", "scan", "delete", "resolve", "delete", "resolve"}, s.called())
 	s.record("undecided")
 }
 
@@ -213,7 +213,7 @@ func TestCommitThatStaysUndecidedIsReportedAsThat(t *testing.T) {
 	s.on["delete"] = func(ctx context.Context, attempt engines.Attempt, _ int) error {
 		return errors.Join(attempt.Save(ctx, "sent"), engines.Failed.Errorf("Access was revoked."))
 	}
-	s.fail("settle", 100, engines.Undecided.Errorf("It may still land."))
+	s.fail("resolve", 100, engines.Undecided.Errorf("It may still land."))
 	_, err := s.Deduplicate(t.Context(), byID)
 	requireKind(t, engines.Undecided, err, "could not learn whether it landed")
 	assert.NotContains(t, err.Error(), "Nothing was changed")
@@ -239,7 +239,7 @@ func TestRunAsksBeforeRemovingMostRows(t *testing.T) {
 	s.record("asked")
 }
 
-func TestSecondRunWaitsItsTurnAndSaysForWhom(t *testing.T) {
+func TestSecondRunWaitsForTheTableLockAndNamesItsHolder(t *testing.T) {
 	s := newStage(t)
 	scanning := s.hang("scan", "")
 	first := s.start(byID, client.StartOptions{})
@@ -255,11 +255,11 @@ func TestSecondRunWaitsItsTurnAndSaysForWhom(t *testing.T) {
 		}
 	})
 	require.NoError(t, err)
-	assert.Equal(t, []string{"describe", "scan", "describe", "settle", "scan", "backup", "count", "delete", "settle"}, s.called())
+	assert.Equal(t, []string{"describe", "scan", "describe", "resolve", "scan", "backup", "count", "delete", "resolve"}, s.called())
 	s.record("waited")
 }
 
-func TestEachFiringOfACronHasItsOwnRunID(t *testing.T) {
+func TestEachRunOfACronHasItsOwnRunID(t *testing.T) {
 	s := newStage(t)
 	cron, err := s.server.Client.ExecuteWorkflow(t.Context(),
 		temporal.StartWorkflowOptions{TaskQueue: s.queue, CronSchedule: "@every 1s"}, "Deduplicate", byID)

@@ -36,8 +36,8 @@ type script struct {
 	backupRows int64
 	tables     []engines.TableName
 	// on replaces what a step does before it succeeds. Its last argument counts the calls, from 1.
-	on     map[string]func(ctx context.Context, attempt engines.Attempt, call int) error
-	settle func(checkpoint string) *engines.Removal
+	on      map[string]func(ctx context.Context, attempt engines.Attempt, call int) error
+	resolve func(checkpoint string) *engines.Removal
 
 	mutex sync.Mutex
 	calls []string
@@ -120,10 +120,10 @@ func (s *script) Delete(ctx context.Context, _ engines.Job, _ engines.ScanResult
 }
 
 func (s *script) Resolve(ctx context.Context, _ engines.Run, attempt engines.Attempt) (*engines.Removal, error) {
-	if err := s.step(ctx, "settle", attempt); err != nil || s.settle == nil {
+	if err := s.step(ctx, "resolve", attempt); err != nil || s.resolve == nil {
 		return nil, err
 	}
-	return s.settle(attempt.Checkpoint()), nil
+	return s.resolve(attempt.Checkpoint()), nil
 }
 
 func (s *script) Undo(ctx context.Context, _ engines.UndoJob, attempt engines.Attempt) (engines.Restoration, error) {
@@ -199,9 +199,9 @@ func (s *stage) hang(step, checkpoint string) (reached <-chan struct{}) {
 	return hanging
 }
 
-// landsWith makes Settle find a commit if it is given this checkpoint.
+// landsWith makes Resolve find a commit if it is given this checkpoint.
 func (s *stage) landsWith(checkpoint string) {
-	s.settle = func(given string) *engines.Removal {
+	s.resolve = func(given string) *engines.Removal {
 		if given == checkpoint {
 			return &removal
 		}

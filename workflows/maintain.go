@@ -23,8 +23,9 @@ type maintenance struct {
 	target engines.Run
 }
 
-// prepareMaintenance fixes which table the request means, unless it is already known to be wrong.
-func prepareMaintenance(ctx workflow.Context, table string, mistake error) (*maintenance, error) {
+// prepareMaintenance publishes the run's note and pins the table's physical ID. If the request failed
+// validation, it returns validationErr instead of reading the table.
+func prepareMaintenance(ctx workflow.Context, table string, validationErr error) (*maintenance, error) {
 	base, err := newRun(ctx)
 	if err != nil {
 		return nil, err
@@ -32,13 +33,13 @@ func prepareMaintenance(ctx workflow.Context, table string, mistake error) (*mai
 	r := &maintenance{run: base, target: base.identity()}
 	r.note.Table = table
 	r.publish(ctx)
-	if mistake != nil {
-		return nil, mistake
+	if validationErr != nil {
+		return nil, validationErr
 	}
 	if r.target.Table, err = engines.ParseTableName(table); err != nil {
 		return nil, err
 	}
-	described, err := call[engines.Description](ctx, briefly, steps.DescribeTable, r.target.Table)
+	described, err := call[engines.Description](ctx, fewAttempts, steps.DescribeTable, r.target.Table)
 	r.target.TableID = described.ID
 	return r, err
 }
@@ -47,11 +48,11 @@ func (r *maintenance) step() activities.Step {
 	return activities.Step{Job: engines.Job{Run: r.target}, Checkpoint: r.checkpoint}
 }
 
-// finish logs the summary and removes the run's scratch files. It returns the warning for a failure to.
+// finish logs the summary and removes the run's scratch files. If that fails, it returns a warning.
 func (r *maintenance) finish(ctx workflow.Context, summary string) []engines.Warning {
 	ctx, _ = workflow.NewDisconnectedContext(ctx)
-	if _, err := call[struct{}](ctx, briefly, steps.Summarize, r.step(), summary); err != nil {
-		return []engines.Warning{{Code: WarnNotTidied, Message: "The run's scratch files may be left over: " + sentence(err)}}
+	if _, err := call[struct{}](ctx, fewAttempts, steps.Summarize, r.step(), summary); err != nil {
+		return []engines.Warning{{Code: WarnCleanupFailed, Message: "The run's scratch files may be left over: " + sentence(err)}}
 	}
 	return []engines.Warning{}
 }
@@ -72,6 +73,6 @@ func CheckHealth(ctx workflow.Context, request HealthRequest) (_ []activities.Ta
 			return nil, readFailure(ctx, err)
 		}
 	}
-	checked, err := call[[]activities.TableHealth](ctx, briefly, steps.CheckHealth, names)
+	checked, err := call[[]activities.TableHealth](ctx, fewAttempts, steps.CheckHealth, names)
 	return checked, readFailure(ctx, err)
 }

@@ -38,14 +38,14 @@ func (s *script) Health(ctx context.Context, table engines.TableName) (engines.H
 	return engines.Health{Files: 700}, s.step(ctx, "health", nil)
 }
 
-func TestOptimizePlansAgainWhenOtherWritersSpoilAllOfIt(t *testing.T) {
+func TestOptimizePlansAgainWhenOtherWritersConflictWithAllOfIt(t *testing.T) {
 	s := newStage(t)
 	s.fail("optimize", 1, engines.Outdated.Errorf("changed"))
 	result, err := s.Client.Optimize(t.Context(), engines.Optimize{Table: orders.String()})
 	require.NoError(t, err)
 	assert.Equal(t, compaction, result.Compaction)
 	assert.Contains(t, result.Summary, "Optimized 'orders': 700 files (3.0 MiB) before, 2 (2.0 MiB) after.")
-	assert.Equal(t, []string{"describe", "plan", "pack", "pack", "optimize", "plan", "pack", "pack", "optimize", "settle"}, s.called())
+	assert.Equal(t, []string{"describe", "plan", "pack", "pack", "optimize", "plan", "pack", "pack", "optimize", "resolve"}, s.called())
 	s.record("optimized")
 
 	_, err = s.Client.Undo(t.Context(), workflows.UndoRequest{RunID: result.RunID})
@@ -97,7 +97,7 @@ func TestVacuumThatWasCutShortDoesNotClaimThatNothingChanged(t *testing.T) {
 	require.NoError(t, run.Cancel(t.Context()))
 	_, err = run.Wait(t.Context(), nil)
 	requireKind(t, engines.Failed, err, "cancelled", "may be gone")
-	assert.Equal(t, 1, s.count("settle"))
+	assert.Equal(t, 1, s.count("resolve"))
 }
 
 func TestAnUnreadableTableHidesNoOthersHealth(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"github.com/onerow/onerow/engines"
 )
 
-// WarnFilesSkipped is the code of the warning that other writers spoilt part of an optimize.
+// WarnFilesSkipped is the code of the warning that an optimize skipped files because of conflicting writes.
 const WarnFilesSkipped = "files_skipped"
 
 // OptimizeResult is what Optimize did.
@@ -23,24 +23,24 @@ type OptimizeResult struct {
 	Summary  string            `json:"summary"`
 }
 
-// Optimize packs a table's small files and folds in its deletes, in one commit that changes no row.
+// Optimize compacts a table's small files and applies its deletes, in one commit that changes no row.
 func Optimize(ctx workflow.Context, request engines.Optimize) (OptimizeResult, error) {
 	began := workflow.Now(ctx).UTC()
 	r, err := prepareMaintenance(ctx, request.Table, request.Validate())
 	if err == nil {
-		err = r.takeTurn(ctx, r.target.Table.String(), r.target.TableID)
+		err = r.lockTable(ctx, r.target.Table.String(), r.target.TableID)
 	}
 	if err != nil {
-		return OptimizeResult{}, stopped(ctx, err)
+		return OptimizeResult{}, abortError(ctx, err)
 	}
 
 	job := engines.OptimizeJob{Run: r.target, Optimize: request, Now: began}
-	done, plan, err := r.pack(ctx, job)
+	done, plan, err := r.compact(ctx, job)
 	for plans := 1; engines.KindOf(err) == engines.Outdated && plans < maxScans; plans++ {
-		done, plan, err = r.pack(ctx, job)
+		done, plan, err = r.compact(ctx, job)
 	}
 	if err != nil {
-		if done, err = r.settleOptimize(ctx, plan, err); err != nil {
+		if done, err = r.resolveOptimize(ctx, plan, err); err != nil {
 			return OptimizeResult{}, err
 		}
 	}
@@ -49,9 +49,9 @@ func Optimize(ctx workflow.Context, request engines.Optimize) (OptimizeResult, e
 	return result, nil
 }
 
-func (r *maintenance) pack(ctx workflow.Context, job engines.OptimizeJob) (done engines.Compaction, plan engines.OptimizePlan, err error) {
-	if plan, err = call[engines.OptimizePlan](ctx, patiently, steps.PlanOptimize, job); err == nil {
-		err = r.spread(ctx, engines.Job{Run: r.target}, plan.ID, plan.Stages)
+func (r *maintenance) compact(ctx workflow.Context, job engines.OptimizeJob) (done engines.Compaction, plan engines.OptimizePlan, err error) {
+	if plan, err = call[engines.OptimizePlan](ctx, manyAttempts, steps.PlanOptimize, job); err == nil {
+		err = r.runStages(ctx, engines.Job{Run: r.target}, plan.ID, plan.Stages)
 	}
 	if err == nil {
 		done, err = r.commitOptimize(ctx, plan)
@@ -65,17 +65,17 @@ func (r *maintenance) commitOptimize(ctx workflow.Context, plan engines.Optimize
 	})
 }
 
-// settleOptimize tidies up after a run that was cut short. If its commit landed, or still may,
-// another attempt finds it or finishes it.
-func (r *maintenance) settleOptimize(ctx workflow.Context, plan engines.OptimizePlan, cause error) (engines.Compaction, error) {
-	regardless, _ := workflow.NewDisconnectedContext(ctx)
-	settlement, err := call[activities.Settlement](regardless, briefly, steps.Settle, r.step())
-	if r.checkpoint == "" || err == nil && settlement.Removal == nil && settlement.Undecided == "" {
-		return engines.Compaction{}, stopped(ctx, cause)
+// resolveOptimize cleans up after a failed or cancelled run. If its commit succeeded, or still may, another
+// attempt finds that commit or completes it.
+func (r *maintenance) resolveOptimize(ctx workflow.Context, plan engines.OptimizePlan, cause error) (engines.Compaction, error) {
+	uncancellable, _ := workflow.NewDisconnectedContext(ctx)
+	resolution, err := call[activities.Resolution](uncancellable, fewAttempts, steps.Settle, r.step())
+	if r.checkpoint == "" || err == nil && resolution.Removal == nil && resolution.Undecided == "" {
+		return engines.Compaction{}, abortError(ctx, cause)
 	}
-	done, err := r.commitOptimize(regardless, plan)
+	done, err := r.commitOptimize(uncancellable, plan)
 	if err != nil {
-		return done, ended(engines.Undecided,
+		return done, workflowError(engines.Undecided,
 			fmt.Sprintf("%s: run %s sent its commit, and could not learn whether it landed: %s", r.target.Table, r.id, sentence(err)),
 			"Either way the table has the same rows. Run it again.")
 	}

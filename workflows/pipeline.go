@@ -15,8 +15,8 @@ import (
 	"github.com/onerow/onerow/engines"
 )
 
-// Pipeline runs its steps in turn, each as a child workflow with a run id of its own, and stops
-// at the first that fails. Its failure then has the PipelineResult so far as its details.
+// Pipeline runs its steps in order, each as a child workflow with its own run id, and stops at the first that
+// fails. The failure's details then hold the PipelineResult so far.
 func Pipeline(ctx workflow.Context, request PipelineRequest) (PipelineResult, error) {
 	r, err := newRun(ctx)
 	if err == nil {
@@ -25,7 +25,7 @@ func Pipeline(ctx workflow.Context, request PipelineRequest) (PipelineResult, er
 		err = request.Validate()
 	}
 	if err != nil {
-		return PipelineResult{}, stopped(ctx, err)
+		return PipelineResult{}, abortError(ctx, err)
 	}
 
 	report := newPipelineReport(r.id, request)
@@ -36,7 +36,8 @@ func Pipeline(ctx workflow.Context, request PipelineRequest) (PipelineResult, er
 		r.note.Step, r.note.Steps = i+1, len(request.Steps)
 		r.publish(ctx)
 		runID, result, err := r.runStep(ctx, step)
-		if report.Steps[i].RunID = runID; err != nil {
+		report.Steps[i].RunID = runID
+		if err != nil {
 			return PipelineResult{}, report.stoppedAt(i, err)
 		}
 		report.completed(i, result)
@@ -49,7 +50,7 @@ func (r *run) runStep(ctx workflow.Context, step Step) (runID string, result jso
 	child := step.child()
 	options := workflow.ChildWorkflowOptions{
 		WorkflowID: fmt.Sprintf("%s-%s-step-%d", workflow.GetInfo(ctx).WorkflowExecution.ID, r.id, r.note.Step),
-		// A step that is cut off can neither tidy up nor say what it changed.
+		// A step that is terminated can neither clean up nor report what it changed.
 		WaitForCancellation: true,
 		ParentClosePolicy:   enumspb.PARENT_CLOSE_POLICY_REQUEST_CANCEL,
 	}
@@ -79,7 +80,7 @@ func stepFailure(step Step, err error) error {
 	if failed, ok := errors.AsType[*temporal.ChildWorkflowExecutionError](err); ok {
 		err = failed.Unwrap()
 	}
-	_, failedItself := err.(*temporal.ApplicationError) //nolint:errorlint // A timeout or cancel further down is the step's own affair.
+	_, failedItself := err.(*temporal.ApplicationError) //nolint:errorlint // A timeout or cancel further down belongs to the step itself.
 	switch {
 	case failedItself && step.Workflow == nil:
 		return activities.Cause(err)

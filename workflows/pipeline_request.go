@@ -13,7 +13,7 @@ import (
 // MaxSteps keeps a pipeline's result, which has an entry for each, inside Temporal's limit for a payload.
 const MaxSteps = 100
 
-// PipelineRequest is steps to run in turn. docs/schedules.md describes each field.
+// PipelineRequest lists steps to run in order. docs/schedules.md describes each field.
 type PipelineRequest struct {
 	Name  string `json:"name,omitempty"`
 	Steps []Step `json:"steps"`
@@ -27,7 +27,7 @@ type Step struct {
 	Workflow    *OwnWorkflow      `json:"workflow,omitempty"`
 }
 
-// OwnWorkflow is a workflow of the user's, which a worker of theirs runs.
+// OwnWorkflow is a user-defined workflow, which runs on the user's own worker.
 type OwnWorkflow struct {
 	Type      string `json:"type"`
 	TaskQueue string `json:"task_queue"`
@@ -43,7 +43,7 @@ func (p *PipelineRequest) UnmarshalJSON(data []byte) error {
 	return strictjson.Unmarshal(data, (*plain)(p))
 }
 
-// StepError is a mistake in one step.
+// StepError is a validation error in one step.
 type StepError struct {
 	// Index counts from 0.
 	Index int
@@ -54,8 +54,8 @@ func (e *StepError) Error() string { return fmt.Sprintf("Step %d: %v", e.Index+1
 
 func (e *StepError) Unwrap() error { return e.Err }
 
-// Validate finds the mistakes that show without a look at any table, so that none is left for
-// after the first steps have run.
+// Validate checks every step as far as it can without the tables, so that an invalid step is reported before
+// the first one runs.
 func (p PipelineRequest) Validate() error {
 	switch {
 	case len(p.Steps) == 0:
@@ -78,7 +78,8 @@ func (p PipelineRequest) Title() string { return cmp.Or(p.Name, "Pipeline") }
 func (p PipelineRequest) Table() (only string) {
 	for _, step := range p.Steps {
 		table := step.child().table
-		if only = cmp.Or(only, table); table != "" && table != only {
+		only = cmp.Or(only, table)
+		if table != "" && table != only {
 			return ""
 		}
 	}
@@ -90,7 +91,7 @@ func (s Step) validate() error {
 	if len(slices.DeleteFunc(given, func(is bool) bool { return !is })) != 1 {
 		return engines.Invalid.Errorf("a step has exactly one of deduplicate, optimize, vacuum and workflow. Put each in a { } of its own.")
 	}
-	return s.child().mistake
+	return s.child().validationErr
 }
 
 func (w OwnWorkflow) validate() error {
@@ -111,8 +112,8 @@ func (w OwnWorkflow) validate() error {
 type child struct {
 	workflow, table string
 	// input is a list since that is how Temporal takes arguments, and holds one at most.
-	input   []any
-	mistake error
+	input         []any
+	validationErr error
 }
 
 func (s Step) child() child {
@@ -126,7 +127,7 @@ func (s Step) child() child {
 	case s.Workflow == nil:
 		return child{}
 	case len(s.Workflow.Input) == 0:
-		return child{workflow: s.Workflow.Type, mistake: s.Workflow.validate()}
+		return child{workflow: s.Workflow.Type, validationErr: s.Workflow.validate()}
 	}
 	return child{s.Workflow.Type, "", []any{s.Workflow.Input}, s.Workflow.validate()}
 }

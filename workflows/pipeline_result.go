@@ -55,13 +55,13 @@ const (
 	maxErrorLength = 4000
 )
 
-// pipelineReport is a PipelineResult in the making.
+// pipelineReport builds a PipelineResult.
 type pipelineReport struct {
 	PipelineResult
 
-	request     PipelineRequest
-	story       []string
-	resultsSize int
+	request      PipelineRequest
+	summaryLines []string
+	resultsSize  int
 }
 
 func newPipelineReport(runID string, request PipelineRequest) *pipelineReport {
@@ -74,40 +74,41 @@ func newPipelineReport(runID string, request PipelineRequest) *pipelineReport {
 }
 
 func (r *pipelineReport) completed(index int, result json.RawMessage) {
-	var said struct {
+	var reported struct {
 		Summary  string            `json:"summary"`
 		Warnings []engines.Warning `json:"warnings"`
 	}
 	if r.request.Steps[index].Workflow == nil {
-		//workflowcheck:ignore Decoding has one result, whatever caches it uses.
-		_ = json.Unmarshal(result, &said) // Each of onerow's own results has both.
+		//workflowcheck:ignore Decoding is deterministic, although it uses caches.
+		_ = json.Unmarshal(result, &reported) // Each of onerow's own results has both.
 	}
 	r.Steps[index].Status = StepCompleted
 	if r.resultsSize+len(result) <= maxResultsSize {
 		r.Steps[index].Result, r.resultsSize = result, r.resultsSize+len(result)
 	} else {
-		said.Warnings = append(said.Warnings, engines.Warning{Code: WarnResultLeftOut,
+		reported.Warnings = append(reported.Warnings, engines.Warning{Code: WarnResultLeftOut,
 			Message: "Its result is too large to be repeated here. Its own workflow has it."})
 	}
-	for _, warning := range said.Warnings {
+	for _, warning := range reported.Warnings {
 		warning.Message = fmt.Sprintf("Step %d: %s", index+1, warning.Message)
 		r.Warnings = append(r.Warnings, warning)
 	}
-	r.tell(index, cmp.Or(said.Summary, fmt.Sprintf("Workflow %s completed.", r.Steps[index].Workflow)))
+	r.addSummaryLine(index, cmp.Or(reported.Summary, fmt.Sprintf("Workflow %s completed.", r.Steps[index].Workflow)))
 }
 
-func (r *pipelineReport) tell(index int, text string) {
+func (r *pipelineReport) addSummaryLine(index int, text string) {
 	number := fmt.Sprintf("%d. ", index+1)
-	r.story = append(r.story, number+strings.ReplaceAll(text, "\n", "\n"+strings.Repeat(" ", len(number))))
+	r.summaryLines = append(r.summaryLines, number+strings.ReplaceAll(text, "\n", "\n"+strings.Repeat(" ", len(number))))
 }
 
 func (r *pipelineReport) finished() PipelineResult {
-	r.Summary = strings.Join(r.story, "\n")
+	r.Summary = strings.Join(r.summaryLines, "\n")
 	return r.PipelineResult
 }
 
-// stoppedAt returns the error with which the pipeline ends. Refused, Invalid and a cancel promise
-// that nothing was changed, so they hold only for a first step that is onerow's own.
+// stoppedAt returns the error with which the pipeline ends. Refused, Invalid and a cancellation all promise
+// that nothing was changed, so they are used only if the pipeline stopped at its first step and that step is
+// not a user-defined workflow.
 func (r *pipelineReport) stoppedAt(index int, cause error) error {
 	step, kind := &r.Steps[index], cmp.Or(engines.KindOf(cause), engines.Failed)
 	step.Status, step.Error = StepFailed, sentence(fmt.Errorf("%.*s", maxErrorLength, cause.Error()))
@@ -120,8 +121,8 @@ func (r *pipelineReport) stoppedAt(index int, cause error) error {
 	} else if kind == engines.Refused {
 		step.Status = StepRefused
 	}
-	r.tell(index, fmt.Sprintf("%s: %s", step.Workflow, step.Error))
-	r.story = append(r.story, fmt.Sprintf("The pipeline stopped at step %d of %d.", index+1, len(r.Steps)))
+	r.addSummaryLine(index, fmt.Sprintf("%s: %s", step.Workflow, step.Error))
+	r.summaryLines = append(r.summaryLines, fmt.Sprintf("The pipeline stopped at step %d of %d.", index+1, len(r.Steps)))
 	result := r.finished()
 
 	untouched := index == 0 && r.request.Steps[0].Workflow == nil

@@ -54,13 +54,13 @@ func (s *stage) ownWorkflows() func(name, input string) workflows.Step {
 	}
 }
 
-func TestPipelineRunsItsStepsInTurnAndReturnsEachResult(t *testing.T) {
+func TestPipelineRunsItsStepsInOrderAndReturnsEachResult(t *testing.T) {
 	s := newStage(t)
 	const input = `{"snapshot":4632019173921515424}`
 	result, err := s.Pipeline(t.Context(), pipelineOf(s.ownWorkflows()("Echo", input), deduplicateStep, optimizeStep, vacuumStep))
 	require.NoError(t, err)
-	assert.Equal(t, []string{"describe", "scan", "delete", "settle", "describe", "plan", "pack", "pack", "optimize", "settle",
-		"describe", "vacuum", "settle"}, s.called())
+	assert.Equal(t, []string{"describe", "scan", "delete", "resolve", "describe", "plan", "pack", "pack", "optimize", "resolve",
+		"describe", "vacuum", "resolve"}, s.called())
 	assert.Equal(t, []string{"completed", "completed", "completed", "completed"}, statuses(result))
 	assert.Equal(t, input, string(result.Steps[0].Result))
 	var removed workflows.Result
@@ -89,7 +89,7 @@ func TestPipelineStopsAtTheFirstFailureAndClaimsNoChangeOnlyAtTheFirstStep(t *te
 	s.record("pipeline-stopped")
 }
 
-func TestMistakeInALaterStepIsFoundBeforeTheFirstRuns(t *testing.T) {
+func TestErrorInALaterStepIsFoundBeforeTheFirstRuns(t *testing.T) {
 	s := newStage(t)
 	for step, want := range map[string]string{
 		`{"vacuum": {"table": "dwh/sales/orders", "retain": "soon"}}`: `Step 2: "soon" is not a duration`,

@@ -1,5 +1,5 @@
-// Package workflows holds the order of onerow's steps. Each workflow takes one JSON argument and
-// returns one JSON result, so any Temporal SDK or CLI can start it by its name.
+// Package workflows defines onerow's Temporal workflows. Each takes one JSON argument and returns one JSON
+// result, so any Temporal SDK or CLI can start it by name.
 //
 // Runs that an earlier release began must replay on this code: guard any change to the steps
 // that a workflow takes with workflow.GetVersion.
@@ -20,8 +20,8 @@ import (
 // TaskQueue is where workers look for runs, unless they are told otherwise.
 const TaskQueue = "onerow"
 
-// PartsQueue is where the parts of a spread step go. It is a queue of its own so that a worker
-// can take few of them, and still answer everything else.
+// PartsQueue returns the task queue for the parts of distributed stages. It is separate so that a worker can
+// limit how many parts it runs and still take other activities.
 func PartsQueue(taskQueue string) string { return taskQueue + "-parts" }
 
 // DefaultHeartbeatTimeout is how long a worker may be silent before its step is given to another.
@@ -44,18 +44,18 @@ func Register(registry worker.WorkflowRegistry, heartbeatTimeout time.Duration) 
 	register(registry, heartbeatTimeout, "ListConnections", ListConnections)
 	register(registry, heartbeatTimeout, "ListTables", ListTables)
 	register(registry, heartbeatTimeout, "DescribeTable", DescribeTable)
-	register(registry, heartbeatTimeout, turnWorkflow, holdTurn)
+	register(registry, heartbeatTimeout, tableLockWorkflow, holdTableLock)
 	register(registry, heartbeatTimeout, stageWorkflow, runStage)
 }
 
-// register decodes the argument itself, so that a mistake in it fails like any other.
+// register decodes the argument itself, so that malformed input fails like any other validation error.
 func register[In, Out any](registry worker.WorkflowRegistry, heartbeatTimeout time.Duration, name string,
 	run func(workflow.Context, In) (Out, error),
 ) {
 	registry.RegisterWorkflowWithOptions(func(ctx workflow.Context, argument json.RawMessage) (result Out, err error) {
 		var input In
 		if len(argument) > 0 {
-			//workflowcheck:ignore Decoding has one result, whatever caches it uses.
+			//workflowcheck:ignore Decoding is deterministic, although it uses caches.
 			err = strictjson.Unmarshal(argument, &input)
 		}
 		if err != nil {

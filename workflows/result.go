@@ -22,10 +22,10 @@ const (
 // The codes of the warnings that a workflow adds to its engine's.
 const (
 	WarnCancelledTooLate = "cancelled_too_late"
-	WarnNotTidied        = "not_tidied"
+	WarnCleanupFailed    = "not_tidied"
 )
 
-// Result is what Deduplicate did. Its counts are of the rows that the action's filter admits.
+// Result is what Deduplicate did. Its counts cover only the rows that match the action's filter.
 type Result struct {
 	RunID         string   `json:"run_id"`
 	Name          string   `json:"name"`
@@ -106,7 +106,7 @@ func (r *deduplication) summary(removal engines.Removal) string {
 	} else {
 		say("Removed %s across %s from '%s' (%d rows before, %d after), key: (%s).", count(removal.RowsToRemove, "duplicate row"),
 			count(removal.DuplicateKeys, "key"), table, removal.Rows, removal.Rows-removal.RowsToRemove, key)
-		say("%s", wayBack(r.id, removal))
+		say("%s", undoInstructions(r.id, removal))
 	}
 	if r.backup != nil {
 		say("Backup kept: %s.", r.backup.Name)
@@ -126,7 +126,7 @@ func (r *deduplication) summary(removal engines.Removal) string {
 	return strings.Join(lines, "\n")
 }
 
-func wayBack(runID string, removal engines.Removal) string {
+func undoInstructions(runID string, removal engines.Removal) string {
 	window := engines.FormatDuration(removal.KeptFor)
 	switch {
 	case !removal.Reversible:

@@ -30,7 +30,7 @@ func (s *ScanRequest) UnmarshalJSON(data []byte) error {
 	return err
 }
 
-// Validate finds the mistakes that show without a look at the table.
+// Validate runs the checks that do not need the table's schema.
 func (s ScanRequest) Validate() error {
 	if s.Samples < 0 || s.Samples > engines.MaxSamples {
 		return engines.Invalid.Errorf("samples is %d, and must be from 0 to %d.", s.Samples, engines.MaxSamples)
@@ -45,11 +45,11 @@ type ScanResult struct {
 
 	Survivor engines.Survivor `json:"survivor"`
 	Where    string           `json:"where,omitempty"`
-	// KeptForSeconds is how long a lakehouse run could be undone. It stands in for Findings.KeptFor.
+	// KeptForSeconds is how long a lakehouse run could be undone. It replaces engines.ScanResult.KeptFor.
 	KeptForSeconds int64 `json:"kept_for_seconds,omitempty"`
 }
 
-// Scan previews an action. It writes nothing, takes no turn, and reports guards as warnings.
+// Scan previews an action. It writes nothing, takes no table lock, and reports guards as warnings.
 func Scan(ctx workflow.Context, request ScanRequest) (ScanResult, error) {
 	if err := request.Validate(); err != nil {
 		return ScanResult{}, readFailure(ctx, err)

@@ -37,7 +37,7 @@ func (s *stage) awaitSchedule(name string, reached func(client.ScheduleInfo) boo
 	return info
 }
 
-func TestScheduleSkipsItsFiringsWhileItsLastRunGoesOn(t *testing.T) {
+func TestScheduleSkipsRunsWhileItsLastRunGoesOn(t *testing.T) {
 	s := newStage(t)
 	reached := s.hang("scan", "")
 	s.schedule(client.Schedule{Name: "often", Cron: "@every 1s", Action: &byID})
@@ -56,7 +56,7 @@ func TestScheduleSkipsItsFiringsWhileItsLastRunGoesOn(t *testing.T) {
 	assert.NotEqual(t, run.ID, info.RecentRuns[0].RunID)
 }
 
-func TestAWeekOfFiringsThatComeAtOnceMakesOneRun(t *testing.T) {
+func TestAWeekOfTriggersThatComeAtOnceMakesOneRun(t *testing.T) {
 	s := newStage(t)
 	s.schedule(client.Schedule{Name: "daily", Cron: "0 2 * * *", Action: &byID})
 	handle := s.server.Client.ScheduleClient().GetHandle(t.Context(), s.queue+"/daily")
@@ -135,7 +135,7 @@ func TestPreviewHasTheTimesAtWhichTemporalFires(t *testing.T) {
 	}
 }
 
-func TestEachFiringOfACronStringHasItsOwnRunID(t *testing.T) {
+func TestEachRunOfACronStringHasItsOwnRunID(t *testing.T) {
 	s := newStage(t)
 	options := temporal.StartWorkflowOptions{ID: s.queue, TaskQueue: s.queue, CronSchedule: "@every 1s"}
 	_, err := s.server.Client.ExecuteWorkflow(t.Context(), options, "Pipeline", pipelineOf(deduplicateStep))

@@ -21,12 +21,12 @@ func split(maps int) *engines.Distribution {
 	}
 }
 
-func TestStagesRunInTurnAroundTheBackup(t *testing.T) {
+func TestStagesRunInOrderAroundTheBackup(t *testing.T) {
 	s := newStage(t)
 	s.found.Distribution = split(3)
 	_, err := s.Deduplicate(t.Context(), backedUp)
 	require.NoError(t, err)
-	assert.Equal(t, []string{"describe", "scan", "map", "reduce", "gather", "backup", "count", "write", "delete", "settle"},
+	assert.Equal(t, []string{"describe", "scan", "map", "reduce", "gather", "backup", "count", "write", "delete", "resolve"},
 		slices.Compact(s.called()))
 	s.record("spread")
 }
@@ -73,7 +73,7 @@ func TestOutdatedPartStopsItsStageAndTheRunScansAgain(t *testing.T) {
 	}
 	_, err := s.Deduplicate(t.Context(), byID)
 	require.NoError(t, err)
-	assert.Equal(t, []string{"describe", "scan", "map", "scan", "map", "reduce", "gather", "write", "delete", "settle"},
+	assert.Equal(t, []string{"describe", "scan", "map", "scan", "map", "reduce", "gather", "write", "delete", "resolve"},
 		slices.Compact(s.called()))
 }
 
@@ -89,5 +89,5 @@ func TestCancelReachesThePartsAndProgressCountsThem(t *testing.T) {
 		}
 	})
 	require.ErrorIs(t, err, client.ErrCancelled)
-	assert.Equal(t, []string{"describe", "scan", "map", "settle"}, s.called())
+	assert.Equal(t, []string{"describe", "scan", "map", "resolve"}, s.called())
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/onerow/onerow/engines/streams"
 )
 
-// streamSteps names the activity. It is never called through.
+// streamSteps is a nil pointer whose method names the activity. It is never called on it.
 var streamSteps *activities.Streams
 
 // StreamResult is what a stream did from its start to its end.
@@ -18,7 +18,7 @@ type StreamResult struct {
 	streams.Counts
 }
 
-// ValidateStream finds the mistakes in an action that is meant for the workers.
+// ValidateStream validates a stream that is to run on the workers.
 func ValidateStream(action streams.Action) error {
 	if action.From == "" || action.To == "" {
 		return engines.Invalid.Errorf(`A worker has no stdin or stdout, so its stream needs "from" and "to", such as bus/clicks and bus/clicks-clean.`)
@@ -34,14 +34,15 @@ func DeduplicateStream(ctx workflow.Context, action streams.Action) (StreamResul
 	if err := ValidateStream(action); err != nil {
 		return result, readFailure(ctx, err)
 	}
-	running, stopAll := workflow.WithCancel(workflow.WithActivityOptions(ctx, forever.options(ctx)))
+	running, stopAll := workflow.WithCancel(workflow.WithActivityOptions(ctx, unlimitedAttempts.options(ctx)))
 	var failure error
 	instances, ends := max(action.Instances, 1), workflow.NewSelector(ctx)
 	for range instances {
 		ends.AddFuture(workflow.ExecuteActivity(running, streamSteps.RunStream, action), func(instance workflow.Future) {
 			var counts streams.Counts
 			err := instance.Get(ctx, &counts)
-			if result.Add(counts); err != nil && !temporal.IsCanceledError(err) && failure == nil {
+			result.Add(counts)
+			if err != nil && !temporal.IsCanceledError(err) && failure == nil {
 				failure = activities.Cause(err)
 				stopAll()
 			}
@@ -51,7 +52,7 @@ func DeduplicateStream(ctx workflow.Context, action streams.Action) (StreamResul
 		ends.Select(ctx)
 	}
 	if failure != nil {
-		return result, ended(engines.KindOf(failure), sentence(failure))
+		return result, workflowError(engines.KindOf(failure), sentence(failure))
 	}
 	return result, nil
 }

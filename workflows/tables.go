@@ -9,7 +9,7 @@ import (
 
 // ListConnections names the workers' connections, so that a front end needs no config.
 func ListConnections(ctx workflow.Context, _ struct{}) ([]activities.Connection, error) {
-	connections, err := call[[]activities.Connection](ctx, briefly, steps.ListConnections)
+	connections, err := call[[]activities.Connection](ctx, fewAttempts, steps.ListConnections)
 	return connections, readFailure(ctx, err)
 }
 
@@ -20,7 +20,7 @@ type TablesRequest struct {
 	After string `json:"after,omitempty"`
 }
 
-// TablesPage is a run of tables, in name order.
+// TablesPage is one page of tables, in name order.
 type TablesPage struct {
 	Tables []string `json:"tables"`
 	// Next is empty on the last page.
@@ -29,7 +29,7 @@ type TablesPage struct {
 
 // ListTables returns one page of a connection's tables.
 func ListTables(ctx workflow.Context, request TablesRequest) (TablesPage, error) {
-	tables, err := call[[]engines.TableName](ctx, briefly, steps.ListTables, request.Connection, request.After, activities.MaxPage)
+	tables, err := call[[]engines.TableName](ctx, fewAttempts, steps.ListTables, request.Connection, request.After, activities.MaxPage)
 	page := TablesPage{Tables: make([]string, len(tables))}
 	for i, table := range tables {
 		page.Tables[i] = table.String()
@@ -51,6 +51,6 @@ func DescribeTable(ctx workflow.Context, request TableRequest) (engines.Descript
 	if err != nil {
 		return engines.Description{}, readFailure(ctx, err)
 	}
-	table, err := call[engines.Description](ctx, briefly, steps.DescribeTable, name)
+	table, err := call[engines.Description](ctx, fewAttempts, steps.DescribeTable, name)
 	return table, readFailure(ctx, err)
 }

@@ -38,7 +38,7 @@ var runIDPattern = regexp.MustCompile(`^[0-9a-f]{8,32}$`)
 // ParseRunID reads a run id as it is typed, or copied from the end of a sentence.
 func ParseRunID(text string) (string, error) {
 	id := strings.ToLower(strings.TrimSuffix(strings.TrimSpace(text), "."))
-	//workflowcheck:ignore Matching has one result, whatever pools it uses.
+	//workflowcheck:ignore Matching is deterministic, although it uses pools.
 	if !runIDPattern.MatchString(id) {
 		return "", engines.Invalid.Errorf("%q is not a run id, which is 8 hex digits such as a1b2c3d4. onerow runs lists them.", text)
 	}
@@ -49,32 +49,32 @@ func ParseRunID(text string) (string, error) {
 func Undo(ctx workflow.Context, request UndoRequest) (UndoResult, error) {
 	r, err := newRun(ctx)
 	if err != nil {
-		return UndoResult{}, stopped(ctx, err)
+		return UndoResult{}, abortError(ctx, err)
 	}
 	job, err := prepareUndo(ctx, r, request)
 	if err == nil {
-		err = r.takeTurn(ctx, job.Table.String(), job.TableID)
+		err = r.lockTable(ctx, job.Table.String(), job.TableID)
 	}
 	if err != nil {
-		return UndoResult{}, stopped(ctx, err)
+		return UndoResult{}, abortError(ctx, err)
 	}
 
 	start := func(ctx workflow.Context) workflow.Future {
 		return workflow.ExecuteActivity(ctx, steps.Undo, job, r.checkpoint)
 	}
 	restoration, err := commit[engines.Restoration](ctx, &r, start)
-	regardless, _ := workflow.NewDisconnectedContext(ctx)
+	uncancellable, _ := workflow.NewDisconnectedContext(ctx)
 	if err != nil && r.checkpoint != "" && ctx.Err() != nil {
 		// A commit may have been sent. Another attempt finds it, or else finishes it.
-		restoration, err = commit[engines.Restoration](regardless, &r, start)
+		restoration, err = commit[engines.Restoration](uncancellable, &r, start)
 	}
 	switch {
 	case err == nil:
 		return undoResult(job, restoration), nil
 	case r.checkpoint == "":
-		return UndoResult{}, stopped(ctx, err)
+		return UndoResult{}, abortError(ctx, err)
 	}
-	return UndoResult{}, ended(engines.Undecided,
+	return UndoResult{}, workflowError(engines.Undecided,
 		fmt.Sprintf("%s: the undo sent its commit, and could not learn whether it landed: %s", job.Table, sentence(err)),
 		fmt.Sprintf("Either all of the rows are back or none. Run onerow undo %s again: it never restores a row twice.", job.Undoes))
 }
@@ -85,7 +85,7 @@ func prepareUndo(ctx workflow.Context, r run, request UndoRequest) (job engines.
 	if job.Undoes, err = ParseRunID(request.RunID); err != nil {
 		return job, err
 	}
-	past, err := call[*activities.Note](ctx, briefly, steps.FindRun, job.Undoes)
+	past, err := call[*activities.Note](ctx, fewAttempts, steps.FindRun, job.Undoes)
 	switch {
 	case err != nil:
 		return job, err
@@ -100,7 +100,7 @@ func prepareUndo(ctx workflow.Context, r run, request UndoRequest) (job engines.
 	if job.Table, err = engines.ParseTableName(cmp.Or(request.Table, past.Table)); err != nil {
 		return job, err
 	}
-	table, err := call[engines.Description](ctx, briefly, steps.DescribeTable, job.Table)
+	table, err := call[engines.Description](ctx, fewAttempts, steps.DescribeTable, job.Table)
 	if err != nil {
 		return job, err
 	}

@@ -38,10 +38,10 @@ type VacuumResult struct {
 func Vacuum(ctx workflow.Context, request engines.Vacuum) (VacuumResult, error) {
 	r, err := prepareMaintenance(ctx, request.Table, request.Validate())
 	if err == nil && !request.DryRun {
-		err = r.takeTurn(ctx, r.target.Table.String(), r.target.TableID)
+		err = r.lockTable(ctx, r.target.Table.String(), r.target.TableID)
 	}
 	if err != nil {
-		return VacuumResult{}, stopped(ctx, err)
+		return VacuumResult{}, abortError(ctx, err)
 	}
 
 	job := engines.VacuumJob{Vacuum: request, Run: r.target, Now: workflow.Now(ctx).UTC()}
@@ -52,7 +52,7 @@ func Vacuum(ctx workflow.Context, request engines.Vacuum) (VacuumResult, error) 
 		return workflow.ExecuteActivity(ctx, steps.Vacuum, job, r.checkpoint)
 	})
 	if err != nil {
-		return VacuumResult{}, r.settleVacuum(ctx, err)
+		return VacuumResult{}, r.resolveVacuum(ctx, err)
 	}
 	result := r.vacuumResult(cleanup, request.DryRun)
 	if !request.DryRun {
@@ -61,17 +61,17 @@ func Vacuum(ctx workflow.Context, request engines.Vacuum) (VacuumResult, error) 
 	return result, nil
 }
 
-func (r *maintenance) settleVacuum(ctx workflow.Context, cause error) error {
+func (r *maintenance) resolveVacuum(ctx workflow.Context, cause error) error {
 	if r.checkpoint == "" {
-		return stopped(ctx, cause)
+		return abortError(ctx, cause)
 	}
-	regardless, _ := workflow.NewDisconnectedContext(ctx)
-	_, _ = call[activities.Settlement](regardless, briefly, steps.Settle, r.step()) // It only tidies.
+	uncancellable, _ := workflow.NewDisconnectedContext(ctx)
+	_, _ = call[activities.Resolution](uncancellable, fewAttempts, steps.Settle, r.step()) // It only cleans up.
 	reason := "The run was cancelled."
 	if ctx.Err() == nil {
 		reason = sentence(cause)
 	}
-	return ended(engines.Failed, reason, "Some of the files that nothing needs may be gone, and no other. The table has the same rows.")
+	return workflowError(engines.Failed, reason, "Some of the files that nothing needs may be gone, and no other. The table has the same rows.")
 }
 
 func (r *maintenance) vacuumResult(cleanup engines.Cleanup, dryRun bool) VacuumResult {

@@ -11,7 +11,7 @@ type Column struct {
 	Kind Kind   `json:"kind"`
 	// NoEquality marks a type that cannot be named as a key, such as a map or PostgreSQL's json.
 	NoEquality bool `json:"no_equality,omitempty"`
-	// MayHoldJSON marks text whose fields can be named, on an engine that has no JSON type.
+	// MayHoldJSON marks a text column whose JSON fields can be referenced, on an engine that has no JSON type.
 	MayHoldJSON bool     `json:"may_hold_json,omitempty"`
 	Fields      []Column `json:"fields,omitempty"`
 }

@@ -64,11 +64,11 @@ const Stdin = "-"
 const (
 	maxKeys      = 32
 	maxInstances = 100
-	// longestSpan keeps a time, plus or minus a few spans, within 64 bits of nanoseconds.
-	longestSpan = 3650 * engines.Day
+	// maxSpan keeps a time, plus or minus a few spans, within 64 bits of nanoseconds.
+	maxSpan     = 3650 * engines.Day
 	defaultIdle = time.Minute
-	// longestName leaves room for the suffixes of a stream's own topics.
-	longestName = 200
+	// maxNameLength leaves room for the suffixes of a stream's own topics.
+	maxNameLength = 200
 )
 
 var kafkaName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
@@ -99,8 +99,8 @@ func (a *Action) UnmarshalJSON(data []byte) error {
 	return strictjson.Unmarshal(data, (*plain)(a))
 }
 
-// StreamName is the stream's name, which is also that of its consumer group. The default depends
-// on where events come from and go to, so that two streams from one topic each get all of it.
+// StreamName returns the name of the stream and of its consumer group. The default is derived from both the
+// source and the destination, so that two streams that read one topic each get all of its events.
 func (a Action) StreamName() string {
 	from, ok := ParseTopic(a.From)
 	if a.Name != "" || !ok {
@@ -113,7 +113,7 @@ func (a Action) StreamName() string {
 // Timing reads the action's durations, and fills in the defaults.
 func (a Action) Timing() (Timing, error) {
 	if cmp.Or(a.From, a.Time, a.TTL, a.Window, a.Lateness) == "" {
-		return Timing{Span: longestSpan, Forever: true}, nil
+		return Timing{Span: maxSpan, Forever: true}, nil
 	}
 	if (a.TTL == "") == (a.Window == "") {
 		return Timing{}, engines.Invalid.Errorf("A stream needs either a TTL or a window, such as --ttl 5m or --window 5m.")
@@ -131,13 +131,13 @@ func parseSpan(text string, into *time.Duration) (err error) {
 	if text == "" {
 		return nil
 	}
-	if *into, err = engines.ParseDuration(text); err == nil && *into > longestSpan {
-		err = engines.Invalid.Errorf("%s is longer than the %s that a stream's durations may be.", text, engines.FormatDuration(longestSpan))
+	if *into, err = engines.ParseDuration(text); err == nil && *into > maxSpan {
+		err = engines.Invalid.Errorf("%s is longer than the %s that a stream's durations may be.", text, engines.FormatDuration(maxSpan))
 	}
 	return err
 }
 
-// Validate finds the mistakes that show without a look at the connections.
+// Validate runs the checks that do not need a connection.
 func (a Action) Validate() error {
 	if err := cmp.Or(
 		a.validateKeys(),
@@ -183,8 +183,8 @@ func (a Action) validateRoute() error {
 		return fmt.Errorf("to is %q. Write connection/topic or connection/schema/table, or leave it out to write to stdout", a.To)
 	case a.From != "" && (a.From == a.To || a.From == a.DeadLetter), a.To != "" && a.To == a.DeadLetter:
 		return errors.New("from, to and dead_letter must all differ")
-	case a.Name != "" && (!kafkaName.MatchString(a.Name) || len(a.Name) > longestName):
-		return fmt.Errorf("its name may have up to %d letters, digits, dots, dashes and underscores", longestName)
+	case a.Name != "" && (!kafkaName.MatchString(a.Name) || len(a.Name) > maxNameLength):
+		return fmt.Errorf("its name may have up to %d letters, digits, dots, dashes and underscores", maxNameLength)
 	}
 	return nil
 }

@@ -14,10 +14,10 @@ type Counts struct {
 	// Processed counts the events that passed.
 	Processed int64 `json:"processed"`
 	Dropped   int64 `json:"dropped"`
-	// Late counts those of the processed events that were too old to be checked.
+	// Late counts the processed events that were too old to be checked.
 	Late    int64 `json:"late"`
 	Invalid int64 `json:"invalid"`
-	// AfterTTL counts those of the processed events whose key was known from more than a TTL before.
+	// AfterTTL counts the processed events whose key had been seen before, but more than one TTL earlier.
 	AfterTTL int64 `json:"after_ttl"`
 	// Ahead counts the events that were dated after the wall clock plus the lateness.
 	Ahead  int64       `json:"ahead"`
@@ -45,7 +45,7 @@ var DelayBounds = [...]time.Duration{
 	5 * time.Minute, 15 * time.Minute, time.Hour, 6 * time.Hour, engines.Day, 7 * engines.Day,
 }
 
-// DelayCounts says how long after the event that passed its duplicates came, in event time.
+// DelayCounts is a histogram of the delay, in event time, between an event that passed and its duplicates.
 type DelayCounts struct {
 	// Counts has a bucket for each of DelayBounds, and one for all that is longer.
 	Counts         [len(DelayBounds) + 1]int64 `json:"counts"`
@@ -62,7 +62,7 @@ func (d *DelayCounts) Add(delay time.Duration) {
 	d.LongestSeconds = max(d.LongestSeconds, delay.Seconds())
 }
 
-// Stats is where a stream stands. It holds nothing of any event.
+// Stats is a stream's current status. It contains no event data.
 type Stats struct {
 	Counts
 
@@ -71,7 +71,7 @@ type Stats struct {
 	StateKeys      int64 `json:"state_keys"`
 	StateBytes     int64 `json:"state_bytes"`
 	StateDiskBytes int64 `json:"state_disk_bytes"`
-	// Notice says why the stream is held up, or what else is amiss.
+	// Notice says why the stream is blocked, or describes another problem.
 	Notice string `json:"notice,omitempty"`
 }
 
@@ -85,7 +85,7 @@ func (s *Stats) Add(other Stats) {
 	s.Notice = max(s.Notice, other.Notice)
 }
 
-// Meter is the status of a running stream, for any goroutine to change or read.
+// Meter holds the status of a running stream. It is safe for concurrent use.
 type Meter struct {
 	mutex  sync.Mutex
 	status Stats
@@ -105,16 +105,16 @@ func (m *Meter) Update(change func(*Stats)) {
 	change(&m.status)
 }
 
-// Watcher is whoever runs a stream, as the stream sees them.
+// Watcher receives a running stream's status, messages and per-event decisions.
 type Watcher struct {
 	Meter *Meter
-	// Say takes a sentence on something that the stream did or is waiting for.
+	// Say receives a message about something that the stream did or is waiting for.
 	Say func(sentence string)
-	// Log takes what became of each event of a batch. It is called only with log_events.
+	// Log receives the decision for each event of a batch. It is called only with log_events.
 	Log func(decisions []Decision)
 }
 
-// Decision is what became of one event. It names the event by its place, not its content.
+// Decision says what the stream did with one event. It identifies the event by position, not by content.
 type Decision struct {
 	// Decision is "process", "drop" or "invalid".
 	Decision string `json:"decision"`

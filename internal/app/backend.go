@@ -10,15 +10,16 @@ import (
 	"github.com/onerow/onerow/internal/cli"
 )
 
-// Backend hands the command line its worker and the embedded Temporal.
+// Backend implements cli.Backend with the real engines and the embedded Temporal.
 type Backend struct{}
 
+// Connect implements cli.Backend.
 func (Backend) Connect(ctx context.Context, settings cli.Settings) (*client.Client, func(), error) {
 	n, err := newNode(settings)
 	if err != nil {
 		return nil, nil, err
 	}
-	options := client.Options{TaskQueue: settings.TaskQueue, Patience: settings.HeartbeatTimeout}
+	options := client.Options{TaskQueue: settings.TaskQueue, WorkflowTaskTimeout: settings.HeartbeatTimeout}
 	if settings.Embedded {
 		options.Local, err = n.startWorker(ctx)
 	} else {
@@ -31,6 +32,7 @@ func (Backend) Connect(ctx context.Context, settings cli.Settings) (*client.Clie
 	return client.New(n.temporal, options), n.close, nil
 }
 
+// Work implements cli.Backend.
 func (Backend) Work(ctx context.Context, settings cli.Settings) error {
 	n, err := newNode(settings)
 	if err != nil {

@@ -20,7 +20,7 @@ import (
 	"github.com/onerow/onerow/worker"
 )
 
-// node is what one process has opened.
+// node holds the resources that one process has opened, and closes them in reverse order.
 type node struct {
 	settings cli.Settings
 	log      *zap.Logger
@@ -36,7 +36,7 @@ func (n *node) startWorker(ctx context.Context) (*worker.Worker, error) {
 	}
 	config, err := n.config(ctx, home)
 	if err == nil && !n.settings.Embedded {
-		err = config.Check() // Nobody watches a worker, so its mistakes must show at its start.
+		err = config.Check() // A worker runs unattended, so report config errors at startup.
 	}
 	if err == nil {
 		err = n.listen(ctx)
@@ -62,7 +62,7 @@ func (n *node) startWorker(ctx context.Context) (*worker.Worker, error) {
 	return started, err
 }
 
-// listen comes before the worker, so that the probes answer while that starts and while it drains.
+// listen is called before the worker starts, so that the health probes answer while it starts and drains.
 func (n *node) listen(ctx context.Context) error {
 	stop, err := n.metrics.Listen(ctx, n.settings.MetricsListen)
 	if err == nil {

@@ -13,7 +13,8 @@ import (
 	"github.com/onerow/onerow/worker"
 )
 
-func (Backend) Serve(ctx context.Context, settings cli.Settings, front cli.Front) error {
+// Serve implements cli.Backend.
+func (Backend) Serve(ctx context.Context, settings cli.Settings, frontend cli.Frontend) error {
 	n, err := newNode(settings)
 	if err != nil {
 		return err
@@ -28,7 +29,7 @@ func (Backend) Serve(ctx context.Context, settings cli.Settings, front cli.Front
 		return err
 	}
 
-	options := client.Options{TaskQueue: settings.TaskQueue, Patience: settings.HeartbeatTimeout}
+	options := client.Options{TaskQueue: settings.TaskQueue, WorkflowTaskTimeout: settings.HeartbeatTimeout}
 	if settings.Embedded {
 		options.Local = started
 	}
@@ -44,11 +45,11 @@ func (Backend) Serve(ctx context.Context, settings cli.Settings, front cli.Front
 		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	if front.Temporal != nil {
-		go embedded.Relay(ctx, front.Temporal, home.TemporalDir())
+	if frontend.Temporal != nil {
+		go embedded.Relay(ctx, frontend.Temporal, home.TemporalDir())
 	}
 	group.Go(func() error { return connected.ServeSchedules(ctx) })
-	group.Go(func() error { return front.Run(ctx, connected, savedactions.NewStore(home.ActionsDir())) })
+	group.Go(func() error { return frontend.Run(ctx, connected, savedactions.NewStore(home.ActionsDir())) })
 	group.Go(func() error {
 		select {
 		case err := <-started.Fatal():

@@ -12,8 +12,9 @@ import (
 	"github.com/onerow/onerow/worker"
 )
 
-var _ cli.Guide = Backend{}
+var _ cli.SetupProvider = Backend{}
 
+// Setup implements cli.SetupProvider. It offers the demo table only without a config and a cluster.
 func (Backend) Setup(settings cli.Settings, demoTable engines.TableName) console.Setup {
 	setup := console.Setup{ConfigFile: config.File(settings.Config)}
 	_, err := os.Stat(setup.ConfigFile)

@@ -14,9 +14,10 @@ import (
 	"github.com/onerow/onerow/worker"
 )
 
+// Stream implements cli.Backend.
 func (Backend) Stream(ctx context.Context, settings cli.Settings, action streams.Action, watcher streams.Watcher) (err error) {
 	var config worker.Config
-	// A plain pipe names no connection, so no config can get in its way.
+	// A plain pipe uses no connection, so skip the config, whose errors would otherwise stop it.
 	if _, mayBeTopic := streams.ParseTopic(action.DeadLetter); mayBeTopic || action.From != "" || action.To != "" {
 		if config, err = (&node{settings: settings}).config(ctx, worker.Home{}); err != nil {
 			return err

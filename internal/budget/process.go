@@ -7,11 +7,11 @@ import (
 	"github.com/KimMachineGun/automemlimit/memlimit"
 )
 
-// overhead is what the process needs whatever the allowance. A soft limit below that would keep
-// the collector running all the time.
+// overhead is the memory that the process needs on top of the budget. A lower soft limit would keep the
+// garbage collector running all the time.
 const overhead = 128 << 20
 
-// ForProcess makes the engines' allowance, and has the collector keep the process near it.
+// ForProcess returns the engines' memory budget, and sets the Go runtime's soft memory limit to match.
 func ForProcess(limit int64) *Memory {
 	if limit == 0 {
 		limit = availableMemory() / 2

@@ -10,11 +10,11 @@ import (
 	"github.com/onerow/onerow/engines"
 )
 
-// actionFlags are the flags that spell an action, or change the one in a file.
+// actionFlags are the flags that define an action, or override the one in a file.
 type actionFlags struct {
 	flags *pflag.FlagSet
 	file  string
-	// source is the file, once it has been read and unless flags changed what it says.
+	// source is the action's file, for line numbers in errors. It is empty if flags changed the action.
 	source jsonFile
 
 	name, where, nullKeys, references string
@@ -64,10 +64,11 @@ func (a *app) action(f *actionFlags, args []string) (action engines.Action, err 
 		return action, err
 	}
 	written := action
-	if f.apply(&action); !reflect.DeepEqual(action, written) {
+	f.apply(&action)
+	if !reflect.DeepEqual(action, written) {
 		f.source = jsonFile{}
 	}
-	return action, f.source.place(action.Validate())
+	return action, f.source.withLine(action.Validate())
 }
 
 func (a *app) actionIn(file jsonFile) (engines.Action, error) {
@@ -79,7 +80,7 @@ func (a *app) actionIn(file jsonFile) (engines.Action, error) {
 		return action, err
 	}
 	action.Table, err = a.tableName(action.Table)
-	return action, file.place(err)
+	return action, file.withLine(err)
 }
 
 func (f *actionFlags) apply(action *engines.Action) {
@@ -115,7 +116,7 @@ func (f *actionFlags) apply(action *engines.Action) {
 	})
 }
 
-// splitNames splits at commas, but for those written \, and leaves quotes alone: names have them.
+// splitNames splits at commas, except those escaped as \,. It keeps quotes, which can be part of a name.
 func splitNames(lists []string) (names engines.Names) {
 	const kept = "\x00" // No argument can hold it.
 	for _, list := range lists {

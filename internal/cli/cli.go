@@ -26,8 +26,8 @@ type Backend interface {
 	Connect(ctx context.Context, settings Settings) (connected *client.Client, closeAll func(), err error)
 	// Work runs a worker on the cluster until ctx ends, and then drains it.
 	Work(ctx context.Context, settings Settings) error
-	// Serve runs a worker, and without a cluster Temporal, for as long as the front runs.
-	Serve(ctx context.Context, settings Settings, front Front) error
+	// Serve runs a worker, and the embedded Temporal if there is no cluster, for as long as the frontend runs.
+	Serve(ctx context.Context, settings Settings, frontend Frontend) error
 	// Stream runs a stream in this process, without Temporal, until its input or ctx ends.
 	Stream(ctx context.Context, settings Settings, action streams.Action, watcher streams.Watcher) error
 }
@@ -103,7 +103,7 @@ func (a *app) run(ctx context.Context, args []string) int {
 		err = engines.Failed.Codef("interrupted", "Interrupted.")
 	case !a.accepted:
 		err = engines.Invalid.Codef("usage", "%w\nSee: %s --help", err, command.CommandPath())
-		// The parser stops at the first mistake, which may come before --json.
+		// The parser stops at the first error, which may come before --json.
 		a.settings.JSON = a.settings.JSON || slices.Contains(args, "--json")
 	}
 	a.printFailure(command, err)

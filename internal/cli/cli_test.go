@@ -86,7 +86,7 @@ const cleanAction = `{
 }
 `
 
-func TestFlagsSpellAnActionAndOverrideAFile(t *testing.T) {
+func TestFlagsDefineAnActionAndOverrideAFile(t *testing.T) {
 	action, err := parse(t, &app{}, "-f", actionFile(t, cleanAction), "--keys", `a"b,c\,d`, "--keys", "e", "--earliest", "f,text(g)",
 		"--backup=false", "--keep-removed=false", "--null-keys", "Equal", "--max-removed-fraction", "0", "--references", "repoint",
 		"--where", "h = 1", "--name", "nightly")
@@ -128,7 +128,7 @@ func TestActionFileIsReadAsPeopleSaveIt(t *testing.T) {
 	}
 }
 
-func TestMistakeInAnActionFileHasItsLine(t *testing.T) {
+func TestErrorInAnActionFileHasItsLine(t *testing.T) {
 	change := func(from, to string) string { return strings.Replace(cleanAction, from, to, 1) }
 	for text, want := range map[string]string{
 		change(`"backup"`, `"bakup"`):      `line 5: unknown field "bakup". Did you mean "backup"?`,

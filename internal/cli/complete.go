@@ -11,8 +11,8 @@ import (
 	"github.com/onerow/onerow/client"
 )
 
-// longestCompletion is how long a Tab may hold up the shell.
-const longestCompletion = 5 * time.Second
+// completionTimeout is how long tab completion may block the shell.
+const completionTimeout = 5 * time.Second
 
 // candidates returns words that may follow, given the start of one.
 type candidates func(ctx context.Context, c *client.Client, typed string) ([]string, error)
@@ -30,9 +30,9 @@ func (a *app) completing(find candidates) cobra.CompletionFunc {
 	}
 }
 
-// complete offers nothing where anything goes wrong: the command itself will say what.
+// complete offers nothing on an error. Running the command will report it.
 func (a *app) complete(ctx context.Context, typed string, find candidates) (words []string, _ cobra.ShellCompDirective) {
-	ctx, cancel := context.WithTimeout(ctx, longestCompletion)
+	ctx, cancel := context.WithTimeout(ctx, completionTimeout)
 	defer cancel()
 	_ = a.connected(ctx, func(c *client.Client) (err error) {
 		words, err = find(ctx, c, typed)

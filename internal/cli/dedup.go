@@ -19,7 +19,7 @@ func (a *app) dedupCommand() *cobra.Command {
 		Long: `Leave one row for each key, and remove the others in one commit.
 
 On a terminal it asks before more than half of the rows go. Ctrl-C cancels the run, and says
-whether the table was changed. After a crash, the same command takes up its unfinished run.`,
+whether the table was changed. After a crash, the same command resumes its unfinished run.`,
 		Example: `  onerow dedup dwh/sales/orders --keys order_id
   onerow dedup dwh/crm/customers --keys 'lower(email)' --latest updated_at --backup
   onerow dedup dwh/web/clicks --keys '*' --where 'loaded_at >= now() - 3d'
@@ -40,7 +40,7 @@ whether the table was changed. After a crash, the same command takes up its unfi
 			if err == nil {
 				printResult(a, result, result.Summary, result.Warnings)
 			}
-			return flags.source.placeFrom(action.Table, err)
+			return flags.source.withLineIfAbout(action.Table, err)
 		})
 	}
 	return command

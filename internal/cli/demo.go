@@ -45,7 +45,7 @@ func (a *app) demo(ctx context.Context, c *client.Client) error {
 	if err != nil {
 		return err
 	}
-	printCard(tour, scan)
+	printScanResult(tour, scan)
 
 	showCommand("dedup")
 	result, err := a.deduplicate(ctx, c, action, false)

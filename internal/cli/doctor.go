@@ -43,7 +43,8 @@ No table is changed. The exit code is 1 if any check fails.`,
 func (a *app) doctor(ctx context.Context, subjects []string, quick bool) error {
 	var diagnoses []client.Diagnosis
 	err := a.connected(ctx, func(c *client.Client) error {
-		if diagnoses = c.Doctor(ctx, subjects); !quick {
+		diagnoses = c.Doctor(ctx, subjects)
+		if !quick {
 			diagnoses = a.withFileChecks(ctx, c, diagnoses)
 		}
 		return nil
@@ -80,14 +81,14 @@ func (a *app) withFileChecks(ctx context.Context, c *client.Client, diagnoses []
 		if !loaded[table] || i+1 < len(diagnoses) && diagnoses[i+1].Subject == table {
 			continue
 		}
-		findings, err := follow(ctx, a, false, func(ctx context.Context) (*client.Run[[]engines.Check], error) {
+		checks, err := follow(ctx, a, false, func(ctx context.Context) (*client.Run[[]engines.Check], error) {
 			return c.StartCheckFiles(ctx, table)
 		})
 		if err != nil {
-			findings = []engines.Check{{Name: "files", Message: err.Error()}}
+			checks = []engines.Check{{Name: "files", Message: err.Error()}}
 		}
-		for _, finding := range findings {
-			all = append(all, client.Diagnosis{Subject: table, Check: finding})
+		for _, check := range checks {
+			all = append(all, client.Diagnosis{Subject: table, Check: check})
 		}
 	}
 	return all

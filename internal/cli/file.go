@@ -43,7 +43,7 @@ func readJSONFile(path string, stdin io.Reader) (jsonFile, error) {
 	file := jsonFile{path: path, text: text}
 	switch {
 	case errors.Is(err, encoding.ErrInvalidUTF8):
-		return file, file.mistakeAt(len(text), "the text is not UTF-8. Save the file as UTF-8.")
+		return file, file.errorAt(len(text), "the text is not UTF-8. Save the file as UTF-8.")
 	case err != nil:
 		return file, engines.Invalid.Errorf("The file cannot be read: %w.", err)
 	case len(text) > maxFileSize:
@@ -70,34 +70,35 @@ func decode[T any](f jsonFile) (value T, _ error) {
 		message += "."
 	}
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return value, f.mistakeAt(int(syntax.Offset)-1, "not valid JSON: "+message)
+		return value, f.errorAt(int(syntax.Offset)-1, "not valid JSON: "+message)
 	}
-	if mistake, ok := errors.AsType[*strictjson.FieldError](err); ok {
-		return value, f.mistakeAt(mistake.Offset, message)
+	if fieldErr, ok := errors.AsType[*strictjson.FieldError](err); ok {
+		return value, f.errorAt(fieldErr.Offset, message)
 	}
 	return value, engines.Invalid.Errorf("%s: %s", f.path, message)
 }
 
-// place adds the file and the line to a mistake in what the file says.
-func (f jsonFile) place(err error) error {
+// withLine adds the file name and line number to a validation error.
+func (f jsonFile) withLine(err error) error {
 	if f.path == "" || engines.KindOf(err) != engines.Invalid {
 		return err
 	}
 	if step, ok := errors.AsType[*workflows.StepError](err); ok {
-		return f.mistakeAt(strictjson.Locate(f.text, step.Err.Error(), "steps", strconv.Itoa(step.Index)), err.Error())
+		return f.errorAt(strictjson.Locate(f.text, step.Err.Error(), "steps", strconv.Itoa(step.Index)), err.Error())
 	}
-	return f.mistakeAt(strictjson.Locate(f.text, err.Error()), err.Error())
+	return f.errorAt(strictjson.Locate(f.text, err.Error()), err.Error())
 }
 
-// placeFrom is place for the error of a run, which may as well be about the config.
-func (f jsonFile) placeFrom(table string, err error) error {
+// withLineIfAbout is withLine for a run's error, which may be about the config instead. It applies only if the
+// error starts with the table's name.
+func (f jsonFile) withLineIfAbout(table string, err error) error {
 	if err != nil && strings.HasPrefix(err.Error(), table+": ") {
-		return f.place(err)
+		return f.withLine(err)
 	}
 	return err
 }
 
-func (f jsonFile) mistakeAt(offset int, message string) error {
+func (f jsonFile) errorAt(offset int, message string) error {
 	line := 1 + bytes.Count(f.text[:max(offset, 0)], []byte("\n"))
 	return engines.Invalid.Errorf("%s, line %d: %s", f.path, line, message)
 }

@@ -15,8 +15,8 @@ import (
 	"github.com/onerow/onerow/engines"
 )
 
-// follow starts a run and shows its progress until it ends. The end of ctx, which is the first
-// Ctrl-C, cancels the run, and a second one stops waiting to hear what became of the table.
+// follow starts a run and shows its progress until it ends. The first Ctrl-C ends ctx and cancels the run. A
+// second one stops waiting for the run to report whether it changed the table.
 func follow[T any](ctx context.Context, a *app, ask bool, start func(context.Context) (*client.Run[T], error)) (result T, err error) {
 	if ctx.Err() != nil {
 		return result, ctx.Err()
@@ -59,7 +59,8 @@ func follow[T any](ctx context.Context, a *app, ask bool, start func(context.Con
 	})
 }
 
-// display is a run's progress on stderr: a bar on a terminal, and a line for each hold-up.
+// display shows a run's progress on stderr: a bar on a terminal, and a line for each reason that the run
+// waits.
 type display struct {
 	screen *screen
 	began  time.Time
@@ -74,7 +75,7 @@ type display struct {
 var stepNames = map[string]string{
 	"Prepare": "Checking", "DescribeTable": "Checking", "FindRun": "Checking", "AwaitTurn": "Waiting",
 	"Scan": "Scanning", "Gather": "Scanning", "RunStage": "On the workers", "Backup": "Backing up", "VerifyBackup": "Verifying the backup",
-	"Delete": "Removing", "Undo": "Restoring", "Settle": "Tidying up", "Summarize": "Tidying up",
+	"Delete": "Removing", "Undo": "Restoring", "Settle": "Cleaning up", "Summarize": "Cleaning up",
 	"PlanOptimize": "Choosing files", "CommitOptimize": "Committing", "Vacuum": "Vacuuming", "ExamineFiles": "Checking", "Workflow": "Running",
 }
 
@@ -87,7 +88,7 @@ func (d *display) show(progress client.Progress) {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
 	if d.screen.coloured && progress.Step != "" && !d.asking && !d.closed {
-		d.screen.printf("\r%s\x1b[K", cut(progressLine(progress, time.Since(d.began)), d.screen.columns()-1))
+		d.screen.printf("\r%s\x1b[K", truncate(progressLine(progress, time.Since(d.began)), d.screen.columns()-1))
 		d.drawn = true
 	}
 }
@@ -98,21 +99,21 @@ func progressLine(progress client.Progress, elapsed time.Duration) string {
 	if progress.PipelineSteps > 0 {
 		parts[0] += fmt.Sprintf("  %d/%d", progress.PipelineStep, progress.PipelineSteps)
 	}
-	done := roughly(progress.Done)
+	done := shortCount(progress.Done)
 	switch {
 	case progress.Total > 0:
 		share := min(max(float64(progress.Done)/float64(progress.Total), 0), 1)
 		full := int(share * barWidth)
 		parts = append(parts, fmt.Sprintf("%s%s %3d%%", strings.Repeat("█", full), strings.Repeat("░", barWidth-full), int(100*share)),
-			fmt.Sprintf("%s of %s %s", done, roughly(progress.Total), progress.Unit))
+			fmt.Sprintf("%s of %s %s", done, shortCount(progress.Total), progress.Unit))
 	case progress.Done > 0:
 		parts = append(parts, done+" "+progress.Unit)
 	}
 	return oneLine(strings.Join(append(parts, progress.Doing), "  "))
 }
 
-// roughly keeps the bar's line within 80 columns.
-func roughly(count int64) string {
+// shortCount abbreviates millions, to keep the progress line within 80 columns.
+func shortCount(count int64) string {
 	if count < 1_000_000 {
 		return humanize.Comma(count)
 	}

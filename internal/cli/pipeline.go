@@ -13,8 +13,8 @@ import (
 func (a *app) pipelineCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "pipeline -f pipeline.json",
-		Short: "Run several steps in turn, stopping at the first that fails",
-		Long: `Run a file's steps in turn: deduplicate, optimize, vacuum, or a Temporal workflow of your own.
+		Short: "Run several steps in order, stopping at the first that fails",
+		Long: `Run a file's steps in order: deduplicate, optimize, vacuum, or a Temporal workflow of your own.
 Each is a run of its own, and stays done if a later one fails. It asks no questions.
 
   {"steps": [
@@ -61,10 +61,10 @@ func (a *app) pipeline(file jsonFile) (workflows.PipelineRequest, error) {
 			continue
 		}
 		if *table, err = a.tableName(*table); err != nil {
-			return request, file.place(&workflows.StepError{Index: i, Err: err})
+			return request, file.withLine(&workflows.StepError{Index: i, Err: err})
 		}
 	}
-	return request, file.place(request.Validate())
+	return request, file.withLine(request.Validate())
 }
 
 func (a *app) runPipeline(ctx context.Context, c *client.Client, request workflows.PipelineRequest) error {

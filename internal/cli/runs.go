@@ -72,8 +72,8 @@ func oneRunID(_ *cobra.Command, args []string) error {
 	return nil
 }
 
-// outline is what the CLI shows of the result of any workflow that changes a table.
-type outline struct {
+// resultSummary is what the CLI shows of the result of any workflow that changes a table.
+type resultSummary struct {
 	Outcome      workflows.Outcome      `json:"outcome"`
 	RowsRemoved  int64                  `json:"rows_removed"`
 	RowsRestored int64                  `json:"rows_restored"`
@@ -82,24 +82,24 @@ type outline struct {
 	Summary      string                 `json:"summary"`
 }
 
-func outlineOf(result json.RawMessage) (o outline) {
+func summaryOf(result json.RawMessage) (o resultSummary) {
 	_ = json.Unmarshal(result, &o) // A run that has not completed has none.
 	return o
 }
 
 func (a *app) finishRun(ctx context.Context, runID string,
-	takeUp func(*client.Client, context.Context, string) (*client.Run[json.RawMessage], error),
+	resume func(*client.Client, context.Context, string) (*client.Run[json.RawMessage], error),
 ) error {
 	return a.connected(ctx, func(c *client.Client) error {
 		result, err := follow(ctx, a, a.interactive(), func(ctx context.Context) (*client.Run[json.RawMessage], error) {
-			run, err := takeUp(c, ctx, runID)
+			run, err := resume(c, ctx, runID)
 			if err == nil && !run.Resumed {
 				a.err.printf("Run %s had already ended.\n", run.ID)
 			}
 			return run, err
 		})
 		if err == nil {
-			printResult(a, result, outlineOf(result).Summary, outlineOf(result).Warnings)
+			printResult(a, result, summaryOf(result).Summary, summaryOf(result).Warnings)
 		}
 		return err
 	})
@@ -118,7 +118,7 @@ func (a *app) listRuns(ctx context.Context, c *client.Client, limit int) error {
 		rows := [][]cell{heading("RUN", "STARTED", "STATUS", "TABLE", "RESULT")}
 		for _, run := range runs {
 			rows = append(rows, []cell{{text: run.RunID}, {text: run.StartedAt.Local().Format("2006-01-02 15:04")},
-				statusCell(run.Status), {text: run.Table}, {text: gist(run)}})
+				statusCell(run.Status), {text: run.Table}, {text: shortResult(run)}})
 		}
 		a.out.printTable("", rows)
 	}
@@ -130,8 +130,8 @@ func statusCell(status client.Status) cell {
 	return cell{string(status), styles[status]}
 }
 
-func gist(run client.RunInfo) string {
-	switch result := outlineOf(run.Result); {
+func shortResult(run client.RunInfo) string {
+	switch result := summaryOf(run.Result); {
 	case result.Outcome == workflows.Removed:
 		return humanize.Comma(result.RowsRemoved) + " removed"
 	case result.Outcome == workflows.Restored:
@@ -167,19 +167,19 @@ func (a *app) showRun(ctx context.Context, c *client.Client, runID string) error
 	}
 	a.out.printTable("", facts)
 
-	result := outlineOf(run.Result)
+	result := summaryOf(run.Result)
 	a.out.printf("\n")
 	printWarnings(a.out, "", result.Warnings)
-	story := result.Summary + run.Error
+	details := result.Summary + run.Error
 	switch {
 	case run.Progress == nil:
 	case run.Progress.Notice != "":
-		story = asSentence(run.Progress.Notice)
+		details = asSentence(run.Progress.Notice)
 	case run.Progress.Question != "":
-		story = run.Progress.Question + " The run waits for an answer: onerow runs resume " + run.RunID
+		details = run.Progress.Question + " The run waits for an answer: onerow runs resume " + run.RunID
 	default:
-		story = progressLine(*run.Progress, time.Since(run.StartedAt))
+		details = progressLine(*run.Progress, time.Since(run.StartedAt))
 	}
-	a.out.printf("%s\n", printable(story))
+	a.out.printf("%s\n", printable(details))
 	return nil
 }

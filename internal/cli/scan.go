@@ -35,12 +35,12 @@ What dedup would refuse is reported as a warning.`,
 		return a.connected(command.Context(), func(c *client.Client) error {
 			result, err := a.scan(command.Context(), c, request)
 			if err != nil {
-				return flags.source.placeFrom(action.Table, err)
+				return flags.source.withLineIfAbout(action.Table, err)
 			}
 			if a.settings.JSON {
 				printJSON(a.out, result)
 			} else {
-				printCard(a.out, result)
+				printScanResult(a.out, result)
 			}
 			if *check && result.RowsToRemove > 0 {
 				return errDuplicates

@@ -17,8 +17,8 @@ func (a *app) scheduleCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "schedule",
 		Short: "Run an action or a pipeline at set times",
-		Long: `Run an action or a pipeline at set times, as a Temporal Schedule. A firing is skipped while the
-last one's run goes on, and dropped once it is an hour late, so no outage ends in a burst.
+		Long: `Run an action or a pipeline at set times, as a Temporal Schedule. A run is skipped while the
+previous one is unfinished, and dropped once it is an hour late, so no outage ends in a burst.
 
 Without a Temporal cluster, schedules fire only while "onerow serve" runs.`,
 		Example: `  onerow schedule create nightly --cron '0 4 * * *' --tz Europe/Berlin -f action.json
@@ -35,7 +35,7 @@ Without a Temporal cluster, schedules fire only while "onerow serve" runs.`,
 			},
 		},
 		a.onSchedule("show", "Show a schedule, what it runs, and its last runs", a.showing((*client.Client).Schedule)),
-		a.onSchedule("pause", "Stop a schedule from firing", a.showing((*client.Client).PauseSchedule)),
+		a.onSchedule("pause", "Stop a schedule from starting runs", a.showing((*client.Client).PauseSchedule)),
 		a.onSchedule("resume", "Let a paused schedule fire again", a.showing((*client.Client).ResumeSchedule)),
 		a.onSchedule("trigger", "Fire a schedule now, and wait for its run", a.triggerSchedule),
 		a.onSchedule("delete", "Remove a schedule. A run that it has started goes on", a.deleteSchedule))
@@ -70,14 +70,14 @@ func (a *app) showing(get func(*client.Client, context.Context, string) (client.
 	}
 }
 
-// scheduleFlags spell a schedule, or what is to change in one.
+// scheduleFlags define a schedule, or the changes to one.
 type scheduleFlags struct{ cron, zone, file string }
 
 func addScheduleFlags(command *cobra.Command) *scheduleFlags {
 	f := &scheduleFlags{}
 	command.Flags().StringVar(&f.cron, "cron", "", "when to fire: a crontab `expression` such as '0 4 * * *', or @daily, or '@every 15m'")
 	command.Flags().StringVar(&f.zone, "tz", "", "time `zone` of the expression, such as Europe/Berlin (default UTC)")
-	command.Flags().StringVarP(&f.file, "file", "f", "", "JSON `file` with an action or a pipeline (- for stdin); it is read now, not at each firing")
+	command.Flags().StringVarP(&f.file, "file", "f", "", "JSON `file` with an action or a pipeline (- for stdin); it is read now, not at each run")
 	return f
 }
 
@@ -98,7 +98,7 @@ func (a *app) schedule(name string, f *scheduleFlags) (client.Schedule, error) {
 	}
 	action, err := a.actionIn(file)
 	if err == nil {
-		err = file.place(action.Validate())
+		err = file.withLine(action.Validate())
 	}
 	schedule.Action = &action
 	return schedule, err
@@ -149,7 +149,7 @@ func (a *app) updateScheduleCommand() *cobra.Command {
 	return command
 }
 
-// saveSchedule only warns of an action that would fail, since its table may be yet to come.
+// saveSchedule only warns about an action that would fail, because its table may be created later.
 func (a *app) saveSchedule(ctx context.Context, c *client.Client, schedule client.Schedule,
 	save func(context.Context, client.Schedule) (client.ScheduleInfo, error),
 ) error {
@@ -176,7 +176,7 @@ func (a *app) triggerSchedule(ctx context.Context, c *client.Client, name string
 		return c.TriggerSchedule(ctx, name)
 	})
 	if err == nil {
-		printResult(a, result, outlineOf(result).Summary, outlineOf(result).Warnings)
+		printResult(a, result, summaryOf(result).Summary, summaryOf(result).Warnings)
 	}
 	return err
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/onerow/onerow/client"
 )
 
-const firingTime = "Mon 2006-01-02 15:04:05 MST"
+const runTimeLayout = "Mon 2006-01-02 15:04:05 MST"
 
 func (a *app) listSchedules(ctx context.Context, c *client.Client) error {
 	schedules, err := c.Schedules(ctx)
@@ -23,7 +23,7 @@ func (a *app) listSchedules(ctx context.Context, c *client.Client) error {
 	default:
 		rows := [][]cell{heading("NAME", "CRON", "NEXT", "RUNS", "LAST RUN")}
 		for _, schedule := range schedules {
-			row := []cell{{text: schedule.Name}, {text: schedule.Cron}, nextFirings(schedule)[0], {text: workOf(schedule.Schedule)}}
+			row := []cell{{text: schedule.Name}, {text: schedule.Cron}, nextRunTimes(schedule)[0], {text: workOf(schedule.Schedule)}}
 			if len(schedule.RecentRuns) > 0 {
 				row = append(row, cell{text: schedule.RecentRuns[0].RunID}, statusCell(schedule.LastStatus))
 			}
@@ -37,9 +37,9 @@ func (a *app) listSchedules(ctx context.Context, c *client.Client) error {
 	return nil
 }
 
-func nextFirings(schedule client.ScheduleInfo) (cells []cell) {
+func nextRunTimes(schedule client.ScheduleInfo) (cells []cell) {
 	for _, at := range schedule.NextTimes {
-		cells = append(cells, cell{text: at.Format(firingTime)})
+		cells = append(cells, cell{text: at.Format(runTimeLayout)})
 	}
 	if schedule.Paused {
 		return []cell{{"paused", yellow}}
@@ -71,11 +71,11 @@ func (a *app) printSchedule(schedule client.ScheduleInfo) {
 	add("Schedule", cell{text: schedule.Name})
 	add("Runs", cell{text: workOf(schedule.Schedule)})
 	add("When", cell{text: fmt.Sprintf("%s (%s)", schedule.Cron, schedule.TimeZone)})
-	next := nextFirings(schedule)
+	next := nextRunTimes(schedule)
 	add("Next", next[:min(len(next), 3)]...)
 	var runs []cell
 	for _, run := range schedule.RecentRuns {
-		runs = append(runs, cell{text: run.RunID + "  " + run.At.Local().Format(firingTime)})
+		runs = append(runs, cell{text: run.RunID + "  " + run.At.Local().Format(runTimeLayout)})
 	}
 	if len(runs) > 0 {
 		runs[0].text += "  " + string(schedule.LastStatus)

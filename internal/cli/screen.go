@@ -54,7 +54,8 @@ func (s *screen) wrap(text, indent string) string {
 	columns, used := s.columns(), 0
 	var wrapped strings.Builder
 	for word := range strings.SplitAfterSeq(text, " ") {
-		if used += displayWidth(word); columns > 0 && used > columns {
+		used += displayWidth(word)
+		if columns > 0 && used > columns {
 			wrapped.WriteString("\n" + indent)
 			used = len(indent) + displayWidth(word)
 		}
@@ -115,7 +116,7 @@ func heading(titles ...string) []cell {
 	return row
 }
 
-// oneLine spells out each character that a terminal would act on or hide, and not show.
+// oneLine escapes control and invisible characters, which a terminal would interpret or hide.
 func oneLine(text string) string {
 	var shown strings.Builder
 	for _, letter := range strings.ToValidUTF8(text, string(utf8.RuneError)) {
@@ -150,14 +151,15 @@ func displayWidth(text string) (columns int) {
 	return columns
 }
 
-// cut shortens printable text to a number of columns. Zero means any.
-func cut(text string, columns int) string {
+// truncate shortens printable text to a number of columns. Zero means no limit.
+func truncate(text string, columns int) string {
 	if columns <= 0 || displayWidth(text) <= columns {
 		return text
 	}
 	used := 0
 	for at, letter := range text {
-		if used += displayWidth(string(letter)); used >= columns {
+		used += displayWidth(string(letter))
+		if used >= columns {
 			return text[:at] + "…"
 		}
 	}

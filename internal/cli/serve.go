@@ -18,22 +18,22 @@ import (
 	"github.com/onerow/onerow/internal/savedactions"
 )
 
-// Front is the side of "onerow serve" that faces its users.
-type Front struct {
+// Frontend is the user-facing part of "onerow serve".
+type Frontend struct {
 	// Temporal, unless nil, is where other programs reach the embedded Temporal.
 	Temporal net.Listener
 	// Run serves the console until ctx ends.
 	Run func(ctx context.Context, connected *client.Client, saved *savedactions.Store) error
 }
 
-// Guide is a Backend that can help the console's first visitor to a table.
-type Guide interface {
+// SetupProvider is a Backend that can supply the console's first-run setup page.
+type SetupProvider interface {
 	Setup(settings Settings, demoTable engines.TableName) console.Setup
 }
 
 const (
-	tokenVariable = "ONEROW_CONSOLE_TOKEN"
-	shortestToken = 16
+	tokenVariable  = "ONEROW_CONSOLE_TOKEN"
+	minTokenLength = 16
 )
 
 type serveFlags struct {
@@ -69,9 +69,9 @@ func (a *app) serve(ctx context.Context, flags serveFlags) error {
 	settings.DrainTimeout, settings.LogLevel = flags.drainTimeout, cmp.Or(settings.LogLevel, "info")
 	token := cmp.Or(strings.TrimSpace(os.Getenv(tokenVariable)), rand.Text())
 	switch {
-	case len(token) < shortestToken || url.QueryEscape(token) != token:
+	case len(token) < minTokenLength || url.QueryEscape(token) != token:
 		return engines.Invalid.Errorf("%s must be at least %d letters, digits, dashes or underscores. Unset it to get a random token.",
-			tokenVariable, shortestToken)
+			tokenVariable, minTokenLength)
 	case !settings.Embedded && flags.temporalListen != "":
 		return engines.Invalid.Errorf("--temporal-listen is for the embedded Temporal, and a cluster is set. Leave it out, or unset TEMPORAL_ADDRESS.")
 	case !settings.Embedded && settings.URL != "":
@@ -88,26 +88,26 @@ func (a *app) serve(ctx context.Context, flags serveFlags) error {
 		return err
 	}
 	defer listener.Close()
-	var front Front
+	var frontend Frontend
 	if flags.temporalListen != "" {
-		if front.Temporal, err = listen(ctx, "--temporal-listen", flags.temporalListen, false); err != nil {
+		if frontend.Temporal, err = listen(ctx, "--temporal-listen", flags.temporalListen, false); err != nil {
 			return err
 		}
-		defer front.Temporal.Close()
+		defer frontend.Temporal.Close()
 	}
-	front.Run = func(ctx context.Context, connected *client.Client, saved *savedactions.Store) error {
+	frontend.Run = func(ctx context.Context, connected *client.Client, saved *savedactions.Store) error {
 		host, _, _ := net.SplitHostPort(flags.listen)
 		options := console.Options{Token: token, Host: host, Embedded: settings.Embedded}
-		if guide, ok := a.backend.(Guide); ok {
-			options.Setup = guide.Setup(settings, demoTable)
+		if provider, ok := a.backend.(SetupProvider); ok {
+			options.Setup = provider.Setup(settings, demoTable)
 		}
-		a.announce(listener, front.Temporal, token)
+		a.announce(listener, frontend.Temporal, token)
 		return console.New(connected, saved, options).Serve(ctx, listener)
 	}
-	return a.backend.Serve(ctx, settings, front)
+	return a.backend.Serve(ctx, settings, frontend)
 }
 
-// listen takes a port without a host for one on loopback, where Go would take every interface.
+// listen binds to loopback if the address has no host. Go's default would be every interface.
 func listen(ctx context.Context, flag, address string, hasToken bool) (net.Listener, error) {
 	if strings.Trim(address, "0123456789") == "" {
 		address = ":" + address
@@ -116,7 +116,8 @@ func listen(ctx context.Context, flag, address string, hasToken bool) (net.Liste
 	if err != nil {
 		return nil, engines.Invalid.Errorf("%s is %q. Write a host and a port, such as 127.0.0.1:8080.", flag, address)
 	}
-	if host = cmp.Or(host, "127.0.0.1"); !hasToken && host != "localhost" && !net.ParseIP(host).IsLoopback() {
+	host = cmp.Or(host, "127.0.0.1")
+	if !hasToken && host != "localhost" && !net.ParseIP(host).IsLoopback() {
 		return nil, engines.Invalid.Errorf("%s takes only a loopback address, such as 127.0.0.1:7233, since that port asks for no token. "+
 			"For other machines, use a Temporal cluster.", flag)
 	}

@@ -28,8 +28,8 @@ func (a *app) addSettingsFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.LogLevel, "log-level", "", "`level` of logs: debug, info, warn, error or off (default off; worker: info)")
 }
 
-// refuseEmpty catches a shell variable that was not set. Taken as no flag at all, it would widen
-// a run to the whole table, or turn it on another database.
+// refuseEmpty rejects empty string flags, which usually come from an unset shell variable. Ignoring one could
+// widen a run to the whole table, or point it at another database.
 func refuseEmpty(flags *pflag.FlagSet) (err error) {
 	flags.Visit(func(flag *pflag.Flag) {
 		if flag.Value.Type() == "string" && strings.TrimSpace(flag.Value.String()) == "" {
@@ -50,7 +50,7 @@ func (s *sizeFlag) String() string {
 	return humanize.Bytes(uint64(*s))
 }
 
-// Set wants a unit on a small number, which is far likelier to mean megabytes than bytes.
+// Set requires a unit on a small number, which is far more likely to mean megabytes than bytes.
 func (s *sizeFlag) Set(text string) error {
 	size, err := humanize.ParseBytes(text)
 	if err != nil || size == 0 || size > 1<<60 || size < 1<<20 && !strings.ContainsFunc(text, unicode.IsLetter) {
@@ -61,8 +61,8 @@ func (s *sizeFlag) Set(text string) error {
 }
 
 type durationFlag struct {
-	value *time.Duration
-	least time.Duration
+	value   *time.Duration
+	minimum time.Duration
 }
 
 func (d *durationFlag) Type() string { return "duration" }
@@ -70,8 +70,8 @@ func (d *durationFlag) Type() string { return "duration" }
 func (d *durationFlag) String() string { return d.value.String() }
 
 func (d *durationFlag) Set(text string) (err error) {
-	if *d.value, err = engines.ParseDuration(text); err == nil && *d.value < d.least {
-		err = errors.New("it must be at least " + d.least.String())
+	if *d.value, err = engines.ParseDuration(text); err == nil && *d.value < d.minimum {
+		err = errors.New("it must be at least " + d.minimum.String())
 	}
 	return err
 }

@@ -62,7 +62,8 @@ func (v *streamView) refresh(status streams.Stats) {
 	if status.Notice != v.notice && status.Notice != "" {
 		v.say(asSentence(status.Notice))
 	}
-	if v.notice = status.Notice; !v.live {
+	v.notice = status.Notice
+	if !v.live {
 		return
 	}
 	line := countsLine(status.Counts)
@@ -72,7 +73,7 @@ func (v *streamView) refresh(status streams.Stats) {
 	line += " · state " + stateSize(status)
 	v.mutex.Lock()
 	defer v.mutex.Unlock()
-	v.screen.printf("\r%s\x1b[K", cut(line, v.screen.columns()-1))
+	v.screen.printf("\r%s\x1b[K", truncate(line, v.screen.columns()-1))
 	v.drawn = true
 }
 
@@ -96,17 +97,17 @@ func (v *streamView) say(sentence string) {
 
 func (v *streamView) log(decisions []streams.Decision) {
 	var lines strings.Builder
-	for _, made := range decisions {
+	for _, decision := range decisions {
 		if v.asJSON {
-			lines.WriteString(jsonLine(made) + "\n")
+			lines.WriteString(jsonLine(decision) + "\n")
 			continue
 		}
-		fmt.Fprintf(&lines, "%-7s %s", made.Decision, made.Event)
-		if made.KeyHash != "" {
-			lines.WriteString(", key hash " + made.KeyHash)
+		fmt.Fprintf(&lines, "%-7s %s", decision.Decision, decision.Event)
+		if decision.KeyHash != "" {
+			lines.WriteString(", key hash " + decision.KeyHash)
 		}
-		if made.Reason != "" {
-			lines.WriteString(": " + oneLine(made.Reason))
+		if decision.Reason != "" {
+			lines.WriteString(": " + oneLine(decision.Reason))
 		}
 		lines.WriteByte('\n')
 	}
@@ -153,7 +154,7 @@ func printStreamReport(s *screen, counts streams.Counts) {
 func delayRows(counts streams.Counts) (rows [][]cell) {
 	const barWidth = 20
 	buckets := counts.Delays.Counts[:]
-	most, sum := slices.Max(buckets), int64(0)
+	maxCount, sum := slices.Max(buckets), int64(0)
 	for i, count := range buckets {
 		if count == 0 && (sum == 0 || sum == counts.Dropped) {
 			continue
@@ -168,7 +169,7 @@ func delayRows(counts streams.Counts) (rows [][]cell) {
 		rows = append(rows, []cell{
 			{text: label},
 			{text: fmt.Sprintf("%5.1f%%", float64(1000*sum/counts.Dropped)/10)},
-			{text: strings.Repeat("█", int((count*barWidth+most-1)/most)), style: faint},
+			{text: strings.Repeat("█", int((count*barWidth+maxCount-1)/maxCount)), style: faint},
 			{text: humanize.Comma(count)},
 		})
 	}

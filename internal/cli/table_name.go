@@ -72,7 +72,7 @@ func (a *app) tableAt(typed string) (string, error) {
 	return engines.TableName{Connection: config.FolderConnection, Name: name}.String(), nil
 }
 
-// absolute gives a location one spelling, by which the same command finds its unfinished run.
+// absolute normalizes a location, so that repeating a command finds its unfinished run.
 func absolute(location string) (string, error) {
 	if strings.Contains(location, "://") {
 		return strings.TrimRight(location, "/"), nil

@@ -69,7 +69,7 @@ func addHealth(ctx context.Context, c *client.Client, tables []listedTable) erro
 	return err
 }
 
-// listTables returns what it could list beside the errors: one connection that is down hides no other.
+// listTables returns partial results with the errors, so a connection that is down does not hide the others.
 func listTables(ctx context.Context, c *client.Client, only []string) ([]listedTable, error) {
 	connections, err := c.Connections(ctx)
 	if err != nil {
@@ -79,7 +79,7 @@ func listTables(ctx context.Context, c *client.Client, only []string) ([]listedT
 	for _, name := range only {
 		connections = slices.DeleteFunc(connections, func(other activities.Connection) bool { return other.Name != name })
 		if len(connections) == 0 {
-			connections = []activities.Connection{{Name: name}} // The worker words the error.
+			connections = []activities.Connection{{Name: name}} // The worker reports the unknown name.
 		}
 	}
 	names, failures := make([][]string, len(connections)), make([]error, len(connections))

@@ -33,7 +33,7 @@ still going after --drain-timeout are interrupted, for another worker to repeat.
 			return a.backend.Work(command.Context(), settings)
 		},
 	}
-	command.Flags().Int64Var(&splitRows, "split-rows", defaultSplitRows, "spread a table of more than `N` rows over the workers; 0 for never")
+	command.Flags().Int64Var(&splitRows, "split-rows", defaultSplitRows, "distribute a table of more than `N` rows over the workers; 0 for never")
 	command.Flags().Var(&durationFlag{value: &drainTimeout}, "drain-timeout", "how long running steps may take to finish on SIGTERM")
 	a.addMetricsFlag(command.Flags())
 	return command

@@ -34,7 +34,7 @@ const (
 	LocalConnection = "dwh"
 	// URLConnection is the name under which the database of --url is listed.
 	URLConnection = "postgres"
-	// FolderConnection is that for Delta tables which are named by their folder.
+	// FolderConnection is the connection name for Delta tables that are named by their folder.
 	FolderConnection = "delta"
 )
 
@@ -42,18 +42,18 @@ const (
 type Kind struct {
 	// Settings is a struct whose fields are the keys beside "engine".
 	Settings reflect.Type
-	// Needs is how a message asks for the key that is required.
+	// Needs describes the required key, for the error that says it is missing.
 	Needs string
-	// Check, if set, finds further mistakes without connecting.
+	// Check, if set, validates the connection further, without connecting.
 	Check func(Connection) error
 }
 
-// Config is the connections that a worker has. It holds secrets, and stays in memory.
+// Config holds a worker's connections. It contains secrets, and is never stored.
 type Config struct {
 	// Source says where the connections came from, for messages.
 	Source      string
 	Connections map[string]Connection
-	// AnyName means that the only connection answers to every name.
+	// AnyName means that every connection name resolves to the only connection.
 	AnyName bool
 	// IsDefault means that there is no config file.
 	IsDefault bool
@@ -64,7 +64,8 @@ type Connection struct {
 	Name, Engine string
 	// HomeFolder is set for a lakehouse that needs no settings, and names its folder in the home.
 	HomeFolder string
-	// Err is a mistake in the entry. It is reported when the connection is used, so that the others still work.
+	// Err is the entry's validation error. It is reported when the connection is used, so that the others
+	// still work.
 	Err error
 
 	settings settings.Flat
@@ -153,20 +154,20 @@ func InHome(name, folder string) Connection {
 	return Connection{Name: name, Engine: "iceberg", HomeFolder: folder}
 }
 
-// Check returns the mistakes in the connections, without reaching any of them.
+// Check returns the validation errors of all connections, without connecting to any.
 func (c Config) Check() error {
-	var mistakes []error
+	var errs []error
 	for _, name := range c.Names() {
-		mistakes = append(mistakes, c.Connections[name].Err)
+		errs = append(errs, c.Connections[name].Err)
 	}
-	return errors.Join(mistakes...)
+	return errors.Join(errs...)
 }
 
 // Names returns the connections' names, in order.
 func (c Config) Names() []string { return slices.Sorted(maps.Keys(c.Connections)) }
 
-// Fingerprint tells this config from others, without giving it away. Task queues are named by it, so its
-// input must stay the same for an unfinished run to be taken up after an upgrade.
+// Fingerprint identifies this config without revealing its contents. Task queue names include it, so its input
+// must not change between releases, or unfinished runs could not be resumed after an upgrade.
 func (c Config) Fingerprint(secret string) string {
 	sum := hmac.New(sha256.New, []byte(secret))
 	fmt.Fprintf(sum, "%q", c.Source)

@@ -20,7 +20,7 @@ import (
 	"github.com/onerow/onerow/internal/settings"
 )
 
-// Aliases can make a small file endless, so a connection's settings are bounded.
+// YAML aliases can expand a small file without limit, so a connection's settings are bounded.
 const (
 	maxSettingsDepth = 8
 	maxSettings      = 1000
@@ -50,7 +50,7 @@ func (p *configParser) document(text []byte) (*yaml.Node, error) {
 	case len(first.Content) == 0:
 		return nil, nil
 	case len(second.Content) > 0 && second.Content[0].ShortTag() != "!!null":
-		return nil, p.mistake(&second, "a second document begins. Put all connections in one")
+		return nil, p.errorAt(&second, "a second document begins. Put all connections in one")
 	}
 	return first.Content[0], nil
 }
@@ -71,7 +71,7 @@ func parseConfig(path string, text []byte, kinds map[string]Kind) (map[string]Co
 	for _, key := range slices.Sorted(maps.Keys(top)) {
 		node := top[key]
 		if !strings.EqualFold(key, "connections") || listed != nil {
-			return nil, p.mistake(&node, `unknown key %q. The only one at this level is "connections"`, key)
+			return nil, p.errorAt(&node, `unknown key %q. The only one at this level is "connections"`, key)
 		}
 		if listed, err = p.mapping(&node, "connections"); err != nil {
 			return nil, err
@@ -95,17 +95,17 @@ func (p *configParser) connection(name string, node *yaml.Node) (Connection, err
 	lowered := map[string]*yaml.Node{}
 	for key, value := range fields {
 		if lowered[strings.ToLower(key)] != nil {
-			return entry, p.mistake(&value, "connection %s has %q twice", name, strings.ToLower(key))
+			return entry, p.errorAt(&value, "connection %s has %q twice", name, strings.ToLower(key))
 		}
 		lowered[strings.ToLower(key)] = &value
 	}
 	p.visited = 0
-	var mistakes error
+	var errs error
 	for _, key := range slices.Sorted(maps.Keys(lowered)) {
-		mistakes = cmp.Or(mistakes, p.flatten(key, lowered[key], entry.settings, 0))
+		errs = cmp.Or(errs, p.flatten(key, lowered[key], entry.settings, 0))
 	}
-	if mistakes != nil {
-		return entry, mistakes
+	if errs != nil {
+		return entry, errs
 	}
 	entry.Engine = strings.ToLower(strings.TrimSpace(entry.settings["engine"]))
 	return entry, p.checkKeys(name, node, entry, lowered)
@@ -114,7 +114,7 @@ func (p *configParser) connection(name string, node *yaml.Node) (Connection, err
 func (p *configParser) checkKeys(name string, node *yaml.Node, entry Connection, fields map[string]*yaml.Node) error {
 	kind, known := p.kinds[entry.Engine]
 	if !known {
-		return p.mistake(cmp.Or(fields["engine"], node), `connection %s needs "engine:" with one of %s`,
+		return p.errorAt(cmp.Or(fields["engine"], node), `connection %s needs "engine:" with one of %s`,
 			name, nearest.List(entry.Engine, slices.Collect(maps.Keys(p.kinds))))
 	}
 	keys := map[string]settings.Key{}
@@ -124,28 +124,28 @@ func (p *configParser) checkKeys(name string, node *yaml.Node, entry Connection,
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(fields)) {
-		_, isSwitch := settings.ParseBool(entry.settings[key])
+		_, isBool := settings.ParseBool(entry.settings[key])
 		top, _, dotted := strings.Cut(key, ".")
 		switch setting, known := keys[top]; {
 		case key == "engine":
 		case !known || dotted && setting.Kind != reflect.Map && setting.Kind != reflect.Struct:
-			return p.mistake(fields[key], "connection %s has the unknown key %q. With engine %s it takes %s",
+			return p.errorAt(fields[key], "connection %s has the unknown key %q. With engine %s it takes %s",
 				name, key, entry.Engine, nearest.List(key, slices.Collect(maps.Keys(keys))))
-		case setting.Kind == reflect.Bool && !isSwitch:
-			return p.mistake(fields[key], "in connection %s, %s must be true or false", name, key)
+		case setting.Kind == reflect.Bool && !isBool:
+			return p.errorAt(fields[key], "in connection %s, %s must be true or false", name, key)
 		}
 	}
 	for key, setting := range keys {
 		if setting.Required && entry.settings[key] == "" && (setting.Kind != reflect.Map || len(entry.settings.Under(key)) == 0) {
-			return p.mistake(node, "connection %s needs %s", name, kind.Needs)
+			return p.errorAt(node, "connection %s needs %s", name, kind.Needs)
 		}
 	}
 	if entry.settings["catalog"] != "" {
-		return p.borrowCatalog(name, fields["catalog"], entry)
+		return p.importCatalog(name, fields["catalog"], entry)
 	}
 	if kind.Check != nil {
 		if err := kind.Check(entry); err != nil {
-			return p.mistake(node, "%s", strings.TrimSuffix(err.Error(), "."))
+			return p.errorAt(node, "%s", strings.TrimSuffix(err.Error(), "."))
 		}
 	}
 	return nil
@@ -163,8 +163,9 @@ func (p *configParser) takesList(path string) bool {
 }
 
 func (p *configParser) flatten(path string, node *yaml.Node, into map[string]string, depth int) error {
-	if p.visited++; depth > maxSettingsDepth || p.visited > maxSettings {
-		return p.mistake(node, "a connection may have %d settings, nested %d deep", maxSettings, maxSettingsDepth)
+	p.visited++
+	if depth > maxSettingsDepth || p.visited > maxSettings {
+		return p.errorAt(node, "a connection may have %d settings, nested %d deep", maxSettings, maxSettingsDepth)
 	}
 	if node.Kind == yaml.AliasNode {
 		node = node.Alias
@@ -178,15 +179,16 @@ func (p *configParser) flatten(path string, node *yaml.Node, into map[string]str
 			return nil
 		}
 		value, err := expand(node.Value)
-		if into[path] = value; err != nil {
-			return p.mistake(node, "%v", err)
+		into[path] = value
+		if err != nil {
+			return p.errorAt(node, "%v", err)
 		}
 		return nil
 	}
 	if node.Kind == yaml.SequenceNode && p.takesList(path) {
 		return p.join(path, node, into, depth)
 	} else if node.Kind == yaml.SequenceNode {
-		return p.mistake(node, "%s takes no list", path)
+		return p.errorAt(node, "%s takes no list", path)
 	}
 	fields, err := p.mapping(node, path)
 	for _, key := range slices.Sorted(maps.Keys(fields)) {
@@ -212,19 +214,19 @@ func (p *configParser) join(path string, list *yaml.Node, into map[string]string
 
 func (p *configParser) mapping(node *yaml.Node, what string) (map[string]yaml.Node, error) {
 	if node.ShortTag() != "!!map" {
-		return nil, p.mistake(node, `%s must hold "key: value" lines, indented under it`, what)
+		return nil, p.errorAt(node, `%s must hold "key: value" lines, indented under it`, what)
 	}
 	fields := map[string]yaml.Node{}
 	if err := node.Decode(&fields); err != nil {
 		if repeated, ok := errors.AsType[*yaml.TypeError](err); ok && strings.Contains(repeated.Errors[0], "already defined") {
 			return nil, engines.Invalid.Errorf("%s, %s.", p.path, repeated.Errors[0])
 		}
-		return nil, p.mistake(node, "%s has a key that is not a name", what)
+		return nil, p.errorAt(node, "%s has a key that is not a name", what)
 	}
 	return fields, nil
 }
 
-func (p *configParser) mistake(node *yaml.Node, format string, args ...any) error {
+func (p *configParser) errorAt(node *yaml.Node, format string, args ...any) error {
 	return engines.Invalid.Errorf("%s, line %d: %s.", p.path, node.Line, fmt.Sprintf(format, args...))
 }
 

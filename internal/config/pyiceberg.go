@@ -81,15 +81,15 @@ func parsePyiceberg(path string, text []byte, catalogs map[string]Connection) er
 	return err
 }
 
-// borrowCatalog fills in the keys of a connection whose "catalog" is only a name.
-func (p *configParser) borrowCatalog(name string, node *yaml.Node, entry Connection) error {
+// importCatalog copies the settings of a PyIceberg catalog into a connection whose "catalog" is only a name.
+func (p *configParser) importCatalog(name string, node *yaml.Node, entry Connection) error {
 	catalogs, path, err := pyicebergCatalogs()
 	if err != nil {
 		return err
 	}
 	borrowed, found := catalogs[strings.ToLower(entry.settings["catalog"])]
 	if !found {
-		return p.mistake(node, `connection %s needs "catalog:" with a catalog's keys indented under it, or with the name of one in %s`,
+		return p.errorAt(node, `connection %s needs "catalog:" with a catalog's keys indented under it, or with the name of one in %s`,
 			name, cmp.Or(path, pyicebergFile))
 	}
 	entry.settings["catalog.name"] = entry.settings["catalog"]

@@ -64,7 +64,7 @@ func TestConfigIsReadAsPeopleSaveIt(t *testing.T) {
 	}
 }
 
-func TestMistakeInAConfigIsPlacedAndQuotesNoSecret(t *testing.T) {
+func TestErrorInAConfigHasItsLineAndQuotesNoSecret(t *testing.T) {
 	const shop = "connections:\n  shop:\n"
 	for text, want := range map[string]string{
 		"":                              "is empty",

@@ -14,8 +14,8 @@ import (
 	"github.com/onerow/onerow/internal/nearest"
 )
 
-// Set is the connections of one process. It opens each engine when that is first needed, so one that
-// is down holds up no other.
+// Set holds the connections of one process. It opens each engine on first use, so one that is down does not
+// block the others.
 type Set struct {
 	Config    config.Config
 	Resources engines.Resources

@@ -13,8 +13,8 @@ import (
 	"github.com/onerow/onerow/internal/home"
 )
 
-// DemoConnection is the demo's lakehouse. Once that exists, it answers to this name under any
-// config that has no other use for it, so that the commands which the demo suggests work.
+// DemoConnection is the name of the demo's lakehouse. Once that exists, the name resolves to it under any
+// config that does not define the name, so that the commands which the demo suggests work.
 const DemoConnection = "demo"
 
 var demoLakehouse = config.InHome(DemoConnection, "demo")
@@ -31,7 +31,7 @@ func MakeDemo(ctx context.Context, dir home.Home, table engines.TableName) (_ co
 		release()
 		return config.Config{}, nil, err
 	}
-	// Each demo has a config of its own, so that none takes up the run of one that was killed.
+	// Each demo gets a unique config, so that it never resumes the run of a demo that was killed.
 	return config.Config{Source: "demo " + rand.Text(), Connections: map[string]config.Connection{DemoConnection: demoLakehouse}}, release, nil
 }
 
@@ -54,7 +54,7 @@ func hasDemo(dir home.Home) bool {
 // ensureLakehouse makes the folder and the catalog of a lakehouse in the home, unless they exist.
 func ensureLakehouse(ctx context.Context, dir home.Home, entry config.Connection) (lakehouse iceberg.Config, err error) {
 	folder := dir.Path(entry.HomeFolder)
-	err = dir.Exclusively(func() error {
+	err = dir.WithLock(func() error {
 		if err := os.MkdirAll(folder, 0o700); err != nil {
 			return err
 		}

@@ -11,9 +11,9 @@ import (
 	"github.com/onerow/onerow/internal/savedactions"
 )
 
-// A saved action's schedule has the action's id for its name, and a copy of the action to run.
-// Each change goes to the schedule first: if only that works, what runs is what was last asked for.
-// The two can also be changed apart, outside the console, so a page always gets both.
+// A saved action's schedule is named after the action's id, and holds a copy of the action. Each change
+// updates the schedule first, so that if only that succeeds, the latest request is what runs. The two can also
+// be changed separately, outside the console, so a page always gets both.
 
 // actionView is a saved action with its schedule. Its version covers both.
 type actionView struct {
@@ -60,8 +60,8 @@ func (c *Console) getAction(r *http.Request) (actionView, error) {
 	return c.withSchedule(r, saved)
 }
 
-// actionAsSeen returns the action in the path, unless it has changed since its user saw it.
-func (c *Console) actionAsSeen(r *http.Request, shown seen) (actionView, error) {
+// actionAtVersion returns the action in the path, unless it has changed since the user saw it.
+func (c *Console) actionAtVersion(r *http.Request, shown seenVersion) (actionView, error) {
 	view, err := c.getAction(r)
 	if err != nil {
 		return actionView{}, err
@@ -69,16 +69,16 @@ func (c *Console) actionAsSeen(r *http.Request, shown seen) (actionView, error) 
 	return view, shown.check("action", view.Version)
 }
 
-// saving is an action to save, and the times at which it is to run, if those are to be set.
-type saving struct {
+// saveRequest is an action to save, and optionally its schedule's times.
+type saveRequest struct {
 	consent
-	seen
+	seenVersion
 
 	Timing *timing `json:"timing"`
 }
 
-func (c *Console) addAction(r *http.Request, given saving) (actionView, error) {
-	if err := c.admitSaving(r, given); err != nil {
+func (c *Console) addAction(r *http.Request, given saveRequest) (actionView, error) {
+	if err := c.validateSave(r, given); err != nil {
 		return actionView{}, err
 	}
 	saved, err := c.saved.Add(given.Action)
@@ -96,8 +96,8 @@ func (c *Console) addAction(r *http.Request, given saving) (actionView, error) {
 	return newActionView(saved, &schedule), nil
 }
 
-func (c *Console) updateAction(r *http.Request, given saving) (actionView, error) {
-	old, err := c.actionAsSeen(r, given.seen)
+func (c *Console) updateAction(r *http.Request, given saveRequest) (actionView, error) {
+	old, err := c.actionAtVersion(r, given.seenVersion)
 	if err != nil {
 		return actionView{}, err
 	}
@@ -106,7 +106,7 @@ func (c *Console) updateAction(r *http.Request, given saving) (actionView, error
 		store = c.client.UpdateSchedule
 		given.Timing = cmp.Or(given.Timing, &timing{Cron: old.Schedule.Cron, TimeZone: old.Schedule.TimeZone})
 	}
-	if err := c.admitSaving(r, given); err != nil {
+	if err := c.validateSave(r, given); err != nil {
 		return actionView{}, err
 	}
 	if given.Timing == nil {
@@ -121,8 +121,8 @@ func (c *Console) updateAction(r *http.Request, given saving) (actionView, error
 	return newActionView(saved, &schedule), err
 }
 
-// admitSaving asks more of an action that is to run unattended.
-func (c *Console) admitSaving(r *http.Request, given saving) error {
+// validateSave applies stricter checks to a scheduled action, because it runs unattended.
+func (c *Console) validateSave(r *http.Request, given saveRequest) error {
 	if given.Timing == nil {
 		_, err := c.tableOf(r, given.Action)
 		return err
@@ -130,15 +130,15 @@ func (c *Console) admitSaving(r *http.Request, given saving) error {
 	if _, err := c.nextTimes(r, *given.Timing); err != nil {
 		return err
 	}
-	return c.admit(r, given.consent)
+	return c.validateRun(r, given.consent)
 }
 
-func (s saving) schedule(name string) client.Schedule {
+func (s saveRequest) schedule(name string) client.Schedule {
 	return client.Schedule{Name: name, Cron: s.Timing.Cron, TimeZone: s.Timing.TimeZone, Action: &s.Action}
 }
 
 func (c *Console) deleteAction(r *http.Request, given deletion) (nothing, error) {
-	view, err := c.actionAsSeen(r, given.seen)
+	view, err := c.actionAtVersion(r, given.seenVersion)
 	if err != nil {
 		return nothing{}, err
 	}

@@ -37,12 +37,13 @@ type Console struct {
 	saved   *savedactions.Store
 	options Options
 
-	// described spares the check of an action that is being typed a look at its table for each key.
-	described recent[engines.Description]
-	// readOnly has each connection as it was last listed. The workers have the last word.
-	readOnly recent[bool]
-	// watched spares each look at a run a search of the history.
-	watched recent[watchedRun]
+	// described caches table definitions, so that validating an action does not read its table at every
+	// keystroke.
+	described cache[engines.Description]
+	// readOnly caches each connection's read_only setting. The workers are the ones that enforce it.
+	readOnly cache[bool]
+	// watched caches runs by id, so that polling a run does not search the history each time.
+	watched cache[watchedRun]
 	streams streamHistory
 }
 
@@ -100,8 +101,8 @@ func (c *Console) Handler() http.Handler {
 		"GET /api/runs":              reply(c.listRuns),
 		"GET /api/runs/{id}":         reply(c.reportRun),
 		"POST /api/runs/{id}/answer": replyTo(c.answerRun),
-		"POST /api/runs/{id}/cancel": reply(takeUp(c.client.Cancel)),
-		"POST /api/runs/{id}/resume": reply(takeUp(c.client.Resume)),
+		"POST /api/runs/{id}/cancel": reply(runHandler(c.client.Cancel)),
+		"POST /api/runs/{id}/resume": reply(runHandler(c.client.Resume)),
 
 		"GET /api/actions":           reply(c.listActions),
 		"POST /api/actions":          replyTo(c.addAction),
@@ -126,7 +127,7 @@ func (c *Console) Handler() http.Handler {
 	return guard(c.options, mux)
 }
 
-// pageTypes does not leave the types to the system, which on Windows may call a script plain text.
+// pageTypes overrides the system's MIME types, because Windows may report a script as plain text.
 var pageTypes = map[string]string{".js": "text/javascript; charset=utf-8", ".css": "text/css; charset=utf-8", ".svg": "image/svg+xml"}
 
 func pages() http.Handler {

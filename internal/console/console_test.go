@@ -28,7 +28,8 @@ func ask(t *testing.T, host, line, body string, headers ...string) *httptest.Res
 	request := httptest.NewRequestWithContext(t.Context(), method, "http://127.0.0.1:7300"+path, strings.NewReader(body))
 	for _, header := range headers {
 		name, value, _ := strings.Cut(header, ": ")
-		if request.Header.Set(name, value); name == "Host" {
+		request.Header.Set(name, value)
+		if name == "Host" {
 			request.Host = value
 		}
 	}
@@ -77,7 +78,7 @@ func TestConsoleAnswersUnderTheHostThatItListensOn(t *testing.T) {
 	assert.Equal(t, http.StatusForbidden, ask(t, "0.0.0.0", "GET /api/actions", "", bearer, "Host: desk.example:7300").Code)
 }
 
-func TestCheckPlacesEachMistakeOnItsLine(t *testing.T) {
+func TestCheckReportsEachErrorOnItsLine(t *testing.T) {
 	for _, mistake := range []struct {
 		text, said string
 		line       int
@@ -89,7 +90,7 @@ func TestCheckPlacesEachMistakeOnItsLine(t *testing.T) {
 		{"{\n\"table\": \"a/b\",\n\n\"null_keys\": \"same\"}", "must be one of", 4, true},
 		{"", "not valid JSON", 1, false},
 	} {
-		var checked verdict
+		var checked checkResult
 		require.NoError(t, json.Unmarshal(ask(t, "", "POST /api/check", mistake.text, bearer).Body.Bytes(), &checked))
 		assert.Contains(t, checked.Problem.Message, mistake.said)
 		assert.Equal(t, mistake.line, checked.Problem.Line, mistake.text)

@@ -70,8 +70,8 @@ func isOwnHost(host, listening string) bool {
 
 var origins = http.NewCrossOriginProtection()
 
-// fromAnotherSite holds reads to the rule for writes, since they show names and rows. Only the
-// link itself may be followed from elsewhere, such as from a terminal in a browser.
+// fromAnotherSite applies the cross-origin check to reads as well as writes, because reads expose names and
+// rows. Only the console's link may be opened from another site, such as a terminal in a browser.
 func fromAnotherSite(r *http.Request) bool {
 	if r.Method == http.MethodGet && r.URL.Path == "/" && r.Header.Get("Sec-Fetch-Mode") == "navigate" {
 		return false

@@ -14,29 +14,29 @@ import (
 	"github.com/onerow/onerow/workflows"
 )
 
-// verdict is what the text of an action amounts to.
-type verdict struct {
-	// Action is left out if the text is not that of an action. One with a mistake has both.
+// checkResult is the result of parsing and validating an action's JSON.
+type checkResult struct {
+	// Action is nil if the text cannot be parsed. An action that parses but is invalid has both fields.
 	Action  *engines.Action `json:"action,omitempty"`
 	Problem *problem        `json:"problem,omitempty"`
 }
 
-func (c *Console) checkAction(r *http.Request) (verdict, error) {
+func (c *Console) checkAction(r *http.Request) (checkResult, error) {
 	text, err := readBody(r)
 	if err != nil {
-		return verdict{}, err
+		return checkResult{}, err
 	}
-	mistakeAt := func(offset int, message string) *problem {
+	problemAt := func(offset int, message string) *problem {
 		return &problem{Kind: engines.Invalid, Message: message, Line: 1 + bytes.Count(text[:max(offset, 0)], []byte("\n"))}
 	}
 	var action engines.Action
 	err = strictjson.Unmarshal(text, &action)
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return verdict{Problem: mistakeAt(int(syntax.Offset)-1, "not valid JSON: "+err.Error())}, nil
+		return checkResult{Problem: problemAt(int(syntax.Offset)-1, "not valid JSON: "+err.Error())}, nil
 	} else if field, ok := errors.AsType[*strictjson.FieldError](err); ok {
-		return verdict{Problem: mistakeAt(field.Offset, err.Error())}, nil
+		return checkResult{Problem: problemAt(field.Offset, err.Error())}, nil
 	} else if err != nil {
-		return verdict{Problem: mistakeAt(0, err.Error())}, nil
+		return checkResult{Problem: problemAt(0, err.Error())}, nil
 	}
 
 	err = action.Validate()
@@ -44,10 +44,10 @@ func (c *Console) checkAction(r *http.Request) (verdict, error) {
 		err = bind(action, table)
 	}
 	if err == nil {
-		return verdict{Action: &action}, nil
+		return checkResult{Action: &action}, nil
 	}
 	message := strings.TrimPrefix(err.Error(), action.Table+": ")
-	return verdict{Action: &action, Problem: mistakeAt(strictjson.Locate(text, message), message)}, nil
+	return checkResult{Action: &action, Problem: problemAt(strictjson.Locate(text, message), message)}, nil
 }
 
 // update is a line of the reply to a preview. The last has its result or its problem.
@@ -61,12 +61,12 @@ type update[T any] struct {
 func preview[In, Out any](start func(context.Context, In) (*client.Run[Out], error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		send := lines[update[Out]](w)
-		// A start that is cut short could still happen, and leave a run that nobody can cancel.
-		regardless := context.WithoutCancel(r.Context())
+		// A cancelled start request could still succeed, and leave a run that nobody can cancel.
+		uncancellable := context.WithoutCancel(r.Context())
 		var run *client.Run[Out]
 		input, err := decode[In](r)
 		if err == nil {
-			run, err = start(regardless, input)
+			run, err = start(uncancellable, input)
 		}
 		if err != nil {
 			send(update[Out]{Problem: problemOf(err)})
@@ -75,7 +75,7 @@ func preview[In, Out any](start func(context.Context, In) (*client.Run[Out], err
 		result, err := run.Wait(r.Context(), func(progress client.Progress) { send(update[Out]{Progress: &progress}) })
 		switch {
 		case r.Context().Err() != nil:
-			_ = run.Cancel(regardless) // Or it ends by itself, having only read.
+			_ = run.Cancel(uncancellable) // If this fails, the read-only run ends by itself.
 		case err != nil:
 			send(update[Out]{Problem: problemOf(err)})
 		default:

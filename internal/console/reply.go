@@ -19,7 +19,7 @@ const maxRequestSize = 128 << 10
 type problem struct {
 	Kind    engines.ErrorKind `json:"kind"`
 	Message string            `json:"message"`
-	// Line is where in the request's text the mistake is, if that is known.
+	// Line is the line of the request's text that has the error, if that is known.
 	Line int `json:"line,omitempty"`
 }
 

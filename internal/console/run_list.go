@@ -24,13 +24,14 @@ type runPage struct {
 type listedRun struct {
 	client.RunInfo
 
-	Result   figures   `json:"result"`
-	Source   runSource `json:"source,omitzero"`
-	UndoneBy string    `json:"undone_by,omitempty"`
+	Result   resultCounts `json:"result"`
+	Source   runSource    `json:"source,omitzero"`
+	UndoneBy string       `json:"undone_by,omitempty"`
 }
 
-// figures is as much of a result as a list shows. The whole of a vacuum's can name thousands of files.
-type figures struct {
+// resultCounts is the part of a result that the list shows. A vacuum's full result can name thousands of
+// files.
+type resultCounts struct {
 	Outcome       workflows.Outcome `json:"outcome,omitempty"`
 	Steps         []struct{}        `json:"steps,omitempty"`
 	Undoes        string            `json:"undoes,omitempty"`
@@ -43,7 +44,7 @@ type figures struct {
 	TablesDropped []string          `json:"tables_dropped,omitempty"`
 }
 
-func figuresOf(run client.RunInfo) (result figures) {
+func countsOf(run client.RunInfo) (result resultCounts) {
 	_ = json.Unmarshal(run.Result, &result) // A run that has not completed has none.
 	return result
 }
@@ -81,12 +82,13 @@ func (c *Console) listRuns(r *http.Request) (runPage, error) {
 	undoneBy, err := c.undosOf(r, found.Runs)
 	page := runPage{Runs: make([]listedRun, len(found.Runs)), Next: found.Next}
 	for i, run := range found.Runs {
-		page.Runs[i] = listedRun{RunInfo: run, Result: figuresOf(run), Source: c.sourceOf(run), UndoneBy: undoneBy[run.RunID]}
+		page.Runs[i] = listedRun{RunInfo: run, Result: countsOf(run), Source: c.sourceOf(run), UndoneBy: undoneBy[run.RunID]}
 	}
 	return page, err
 }
 
-// matcher admits the runs on a table, unless that is empty, that have each word of a search in one of their names.
+// matcher returns a filter for runs. Each search word must occur in one of the run's names, and the run must
+// be on the table, if one is given.
 func (c *Console) matcher(search, table string) func(client.RunInfo) bool {
 	words := strings.Fields(strings.ToLower(search))
 	titles := map[string]string{}
@@ -106,7 +108,7 @@ func (c *Console) matcher(search, table string) func(client.RunInfo) bool {
 func (c *Console) undosOf(r *http.Request, runs []client.RunInfo) (map[string]string, error) {
 	var earliest time.Time
 	for _, run := range runs {
-		if figuresOf(run).Outcome == workflows.Removed && (earliest.IsZero() || run.StartedAt.Before(earliest)) {
+		if countsOf(run).Outcome == workflows.Removed && (earliest.IsZero() || run.StartedAt.Before(earliest)) {
 			earliest = run.StartedAt
 		}
 	}
@@ -117,7 +119,7 @@ func (c *Console) undosOf(r *http.Request, runs []client.RunInfo) (map[string]st
 	undos, err := c.client.SearchRuns(r.Context(), client.RunQuery{Workflow: "Undo", EndedAfter: earliest})
 	for _, undo := range undos.Runs {
 		// An undo may name its run by more digits than a list shows.
-		if result := figuresOf(undo); result.Outcome == workflows.Restored {
+		if result := countsOf(undo); result.Outcome == workflows.Restored {
 			undoneBy[result.Undoes[:min(len(result.Undoes), len(undo.RunID))]] = undo.RunID
 		}
 	}

@@ -25,14 +25,14 @@ type started struct {
 
 func starter[In, Out any](c *Console, start func(context.Context, In) (*client.Run[Out], error)) func(*http.Request, In) (started, error) {
 	return func(r *http.Request, input In) (started, error) {
-		// Cut short, a start could leave a run that no worker was told of.
+		// A cancelled start request could leave a run whose worker was never started.
 		ctx := context.WithoutCancel(r.Context())
 		run, err := start(ctx, input)
 		if err != nil {
 			return started{}, err
 		}
 		c.watched.put(run.ID, run)
-		go func() { _, _ = run.Wait(ctx, nil) }() // Waiting withdraws a run that no worker takes up.
+		go func() { _, _ = run.Wait(ctx, nil) }() // Wait terminates a run that no worker picks up.
 		return started{RunID: run.ID}, nil
 	}
 }
@@ -45,7 +45,7 @@ type runRequest struct {
 }
 
 func (c *Console) deduplicate(r *http.Request, given runRequest) (started, error) {
-	if err := c.admit(r, given.consent); err != nil {
+	if err := c.validateRun(r, given.consent); err != nil {
 		return started{}, err
 	}
 	return starter(c, func(ctx context.Context, action engines.Action) (*client.Run[workflows.Result], error) {
@@ -53,7 +53,7 @@ func (c *Console) deduplicate(r *http.Request, given runRequest) (started, error
 	})(r, given.Action)
 }
 
-// optimize finds a mistake before the run starts, while the user still has the form.
+// optimize validates the request before the run starts, while the user still has the form open.
 func (c *Console) optimize(r *http.Request, request engines.Optimize) (started, error) {
 	table, err := c.describe(r, request.Table)
 	if err == nil {
@@ -86,7 +86,8 @@ func (c *Console) findRun(r *http.Request, id string) (watchedRun, error) {
 	return run, nil
 }
 
-// runReport has its input in one spelling, and none that is malformed: anyone can start a workflow with any JSON.
+// runReport holds the run's input in normalized form, and omits malformed input: anyone can start a workflow
+// with any JSON.
 type runReport struct {
 	client.RunReport
 
@@ -140,7 +141,7 @@ func (c *Console) answerRun(r *http.Request, yes bool) (nothing, error) {
 	return nothing{}, run.Answer(r.Context(), yes)
 }
 
-func takeUp(how func(context.Context, string) (*client.Run[json.RawMessage], error)) func(*http.Request) (nothing, error) {
+func runHandler(how func(context.Context, string) (*client.Run[json.RawMessage], error)) func(*http.Request) (nothing, error) {
 	return func(r *http.Request) (nothing, error) {
 		_, err := how(context.WithoutCancel(r.Context()), r.PathValue("id"))
 		return nothing{}, err

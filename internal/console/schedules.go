@@ -29,16 +29,16 @@ type timing struct {
 	TimeZone string `json:"time_zone"`
 }
 
-type firings struct {
+type upcomingRuns struct {
 	Next []time.Time `json:"next"`
 	// Embedded means that they happen only while the console runs.
 	Embedded bool `json:"embedded"`
 }
 
-func (c *Console) nextTimes(_ *http.Request, when timing) (firings, error) {
+func (c *Console) nextTimes(_ *http.Request, when timing) (upcomingRuns, error) {
 	const shown = 5
 	next, err := crontab.NextTimes(when.Cron, when.TimeZone, time.Now(), shown)
-	return firings{Next: next, Embedded: c.options.Embedded}, err
+	return upcomingRuns{Next: next, Embedded: c.options.Embedded}, err
 }
 
 func (c *Console) listSchedules(r *http.Request) ([]scheduleView, error) {
@@ -86,7 +86,7 @@ func (c *Console) maybeSameTable(r *http.Request, a, b string) bool {
 }
 
 // checkSchedule refuses the schedule in the path if it has changed since its user saw it.
-func (c *Console) checkSchedule(r *http.Request, shown seen) error {
+func (c *Console) checkSchedule(r *http.Request, shown seenVersion) error {
 	schedule, err := c.client.Schedule(r.Context(), r.PathValue("name"))
 	if err != nil {
 		return err
@@ -94,14 +94,14 @@ func (c *Console) checkSchedule(r *http.Request, shown seen) error {
 	return shown.check("schedule", newScheduleView(schedule).Version)
 }
 
-func (c *Console) resumeSchedule(r *http.Request, shown seen) (client.ScheduleInfo, error) {
+func (c *Console) resumeSchedule(r *http.Request, shown seenVersion) (client.ScheduleInfo, error) {
 	if err := c.checkSchedule(r, shown); err != nil {
 		return client.ScheduleInfo{}, err
 	}
 	return c.client.ResumeSchedule(r.Context(), r.PathValue("name"))
 }
 
-func (c *Console) triggerSchedule(r *http.Request, shown seen) (started, error) {
+func (c *Console) triggerSchedule(r *http.Request, shown seenVersion) (started, error) {
 	if err := c.checkSchedule(r, shown); err != nil {
 		return started{}, err
 	}
@@ -109,7 +109,7 @@ func (c *Console) triggerSchedule(r *http.Request, shown seen) (started, error) 
 }
 
 func (c *Console) deleteSchedule(r *http.Request, given deletion) (nothing, error) {
-	if err := c.checkSchedule(r, given.seen); err != nil {
+	if err := c.checkSchedule(r, given.seenVersion); err != nil {
 		return nothing{}, err
 	}
 	if err := c.endRuns(r, given, c.unfinishedOfSchedule); err != nil {

@@ -10,14 +10,15 @@ import (
 
 // deletion deletes an action or a schedule, and says what becomes of its unfinished runs.
 type deletion struct {
-	seen
+	seenVersion
 
 	// Runs are the ids of the unfinished runs that the user was shown.
 	Runs       []string `json:"runs"`
 	CancelRuns bool     `json:"cancel_runs"`
 }
 
-// endRuns does with the unfinished runs as the user chose, and refuses if there is one that they were not shown.
+// endRuns cancels the unfinished runs if the user chose to. It fails if there is one that the user was not
+// shown.
 func (c *Console) endRuns(r *http.Request, given deletion, unfinished func(*http.Request) ([]client.RunInfo, error)) error {
 	runs, err := unfinished(r)
 	if err != nil {

@@ -14,15 +14,15 @@ import (
 // A page gets a version with each saved action and schedule, and sends it back with each change.
 // The change is refused if the version has moved on, so nobody overwrites or runs what they have not seen.
 
-// changed is the kind of error for a request that rests on an older state.
+// changed is the error kind for a request that is based on an outdated version.
 const changed engines.ErrorKind = "Changed"
 
-// seen is the part of a request that says what its user was looking at.
-type seen struct {
+// seenVersion is the part of a request that says which version the user was looking at.
+type seenVersion struct {
 	Version string `json:"version"`
 }
 
-func (s seen) check(what, version string) error {
+func (s seenVersion) check(what, version string) error {
 	if s.Version != version {
 		return changed.Errorf("This %s was changed elsewhere after the page showed it. Nothing was done. Look at it again.", what)
 	}
@@ -35,8 +35,8 @@ func versionOf[T any](value T) string {
 	return fmt.Sprintf("%.16x", sha256.Sum256(encoded))
 }
 
-// longestChange keeps a table that does not answer from holding up every other change.
-const longestChange = 2 * time.Minute
+// changeTimeout keeps a table that does not answer from blocking every other change.
+const changeTimeout = 2 * time.Minute
 
 // locked keeps other changes out between a handler's check of a version and its write.
 func locked[In, Out any](c *Console, handle func(*http.Request, In) (Out, error)) func(*http.Request, In) (Out, error) {
@@ -47,7 +47,7 @@ func locked[In, Out any](c *Console, handle func(*http.Request, In) (Out, error)
 		}
 		defer unlock()
 		// A page that closes must not leave the schedule changed and the action as it was.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), longestChange)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), changeTimeout)
 		defer cancel()
 		return handle(r.WithContext(ctx), input)
 	}

@@ -37,15 +37,16 @@ func NextTimes(expression, timeZone string, after time.Time, n int) ([]time.Time
 	return times, nil
 }
 
-// timing is when a schedule fires: by the calendar, or at an interval.
-type timing struct {
+// Timing is when a schedule runs: by the calendar, or at an interval.
+type Timing struct {
 	text     string
 	zone     *time.Location
 	calendar *cron.SpecSchedule
 	every    time.Duration
 }
 
-func ParseTiming(expression, timeZone string) (t timing, err error) {
+// ParseTiming parses a cron expression or an "@every" interval. The empty zone is UTC.
+func ParseTiming(expression, timeZone string) (t Timing, err error) {
 	t.text = strings.Join(strings.Fields(expression), " ")
 	if t.zone, err = time.LoadLocation(strings.TrimSpace(timeZone)); err != nil || t.zone == time.Local {
 		return t, engines.Invalid.Errorf("%.60q is not a time zone. Write its name in the tz database, such as Europe/Berlin or UTC.", timeZone)
@@ -67,7 +68,8 @@ func ParseTiming(expression, timeZone string) (t timing, err error) {
 		return t, engines.Invalid.Errorf("%q is not a cron expression: %w. %s", t.text, err, cronHelp)
 	}
 	t.calendar = parsed.(*cron.SpecSchedule)
-	if t.calendar.Location = t.zone; t.next(time.Now()).IsZero() {
+	t.calendar.Location = t.zone
+	if t.next(time.Now()).IsZero() {
 		return t, engines.Invalid.Errorf("%q never comes. %s", t.text, cronHelp)
 	}
 	return t, nil
@@ -89,7 +91,7 @@ func sundayAsZero(expression string) string {
 	return expression[:at] + strings.Join(days, ",")
 }
 
-func (t timing) next(after time.Time) time.Time {
+func (t Timing) next(after time.Time) time.Time {
 	if t.calendar != nil {
 		return t.calendar.Next(after.In(t.zone))
 	}
@@ -97,9 +99,10 @@ func (t timing) next(after time.Time) time.Time {
 	return time.Unix((after.Unix()/seconds+1)*seconds, 0).In(t.zone)
 }
 
-// Spec spells the calendar out. Given the text, Temporal would fire only when the day of the
-// month and of the week both match, where a crontab and a workflow's cron string take either.
-func (t timing) Spec() temporal.ScheduleSpec {
+// Spec returns an explicit calendar spec instead of the cron text. Given the text, Temporal would run only
+// when the day of the month and the day of the week both match, whereas a crontab and a workflow's cron string
+// need only one of them to.
+func (t Timing) Spec() temporal.ScheduleSpec {
 	spec := temporal.ScheduleSpec{TimeZoneName: t.zone.String()}
 	if t.calendar == nil {
 		spec.Intervals = []temporal.ScheduleIntervalSpec{{Every: t.every}}
@@ -120,8 +123,8 @@ func (t timing) Spec() temporal.ScheduleSpec {
 	return spec
 }
 
-func ranges(bits uint64, least, most int) (set []temporal.ScheduleRange) {
-	for value := least; value <= most; value++ {
+func ranges(bits uint64, low, high int) (set []temporal.ScheduleRange) {
+	for value := low; value <= high; value++ {
 		switch last := len(set) - 1; {
 		case bits>>value&1 == 0:
 		case last >= 0 && set[last].End == value-1:
@@ -133,7 +136,8 @@ func ranges(bits uint64, least, most int) (set []temporal.ScheduleRange) {
 	return set
 }
 
-// TimingText is the reverse of spec. It has no expression for a calendar that was edited elsewhere.
+// TimingText is the reverse of Timing.Spec. The expression is empty for a calendar that was edited outside
+// onerow.
 func TimingText(spec *temporal.ScheduleSpec) (expression, timeZone string) {
 	if len(spec.Calendars) > 0 {
 		expression = spec.Calendars[0].Comment

@@ -28,7 +28,7 @@ func TestCronIsReadAsInACrontab(t *testing.T) {
 	}
 }
 
-func TestMistakeInACronOrAZoneIsNamed(t *testing.T) {
+func TestErrorInACronOrAZoneIsNamed(t *testing.T) {
 	for given, want := range map[[2]string]string{
 		{"", ""}:                        "not a cron expression",
 		{"0 0 2 * * *", ""}:             "expected exactly 5 fields",

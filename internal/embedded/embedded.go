@@ -1,8 +1,8 @@
 // Package embedded runs a real Temporal server inside the process, on SQLite and loopback.
 //
-// Two servers on one file would steal its shard from each other, so of the processes that share a
-// folder one hosts the server and the others connect to it. When the host goes, by exit or by
-// kill, its file lock falls to another, whose server carries on from the same file.
+// Two servers on one file would steal its shard from each other, so only one of the processes that share a
+// folder hosts the server, and the others connect to it. When the host exits or is killed, another process
+// gets the file lock and starts a server on the same file.
 package embedded
 
 import (
@@ -29,10 +29,10 @@ import (
 const (
 	namespace    = client.DefaultNamespace
 	retryEvery   = 25 * time.Millisecond
-	longestStart = time.Minute
+	startTimeout = time.Minute
 )
 
-// Temporal is this process's part in a folder's server.
+// Temporal is this process's handle on a folder's server, as its host or as a client.
 type Temporal struct {
 	// Client stays connected whichever process hosts the server.
 	Client client.Client
@@ -108,11 +108,11 @@ func host(ctx context.Context, dir string, watch *faultWatch) error {
 	if err = reached.publish(dir); err == nil {
 		<-ctx.Done()
 	}
-	return errors.Join(err, withdraw(dir), server.Stop())
+	return errors.Join(err, removeEndpoint(dir), server.Stop())
 }
 
 func connect(ctx context.Context, dir string, logger log.Logger, metrics client.MetricsHandler) (client.Client, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, longestStart, fmt.Errorf(
+	ctx, cancel := context.WithTimeoutCause(ctx, startTimeout, fmt.Errorf(
 		"the embedded Temporal in %s does not answer. Another onerow may be hosting it while stopped, as by Ctrl-Z", dir))
 	defer cancel()
 	options := client.Options{
@@ -126,7 +126,7 @@ func connect(ctx context.Context, dir string, logger log.Logger, metrics client.
 			grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return dial(ctx, dir) }),
 			grpc.WithConnectParams(grpc.ConnectParams{
 				Backoff:           backoff.Config{BaseDelay: retryEvery, Multiplier: 1, MaxDelay: retryEvery},
-				MinConnectTimeout: longestStart,
+				MinConnectTimeout: startTimeout,
 			}),
 		}},
 	}

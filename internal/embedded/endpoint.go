@@ -73,13 +73,13 @@ func (e endpoint) serverTLS() config.RootTLS {
 	return config.RootTLS{Internode: group, Frontend: group}
 }
 
-// publish need not be atomic: a reader that finds half a file looks again.
+// publish need not be atomic, because a reader that finds a partial file retries.
 func (e endpoint) publish(dir string) error {
 	data, err := json.Marshal(e)
 	return errors.Join(err, os.WriteFile(filepath.Join(dir, endpointFile), data, 0o600))
 }
 
-func withdraw(dir string) error { return os.Remove(filepath.Join(dir, endpointFile)) }
+func removeEndpoint(dir string) error { return os.Remove(filepath.Join(dir, endpointFile)) }
 
 func dialEndpoint(ctx context.Context, dir string) (net.Conn, error) {
 	data, err := os.ReadFile(filepath.Join(dir, endpointFile))

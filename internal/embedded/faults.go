@@ -49,8 +49,8 @@ func isFull(dir string) bool {
 	return engines.CodeOf(engines.Classify(err)) == engines.CodeDiskFull
 }
 
-// faultWatch is the server's logger. The server retries every error of its database without end,
-// and tells its callers nothing, so the log is the only place where the cause shows.
+// faultWatch is the server's logger, and detects database faults. The server retries database errors forever
+// and does not report them to callers, so the log is the only place where the cause shows.
 type faultWatch struct {
 	log.Logger
 
@@ -69,7 +69,7 @@ func newFaultWatch(path string) *faultWatch {
 
 type fatal string
 
-// Fatal does not return, and the server counts on that.
+// Fatal panics, because the server relies on it not returning.
 func (w *faultWatch) Fatal(message string, tags ...tag.Tag) {
 	w.Error(message, tags...)
 	if cause := errorIn(tags); cause != nil {

@@ -17,9 +17,9 @@ import (
 	"github.com/onerow/onerow/activities"
 )
 
-// overlapGuard keeps each of onerow's schedules to one run at a time. The scheduler of Temporal
-// 1.32 counts a run only once it has recorded its start, and so lets through a firing that comes
-// before that, or after a kill that lost the record. Temporal 1.33 needs no guard.
+// overlapGuard limits each of onerow's schedules to one run at a time. The scheduler of Temporal 1.32 counts a
+// run only once it has recorded its start. It therefore starts a second run if one is due before that, or
+// after a kill that lost the record. Temporal 1.33 needs no guard.
 type overlapGuard struct {
 	history  *sql.DB
 	starting *semaphore.Weighted
@@ -46,8 +46,8 @@ func (g overlapGuard) intercept(ctx context.Context, request any, call *grpc.Una
 	if err := g.refuseOverlap(ctx, frontend, schedule, start.GetWorkflowId()); err != nil {
 		return nil, err
 	}
-	// A start that is given up on could still land, after the next one's check.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), longestStart)
+	// A cancelled start could still succeed after the next start has been checked.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), startTimeout)
 	defer cancel()
 	return handle(ctx, request)
 }
@@ -61,8 +61,8 @@ func scheduleOf(start *workflowservice.StartWorkflowExecutionRequest) (id string
 	return id
 }
 
-// refuseOverlap returns the error on which the scheduler drops a firing, if the schedule has an
-// unfinished run. The run with the given id does not count, since a start may be repeated.
+// refuseOverlap returns the error that makes the scheduler drop a run, if the schedule has an unfinished one.
+// The run with the given id does not count, because a start may be retried.
 func (g overlapGuard) refuseOverlap(ctx context.Context, frontend workflowservice.WorkflowServiceServer, schedule, workflowID string) error {
 	// Temporal's list of workflows lags behind its file. A run's id is the schedule's, a dash,
 	// and a time of fixed length.

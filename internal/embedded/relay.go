@@ -20,7 +20,7 @@ func Relay(ctx context.Context, listener net.Listener, dir string) {
 
 func relay(ctx context.Context, guest net.Conn, dir string) {
 	defer guest.Close()
-	ctx, cancel := context.WithTimeout(ctx, longestStart)
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	server, err := dial(ctx, dir)
 	if err != nil {

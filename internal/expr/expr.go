@@ -1,6 +1,6 @@
-// Package expr parses the keys, order terms and filters that users write into one kind of tree,
-// and binds that tree to a table's columns. Engines evaluate the tree or translate it, so no text
-// of the user's ever reaches a database as SQL.
+// Package expr parses the keys, order terms and filters that users write into expression trees, and binds
+// those to a table's columns. Engines evaluate or translate the tree, so the user's text never reaches a
+// database as SQL.
 package expr
 
 import (
@@ -21,7 +21,7 @@ type Expr struct {
 	Value *Literal
 }
 
-// Op says what a node is. Functions and operators are spelled as in SQL.
+// Op says what a node is. Functions and operators have their SQL names.
 type Op string
 
 // The leaves of a tree.
@@ -95,7 +95,7 @@ func (e Expr) Literals() (literals []Literal) {
 	return literals
 }
 
-// String spells a bound key or order term so that ParseTerm reads it back. Undo records store that spelling.
+// String formats a bound key or order term so that ParseTerm can read it back. Undo records store this text.
 func (e Expr) String() string {
 	if e.Op == Column {
 		return e.Ref.String()
@@ -105,7 +105,7 @@ func (e Expr) String() string {
 	return string(e.Op) + "(" + strings.Join(Strings(e.Args), ", ") + ")"
 }
 
-// Strings spells each of the expressions.
+// Strings formats each of the expressions.
 func Strings(list []Expr) (texts []string) {
 	for _, each := range list {
 		texts = append(texts, each.String())

@@ -17,10 +17,11 @@ type Literal struct {
 	// Kind is Decimal for any number and TimestampTZ for any time, or else Text, UUID or Boolean.
 	// A JSON field matches only a literal of its own kind.
 	Kind datatype.Kind
-	// Text spells the value, whatever its kind. A time is RFC 3339, in UTC.
+	// Text is the value as a string, whatever its kind. A time is RFC 3339, in UTC.
 	Text   string
 	Number *big.Rat
-	// Time is compared with a date as with its midnight, and with a timestamp that has no zone as UTC.
+	// Time is the value of a time literal. In comparisons, a date counts as its midnight, and a timestamp
+	// without a zone as UTC.
 	Time time.Time
 	// IsRelative marks a time that was written with now(), and so differs from run to run.
 	IsRelative bool
@@ -74,7 +75,7 @@ func timeLiteral(instant time.Time) Literal {
 	return Literal{Kind: datatype.TimestampTZ, Text: instant.Format(time.RFC3339Nano), Time: instant}
 }
 
-// parseTime takes only spellings that begin with the year, since 03/04/2026 is two different days.
+// parseTime accepts only formats that begin with the year, because 03/04/2026 is ambiguous.
 func parseTime(text string) (time.Time, error) {
 	text = strings.NewReplacer("/", "-", "T", " ", "t", " ").Replace(strings.TrimSuffix(strings.TrimSpace(text), " UTC"))
 	for _, clock := range []string{"", " 15:04", " 15:04:05"} {

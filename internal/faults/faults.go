@@ -33,7 +33,7 @@ const (
 	OpeningFile Point = "opening-file"
 	// WritingFile precedes each file written. An error here stands for a full disk.
 	WritingFile Point = "writing-file"
-	// RunningPart is inside one part of a step that is spread over workers.
+	// RunningPart is inside one part of a distributed stage.
 	RunningPart Point = "running-part"
 )
 

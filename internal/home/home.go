@@ -20,7 +20,7 @@ import (
 // homeFormat is the version of the layout of a home, and of the files that name none themselves.
 const homeFormat = 1
 
-// Home is the folder in which onerow keeps what it remembers. All that it holds is private.
+// Home is the folder in which onerow keeps its persistent state. Only its owner can read it.
 type Home struct {
 	dir string
 	// Secret keys the fingerprints of configs, so that history holds no plain hash of a password.
@@ -40,7 +40,7 @@ func Open() (Home, error) {
 		err = os.MkdirAll(dir, 0o700)
 	}
 	if err == nil {
-		err = home.Exclusively(home.load)
+		err = home.WithLock(home.load)
 	}
 	if engines.CodeOf(engines.Classify(err)) == engines.CodeDiskFull {
 		return home, engines.Classify(err)
@@ -104,8 +104,8 @@ func (h Home) StateDir() string { return filepath.Join(h.dir, "state") }
 
 func (h Home) processesDir() string { return filepath.Join(h.dir, "processes") }
 
-// Exclusively runs a short piece of work while no other process on this home runs one.
-func (h Home) Exclusively(work func() error) error {
+// WithLock runs a short piece of work while it holds the home's lock, which excludes other processes.
+func (h Home) WithLock(work func() error) error {
 	lock := flock.New(filepath.Join(h.dir, "home.lock"))
 	if err := lock.Lock(); err != nil {
 		return err

@@ -9,8 +9,9 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// Process is this process's folder in the home. It holds the scratch files, and names the queues
-// that are served. A lock marks it as alive, since the system lets go of that on any death.
+// Process is this process's folder in the home. It holds the scratch files, and a marker for each task queue
+// that is served. A file lock shows that the process is alive, because the operating system releases it
+// however the process ends.
 type Process struct {
 	home Home
 	dir  string
@@ -21,7 +22,7 @@ type Process struct {
 func (h Home) Enter() (*Process, error) {
 	p := &Process{home: h}
 	var dead []string
-	err := h.Exclusively(func() (err error) {
+	err := h.WithLock(func() (err error) {
 		_, dead = h.processes()
 		if p.dir, err = os.MkdirTemp(h.processesDir(), ""); err != nil {
 			return err
@@ -30,14 +31,15 @@ func (h Home) Enter() (*Process, error) {
 		return errors.Join(p.lock.Lock(), os.Mkdir(p.ScratchDir(), 0o700))
 	})
 	for _, dir := range dead {
-		_ = os.RemoveAll(dir) // What stays is the next process's to remove.
+		_ = os.RemoveAll(dir) // The next process removes anything that is left.
 	}
 	return p, err
 }
 
 func processLock(dir string) *flock.Flock { return flock.New(filepath.Join(dir, "alive.lock")) }
 
-// processes must be called exclusively, or one look at a lock could be taken for its owner.
+// processes must be called with the home's lock held. Otherwise another process that is only testing a lock
+// could be mistaken for its owner.
 func (h Home) processes() (living, dead []string) {
 	entries, _ := os.ReadDir(h.processesDir())
 	for _, entry := range entries {
@@ -55,7 +57,7 @@ func (h Home) processes() (living, dead []string) {
 
 // Served reports whether any living process on this home polls the task queue.
 func (h Home) Served(taskQueue string) (served bool) {
-	_ = h.Exclusively(func() error {
+	_ = h.WithLock(func() error {
 		living, _ := h.processes()
 		for _, dir := range living {
 			_, err := os.Stat(queueMarker(dir, taskQueue))
@@ -81,5 +83,5 @@ func (p *Process) ScratchDir() string { return filepath.Join(p.dir, "scratch") }
 // Leave removes the process's folder.
 func (p *Process) Leave() {
 	_ = p.lock.Close()
-	_ = os.RemoveAll(p.dir) // What stays is the next process's to remove.
+	_ = os.RemoveAll(p.dir) // The next process removes anything that is left.
 }

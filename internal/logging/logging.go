@@ -41,8 +41,8 @@ func (l temporalLogger) Info(message string, pairs ...any)  { l.log(zap.InfoLeve
 func (l temporalLogger) Warn(message string, pairs ...any)  { l.log(zap.WarnLevel, message, pairs) }
 func (l temporalLogger) Error(message string, pairs ...any) { l.log(zap.ErrorLevel, message, pairs) }
 
-// log adds onerow's run id to whatever is about a run. It drops the result that the SDK logs for
-// a step that ends too late: a scan's can hold rows.
+// log adds onerow's run id to entries about a run. It drops the result that the SDK logs for a step that
+// finishes after its timeout, because a scan's result can contain rows.
 func (l temporalLogger) log(level zapcore.Level, message string, pairs []any) {
 	if !l.zap.Level().Enabled(level) {
 		return

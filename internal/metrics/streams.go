@@ -6,7 +6,7 @@ import (
 	"github.com/onerow/onerow/engines/streams"
 )
 
-// Watch shows an instance of a stream until forget is called.
+// Watch exports the metrics of a stream instance until forget is called.
 func (m *Metrics) Watch(name string, meter *streams.Meter) (forget func()) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()

@@ -11,9 +11,9 @@ import (
 )
 
 const (
-	mostListed = 20
+	maxListed = 20
 	// Edit distance is quadratic, and no real name is longer than this.
-	longestCompared = 256
+	maxComparedLength = 256
 )
 
 // Name returns the known name closest to the typed one, or "" if there are none.
@@ -29,7 +29,7 @@ func List(typed string, known []string) string {
 	if len(known) == 0 {
 		return "none"
 	}
-	names := byDistance(typed, known)[:min(len(known), mostListed)]
+	names := byDistance(typed, known)[:min(len(known), maxListed)]
 	for i, name := range names {
 		names[i] = fmt.Sprintf("%q", name)
 	}
@@ -41,7 +41,7 @@ func List(typed string, known []string) string {
 }
 
 func byDistance(typed string, known []string) []string {
-	typed = strings.ToLower(typed[:min(len(typed), longestCompared)])
+	typed = strings.ToLower(typed[:min(len(typed), maxComparedLength)])
 	distance := make(map[string]int, len(known))
 	for _, name := range known {
 		distance[name] = levenshtein.ComputeDistance(typed, strings.ToLower(name))

@@ -1,4 +1,4 @@
-// Package retry holds the waits between the tries of anything that may fail and then succeed.
+// Package retry provides the backoff and the cancellable sleep that retry loops use.
 package retry
 
 import (

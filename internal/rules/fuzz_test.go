@@ -12,7 +12,7 @@ import (
 	"github.com/onerow/onerow/internal/expr"
 )
 
-// A key is either refused as invalid, or has a spelling that means the same when it is read again.
+// A key is either refused as invalid, or formats to text that means the same when it is read again.
 func FuzzKey(f *testing.F) {
 	for _, key := range []string{"id", " ID ", "lower(x)", "LOWER( trim(Email) )", "cdc.offset", "doc.a", "upper(doc.b.0)", "text(email)", "*"} {
 		f.Add(key)
@@ -25,7 +25,7 @@ func FuzzKey(f *testing.F) {
 			require.Equal(t, engines.Invalid, engines.KindOf(err), err)
 			return
 		}
-		// An undo resolves the key from the spelling that the run recorded.
+		// An undo resolves the key from the text that the run recorded.
 		again, err := bind(engines.Action{Keys: rule.KeyNames()})
 		require.NoError(t, err)
 		require.Equal(t, rule.Keys, again.Keys)
@@ -47,13 +47,13 @@ func FuzzFilter(f *testing.F) {
 			return
 		}
 		require.Equal(t, where == "", len(rule.Filter) == 0, "only the absence of a filter admits every row")
-		again, err := bind(engines.Action{Keys: []string{"id"}, Where: spellFilter(t, rule.Filter)})
+		again, err := bind(engines.Action{Keys: []string{"id"}, Where: formatFilter(t, rule.Filter)})
 		require.NoError(t, err)
-		require.Equal(t, spellFilter(t, rule.Filter), spellFilter(t, again.Filter))
+		require.Equal(t, formatFilter(t, rule.Filter), formatFilter(t, again.Filter))
 	})
 }
 
-func spellFilter(t *testing.T, filter []expr.Expr) string {
+func formatFilter(t *testing.T, filter []expr.Expr) string {
 	quote := func(text, mark string) string { return mark + strings.ReplaceAll(text, mark, mark+mark) + mark }
 	var conditions []string
 	for _, condition := range filter {

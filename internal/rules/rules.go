@@ -14,8 +14,8 @@ import (
 	"github.com/onerow/onerow/internal/expr"
 )
 
-// Rule is an action bound to one table's columns. Engines bind anew in every step, so that
-// "*" takes in a column that was added during the run.
+// Rule is an action bound to one table's columns. Engines bind again in every step, so that "*" includes a
+// column that was added during the run.
 type Rule struct {
 	// Keys holds every compared column, also where the action says "*".
 	Keys     []expr.Expr
@@ -25,7 +25,7 @@ type Rule struct {
 	Mode          engines.Mode
 	// Order is empty for Any. Each later term breaks the ties of those before it.
 	Order []expr.Expr
-	// Filter admits the rows for which every condition is true.
+	// Filter matches the rows for which every condition is true.
 	Filter []expr.Expr
 
 	action     engines.Action
@@ -67,7 +67,7 @@ func BindAction(action engines.Action, table engines.Description) (Rule, error) 
 // Lossless reports whether every removed row is a full copy of one that stays.
 func (r Rule) Lossless() bool { return r.WholeRow && len(r.action.Except) == 0 }
 
-// KeyNames spells the key as the table does.
+// KeyNames returns the key, with the exact column names of the table's schema.
 func (r Rule) KeyNames() []string {
 	if r.WholeRow {
 		return []string{engines.WholeRow}

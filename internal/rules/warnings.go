@@ -9,7 +9,7 @@ import (
 	"github.com/onerow/onerow/internal/expr"
 )
 
-// NewScanResult starts a scan's result with what follows from the rule and the figures alone.
+// NewScanResult returns a scan result with the fields that depend only on the rule and the counts.
 func (r Rule) NewScanResult(stats engines.Stats) engines.ScanResult {
 	return engines.ScanResult{Stats: stats, Keys: r.KeyNames(), OrderBy: expr.Strings(r.Order), Warnings: r.Warnings(stats)}
 }

@@ -49,7 +49,8 @@ var (
 	notInSlugs = regexp.MustCompile(`[^a-z0-9]+`)
 )
 
-// List returns the actions in the order of their names. A file that cannot be used hides no other.
+// List returns the actions in name order. An unreadable file is listed with its error, and does not affect the
+// others.
 func (s *Store) List() ([]Entry, error) {
 	entries, err := os.ReadDir(s.dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -93,16 +94,16 @@ func (s *Store) Get(id string) (Entry, error) {
 		err = json.Unmarshal(file.Action, &saved.Action)
 	}
 	if err != nil {
-		return Entry{}, engines.Failed.Errorf("%s cannot be read: %w. Mend the file, or remove it.", s.path(id), err)
+		return Entry{}, engines.Failed.Errorf("%s cannot be read: %w. Fix the file, or remove it.", s.path(id), err)
 	}
 	return saved, nil
 }
 
 // Add saves an action under a new id.
 func (s *Store) Add(action engines.Action) (Entry, error) {
-	const longestSlug = 40
+	const maxSlugLength = 40
 	slug := notInSlugs.ReplaceAllString(strings.ToLower(action.Title()), "-")
-	slug = strings.Trim(slug[:min(len(slug), longestSlug)], "-")
+	slug = strings.Trim(slug[:min(len(slug), maxSlugLength)], "-")
 	return s.write(cmp.Or(slug, "action")+"-"+strings.ToLower(rand.Text()[:8]), action)
 }
 
@@ -122,8 +123,8 @@ func (s *Store) Delete(id string) error {
 	return os.Remove(s.path(id))
 }
 
-// Lock waits until no other holder is left, in any process. Hold it from reading an action to
-// writing it, so that no change in between is overwritten.
+// Lock takes an exclusive lock across processes. Hold it from reading an action to writing it, so that no
+// concurrent change is overwritten.
 func (s *Store) Lock(ctx context.Context) (unlock func(), err error) {
 	const retryEvery = 20 * time.Millisecond
 	lock := flock.New(filepath.Join(s.dir, ".lock"))
@@ -155,7 +156,7 @@ func (s *Store) write(id string, action engines.Action) (Entry, error) {
 	return saved, nil
 }
 
-// replaceFile leaves the old content or the new, whenever the machine stops.
+// replaceFile writes atomically: after a crash, the file has either the old or the new content.
 func replaceFile(path string, data []byte) error {
 	file, err := os.CreateTemp(filepath.Dir(path), ".saving-")
 	if err != nil {

@@ -46,7 +46,7 @@ func TestSavedActionThatCannotBeReadIsLeftAloneAndHidesNoOther(t *testing.T) {
 	for text, said := range map[string]string{
 		`{"format": 2, "saved_at": 5, "action": {"table": "dwh/a/b"}}`:  "newer onerow (format 2",
 		`{"format": 1, "action": {"table": "dwh/a/b", "bakcup": true}}`: `Did you mean "backup"?`,
-		`{"format": 1, "act`: "Mend the file",
+		`{"format": 1, "act`: "Fix the file",
 	} {
 		dir := t.TempDir()
 		path, saved := filepath.Join(dir, "odd.json"), savedactions.NewStore(dir)

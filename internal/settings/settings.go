@@ -1,8 +1,8 @@
 // Package settings decodes a connection's keys into the struct that its engine defines.
 //
-// The keys come flat, with nested ones joined by dots and lists by commas, because that is how a YAML file,
-// a .pyiceberg.yaml and environment variables can all spell them. A field's json tag is its key. The field
-// may be a string, a bool, a list of strings, a struct, or a map that takes any keys below its own.
+// The keys are flattened, with nested ones joined by dots and lists by commas, because a YAML file, a
+// .pyiceberg.yaml and environment variables can all be expressed that way. A field's json tag is its key. The
+// field may be a string, a bool, a list of strings, a struct, or a map that takes any keys below its own.
 package settings
 
 import (
@@ -18,12 +18,12 @@ import (
 // Flat is a connection's keys and their values.
 type Flat map[string]string
 
-// switches are the ways in which YAML files say yes and no.
-var switches = map[string]bool{"true": true, "yes": true, "on": true, "false": false, "no": false, "off": false}
+// booleans are the ways to write true and false in YAML.
+var booleans = map[string]bool{"true": true, "yes": true, "on": true, "false": false, "no": false, "off": false}
 
-// ParseBool reads a switch, in any letter case.
+// ParseBool parses a YAML boolean, in any letter case.
 func ParseBool(text string) (on, ok bool) {
-	on, ok = switches[strings.ToLower(text)]
+	on, ok = booleans[strings.ToLower(text)]
 	return on, ok
 }
 

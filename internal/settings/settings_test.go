@@ -40,7 +40,7 @@ func TestEachKindOfFieldIsFilled(t *testing.T) {
 	}, decoded)
 }
 
-func TestAMistakeNamesTheKeyAndNotItsValue(t *testing.T) {
+func TestAnErrorNamesTheKeyAndNotItsValue(t *testing.T) {
 	for key, want := range map[string]string{"tls.cafile": `Did you mean "tls.ca_file"?`, "login": "login must hold", "Name": "unknown key"} {
 		_, err := settings.Decode[connection](settings.Flat{key: "s3cret"})
 		require.ErrorContains(t, err, want)

@@ -47,9 +47,9 @@ func (v value) members() (members []value) {
 	return members
 }
 
-// Locate returns the offset of the field that a message is about: the one whose name, or whose
-// value in quotes, comes first in it. It looks inside the value at the path of names and indexes,
-// and failing that returns where this begins.
+// Locate returns the offset of the field that an error message is about: the field whose name or quoted value
+// appears first in the message. It searches inside the value at the given path of names and indexes. If no
+// field matches, it returns the offset of that value.
 func Locate(data []byte, message string, path ...string) int {
 	within := document(data)
 	for _, name := range path {
@@ -58,10 +58,10 @@ func Locate(data []byte, message string, path ...string) int {
 			within = members[i]
 		}
 	}
-	const deepest = 3 // As in deduplicate.survivor.order_by[0].
+	const maxDepth = 3 // As in deduplicate.survivor.order_by[0].
 	offset, first := within.at, len(message)
 	level := []value{within}
-	for depth := 0; depth <= deepest; depth++ {
+	for depth := 0; depth <= maxDepth; depth++ {
 		var below []value
 		for _, parent := range level {
 			for _, member := range parent.members() {
@@ -77,17 +77,17 @@ func Locate(data []byte, message string, path ...string) int {
 }
 
 func (v value) mentionIn(message string, named bool) int {
-	var spellings []string
+	var patterns []string
 	if named && !v.isObject() {
-		spellings = append(spellings, `(^|[^\w/"])`+regexp.QuoteMeta(v.name)+`($|[^\w/])`)
+		patterns = append(patterns, `(^|[^\w/"])`+regexp.QuoteMeta(v.name)+`($|[^\w/])`)
 	}
 	if v.text[0] == '"' {
-		spellings = append(spellings, regexp.QuoteMeta(string(v.text)))
+		patterns = append(patterns, regexp.QuoteMeta(string(v.text)))
 	}
-	if len(spellings) == 0 {
+	if len(patterns) == 0 {
 		return -1
 	}
-	if mention, err := regexp.Compile("(?i)" + strings.Join(spellings, "|")); err == nil {
+	if mention, err := regexp.Compile("(?i)" + strings.Join(patterns, "|")); err == nil {
 		if found := mention.FindStringIndex(message); found != nil {
 			return found[0]
 		}

@@ -1,4 +1,5 @@
-// Package strictjson decodes what users write, and explains what it does not accept.
+// Package strictjson decodes JSON that users write, and rejects unknown fields with errors that name the
+// field.
 package strictjson
 
 import (
@@ -11,11 +12,11 @@ import (
 	"github.com/onerow/onerow/internal/nearest"
 )
 
-// SchemaField names a file's JSON Schema for an editor, and is passed over.
+// SchemaField names a file's JSON Schema for an editor. Unmarshal ignores it.
 const SchemaField = "$schema"
 
-// Unmarshal is json.Unmarshal into a struct, except that an unknown or repeated field is an error,
-// as is blank text in one tagged blank:"refuse", and that errors name the field as the user wrote it.
+// Unmarshal is json.Unmarshal into a struct, but stricter. An unknown or repeated field is an error, and so is
+// a blank string in a field tagged blank:"refuse". Errors name the field as the user wrote it.
 func Unmarshal[T any](data []byte, into *T) error {
 	if json.Valid(data) { // Otherwise json.Unmarshal has an error with an offset.
 		if err := check(document(data), reflect.TypeFor[T](), ""); err != nil {
@@ -25,7 +26,7 @@ func Unmarshal[T any](data []byte, into *T) error {
 	return json.Unmarshal(data, into)
 }
 
-// FieldError is a mistake in one field.
+// FieldError is a validation error in one field.
 type FieldError struct {
 	// Field is the path to the field, such as survivor.mode or steps[0].vacuum.retain.
 	Field string

@@ -1,4 +1,4 @@
-// The action as JSON. The server reads it, so that the mistakes are those that a file would have.
+// The action as JSON. The server parses it, so that the errors are the same as for a file.
 
 import { send } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
@@ -68,7 +68,7 @@ export function jsonEditor(draft, signal) {
     element: h("div.body.form", h("div.code-editor", gutter, text), verdict),
     check: read,
     /** Reads what was typed at once, and reports whether it is now the action. */
-    async settle() {
+    async flush() {
       if (draft.unread) await read();
       return !draft.unread;
     },

@@ -71,7 +71,7 @@ export class Draft {
     this.rebase(action);
   }
 
-  /** Is replace for a change that the user did not make, so JSON that they are typing stays. @param {Action} action */
+  /** Like replace, for a change that the user did not make: JSON that they are typing is kept. @param {Action} action */
   rebase(action) {
     const otherTable = action.table !== this.action.table;
     this.action = action;
@@ -162,7 +162,7 @@ export class Draft {
   }
 
   /** What the server finds wrong with the action as it is now, or "". */
-  get mistake() {
+  get validationError() {
     return this.#wrong && !changedFields(this.#wrong.action, this.action).length ? this.#wrong.message : "";
   }
 
@@ -176,7 +176,7 @@ export class Draft {
 
   /** What the user has entered that stops the form, or "". */
   get obstacle() {
-    return this.unfinished || (this.mistake && !this.unread ? "The action has a mistake. Correct it first." : "");
+    return this.unfinished || (this.validationError && !this.unread ? "The action has a mistake. Correct it first." : "");
   }
 
   /** What the action still lacks, or "". */

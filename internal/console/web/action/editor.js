@@ -149,7 +149,7 @@ function configuration(draft, signal) {
   /** @param {string} wanted */
   async function show(wanted) {
     // Neither view can show the other's unfinished text, and must not drop it unasked.
-    const view = (wanted === "form" ? await json.settle() : draft.unfinished) ? "form" : "json";
+    const view = (wanted === "form" ? await json.flush() : draft.unfinished) ? "form" : "json";
     if (view === "json") json.check();
     form.hidden = view !== "form";
     json.element.hidden = view !== "json";

@@ -17,7 +17,7 @@ import { tablePicker } from "./table-picker.js";
 /** @param {Draft} draft @param {AbortSignal} signal */
 export function actionForm(draft, signal) {
   const name = draft.bind(textInput("name", "Deduplicate - table", (text) => draft.update({ name: text || undefined })), () => draft.action.name);
-  return h("div.body.form", tablePicker(draft, signal), field("Name", name), keyPicker(draft), survivorPicker(draft), moreOptions(draft), mistakes(draft, signal));
+  return h("div.body.form", tablePicker(draft, signal), field("Name", name), keyPicker(draft), survivorPicker(draft), moreOptions(draft), validationErrors(draft, signal));
 }
 
 /** @param {Draft} draft */
@@ -58,7 +58,7 @@ function limitField(draft) {
 }
 
 /** What the server finds wrong with the action, a moment after each change. @param {Draft} draft @param {AbortSignal} signal */
-function mistakes(draft, signal) {
+function validationErrors(draft, signal) {
   let timer = 0;
   draft.watchOnly(() => [draft.action, draft.incomplete], () => {
     const { action } = draft;
@@ -70,5 +70,5 @@ function mistakes(draft, signal) {
       if (problem) draft.markWrong(action, problem.message);
     }, 400);
   });
-  return draft.view(() => draft.mistake, () => draft.mistake && notice("danger", "The action has a mistake", inConsoleWords(draft.mistake)));
+  return draft.view(() => draft.validationError, () => draft.validationError && notice("danger", "The action has a mistake", inConsoleWords(draft.validationError)));
 }

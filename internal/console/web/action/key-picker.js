@@ -2,7 +2,7 @@ import { h } from "../lib/dom.js";
 import { hint, segmented } from "../ui/fields.js";
 import { notice } from "../ui/states.js";
 import { termList } from "./term-list.js";
-import { canBeKey, isText, parseTerm, spell, termsOf } from "./terms.js";
+import { canBeKey, formatTerm, isText, parseTerm, termsOf } from "./terms.js";
 
 /** @import {Action} from "../lib/types.js" */
 /** @import {Draft} from "./draft.js" */
@@ -66,8 +66,8 @@ function differenceWarning(draft) {
   const identifier = table?.identifier;
   if (!identifier || keys.length === 0 || (isWholeRow && !action.except?.length)) return null;
   const known = termsOf(table.columns);
-  const spelt = new Set(keys.map((key) => spell(parseTerm(key, known))));
-  if (spelt.size === identifier.length && identifier.every((name) => spelt.has(name))) return null;
+  const formatted = new Set(keys.map((key) => formatTerm(parseTerm(key, known))));
+  if (formatted.size === identifier.length && identifier.every((name) => formatted.has(name))) return null;
   const useIdentifier = () => {
     draft.type("except", undefined);
     draft.update({ keys: identifier, except: undefined });

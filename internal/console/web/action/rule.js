@@ -61,7 +61,7 @@ export const differenceTable = (list, before, after) => list.length > 0 && h("ta
 export const changedFields = (before, after) => /** @type {(keyof Action)[]} */ (Object.keys({ ...before, ...after }))
   .filter((field) => JSON.stringify(before[field]) !== JSON.stringify(after[field]));
 
-/** Makes in another action the edits that led from one to the next. @param {Action} onto @param {Action} before @param {Action} after @returns {Action} */
+/** Applies the edits between `before` and `after` to another action. @param {Action} onto @param {Action} before @param {Action} after @returns {Action} */
 export const withEdits = (onto, before, after) => ({ ...onto, ...Object.fromEntries(changedFields(before, after).map((field) => [field, after[field]])) });
 
 /** @param {Action} action */

@@ -18,13 +18,13 @@ export function scanCard(scan, scanned, draft, rescan) {
   const action = { ...draft.action, keys: scan.keys };
   const filter = action.where && [" where ", h("code", action.where)];
   /** @param {Partial<Action>} fields */
-  const settle = (fields) => {
+  const resolve = (fields) => {
     draft.update(fields);
     rescan(0);
   };
   // The form warns of a key that differs, right under it.
   const warnings = scan.warnings.filter(({ code }) => code !== "key_differs_from_identifier")
-    .map((warning) => (warning.refuses ? guard(warning, scan, action, settle) : caution(warning)));
+    .map((warning) => (warning.refuses ? guard(warning, scan, action, resolve) : caution(warning)));
 
   if (scan.rows === 0 && action.where) return h("article.card", { id: "scan-card" }, noRowMatches(action.where), warnings);
   if (scan.rows_to_remove === 0) {
@@ -72,8 +72,8 @@ function wayBack(scan, scanned, { action, can }) {
 /** @param {Warning} warning */
 const caution = ({ code, message }) => notice(code === "references" ? "info" : "warning", null, inConsoleWords(message));
 
-/** A guard, with the choices that settle it. @param {Warning} warning @param {ScanResult} scan @param {Action} action @param {(fields: Partial<Action>) => void} settle */
-function guard({ code, message }, scan, action, settle) {
+/** A guard, with the choices that resolve it. @param {Warning} warning @param {ScanResult} scan @param {Action} action @param {(fields: Partial<Action>) => void} resolve */
+function guard({ code, message }, scan, action, resolve) {
   /** @type {Record<string, Partial<Action>>} */
   const choices = {};
   if (code === "null_keys") {
@@ -87,6 +87,6 @@ function guard({ code, message }, scan, action, settle) {
   } else if (message.includes("--keep-removed=false") && !action.backup) {
     choices["Do not keep the removed rows"] = { keep_removed: false, undo_for: undefined };
   }
-  const buttons = Object.entries(choices).map(([label, fields]) => h("button.button.small", { onclick: () => settle(fields) }, label));
+  const buttons = Object.entries(choices).map(([label, fields]) => h("button.button.small", { onclick: () => resolve(fields) }, label));
   return notice("danger", "A run would be refused", inConsoleWords(message), ...buttons);
 }

@@ -1,4 +1,4 @@
-// Runs scans, and sees to it that a card is only ever that of the present rule.
+// Runs scans, and makes sure that the result shown always belongs to the current rule.
 
 import { preview } from "../lib/api.js";
 import { fill, h, patch } from "../lib/dom.js";

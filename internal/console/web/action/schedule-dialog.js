@@ -15,7 +15,7 @@ import { loadAction, saveAction } from "./saved.js";
 // Summer time skips or repeats the hours before 03:00.
 const presets = { "Every hour": "0 * * * *", "Every night": "0 4 * * *", "Weekdays": "0 6 * * 1-5", "Every Sunday": "0 4 * * 0" };
 
-/** Nobody is there to ask a scheduled run about a wrong key, so a new schedule starts with this limit. */
+/** A scheduled run cannot ask for confirmation if the key is wrong, so a new schedule starts with this limit. */
 const defaultLimit = 0.5;
 
 /**

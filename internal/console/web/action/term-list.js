@@ -1,7 +1,7 @@
 import { h } from "../lib/dom.js";
 import { combobox } from "../ui/combobox.js";
 import { icon } from "../ui/icons.js";
-import { holdsJSON, parseTerm, spell, toggled } from "./terms.js";
+import { formatTerm, holdsJSON, parseTerm, toggled } from "./terms.js";
 
 /** @import {Typed} from "../ui/combobox.js" */
 /** @import {Term} from "./terms.js" */
@@ -21,7 +21,7 @@ const meanings = {
  * @param {string} list.placeholder
  * @param {string[]} list.chosen
  * @param {Term[]} list.known All that the table has.
- * @param {Term[]} [list.offered] Those that may be listed, if they are spelt otherwise.
+ * @param {Term[]} [list.offered] Those that may be listed, if they are written differently.
  * @param {(term: Term) => boolean} list.allows
  * @param {(term: Term) => string[]} [list.funcs] The functions that can be put around a term.
  * @param {(index: number) => string} [list.lead] The words before each.
@@ -43,8 +43,8 @@ export function termList({ id, placeholder, chosen, known, offered = known, allo
   const holder = intoJSON && (known.find(({ column }) => column?.kind === "json") ?? known.find(holdsJSON));
   const box = combobox({
     id, placeholder, picture: "plus", search, typed,
-    render: (term) => [h("span.mono", spell(term)), h("small", term.column?.type)],
-    choose: (term) => onChange([...chosen, spell(term)]),
+    render: (term) => [h("span.mono", formatTerm(term)), h("small", term.column?.type)],
+    choose: (term) => onChange([...chosen, formatTerm(term)]),
     footer: (found) => [
       found === 0 && h("p", "No column fits."),
       holder && h("p", "For a field in JSON, type its path: ", h("code", `${holder.column?.kind === "json" ? holder.path : "column"}.field`)),
@@ -60,7 +60,7 @@ export function termList({ id, placeholder, chosen, known, offered = known, allo
     h("span.term-controls",
       funcs(term).map((func) => h("button.func", {
         id: `${id}-${index}-${func}`, title: meanings[func], "aria-label": `${meanings[func]}: ${term.path}`,
-        "aria-pressed": String(term.funcs.includes(func)), onclick: () => onChange(chosen.with(index, spell(toggled(term, func)))),
+        "aria-pressed": String(term.funcs.includes(func)), onclick: () => onChange(chosen.with(index, formatTerm(toggled(term, func)))),
       }, func)),
       h("button.icon-button", { "aria-label": `Remove ${term.path}`, onclick: () => remove(index) }, icon("close"))));
 

@@ -1,4 +1,4 @@
-// What can stand in a key or an order, and how it is spelt. The server has the last word on both.
+// The terms that a key or an order can use, and their syntax. The server does the final validation.
 
 /** @import {Column} from "../lib/types.js" */
 
@@ -34,7 +34,7 @@ export function parseTerm(text, known) {
 }
 
 /** @param {Term} term */
-export const spell = ({ path, funcs }) => funcs.reduceRight((text, func) => `${func}(${text})`, path);
+export const formatTerm = ({ path, funcs }) => funcs.reduceRight((text, func) => `${func}(${text})`, path);
 
 /** @param {Term} term */
 export const holdsJSON = ({ column }) => column?.kind === "json" || Boolean(column?.may_hold_json);

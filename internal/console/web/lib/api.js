@@ -64,7 +64,7 @@ export async function* lines(path, body, signal) {
     const complete = (rest + value).split("\n");
     rest = complete.pop() ?? "";
     for (const line of complete) {
-      signal?.throwIfAborted(); // What had already arrived is as unwanted as what had not.
+      signal?.throwIfAborted(); // After an abort, drop the lines that are already buffered too.
       yield JSON.parse(line);
     }
   }

@@ -71,13 +71,13 @@ function keepingFocus(parent, change) {
   catchFocus(parent);
 }
 
-/** Gives a focus that has been lost to the dialog or the page, so that the keyboard goes on from there. @param {Element} [near] */
+/** Moves a lost focus to the dialog or the page, so that keyboard navigation continues from there. @param {Element} [near] */
 export function catchFocus(near) {
   if (document.activeElement === document.body) (near?.closest("dialog") ?? document.querySelector("main"))?.focus({ preventScroll: true });
 }
 
 /**
- * Is fill for what is polled. It changes only what differs, so that a click, a selection or the
+ * Like fill, for polled content. It changes only what differs, so that a click, a selection or the
  * focus survives. Elements with different data-key are never taken for each other.
  * @param {Element} parent @param {...Child} children
  */
@@ -103,7 +103,7 @@ function patchChildren(parent, fresh) {
   });
 }
 
-/** Builds the present page anew. */
+/** Renders the current page again. */
 export const reloadPage = () => void dispatchEvent(new HashChangeEvent("hashchange", { oldURL: location.href, newURL: location.href }));
 
 /** The address of a page. @param {string} section @param {string} id @param {Record<string, string>} [query] */

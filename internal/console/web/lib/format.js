@@ -1,4 +1,4 @@
-// Spells numbers, times and rules.
+// Formats numbers, times and rules.
 
 /** @import {Action, ScheduleInfo} from "./types.js" */
 
@@ -11,7 +11,7 @@ export const compact = (n) => n.toLocaleString("en-US", { notation: "compact", m
 /** @param {number} n @param {string} noun */
 export const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
 
-/** Never rounds some to none, or most to all. @param {number} part @param {number} whole */
+/** Never rounds to 0% or 100%. @param {number} part @param {number} whole */
 export function percent(part, whole) {
   const share = (100 * part) / whole;
   return share < 0.1 ? "under 0.1%" : share > 99.9 ? "over 99.9%" : `${share.toFixed(1)}%`;

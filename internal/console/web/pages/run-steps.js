@@ -35,7 +35,7 @@ export const stepTitle = (name) => (Object.hasOwn(titles, name) ? titles[name] :
 /** A run that is cancelled after it has changed something ends in an error, which says what. @param {RunInfo} run */
 export const shownStatus = ({ status, error }) => (error?.startsWith("The run was cancelled.") ? "cancelled" : status);
 
-/** The steps with the attempts at each as one, since a run tries a commit again as a new step. @param {RunReport} run @returns {Step[]} */
+/** The steps, with repeated attempts merged, because a run retries a commit as a new step. @param {RunReport} run @returns {Step[]} */
 function mergedSteps(run) {
   /** @type {Step[]} */
   const steps = [];

@@ -88,10 +88,10 @@ export function tablesPage({ query, signal }) {
 
 /** @param {Listed[]} tables @param {Map<string, TableHealth|undefined>} healths */
 function tableOfTables(tables, healths) {
-  /** @param {(health: Health) => string} spell @returns {(listed: Listed) => string|undefined} */
-  const figure = (spell) => ({ table }) => {
+  /** @param {(health: Health) => string} formatHealth @returns {(listed: Listed) => string|undefined} */
+  const figure = (formatHealth) => ({ table }) => {
     const health = healths.get(table)?.health;
-    return health && spell(health);
+    return health && formatHealth(health);
   };
   return dataTable(tables, ({ table }) => table, [
     { title: "Table", cell: ({ table }) => tableLink(table) },

@@ -11,8 +11,8 @@ import { icon } from "./icons.js";
  * @typedef {{get: () => string|undefined, set: (text: string|undefined) => void}} Typed
  */
 
-/** Only these many options are built, which keeps typing quick however many match. */
-const mostShown = 50;
+/** At most this many options are rendered, which keeps typing fast however many match. */
+const maxShown = 50;
 
 /**
  * A search box with a list of options, after the ARIA pattern of that name.
@@ -46,9 +46,9 @@ export function combobox({ id, placeholder, picture, search, render, choose, foo
   /** @param {string} text @param {T} [keep] The option to stay on. */
   function open(text, keep) {
     const found = search((query = text));
-    options = found.slice(0, mostShown);
+    options = found.slice(0, maxShown);
     fill(list, options.map((option, index) => h("li", { id: `${id}-option-${index}`, role: "option", onclick: () => pick(option) }, render(option))));
-    fill(below, found.length > mostShown && h("p", `${number(found.length - mostShown)} more. Type to narrow the list.`), footer(found.length));
+    fill(below, found.length > maxShown && h("p", `${number(found.length - maxShown)} more. Type to narrow the list.`), footer(found.length));
     popup.hidden = false;
     input.ariaExpanded = "true";
     activate(keep === undefined ? 0 : Math.max(0, options.indexOf(keep)));

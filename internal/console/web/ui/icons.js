@@ -2,7 +2,7 @@ import { svg } from "../lib/dom.js";
 
 const circle = "M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18z";
 
-/** Strokes on a grid of 24. @type {Record<string, string>} */
+/** SVG paths on a 24 by 24 grid. @type {Record<string, string>} */
 const paths = {
   actions: "M4 6h16M4 12h9M4 18h6M14 17l2.5 2.5L21 14",
   runs: "M3 12h4l3-7 4 14 3-7h4",

@@ -56,7 +56,7 @@ export const when = (time) => h("time", { datetime: time, title: dateTime(time) 
 export const tiles = (figures) =>
   h("dl.tiles", Object.entries(figures).map(([label, value]) => h("div", h("dt", label), h("dd", value))));
 
-/** Names with their values, less those that have none. @param {Record<string, Child>} values */
+/** A list of names and values, without the empty ones. @param {Record<string, Child>} values */
 export const facts = (values) =>
   h("dl.facts", Object.entries(values).map(([label, value]) => value && h("div", h("dt", label), h("dd", value))));
 

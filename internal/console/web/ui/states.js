@@ -1,4 +1,4 @@
-// What shows in the place of content: nothing yet, nothing at all, or why not.
+// The loading, empty and error states that are shown instead of content.
 
 import { h, patch } from "../lib/dom.js";
 import { capitalized, number } from "../lib/format.js";

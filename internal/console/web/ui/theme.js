@@ -4,7 +4,7 @@ import { icon } from "./icons.js";
 
 const themes = ["system", "light", "dark"];
 
-/** A button that goes round the themes, and remembers the choice. */
+/** A button that cycles through the themes, and remembers the choice. */
 export function themeSwitch() {
   const button = h("button.theme");
   let theme = localStorage.getItem("theme") ?? themes[0];

@@ -13,10 +13,10 @@ import (
 
 const cardIndent = "  "
 
-// printCard shows a scan's result.
-func printCard(s *screen, scan workflows.ScanResult) {
+// printScanResult shows a scan's result.
+func printScanResult(s *screen, scan workflows.ScanResult) {
 	s.printf("%s\n\n", s.styled(bold, oneLine(scan.Table)))
-	s.printTable(cardIndent, cardFacts(scan))
+	s.printTable(cardIndent, scanFacts(scan))
 	if len(scan.Copies) > 0 {
 		s.printf("\n")
 		s.printTable(cardIndent, copiesChart(scan.Copies))
@@ -31,7 +31,7 @@ func printCard(s *screen, scan workflows.ScanResult) {
 	}
 }
 
-func cardFacts(scan workflows.ScanResult) (facts [][]cell) {
+func scanFacts(scan workflows.ScanResult) (facts [][]cell) {
 	add := func(name, value string, style style) { facts = append(facts, []cell{{name, faint}, {value, style}}) }
 	add("Key", strings.Join(scan.Keys, ", "), "")
 	add("Row to keep", survivorRule(scan), "")
@@ -72,7 +72,7 @@ func survivorRule(scan workflows.ScanResult) string {
 	return "any"
 }
 
-// percent never rounds some to none, or most to all.
+// percent never rounds to 0% or 100%.
 func percent(part, whole int64) string {
 	switch share := 100 * float64(part) / float64(whole); {
 	case share < 0.1:
@@ -86,9 +86,9 @@ func percent(part, whole int64) string {
 
 func copiesChart(copies engines.Histogram) [][]cell {
 	const chartWidth = 30
-	var most int64
+	var maxCount int64
 	for _, bar := range copies {
-		most = max(most, bar.Keys)
+		maxCount = max(maxCount, bar.Keys)
 	}
 	chart := [][]cell{heading("Copies", "Keys")}
 	for _, bar := range copies {
@@ -96,7 +96,7 @@ func copiesChart(copies engines.Histogram) [][]cell {
 		if bar.To > bar.From {
 			label += "-" + humanize.Comma(bar.To)
 		}
-		length := max(1, int(bar.Keys*chartWidth/max(most, 1)))
+		length := max(1, int(bar.Keys*chartWidth/max(maxCount, 1)))
 		chart = append(chart, []cell{{text: label}, {text: humanize.Comma(bar.Keys)}, {strings.Repeat("■", length), faint}})
 	}
 	return chart
@@ -137,7 +137,7 @@ func sampleTable(sample engines.Sample, columns int) [][]cell {
 			line[0] = cell{"≠ " + column.Name, yellow}
 		}
 		for _, value := range column.Values[:rows] {
-			line = append(line, cell{text: cut(sampleValue(value), valueWidth)})
+			line = append(line, cell{text: truncate(sampleValue(value), valueWidth)})
 		}
 		table = append(table, line)
 	}

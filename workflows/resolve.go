@@ -10,17 +10,17 @@ import (
 	"github.com/onerow/onerow/engines"
 )
 
-// settle finds out what a run that was cut short did to its table. It returns nil if the run
-// did its work after all, and otherwise the error with which the workflow ends.
-func (r *deduplication) settle(ctx workflow.Context, cause error) error {
-	regardless, _ := workflow.NewDisconnectedContext(ctx)
-	err := r.askEngine(regardless)
+// resolveCommit finds out whether a failed or cancelled run changed its table. It returns nil if the run did
+// its work after all, and otherwise the error with which the workflow ends.
+func (r *deduplication) resolveCommit(ctx workflow.Context, cause error) error {
+	uncancellable, _ := workflow.NewDisconnectedContext(ctx)
+	err := r.fetchResolution(uncancellable)
 	if engines.KindOf(err) == engines.Undecided {
-		// A commit that was sent cannot be called back, so the way to an answer is to finish it.
-		if r.delete(regardless) == nil {
+		// A commit that was sent cannot be withdrawn, so complete it to get a definite outcome.
+		if r.delete(uncancellable) == nil {
 			return nil
 		}
-		err = r.askEngine(regardless)
+		err = r.fetchResolution(uncancellable)
 	}
 
 	var kept []string
@@ -31,7 +31,7 @@ func (r *deduplication) settle(ctx workflow.Context, cause error) error {
 	case r.removal != nil:
 		return nil
 	case err != nil && r.checkpoint != "":
-		return ended(engines.Undecided, append([]string{
+		return workflowError(engines.Undecided, append([]string{
 			fmt.Sprintf("%s: run %s sent its commit, and could not learn whether it landed: %s", r.job.Table, r.id, sentence(err)),
 			"The table either is unchanged or has all of the run's duplicates removed. onerow scan shows which.",
 		}, kept...)...)
@@ -43,18 +43,18 @@ func (r *deduplication) settle(ctx workflow.Context, cause error) error {
 	case engines.KindOf(cause) == engines.Undecided:
 		cause = fmt.Errorf("%s: the commit did not land. Run again", r.job.Table)
 	}
-	return stopped(ctx, cause, kept...)
+	return abortError(ctx, cause, kept...)
 }
 
-func (r *deduplication) askEngine(ctx workflow.Context) error {
-	tries := patiently
+func (r *deduplication) fetchResolution(ctx workflow.Context) error {
+	tries := manyAttempts
 	if r.checkpoint == "" {
-		tries = briefly // No commit was sent, so this only tidies.
+		tries = fewAttempts // No commit was sent, so this only cleans up.
 	}
-	settlement, err := call[activities.Settlement](ctx, tries, steps.Settle, r.step())
-	r.removal, r.backup = settlement.Removal, cmp.Or(r.backup, settlement.Backup)
-	if settlement.Undecided != "" {
-		return engines.Undecided.Errorf("%s", settlement.Undecided)
+	resolution, err := call[activities.Resolution](ctx, tries, steps.Settle, r.step())
+	r.removal, r.backup = resolution.Removal, cmp.Or(r.backup, resolution.Backup)
+	if resolution.Undecided != "" {
+		return engines.Undecided.Errorf("%s", resolution.Undecided)
 	}
 	return err
 }

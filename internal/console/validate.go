@@ -8,7 +8,7 @@ import (
 	"github.com/onerow/onerow/internal/rules"
 )
 
-// permanent is the kind of error that asks the user first.
+// permanent is the error kind that makes the page ask the user to confirm a run that cannot be undone.
 const permanent engines.ErrorKind = "Permanent"
 
 // consent is an action, and whether its user accepts that its runs cannot be undone.
@@ -17,9 +17,9 @@ type consent struct {
 	Permanent bool           `json:"permanent"`
 }
 
-// admit checks an action that is about to be run or scheduled. It asks for consent here and not
-// in the pages, so that no way to start a run can forget to.
-func (c *Console) admit(r *http.Request, given consent) error {
+// validateRun checks an action that is about to be run or scheduled. Consent is enforced here and not in the
+// pages, so that no way of starting a run can skip it.
+func (c *Console) validateRun(r *http.Request, given consent) error {
 	action := given.Action
 	table, err := c.tableOf(r, action)
 	if err = cmp.Or(err, table.checkWritable()); err != nil || given.Permanent {
@@ -36,7 +36,8 @@ func (c *Console) admit(r *http.Request, given consent) error {
 	return permanent.Errorf("This action keeps nothing for an undo, so the rows removed from %s would be gone for good after a vacuum.", action.Table)
 }
 
-// tableOf returns an action's table, or the action's first mistake: now, and not at night.
+// tableOf validates an action against its table and returns the table, so that errors show now and not when a
+// schedule runs.
 func (c *Console) tableOf(r *http.Request, action engines.Action) (tableView, error) {
 	if err := action.Validate(); err != nil {
 		return tableView{}, err
@@ -48,7 +49,7 @@ func (c *Console) tableOf(r *http.Request, action engines.Action) (tableView, er
 	return table, bind(action, table.Description)
 }
 
-// bind finds the names in an action that do not fit its table.
+// bind checks the action's column names against its table.
 func bind(action engines.Action, table engines.Description) error {
 	_, err := rules.BindAction(action, table)
 	return err

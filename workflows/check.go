@@ -23,8 +23,8 @@ func Examine(ctx workflow.Context, request ExamineRequest) ([]engines.Check, err
 		}
 		request.Connection, table = name.Connection, &name
 	}
-	findings, err := call[[]engines.Check](ctx, briefly, steps.Examine, request.Connection, table)
-	return findings, readFailure(ctx, err)
+	checks, err := call[[]engines.Check](ctx, fewAttempts, steps.Examine, request.Connection, table)
+	return checks, readFailure(ctx, err)
 }
 
 // ExamineFilesRequest names a table.
@@ -39,6 +39,6 @@ func ExamineFiles(ctx workflow.Context, request ExamineFilesRequest) ([]engines.
 	if err != nil {
 		return nil, readFailure(ctx, err)
 	}
-	findings, err := call[[]engines.Check](ctx, patiently, steps.ExamineFiles, name)
-	return findings, readFailure(ctx, err)
+	checks, err := call[[]engines.Check](ctx, manyAttempts, steps.ExamineFiles, name)
+	return checks, readFailure(ctx, err)
 }
