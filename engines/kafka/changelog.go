@@ -14,10 +14,10 @@ import (
 	"github.com/onerow/onerow/internal/stream"
 )
 
-// The changelog is a compacted topic, with a partition for each shard. Every value starts with
-// the format. A record with a number for its key is a page: the entries that one batch stored.
-// It gets a tombstone when they have all expired. The record with clockKey holds the settings'
-// fingerprint, the next page's number, and the clock.
+// The changelog is a compacted topic with one partition per shard. Every value starts with the format
+// version. A record with a numeric key is a page: the entries that one batch stored. A page gets a
+// tombstone once all of its entries have expired. The record with clockKey holds the settings'
+// fingerprint, the next page number, and the clock.
 const (
 	clockKey       = "clock"
 	entriesPerPage = 4096
@@ -30,17 +30,17 @@ type shard struct {
 	run       *run
 	partition int32
 	nextPage  uint64
-	// pages lists those without a tombstone, the first to expire first.
+	// pages lists the pages that have no tombstone yet, in order of expiry.
 	pages []page
 }
 
 type page struct {
 	number uint64
-	until  int64
+	expiry int64
 }
 
 func comparePages(a, b page) int {
-	return cmp.Or(cmp.Compare(a.until, b.until), cmp.Compare(a.number, b.number))
+	return cmp.Or(cmp.Compare(a.expiry, b.expiry), cmp.Compare(a.number, b.number))
 }
 
 func (s *shard) record(key string, value []byte) outgoing {
@@ -49,9 +49,10 @@ func (s *shard) record(key string, value []byte) outgoing {
 
 // appendChanges appends what the last batch adds to the changelog.
 func (s *shard) appendChanges(records []outgoing) []outgoing {
-	// An entry from the far future goes on a page of its own, or it would keep the others for longer.
+	// Entries dated in the future get their own pages, so that they do not delay the expiry of the
+	// others.
 	var near, far []stream.Entry
-	limit := s.run.job.LatestBelievable()
+	limit := s.run.job.MaxPlausibleTime()
 	for entry := range s.Changes() {
 		if entry.Time > limit {
 			far = append(far, entry)
@@ -61,14 +62,14 @@ func (s *shard) appendChanges(records []outgoing) []outgoing {
 	}
 	records = s.appendPages(s.appendPages(records, near), far)
 
-	expired, _ := slices.BinarySearchFunc(s.pages, page{until: s.Horizon()}, comparePages)
+	expired, _ := slices.BinarySearchFunc(s.pages, page{expiry: s.Watermark()}, comparePages)
 	expired = min(expired, maxBatch)
 	for _, old := range s.pages[:expired] {
 		records = append(records, s.record(strconv.FormatUint(old.number, 10), nil))
 	}
 	s.pages = s.pages[expired:]
 
-	clock := little.AppendUint64(little.AppendUint64([]byte{format}, s.run.job.Fingerprint()), s.nextPage)
+	clock := littleEndian.AppendUint64(littleEndian.AppendUint64([]byte{format}, s.run.job.Fingerprint()), s.nextPage)
 	return append(records, s.record(clockKey, s.AppendClock(clock)))
 }
 
@@ -78,7 +79,7 @@ func (s *shard) appendPages(records []outgoing, entries []stream.Entry) []outgoi
 		for _, entry := range chunk {
 			value = entry.AppendTo(value)
 		}
-		added := page{number: s.nextPage, until: lastUntil(chunk)}
+		added := page{number: s.nextPage, expiry: maxExpiry(chunk)}
 		at, _ := slices.BinarySearchFunc(s.pages, added, comparePages)
 		s.pages, s.nextPage = slices.Insert(s.pages, at, added), s.nextPage+1
 		records = append(records, s.record(strconv.FormatUint(added.number, 10), value))
@@ -86,16 +87,16 @@ func (s *shard) appendPages(records []outgoing, entries []stream.Entry) []outgoi
 	return records
 }
 
-func lastUntil(entries []stream.Entry) int64 {
+func maxExpiry(entries []stream.Entry) int64 {
 	until := int64(math.MinInt64)
 	for _, entry := range entries {
-		until = max(until, entry.Until)
+		until = max(until, entry.Expiry)
 	}
 	return until
 }
 
-// restoring is a shard whose changelog is being read.
-type restoring struct {
+// shardRestore is a shard whose changelog is being read.
+type shardRestore struct {
 	*shard
 
 	live map[uint64]page
@@ -106,9 +107,9 @@ func (r *run) restore(ctx context.Context, shards map[int32]*shard) error {
 	if len(shards) == 0 {
 		return nil
 	}
-	pending := map[int32]restoring{}
+	pending := map[int32]shardRestore{}
 	for partition, s := range shards {
-		pending[partition] = restoring{shard: s, live: map[uint64]page{}}
+		pending[partition] = shardRestore{shard: s, live: map[uint64]page{}}
 	}
 	defer r.job.Notice("restore", "")
 	err := r.replay(ctx, r.changelog.name, slices.Collect(maps.Keys(shards)), func(record *kgo.Record) error {
@@ -121,22 +122,23 @@ func (r *run) restore(ctx context.Context, shards map[int32]*shard) error {
 	return err
 }
 
-// replay reads some partitions of a topic to their present ends. That waits out a dead writer's open transaction.
+// replay reads some partitions of a topic up to their current end offsets. If a crashed producer left
+// a transaction open, it waits until that ends.
 func (r *run) replay(ctx context.Context, name string, partitions []int32, apply func(*kgo.Record) error) error {
-	extent, err := r.admin.extent(ctx, name)
+	ranges, err := r.admin.offsetRanges(ctx, name)
 	if err != nil {
 		return err
 	}
 	pending := map[int32]kgo.Offset{}
 	for _, partition := range partitions {
-		if at := extent[partition]; at.committed < at.end {
+		if at := ranges[partition]; at.committed < at.end {
 			pending[partition] = kgo.NewOffset().AtStart()
 		}
 	}
 	if len(pending) == 0 {
 		return nil
 	}
-	client, err := kgo.NewClient(r.cluster.consuming(kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{name: maps.Clone(pending)}))...)
+	client, err := kgo.NewClient(r.cluster.consumerOptions(kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{name: maps.Clone(pending)}))...)
 	if err != nil {
 		return err
 	}
@@ -152,7 +154,7 @@ func (r *run) replay(ctx context.Context, name string, partitions []int32, apply
 					return err
 				}
 			}
-			if record.Offset+1 >= extent[record.Partition].end {
+			if record.Offset+1 >= ranges[record.Partition].end {
 				delete(pending, record.Partition)
 			}
 		}
@@ -160,7 +162,7 @@ func (r *run) replay(ctx context.Context, name string, partitions []int32, apply
 	return nil
 }
 
-func (s restoring) apply(record *kgo.Record) error {
+func (s shardRestore) apply(record *kgo.Record) error {
 	number, err := strconv.ParseUint(string(record.Key), 10, 64)
 	value, isPage := record.Value, err == nil
 	if isPage && len(value) == 0 {
@@ -172,7 +174,7 @@ func (s restoring) apply(record *kgo.Record) error {
 		return err
 	case isPage && len(value)%stream.EntrySize == 1:
 		entries := stream.DecodeEntries(value[1:])
-		s.live[number], s.nextPage = page{number: number, until: lastUntil(entries)}, max(s.nextPage, number+1)
+		s.live[number], s.nextPage = page{number: number, expiry: maxExpiry(entries)}, max(s.nextPage, number+1)
 		return s.Restore(entries)
 	case string(record.Key) == clockKey && len(value)%8 == 1 && len(value) > 3*8:
 		s.applyClock(value[0], value[1:])
@@ -181,12 +183,12 @@ func (s restoring) apply(record *kgo.Record) error {
 	return foreignRecord(record)
 }
 
-func (s restoring) applyClock(version byte, value []byte) {
-	s.nextPage = max(s.nextPage, little.Uint64(value[8:]))
+func (s shardRestore) applyClock(version byte, value []byte) {
+	s.nextPage = max(s.nextPage, littleEndian.Uint64(value[8:]))
 	switch {
-	case little.Uint64(value) != s.run.job.Fingerprint(): // Its times are those of another field, or of other partitions.
+	case littleEndian.Uint64(value) != s.run.job.Fingerprint(): // The saved clock is for another time field or other partitions.
 	case version == 1:
-		s.RestoreClock(value[16:], stream.FirstClockWords)
+		s.RestoreClock(value[16:], stream.ClockWordsV1)
 	default:
 		s.RestoreClock(value[16:], stream.ClockWords)
 	}

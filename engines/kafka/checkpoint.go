@@ -11,27 +11,29 @@ import (
 	"github.com/onerow/onerow/engines"
 )
 
-// format is the version of all that a stream stores in Kafka: the stamp on its offsets, and the
-// records of its own topics. Format 1 had no verdicts, and kept no copy of the offsets.
+// format is the version of everything that a stream stores in Kafka: the metadata of its committed
+// offsets, and the records of its internal topics. Format 1 had no verdicts topic and no offsets
+// topic.
 const format = 2
 
 // noOffset is the position of a group that has committed nothing in a partition.
 const noOffset = -1
 
-// checkpoint is what a group has committed in one partition. The broker keeps it as an offset with
-// a stamp, and forgets it once the stream has been stopped for a week, so each commit also writes
-// it to the stream's offsets topic.
+// checkpoint is what a consumer group has committed in one partition. The broker stores it as an
+// offset with metadata, and expires it once the stream has been stopped for a week, so each commit
+// also writes it to the stream's offsets topic.
 type checkpoint struct {
 	kgo.EpochOffset
 	round
 }
 
-// round is the range of a source's offsets whose claims have been sent, and whose events have not.
-// It starts at the checkpoint's offset, unless a user has moved that.
+// round is the range of source offsets whose claims have been sent but whose events have not been
+// written yet. It starts at the checkpoint's offset, unless a user has reset that offset.
 type round struct {
 	from, until int64
-	// verdicts is the offset in the verdicts topic before which none is for this round.
-	verdicts int64
+	// verdictOffset is where to start reading the verdicts topic. No earlier verdict belongs to this
+	// round.
+	verdictOffset int64
 }
 
 // checkpointAt has no open round.
@@ -39,18 +41,19 @@ func checkpointAt(epoch int32, offset int64) checkpoint {
 	return checkpoint{kgo.EpochOffset{Epoch: epoch, Offset: offset}, round{from: offset, until: offset}}
 }
 
-const stampLayout = "onerow %d %016x %d %d %d"
+const metadataLayout = "onerow %d %016x %d %d %d"
 
-func (r *run) stamp(c checkpoint) string {
-	return fmt.Sprintf(stampLayout, format, r.job.Fingerprint(), c.from, c.until, c.verdicts)
+func (r *run) encodeMetadata(c checkpoint) string {
+	return fmt.Sprintf(metadataLayout, format, r.job.Fingerprint(), c.from, c.until, c.verdictOffset)
 }
 
-// readStamp reports false unless the stamp is in the present format. It keeps a stream from being
-// taken over by other settings, under which it would drop other events.
-func (r *run) readStamp(stamp string) (open round, isCurrent bool, err error) {
+// decodeMetadata parses the metadata of a committed offset. isCurrent is false unless it is in the
+// current format. It fails if the stream ran with different settings, since those would drop different
+// events.
+func (r *run) decodeMetadata(metadata string) (open round, isCurrent bool, err error) {
 	var version int
 	var fingerprint uint64
-	fields, _ := fmt.Sscanf(stamp, stampLayout, &version, &fingerprint, &open.from, &open.until, &open.verdicts)
+	fields, _ := fmt.Sscanf(metadata, metadataLayout, &version, &fingerprint, &open.from, &open.until, &open.verdictOffset)
 	switch {
 	case version > format:
 		return open, false, newerFormat("The stream " + r.name)
@@ -65,36 +68,36 @@ func (r *run) settingsChanged() error {
 		"Use the settings that it had, or start a new stream, from the topic's beginning, with another --name.", r.name)
 }
 
-// A record of the offsets topic has the topic and partition as its key. Its value is the topic's
-// id and the offset, and the stamp is a header.
+// A record of the offsets topic has the topic and partition as its key, the topic ID and offset as its
+// value, and the offset metadata in a header.
 const (
-	copyKeyLayout   = "%s %d"
-	copyValueLayout = "%s %d"
-	stampHeader     = "onerow"
+	checkpointKeyLayout   = "%s %d"
+	checkpointValueLayout = "%s %d"
+	metadataHeader        = "onerow"
 )
 
-// copyOf returns the record of the offsets topic for a checkpoint.
-func (r *run) copyOf(read *topic, partition int32, c checkpoint) outgoing {
+// checkpointRecord returns the record of the offsets topic for a checkpoint.
+func (r *run) checkpointRecord(read *topic, partition int32, c checkpoint) outgoing {
 	return r.offsets.outgoing(&kgo.Record{
-		Key:     fmt.Appendf(nil, copyKeyLayout, read.name, partition),
-		Value:   fmt.Appendf(nil, copyValueLayout, read.id, c.Offset),
-		Headers: []kgo.RecordHeader{{Key: stampHeader, Value: []byte(r.stamp(c))}},
+		Key:     fmt.Appendf(nil, checkpointKeyLayout, read.name, partition),
+		Value:   fmt.Appendf(nil, checkpointValueLayout, read.id, c.Offset),
+		Headers: []kgo.RecordHeader{{Key: metadataHeader, Value: []byte(r.encodeMetadata(c))}},
 	})
 }
 
-// readCopies returns the latest checkpoints that the offsets topic has for a topic's partitions.
-func (r *run) readCopies(ctx context.Context, read *topic) (map[int32]checkpoint, error) {
+// readCheckpointRecords returns the latest checkpoints that the offsets topic has for a topic's partitions.
+func (r *run) readCheckpointRecords(ctx context.Context, read *topic) (map[int32]checkpoint, error) {
 	copies := map[int32]checkpoint{}
 	return copies, r.replay(ctx, r.offsets.name, []int32{0}, func(record *kgo.Record) error {
 		var name, id string
 		var partition int32
 		c := checkpointAt(-1, noOffset)
-		_, keyErr := fmt.Sscanf(string(record.Key), copyKeyLayout, &name, &partition)
-		_, err := fmt.Sscanf(string(record.Value), copyValueLayout, &id, &c.Offset)
+		_, keyErr := fmt.Sscanf(string(record.Key), checkpointKeyLayout, &name, &partition)
+		_, err := fmt.Sscanf(string(record.Value), checkpointValueLayout, &id, &c.Offset)
 		if keyErr != nil || err != nil || len(record.Headers) == 0 {
 			return foreignRecord(record)
 		}
-		if c.round, _, err = r.readStamp(string(record.Headers[0].Value)); err != nil {
+		if c.round, _, err = r.decodeMetadata(string(record.Headers[0].Value)); err != nil {
 			return err
 		}
 		if id != read.id.String() {
@@ -102,18 +105,18 @@ func (r *run) readCopies(ctx context.Context, read *topic) (map[int32]checkpoint
 		}
 		if name == read.name {
 			copies[partition] = c
-		} else if name != r.source().name && name != r.deciding().topic.name {
+		} else if name != r.source().name && name != r.stateGroup().topic.name {
 			return r.settingsChanged()
 		}
 		return nil
 	})
 }
 
-// checkStamps refuses a change of settings before any topic is made.
-func (r *run) checkStamps(ctx context.Context) error {
+// checkOffsetMetadata refuses a change of settings before any topic is made.
+func (r *run) checkOffsetMetadata(ctx context.Context) error {
 	committed, err := r.admin.committed(ctx, r.name)
 	for _, offset := range committed.Sorted() {
-		if _, _, err := r.readStamp(offset.Metadata); err != nil {
+		if _, _, err := r.decodeMetadata(offset.Metadata); err != nil {
 			return err
 		}
 		if offset.Metadata != "" && offset.Topic != r.source().name {
@@ -123,14 +126,15 @@ func (r *run) checkStamps(ctx context.Context) error {
 	return err
 }
 
-// checkPast notes whether the stream has run before. It refuses one that format 1 left with state
-// and the broker without offsets, since starting from the beginning would repeat the whole topic.
-func (r *run) checkPast(ctx context.Context) error {
-	extent, err := r.admin.extent(ctx, r.name+changelogSuffix)
+// checkPreviousRuns records whether the stream has run before. It refuses a format 1 stream that has
+// state but whose offsets have expired on the broker, since starting from the beginning would repeat
+// the whole topic.
+func (r *run) checkPreviousRuns(ctx context.Context) error {
+	ranges, err := r.admin.offsetRanges(ctx, r.name+changelogSuffix)
 	if errors.Is(err, kerr.UnknownTopicOrPartition) {
 		return nil
 	}
-	for _, at := range extent {
+	for _, at := range ranges {
 		r.job.Resumed = r.job.Resumed || at.end > 0
 	}
 	if err != nil || !r.job.Resumed {

@@ -1,12 +1,13 @@
-// Package kafka runs a stream's rules on topics, exactly once and over any number of instances.
+// Package kafka deduplicates Kafka topics, exactly once and across any number of instances.
 //
-// Two consumer groups do the work. The first reads the source, and sends a claim for each event,
-// which is its key's hash and its time, to the partition of a repartition topic that the hash
-// names. The second reads that, holds the state, and answers in a verdicts topic. The first then
-// writes the events that passed, in the order in which it read them. Each step commits its
-// records, offsets and state in one transaction.
+// Two consumer groups do the work. The first (the router) reads the source topic. For each event it
+// sends a claim, which holds the key's hash and the event time, to the partition of a repartition
+// topic that the hash selects. The second (the decider) reads the claims, holds the state, and writes
+// a verdict for each to a verdicts topic. The router then writes the events that passed, in the order
+// in which it read them. Each step commits its records, offsets and state in one transaction.
 //
-// Where a key's events are all in one partition, the second group reads the source itself.
+// If the source is already partitioned by key, there is no router and the decider reads the source
+// directly.
 package kafka
 
 import (
@@ -24,7 +25,7 @@ import (
 
 const defaultSessionTimeout = 20 * time.Second
 
-// Cluster is how to reach some brokers.
+// Cluster holds the settings for connecting to a Kafka cluster.
 type Cluster struct {
 	name    string
 	options []kgo.Opt
@@ -47,7 +48,7 @@ func NewCluster(config Config) (*Cluster, error) {
 
 func (c *Cluster) setBrokers(config Config) error {
 	c.options = append(c.options, kgo.SeedBrokers(config.Brokers...))
-	// Errors quote an address, so one with a password in it must get no further.
+	// Client errors quote the address, so reject one that may contain a password.
 	if strings.ContainsAny(strings.Join(config.Brokers, ""), "/@;") || kgo.ValidateOpts(c.options...) != nil {
 		return errors.New("brokers must be a list of host:port, such as [localhost:9092].")
 	}
@@ -90,21 +91,22 @@ func (c *Cluster) setTimeout(config Config) (err error) {
 	return nil
 }
 
-// with returns the options that every client has, and some more.
-func (c *Cluster) with(more ...kgo.Opt) []kgo.Opt {
+// clientOptions returns the options that every client has, and some more.
+func (c *Cluster) clientOptions(more ...kgo.Opt) []kgo.Opt {
 	return slices.Concat(c.options, []kgo.Opt{
 		kgo.ClientID("onerow"),
 		kgo.DisableClientMetrics(),
-		// New topics and partitions are found soon, and Event Hubs drops older connections.
+		// Discover new topics and partitions quickly. Event Hubs also closes connections that are idle for
+		// longer.
 		kgo.MetadataMaxAge(30 * time.Second),
 		kgo.MetadataMinAge(100 * time.Millisecond),
 	}, more)
 }
 
-// consuming returns the options of a client that reads. It sees the markers that end
-// transactions, without which it could not tell that it has reached the end of a partition.
-func (c *Cluster) consuming(more ...kgo.Opt) []kgo.Opt {
-	return append(c.with(
+// consumerOptions returns the options of a consumer. It keeps transaction markers, without which it
+// could not tell that it has reached the end of a partition.
+func (c *Cluster) consumerOptions(more ...kgo.Opt) []kgo.Opt {
+	return append(c.clientOptions(
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
 		kgo.KeepControlRecords(),
 		kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()),

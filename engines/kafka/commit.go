@@ -12,20 +12,23 @@ import (
 	"github.com/onerow/onerow/internal/stream"
 )
 
-// The points that each batch passes. In the leg that routes, their names start with Routing.
+// The fault points that each batch passes. In the router's consumer group they are prefixed with
+// Routing.
 const (
 	// Marked is after the state has changed in memory, before any record is sent.
 	Marked faults.Point = "marked"
 	// Written is after the events, claims or verdicts were sent. Without a transaction, the changelog follows.
 	Written faults.Point = "written"
 	// Logged is after the changelog was sent, before the offsets are.
-	Logged    faults.Point = "logged"
+	Logged faults.Point = "logged"
+	// Committed is after the offsets were committed.
 	Committed faults.Point = "committed"
-	Routing   faults.Point = "routing-"
+	// Routing is the prefix of the points in the router's consumer group.
+	Routing faults.Point = "routing-"
 )
 
 func (m *member) point(point faults.Point) faults.Point {
-	if m.leg.routes {
+	if m.group.routes {
 		return Routing + point
 	}
 	return point
@@ -46,20 +49,20 @@ type batch struct {
 func (m *member) newBatch(ctx context.Context) *batch {
 	m.refreshOutputs(ctx)
 	b := &batch{next: map[int32]checkpoint{}}
-	b.outputs = m.outputs.into(b)
+	b.outputs = m.outputs.sinksFor(b)
 	return b
 }
 
-// commit reports false if a rebalance got in the way. The records then come again.
+// commit returns false if a rebalance aborted the transaction. The records are then delivered again.
 func (m *member) commit(ctx context.Context, b *batch) (bool, error) {
 	if err := faults.At(ctx, m.point(Marked)); err != nil {
 		return false, err
 	}
 	for partition, c := range b.next {
-		b.changelog = append(b.changelog, m.copyOf(&m.read, partition, c))
+		b.changelog = append(b.changelog, m.checkpointRecord(&m.input, partition, c))
 	}
 	if m.session == nil {
-		return true, m.commitInOrder(ctx, b)
+		return true, m.commitWithoutTransaction(ctx, b)
 	}
 	if err := m.session.Begin(); err != nil {
 		return false, err
@@ -68,45 +71,47 @@ func (m *member) commit(ctx context.Context, b *batch) (bool, error) {
 		_ = m.abort(ctx) // Else the transaction times out.
 		return false, err
 	}
-	// The session would commit all that was polled.
-	committed, err := m.end(kgo.PreTxnCommitFnContext(ctx, func(request *kmsg.TxnOffsetCommitRequest) error {
-		topic := kmsg.TxnOffsetCommitRequestTopic{Topic: m.read.name, TopicID: m.read.id}
+	// Replace the offsets, because by default the session commits everything that was polled.
+	committed, err := m.endTransaction(kgo.PreTxnCommitFnContext(ctx, func(request *kmsg.TxnOffsetCommitRequest) error {
+		topic := kmsg.TxnOffsetCommitRequestTopic{Topic: m.input.name, TopicID: m.input.id}
 		for partition, c := range b.next {
 			topic.Partitions = append(topic.Partitions, kmsg.TxnOffsetCommitRequestTopicPartition{
-				Partition: partition, Offset: c.Offset, LeaderEpoch: c.Epoch, Metadata: new(m.stamp(c)),
+				Partition: partition, Offset: c.Offset, LeaderEpoch: c.Epoch, Metadata: new(m.encodeMetadata(c)),
 			})
 		}
-		if request.Topics = nil; len(b.next) > 0 {
+		request.Topics = nil
+		if len(b.next) > 0 {
 			request.Topics = append(request.Topics, topic)
 		}
 		return nil
 	}), kgo.TryCommit)
 	for partition := range b.next {
-		m.owed[partition] = m.owed[partition] && !committed
+		m.uncommitted[partition] = m.uncommitted[partition] && !committed
 	}
 	return committed, err
 }
 
 func (m *member) abort(ctx context.Context) error {
-	_, err := m.end(ctx, kgo.TryAbort)
+	_, err := m.endTransaction(ctx, kgo.TryAbort)
 	return err
 }
 
-// end has a time limit because it waits for a heartbeat, which a member that was given up on no longer sends.
-func (m *member) end(ctx context.Context, how kgo.TransactionEndTry) (bool, error) {
+// endTransaction has a timeout because it waits for a heartbeat, which a member that was evicted from
+// the group no longer sends.
+func (m *member) endTransaction(ctx context.Context, how kgo.TransactionEndTry) (bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, m.cluster.sessionTimeout)
 	defer cancel()
 	return m.session.End(ctx, how)
 }
 
-// send writes the events before the state that remembers them. Without a transaction, a crash
-// between the two then repeats events, where the other order would lose them.
+// send writes the events before the changelog. Without a transaction, a crash between the two then
+// repeats events. The opposite order would lose them.
 func (m *member) send(ctx context.Context, b *batch) error {
 	events, state := b.records, b.changelog
 	if m.session != nil {
 		events, state = append(events, state...), nil // A transaction needs no order, which saves a round trip.
 	}
-	if unsent, err := produce(ctx, m.client, events); isRefusal(err) {
+	if unsent, err := produce(ctx, m.client, events); isRecordError(err) {
 		return m.findRefused(ctx, unsent, err)
 	} else if err != nil {
 		return err
@@ -120,7 +125,7 @@ func (m *member) send(ctx context.Context, b *batch) error {
 	return faults.At(ctx, m.point(Logged))
 }
 
-func (m *member) commitInOrder(ctx context.Context, b *batch) (err error) {
+func (m *member) commitWithoutTransaction(ctx context.Context, b *batch) (err error) {
 	if err := m.send(ctx, b); err != nil || len(b.next) == 0 {
 		return err
 	}
@@ -130,11 +135,11 @@ func (m *member) commitInOrder(ctx context.Context, b *batch) (err error) {
 	}
 	ctx = kgo.PreCommitFnContext(ctx, func(request *kmsg.OffsetCommitRequest) error {
 		for i, offset := range request.Topics[0].Partitions {
-			request.Topics[0].Partitions[i].Metadata = new(m.stamp(b.next[offset.Partition]))
+			request.Topics[0].Partitions[i].Metadata = new(m.encodeMetadata(b.next[offset.Partition]))
 		}
 		return nil
 	})
-	m.client.CommitOffsetsSync(ctx, map[string]map[int32]kgo.EpochOffset{m.read.name: offsets},
+	m.client.CommitOffsetsSync(ctx, map[string]map[int32]kgo.EpochOffset{m.input.name: offsets},
 		func(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, response *kmsg.OffsetCommitResponse, failure error) {
 			if err = failure; err != nil {
 				return
@@ -146,7 +151,7 @@ func (m *member) commitInOrder(ctx context.Context, b *batch) (err error) {
 			}
 		})
 	for partition := range b.next {
-		m.owed[partition] = err != nil
+		m.uncommitted[partition] = err != nil
 	}
 	if isAny(err, kerr.RebalanceInProgress, kerr.IllegalGeneration) {
 		return nil

@@ -13,15 +13,15 @@ import (
 
 var errUnassigned = errors.New("records came from a partition that was not assigned")
 
-// decider applies the rule to the partitions that this instance owns. It answers claims, and
-// writes the events that it is given whole.
+// decider holds the state of the partitions that this instance owns, and applies the rule to them. It
+// sends a verdict for each claim, and writes the output itself for events that it receives in full.
 type decider struct {
 	*run
 
-	reader  *stream.Reader
-	shards  map[int32]*shard
-	answers pages
-	// events holds those of the batch in hand.
+	reader       *stream.Reader
+	shards       map[int32]*shard
+	verdictPages envelopeBuffer
+	// events holds the events of the current batch.
 	events []stream.Event
 }
 
@@ -29,19 +29,19 @@ func newDecider(r *run) *decider {
 	return &decider{run: r, reader: r.job.NewReader(), shards: map[int32]*shard{}}
 }
 
-func (d *decider) await(context.Context) (time.Duration, error) { return longestPoll, nil }
+func (d *decider) await(context.Context) (time.Duration, error) { return maxPollWait, nil }
 
-func (d *decider) prepare(ctx context.Context, owned map[int32]checkpoint, moved map[int32]bool) error {
-	// A partition that comes back may have been another instance's meanwhile.
+func (d *decider) prepare(ctx context.Context, owned map[int32]checkpoint, reassigned map[int32]bool) error {
+	// Drop the state of reassigned partitions too: another instance may have owned them in between.
 	d.drop(func(partition int32) bool {
 		_, isOwned := owned[partition]
-		return !isOwned || moved[partition]
+		return !isOwned || reassigned[partition]
 	})
 	missing := map[int32]*shard{}
 	for partition := range owned {
 		switch kept := d.shards[partition]; {
 		case kept != nil:
-			kept.Tidy()
+			kept.EvictExpired()
 		case partition >= d.changelog.partitions:
 			return d.partitionsChanged()
 		default:
@@ -88,14 +88,16 @@ func (d *decider) process(ctx context.Context, b *batch, polled map[int32][]*kgo
 			return err
 		}
 		last := records[len(records)-1]
-		if b.next[partition] = checkpointAt(last.LeaderEpoch, last.Offset+1); done < len(events) {
+		b.next[partition] = checkpointAt(last.LeaderEpoch, last.Offset+1)
+		if done < len(events) {
 			b.stop = &events[done]
-			if b.next[partition] = checkpointAt(-1, b.stop.Record.Offset); done == 0 {
+			b.next[partition] = checkpointAt(-1, b.stop.Record.Offset)
+			if done == 0 {
 				delete(b.next, partition)
 			}
 		}
 	}
-	b.records = d.answers.drain(b.records, &d.verdicts)
+	b.records = d.verdictPages.drain(b.records, &d.verdicts)
 	return nil
 }
 
@@ -115,7 +117,8 @@ func (d *decider) read(records []*kgo.Record) (_ []stream.Event, err error) {
 	return d.events[start:], nil
 }
 
-// decide returns how many events it dealt with, which is fewer if the next stops the stream.
+// decide returns the number of events processed. That is fewer than given if an invalid event stops
+// the stream.
 func (d *decider) decide(ctx context.Context, b *batch, owner *shard, events []stream.Event) (int, error) {
 	if len(events) == 0 {
 		return 0, nil
@@ -129,7 +132,7 @@ func (d *decider) decide(ctx context.Context, b *batch, owner *shard, events []s
 	}
 	for i := range done {
 		if event := &done[i]; event.IsClaim && (event.Kind == stream.Keyed || event.Kind == stream.Retraction) {
-			d.answers.add(event.Source, event)
+			d.verdictPages.add(event.Source, event)
 		}
 	}
 	b.changelog = owner.appendChanges(b.changelog)
@@ -139,5 +142,5 @@ func (d *decider) decide(ctx context.Context, b *batch, owner *shard, events []s
 
 func (d *decider) reset() {
 	d.drop(func(int32) bool { return true })
-	d.answers = pages{}
+	d.verdictPages = envelopeBuffer{}
 }

@@ -11,13 +11,14 @@ import (
 	"github.com/onerow/onerow/internal/stream"
 )
 
-// An envelope says what the rule needs to know of an event: its kind and verdict, source, offset,
-// time and hash, and a last word. The repartition and verdicts topics hold two sorts of record:
+// An envelope is the fixed-size encoding of what the rule needs to know about an event: its kind,
+// verdict, source, offset, time and hash, and one extra 64-bit word at the end. The repartition and
+// verdicts topics hold two kinds of record:
 //
 //   - A page has the format and any number of envelopes as its value, and no headers. The last
 //     word is a verdict's delay.
 //   - A forwarded event is the source's record, and ends with a header that holds the format and
-//     an envelope. The last word is the record's timestamp. Format 1 had only this sort, with
+//     an envelope. The last word is the record's timestamp. Format 1 had only this kind, with
 //     progress as a record whose header has many envelopes.
 const (
 	envelopeHeader   = "onerow"
@@ -25,29 +26,29 @@ const (
 	envelopesPerPage = 4096
 )
 
-var little = binary.LittleEndian
+var littleEndian = binary.LittleEndian
 
 func appendEnvelope(data []byte, event *stream.Event, last int64) []byte {
-	data = little.AppendUint32(append(data, byte(event.Kind)|byte(event.Verdict)<<4), uint32(event.Source))
+	data = littleEndian.AppendUint32(append(data, byte(event.Kind)|byte(event.Verdict)<<4), uint32(event.Source))
 	for _, word := range [...]uint64{uint64(event.Offset), uint64(event.Time), event.Hash.Hi, event.Hash.Lo, uint64(last)} {
-		data = little.AppendUint64(data, word)
+		data = littleEndian.AppendUint64(data, word)
 	}
 	return data
 }
 
 func decodeEnvelope(data []byte) (event stream.Event, last int64) {
 	event = stream.Event{
-		Kind: stream.Kind(data[0] & 0xF), Verdict: stream.Verdict(data[0] >> 4), Source: int32(little.Uint32(data[1:])),
-		Offset: int64(little.Uint64(data[5:])), Time: int64(little.Uint64(data[13:])),
+		Kind: stream.Kind(data[0] & 0xF), Verdict: stream.Verdict(data[0] >> 4), Source: int32(littleEndian.Uint32(data[1:])),
+		Offset: int64(littleEndian.Uint64(data[5:])), Time: int64(littleEndian.Uint64(data[13:])),
 	}
-	event.Hash.Hi, event.Hash.Lo = little.Uint64(data[21:]), little.Uint64(data[29:])
-	return event, int64(little.Uint64(data[37:]))
+	event.Hash.Hi, event.Hash.Lo = littleEndian.Uint64(data[21:]), littleEndian.Uint64(data[29:])
+	return event, int64(littleEndian.Uint64(data[37:]))
 }
 
-// pages collects envelopes for the partitions of a topic. It keeps its memory from one batch to the next.
-type pages struct{ envelopes [][]byte }
+// envelopeBuffer collects envelopes for the partitions of a topic. It keeps its memory from one batch to the next.
+type envelopeBuffer struct{ envelopes [][]byte }
 
-func (p *pages) add(partition int32, event *stream.Event) {
+func (p *envelopeBuffer) add(partition int32, event *stream.Event) {
 	for int(partition) >= len(p.envelopes) {
 		p.envelopes = append(p.envelopes, nil)
 	}
@@ -55,7 +56,7 @@ func (p *pages) add(partition int32, event *stream.Event) {
 }
 
 // drain appends the pages as records, and leaves p empty.
-func (p *pages) drain(records []outgoing, to *topic) []outgoing {
+func (p *envelopeBuffer) drain(records []outgoing, to *topic) []outgoing {
 	for partition, envelopes := range p.envelopes {
 		for page := range slices.Chunk(envelopes, envelopesPerPage*envelopeSize) {
 			records = append(records, to.outgoing(&kgo.Record{Partition: int32(partition), Value: slices.Concat([]byte{format}, page)}))

@@ -23,8 +23,8 @@ func isAny(err error, targets ...error) bool {
 	return false
 }
 
-// isRefusal reports whether the broker found fault with a batch's records.
-func isRefusal(err error) bool {
+// isRecordError reports whether the broker rejected a batch because of the records in it.
+func isRecordError(err error) bool {
 	return isAny(err, kerr.MessageTooLarge, kerr.RecordListTooLarge, kerr.InvalidRecord, kerr.InvalidTimestamp)
 }
 
@@ -33,11 +33,12 @@ func isUnreachable(err error) bool {
 	return is
 }
 
-// explain gives an error its kind. One that is left without is worth another try.
+// explain classifies an error with an engines error kind. An error that is left without a kind is
+// retryable.
 func (c *Cluster) explain(err error) error {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
-	_, hungUp := errors.AsType[*kgo.ErrFirstReadEOF](err)
+	_, disconnected := errors.AsType[*kgo.ErrFirstReadEOF](err)
 	switch {
 	case err == nil || engines.KindOf(err) != "":
 		return err
@@ -45,14 +46,14 @@ func (c *Cluster) explain(err error) error {
 		return engines.Invalid.Errorf("Connection %s: the broker refused the login. Check the mechanism and the credentials under sasl.", c.name)
 	case untrusted || notTLS:
 		return engines.Invalid.Errorf("Connection %s: %w. Check its tls settings.", c.name, err)
-	case hungUp || errors.Is(err, io.EOF):
+	case disconnected || errors.Is(err, io.EOF):
 		return fmt.Errorf("Connection %s: the broker hung up. Check its tls and sasl settings: %w", c.name, err)
 	case errors.Is(err, kerr.InvalidSessionTimeout), errors.Is(err, kerr.InvalidTransactionTimeout):
 		return engines.Invalid.Errorf("Connection %s: the broker does not allow a session_timeout of %s. Set another.", c.name, c.sessionTimeout)
 	case isAny(err, kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed, kerr.ClusterAuthorizationFailed, kerr.TransactionalIDAuthorizationFailed):
 		return engines.Refused.Errorf("Connection %s: %v The user needs to read the source, to write the outputs, and all rights on "+
 			"the topics, groups and transactional ids that start with the stream's name.", c.name, err)
-	case isRefusal(err), errors.Is(err, kerr.InvalidTopicException):
+	case isRecordError(err), errors.Is(err, kerr.InvalidTopicException):
 		return engines.Failed.Errorf("Connection %s: the broker refused a record: %w. Check the topic's settings.", c.name, err)
 	case isAny(err, kerr.UnsupportedCompressionType, kerr.UnsupportedForMessageFormat):
 		return engines.Failed.Errorf("Connection %s: the broker refused a record: %w. Try compression: none.", c.name, err)

@@ -89,7 +89,8 @@ func (r *rig) start(untilEnd bool) *instance {
 	cluster, err := clusterOf("bus", r.settings)
 	require.NoError(r.t, err)
 	ctx, cancel := context.WithTimeout(r.t.Context(), kafkatest.Patience)
-	if i.cancel = cancel; r.hook != nil {
+	i.cancel = cancel
+	if r.hook != nil {
 		ctx = faults.With(ctx, r.hook)
 	}
 	passed, dead := r.sink, Output{Topic: r.dead}

@@ -16,63 +16,65 @@ import (
 
 const (
 	maxBatch = 20_000
-	// longestPoll is how often a stage gets a turn while no records come.
-	longestPoll = 250 * time.Millisecond
-	// recovered is how long a member must last, with nothing to commit, for an earlier fault to be over.
-	recovered = 5 * time.Second
+	// maxPollWait is how often a stage runs while no records arrive.
+	maxPollWait = 250 * time.Millisecond
+	// recoveryPeriod is how long a member with nothing to commit must run before an earlier error is
+	// cleared from the status.
+	recoveryPeriod = 5 * time.Second
 )
 
-// stage is what a leg does with its records.
+// stage processes the records of a consumer group. It is a router or a decider.
 type stage interface {
 	// await returns how long the next poll may wait for records, or 0 if the stage wants none yet.
 	await(ctx context.Context) (pollFor time.Duration, err error)
 	// prepare precedes each batch. It is given the member's partitions, and those of them that were just assigned.
-	prepare(ctx context.Context, owned map[int32]checkpoint, moved map[int32]bool) error
+	prepare(ctx context.Context, owned map[int32]checkpoint, reassigned map[int32]bool) error
 	// process fills the batch.
 	process(ctx context.Context, b *batch, polled map[int32][]*kgo.Record) error
-	// reset forgets all that was not committed.
+	// reset discards everything that was not committed.
 	reset()
 }
 
-// member is this instance in one consumer group. A rebalance waits for the batch in hand.
+// member is this instance's membership of one consumer group. A rebalance waits for the current batch
+// to finish.
 type member struct {
 	*run
 
-	leg    *leg
+	group  *consumerGroup
 	stage  stage
 	client *kgo.Client
 	// session is nil without transactions.
 	session *kgo.GroupTransactSession
-	// read is the leg's topic, as it was when the member joined.
-	read    topic
+	// input is the group's topic, as it was when the member joined.
+	input   topic
 	outputs *outputs
 
-	changes changes
-	// checkpoints holds the last of each partition that was ever assigned.
+	rebalances rebalanceEvents
+	// checkpoints holds the latest checkpoint of every partition that was ever assigned.
 	checkpoints map[int32]checkpoint
-	// owed lists the partitions whose checkpoint the group has yet to store.
-	owed map[int32]bool
+	// uncommitted marks the partitions whose checkpoint still has to be committed.
+	uncommitted map[int32]bool
 }
 
-// serve works on a leg until ctx ends or something fails.
-func (r *run) serve(ctx context.Context, l *leg) error {
-	m := &member{run: r, leg: l, stage: newDecider(r), checkpoints: map[int32]checkpoint{}, owed: map[int32]bool{}}
-	if l.routes {
+// serve joins a consumer group and processes batches until ctx ends or something fails.
+func (r *run) serve(ctx context.Context, group *consumerGroup) error {
+	m := &member{run: r, group: group, stage: newDecider(r), checkpoints: map[int32]checkpoint{}, uncommitted: map[int32]bool{}}
+	if group.routes {
 		m.stage = newRouter(r)
 	}
 	if err := m.join(ctx); err != nil {
 		return err
 	}
-	finishing, release := stream.Grace(ctx)
+	graceCtx, release := stream.WithGracePeriod(ctx)
 	defer release()
 	defer m.stage.reset()
-	defer m.leave(finishing)
+	defer m.leave(graceCtx)
 	for joined := time.Now(); ctx.Err() == nil; {
-		if err := m.step(ctx, finishing); err != nil {
+		if err := m.step(ctx, graceCtx); err != nil {
 			return err
 		}
-		if time.Since(joined) > recovered {
-			r.job.Notice(l.group, "")
+		if time.Since(joined) > recoveryPeriod {
+			r.job.Notice(group.name, "")
 		}
 		m.client.AllowRebalance()
 	}
@@ -80,15 +82,15 @@ func (r *run) serve(ctx context.Context, l *leg) error {
 }
 
 func (m *member) join(ctx context.Context) (err error) {
-	if m.read, err = m.admin.describe(ctx, m.leg.topic.name); err != nil {
+	if m.input, err = m.admin.describe(ctx, m.group.topic.name); err != nil {
 		return err
 	}
 	if m.outputs, err = m.describeOutputs(ctx); err != nil {
 		return err
 	}
-	options := m.cluster.consuming(append(m.cluster.producing(),
-		kgo.ConsumerGroup(m.leg.group),
-		kgo.ConsumeTopics(m.read.name),
+	options := m.cluster.consumerOptions(append(m.cluster.producerOptions(),
+		kgo.ConsumerGroup(m.group.name),
+		kgo.ConsumeTopics(m.input.name),
 		kgo.Balancers(versionedBalancer{kgo.CooperativeStickyBalancer()}),
 		kgo.DisableAutoCommit(),
 		kgo.BlockRebalanceOnPoll(),
@@ -97,79 +99,82 @@ func (m *member) join(ctx context.Context) (err error) {
 		// A rebalance may have to wait for a restore.
 		kgo.RebalanceTimeout(5*time.Minute),
 		kgo.OnOffsetsFetched(m.onAssigned),
-		kgo.OnPartitionsRevoked(m.changes.onRevoked),
-		kgo.OnPartitionsLost(m.changes.onRevoked),
+		kgo.OnPartitionsRevoked(m.rebalances.onRevoked),
+		kgo.OnPartitionsLost(m.rebalances.onRevoked),
 	)...)
 	if m.job.Action.AtLeastOnce {
 		m.client, err = kgo.NewClient(options...)
-	} else if m.session, err = kgo.NewGroupTransactSession(append(options, m.transactional()...)...); err == nil {
+	} else if m.session, err = kgo.NewGroupTransactSession(append(options, m.transactionOptions()...)...); err == nil {
 		m.client = m.session.Client()
 	}
 	return err
 }
 
-// leave hands the partitions over at once, where a kill would leave them until the session times out.
+// leave leaves the group so that its partitions are reassigned at once, rather than after the session
+// timeout.
 func (m *member) leave(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	m.client.AllowRebalance()
-	_ = m.client.LeaveGroupContext(ctx) // Else the broker finds out by itself.
+	_ = m.client.LeaveGroupContext(ctx) // On failure, the session timeout has the same effect.
 	go m.client.Close()                 // It waits for a broker that is down.
 }
 
-// step takes a batch from the poll to the commit. The end of ctx cuts short only what waits.
-func (m *member) step(ctx, finishing context.Context) error {
-	if partitions := m.sourcePartitions.Load(); m.leg.group == m.name && partitions > m.read.partitions {
-		m.read.partitions = partitions
+// step processes one batch, from poll to commit. Cancelling ctx interrupts only the waiting.
+// Processing and committing use graceCtx.
+func (m *member) step(ctx, graceCtx context.Context) error {
+	if partitions := m.sourcePartitions.Load(); m.group.name == m.name && partitions > m.input.partitions {
+		m.input.partitions = partitions
 		m.client.ForceMetadataRefresh()
 	}
 	pollFor, err := m.stage.await(ctx)
-	if err != nil || pollFor == 0 && !m.changes.pending() {
+	if err != nil || pollFor == 0 && !m.rebalances.pending() {
 		return err
 	}
 	polled, err := m.poll(ctx, pollFor)
 	if err != nil {
 		return err
 	}
-	owned, moved, revoked := m.takeChanges()
+	owned, reassigned, revoked := m.takeRebalances()
 	if revoked && m.session != nil {
-		// Spend the session's abort on nothing, and not on changes to the state. The records come
-		// again, also those that a router holds from earlier batches.
-		if m.leg.routes {
+		// After a revocation the session aborts its next transaction. Let that be an empty one, so that no
+		// state changes are lost. The records are delivered again, including those that a router buffered
+		// from earlier batches.
+		if m.group.routes {
 			m.stage.reset()
-		} else if err := m.stage.prepare(ctx, owned, moved); err != nil {
+		} else if err := m.stage.prepare(ctx, owned, reassigned); err != nil {
 			return err
 		}
-		return errors.Join(m.session.Begin(), m.abort(finishing))
+		return errors.Join(m.session.Begin(), m.abort(graceCtx))
 	}
-	if err := m.stage.prepare(ctx, owned, moved); err != nil {
+	if err := m.stage.prepare(ctx, owned, reassigned); err != nil {
 		return err
 	}
 	b := m.newBatch(ctx)
 	for partition, c := range owned {
-		if m.owed[partition] {
+		if m.uncommitted[partition] {
 			b.next[partition] = c
 		}
 	}
-	if err := m.stage.process(finishing, b, polled); err != nil {
+	if err := m.stage.process(graceCtx, b, polled); err != nil {
 		return err
 	}
-	return m.finish(finishing, b)
+	return m.finish(graceCtx, b)
 }
 
-func (m *member) takeChanges() (owned map[int32]checkpoint, moved map[int32]bool, revoked bool) {
-	positioned := m.positioned() // First, so that the assignment of each of them is among the changes.
-	assigned, revoked := m.changes.take()
-	owned, moved = map[int32]checkpoint{}, map[int32]bool{}
+func (m *member) takeRebalances() (owned map[int32]checkpoint, reassigned map[int32]bool, revoked bool) {
+	positioned := m.ownedPartitions() // First, so that the assignment of each of them is among the changes.
+	assigned, revoked := m.rebalances.take()
+	owned, reassigned = map[int32]checkpoint{}, map[int32]bool{}
 	for partition, to := range assigned {
-		m.checkpoints[partition], m.owed[partition], moved[partition] = to.checkpoint, to.stale, true
+		m.checkpoints[partition], m.uncommitted[partition], reassigned[partition] = to.checkpoint, to.stale, true
 	}
 	for partition := range positioned {
 		if c, known := m.checkpoints[partition]; known {
 			owned[partition] = c
 		}
 	}
-	return owned, moved, revoked
+	return owned, reassigned, revoked
 }
 
 // finish commits the batch, and then reports it.
@@ -183,7 +188,7 @@ func (m *member) finish(ctx context.Context, b *batch) error {
 		return err
 	}
 	maps.Copy(m.checkpoints, b.next)
-	m.job.Notice(m.leg.group, "")
+	m.job.Notice(m.group.name, "")
 	for _, report := range b.reports {
 		report()
 	}
@@ -201,8 +206,8 @@ func (m *member) stopAt(event *stream.Event) error {
 	if event == nil {
 		return nil
 	}
-	m.job.Report([]stream.Event{*event}, m.leg.group == m.name)
-	return &stoppedAt{event.Stop(m.cluster.name + "/" + m.source().name)}
+	m.job.Report([]stream.Event{*event}, m.group.name == m.name)
+	return &stoppedAt{event.StopError(m.cluster.name + "/" + m.source().name)}
 }
 
 // stoppedAt is the error of a stream that an invalid event stopped.

@@ -21,7 +21,8 @@ func TestEventsWithOneRecordKeyLeaveInTheOrderThatTheyCame(t *testing.T) {
 	var want []string
 	for _, value := range append(many("e", 12, 1), "NULL", event("again", 1)) {
 		record := &kgo.Record{Partition: 4, Key: []byte("entity"), Value: []byte(value)}
-		if want = append(want, value); value == "NULL" {
+		want = append(want, value)
+		if value == "NULL" {
 			record.Value = nil
 		}
 		r.Produce(r.in, record, &kgo.Record{Partition: 4, Key: []byte("another"), Value: []byte(event("e0", 1))})
@@ -54,7 +55,8 @@ func (s *testSink) Write(_ context.Context, events []*stream.Event) (err error) 
 	defer s.Unlock()
 	var values []string
 	for _, event := range events {
-		if values = append(values, string(event.Value)); strings.Contains(string(event.Value), "refused") {
+		values = append(values, string(event.Value))
+		if strings.Contains(string(event.Value), "refused") {
 			event.Reject("it was refused")
 			err = stream.ErrRejected
 		}
@@ -97,11 +99,11 @@ func TestInputWaitsWhileTheSinkIsDown(t *testing.T) {
 		repartition := r.action.Name + repartitionSuffix
 		_, err := r.Admin.CreateTopic(t.Context(), 2, -1, map[string]*string{"retention.bytes": new("1"), "retention.ms": new("1")}, repartition)
 		require.NoError(t, err)
-		first, second := many("a", longestBacklog+1000, 1), many("b", 10, 1)
+		first, second := many("a", maxBacklog+1000, 1), many("b", 10, 1)
 		r.Write(r.in, 0, first...)
 		sink.Lock()
 		running := r.start(false)
-		eventually(t, func() bool { return running.meter.Status().Lag > longestBacklog })
+		eventually(t, func() bool { return running.meter.Status().Lag > maxBacklog })
 		if r.sink.Unordered {
 			eventually(t, func() bool { return strings.Contains(running.meter.Status().Notice, "waiting for the output") })
 		}

@@ -3,35 +3,30 @@ package kafka
 import (
 	"context"
 	"errors"
-	"fmt"
-	"maps"
 	"sync"
-	"sync/atomic"
 	"time"
-
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/onerow/onerow/internal/stream"
 )
 
-// Output is where some of a stream's events go: a Topic of the source's cluster, which takes
-// part in its transactions, or else a Sink, which is written before each commit.
+// Output is a destination for events. It is either a Topic in the source's cluster, which takes part
+// in the transactions, or a Sink, which is written before each commit.
 type Output struct {
 	Topic string
 	Sink  stream.Sink
-	// Unordered means that only the order of events with one key matters, as in a table. They are
-	// then written by the owner of the key, who learns at once if the sink refuses one.
+	// Unordered means that order matters only among events with the same key, as in a table. The decider
+	// that owns the key then writes the events, and learns at once if the sink rejects one.
 	Unordered bool
 }
 
-// describeEvery is how soon a member sees that an output has new partitions or settings.
-const describeEvery = 30 * time.Second
+// outputRefreshInterval is how soon a member sees that an output has new partitions or settings.
+const outputRefreshInterval = 30 * time.Second
 
 // outputs is a member's view of the stream's outputs.
 type outputs struct {
 	*run
 
-	// passedTopic and deadTopic are nil for an output that is no topic of the cluster.
+	// passedTopic and deadTopic are nil if that output is not a topic in the source's cluster.
 	passedTopic, deadTopic *topicWriter
 	describedAt            time.Time
 }
@@ -51,35 +46,37 @@ func (r *run) describeOutputs(ctx context.Context) (_ *outputs, err error) {
 }
 
 func (m *member) refreshOutputs(ctx context.Context) {
-	if time.Since(m.outputs.describedAt) < describeEvery {
+	if time.Since(m.outputs.describedAt) < outputRefreshInterval {
 		return
 	}
 	m.outputs.describedAt = time.Now()
-	if fresh, err := m.describeOutputs(ctx); err == nil { // Else what is known will do until the next time.
+	if fresh, err := m.describeOutputs(ctx); err == nil { // On failure, keep the old description until the next refresh.
 		m.outputs = fresh
 	}
 }
 
-// into returns sinks that add their records to the batch, or write at once if they are no topics.
-func (o *outputs) into(b *batch) (sinks stream.Outputs) {
+// sinksFor returns the sinks for a batch. A topic's sink adds its records to the batch, and any other
+// sink writes immediately.
+func (o *outputs) sinksFor(b *batch) (sinks stream.Outputs) {
 	send := func(_ context.Context, records []outgoing) error {
 		b.records = append(b.records, records...)
 		return nil
 	}
-	sinks.Passed = outsideSink{o.passed.Sink, &o.writing}
+	sinks.Passed = externalSink{o.passed.Sink, &o.writing}
 	if o.passedTopic != nil {
 		sinks.Passed = eventSink{o.passedTopic, send}
 	}
 	if o.deadTopic != nil {
 		sinks.Dead = deadLetterSink{o.deadTopic, send}
 	} else if o.dead.Sink != nil {
-		sinks.Dead = outsideSink{o.dead.Sink, &o.writing}
+		sinks.Dead = externalSink{o.dead.Sink, &o.writing}
 	}
 	return sinks
 }
 
-// outsideSink marks the errors that are not the source cluster's.
-type outsideSink struct {
+// externalSink wraps a sink outside the source's cluster. It serializes writes, and marks errors so
+// that they are not attributed to that cluster.
+type externalSink struct {
 	sink    stream.Sink
 	writing *sync.Mutex
 }
@@ -88,7 +85,7 @@ type outputError struct{ error }
 
 func (e outputError) Unwrap() error { return e.error }
 
-func (s outsideSink) Write(ctx context.Context, events []*stream.Event) error {
+func (s externalSink) Write(ctx context.Context, events []*stream.Event) error {
 	if len(events) == 0 {
 		return nil
 	}
@@ -100,80 +97,8 @@ func (s outsideSink) Write(ctx context.Context, events []*stream.Event) error {
 	return nil
 }
 
-func (s outsideSink) check(event *stream.Event) {
+func (s externalSink) check(event *stream.Event) {
 	if inner, ok := s.sink.(checker); ok {
 		inner.check(event)
 	}
-}
-
-// origin tells an event from all others of a stream.
-type origin struct {
-	file   string
-	source int32
-	offset int64
-}
-
-func originOf(event *stream.Event) origin { return origin{event.File, event.Source, event.Offset} }
-
-// refusals holds why the broker refused some events.
-type refusals struct {
-	atomic.Pointer[map[origin]string]
-}
-
-// add keeps the earlier refusals too while they are few, since a batch may come again with other bounds.
-func (r *refusals) add(reasons map[origin]string) {
-	if earlier := r.Load(); earlier != nil && len(*earlier) < 10*maxBatch {
-		maps.Copy(reasons, *earlier)
-	}
-	r.Store(&reasons)
-}
-
-func (r *refusals) reasonFor(event *stream.Event) string {
-	if reasons := r.Load(); reasons != nil {
-		return (*reasons)[originOf(event)]
-	}
-	return ""
-}
-
-func refusedBecause(err error) string { return fmt.Sprintf("the broker refused it (%v)", err) }
-
-var errEventsRefused = errors.New("the broker refused some events, which are now taken for invalid")
-
-// findRefused follows a refusal that the output's settings did not foretell. The broker refuses
-// whole batches, so it is asked about the events again, in a transaction that is aborted. When the
-// member has joined anew and reads the refused ones again, they are invalid.
-func (m *member) findRefused(ctx context.Context, unsent []outgoing, refusal error) error {
-	options := m.cluster.producing()
-	if m.session != nil {
-		options = append(options, m.transactional()...)
-	}
-	client, err := kgo.NewClient(m.cluster.with(options...)...)
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	if m.session != nil {
-		if err := client.BeginTransaction(); err != nil {
-			return err
-		}
-		defer func() { _ = client.EndTransaction(ctx, kgo.TryAbort) }() // Else it times out.
-	}
-	var events []outgoing
-	for _, next := range unsent {
-		if next.event != nil {
-			events = append(events, next)
-		}
-	}
-	reasons := map[origin]string{}
-	if err := isolate(ctx, client, events, func(o outgoing, err error) { reasons[originOf(o.event)] = refusedBecause(err) }); err != nil {
-		return err
-	}
-	if len(reasons) > 0 {
-		m.refused.add(reasons)
-		return errEventsRefused
-	}
-	if now, err := m.admin.describe(ctx, unsent[0].to.name); err == nil && now.limit != unsent[0].to.limit {
-		return fmt.Errorf("max.message.bytes of %s has changed", now.name)
-	}
-	return refusal
 }

@@ -136,9 +136,9 @@ func TestSingleBrokerWithDefaultSettingsIsExplained(t *testing.T) {
 	for healthy, settings := range map[bool]map[string]string{false: r.settings, true: kafkatest.New(t).Settings()} {
 		cluster, err := clusterOf("bus", settings)
 		require.NoError(t, err)
-		findings, err := cluster.CheckAccess(t.Context(), nil)
+		checks, err := cluster.CheckAccess(t.Context(), nil)
 		require.NoError(t, err)
-		last := findings[len(findings)-1]
+		last := checks[len(checks)-1]
 		require.Equal(t, []bool{healthy, !healthy}, []bool{last.OK, strings.Contains(last.Message, advice)})
 	}
 }

@@ -2,17 +2,13 @@ package kafka
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/klauspost/compress/zstd"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/internal/stream"
 )
 
@@ -29,36 +25,38 @@ func (t *topic) outgoing(record *kgo.Record) outgoing {
 	return outgoing{record: record, to: t}
 }
 
-// batchFraming is more than a batch adds to its records.
-const batchFraming = 70
+// batchOverhead is an upper bound on the size of a record batch's header.
+const batchOverhead = 70
 
-// encodedSize is at least what a record adds to a batch before compression.
+// encodedSize is an upper bound on the bytes that a record adds to a batch before compression.
 func encodedSize(record *kgo.Record) int {
-	const recordFraming, headerFraming = 30, 10
-	size := recordFraming + len(record.Key) + len(record.Value)
+	const recordOverhead, headerOverhead = 30, 10
+	size := recordOverhead + len(record.Key) + len(record.Value)
 	for _, header := range record.Headers {
-		size += headerFraming + len(header.Key) + len(header.Value)
+		size += headerOverhead + len(header.Key) + len(header.Value)
 	}
 	return size
 }
 
-// room is how many more bytes the record could have, and still go into the topic uncompressed.
-func (t *topic) room(record *kgo.Record) int { return t.limit - batchFraming - encodedSize(record) }
+// spareBytes is how many more bytes the record could have, and still go into the topic uncompressed.
+func (t *topic) spareBytes(record *kgo.Record) int {
+	return t.maxMessageBytes - batchOverhead - encodedSize(record)
+}
 
 // fits reports whether the topic takes the record in a batch of its own. The broker measures that
 // after compression.
 func (t *topic) fits(record *kgo.Record) bool {
-	if t.room(record) >= 0 {
+	if t.spareBytes(record) >= 0 {
 		return true
-	} else if t.compressor == nil || encodedSize(record) > largestBatch-batchFraming {
+	} else if t.compressor == nil || encodedSize(record) > maxBatchBytes-batchOverhead {
 		return false
 	}
 	compressed, _ := t.compressor.Compress(new(bytes.Buffer), record.Value)
-	return t.room(record)+len(record.Value)-len(compressed) >= 0
+	return t.spareBytes(record)+len(record.Value)-len(compressed) >= 0
 }
 
-// producing returns the options of a client for produce, which chooses partitions and sizes batches.
-func (c *Cluster) producing() []kgo.Opt {
+// producerOptions returns the options of a client for produce, which chooses partitions and sizes batches.
+func (c *Cluster) producerOptions() []kgo.Opt {
 	compression := kgo.ProducerBatchCompression(kgo.NoCompression())
 	if c.compressor != nil {
 		compression = kgo.WithCompressor(c.compressor)
@@ -68,15 +66,16 @@ func (c *Cluster) producing() []kgo.Opt {
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.MaxBufferedRecords(4 * maxBatch),
 		kgo.ProducerLinger(50 * time.Millisecond), // Each batch ends with a flush.
-		kgo.ProducerBatchMaxBytes(largestBatch),
+		kgo.ProducerBatchMaxBytes(maxBatchBytes),
 	}
 }
 
-// produce returns when the brokers have all the records, or ctx ends. If some fail, it returns
-// those and the ones that it did not send.
+// produce returns when the brokers have acknowledged all of the records, or ctx ends. On failure it
+// returns the records that failed and those that it did not send.
 //
-// The client limits a batch before compression, so it would refuse a large event that the broker
-// takes. That limit is therefore lifted, and each flush is given one batch's worth for a partition.
+// The client applies its batch size limit before compression, so it would reject a large event that
+// the broker accepts. That limit is therefore raised, and each flush sends at most one batch of
+// records to a partition.
 func produce(ctx context.Context, client *kgo.Client, records []outgoing) (unsent []outgoing, err error) {
 	type partition struct {
 		topic  *topic
@@ -99,7 +98,8 @@ func produce(ctx context.Context, client *kgo.Client, records []outgoing) (unsen
 			at := partition{next.to, next.record.Partition}
 			before := filled[at]
 			after := before + encodedSize(next.record)
-			if filled[at] = after; before > 0 && after > min(next.to.limit, usualLimit)-batchFraming {
+			filled[at] = after
+			if before > 0 && after > min(next.to.maxMessageBytes, defaultMaxMessageBytes)-batchOverhead {
 				later = append(later, next)
 			} else {
 				client.Produce(ctx, next.record, promise)
@@ -121,50 +121,20 @@ func produce(ctx context.Context, client *kgo.Client, records []outgoing) (unsen
 	return nil, nil
 }
 
-// isolate writes records in ever smaller groups, until the broker has taken each or refused it alone.
-func isolate(ctx context.Context, client *kgo.Client, records []outgoing, refused func(outgoing, error)) error {
+// produceBisecting produces records, and splits a rejected group in half until the broker has accepted
+// each record or rejected it on its own.
+func produceBisecting(ctx context.Context, client *kgo.Client, records []outgoing, refused func(outgoing, error)) error {
 	unsent, err := produce(ctx, client, records)
 	switch half := (len(unsent) + 1) / 2; {
-	case !isRefusal(err):
+	case !isRecordError(err):
 		return err
 	case len(records) == 1:
 		refused(records[0], err)
 		return nil
 	default:
-		if err := isolate(ctx, client, unsent[:half], refused); err != nil {
+		if err := produceBisecting(ctx, client, unsent[:half], refused); err != nil {
 			return err
 		}
-		return isolate(ctx, client, unsent[half:], refused)
+		return produceBisecting(ctx, client, unsent[half:], refused)
 	}
-}
-
-func (c *Cluster) setCompression(config Config) (err error) {
-	usual := "snappy"
-	if strings.Contains(strings.Join(config.Brokers, ","), ".servicebus.") {
-		usual = "none" // Event Hubs takes only gzip, and not on every tier.
-	}
-	name := strings.ToLower(cmp.Or(config.Compression, usual))
-	codec, known := map[string]kgo.CompressionCodec{
-		"none": kgo.NoCompression(), "gzip": kgo.GzipCompression(), "snappy": kgo.SnappyCompression(),
-		"lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
-	}[name]
-	if !known {
-		return engines.Invalid.Errorf("compression must be none, gzip, snappy, lz4 or zstd.")
-	}
-	if c.compressor, err = kgo.DefaultCompressor(codec); c.compressor != nil && config.Compression == "" {
-		c.compressor = escalating{c.compressor}
-	}
-	return err
-}
-
-// escalating turns to zstd for a large event that the usual codec leaves large, since the source
-// may have taken the event only because its producer did the same.
-type escalating struct{ usual kgo.Compressor }
-
-func (e escalating) Compress(buffer *bytes.Buffer, data []byte, flags ...kgo.CompressFlag) ([]byte, kgo.CompressionCodecType) {
-	compressed, codec := e.usual.Compress(buffer, data, flags...)
-	if len(data) <= usualLimit || len(compressed) <= usualLimit/2 || slices.Contains(flags, kgo.CompressDisableZstd) {
-		return compressed, codec
-	}
-	return zstd.EncodeTo(nil, data), kgo.CodecZstd // The client's own encoder looks back only 64 KiB.
 }

@@ -10,30 +10,32 @@ import (
 )
 
 const (
-	// progressEvery is how often every partition of the repartition topic hears how far the sources are.
-	progressEvery = 200 * time.Millisecond
-	// longestIdleCheck is the most time between two looks for idle sources.
-	longestIdleCheck = 5 * time.Second
+	// progressInterval is how often the sources' event times are sent to every partition of the
+	// repartition topic.
+	progressInterval = 200 * time.Millisecond
+	// maxIdleCheckInterval is the longest time between two checks for idle sources.
+	maxIdleCheckInterval = 5 * time.Second
 )
 
-// progress tells each partition of the repartition topic the time of each source, since it may get
-// few claims from a source, or none. This goes in line with the claims, and so never overtakes one.
+// progress broadcasts each source's event time to every partition of the repartition topic, so that a
+// partition's watermark advances even if it gets few claims from that source, or none. The messages
+// travel with the claims, so they never overtake one.
 type progress struct {
 	*run
 
-	// reached holds the time of each source that has moved since the last announcement.
-	reached     map[int32]int64
-	believable  int64
-	announcedAt time.Time
-	idle        []int32
-	quiet       map[int32]quiet
-	lookedAt    time.Time
-	// changed means that something has happened since idle sources were last announced.
+	// reached holds the event time of each source that has advanced since the last broadcast.
+	reached          map[int32]int64
+	maxPlausibleTime int64
+	broadcastAt      time.Time
+	idle             []int32
+	lastMoved        map[int32]lastMovement
+	checkedAt        time.Time
+	// changed means that something has happened since idle sources were last broadcast.
 	changed bool
 }
 
-// quiet is since when a source has stood at a position.
-type quiet struct {
+// lastMovement is a source's position, and the time at which it got there.
+type lastMovement struct {
 	position
 
 	since time.Time
@@ -41,29 +43,31 @@ type quiet struct {
 }
 
 func newProgress(r *run) *progress {
-	return &progress{run: r, reached: map[int32]int64{}, believable: r.job.LatestBelievable(), quiet: map[int32]quiet{}}
+	return &progress{run: r, reached: map[int32]int64{}, maxPlausibleTime: r.job.MaxPlausibleTime(), lastMoved: map[int32]lastMovement{}}
 }
 
-// findIdle asks the brokers, so that what it says is true whoever owns the source, and a source
-// with unread records is never idle, even if its owner has died.
+// findIdle finds the idle sources from the offsets on the brokers. The result therefore holds
+// whichever instance owns a source, and a source with unread records is never idle, even if its owner
+// has crashed.
 func (p *progress) findIdle(ctx context.Context) error {
-	p.idle, p.believable = nil, p.job.LatestBelievable()
-	if time.Since(p.lookedAt) < min(p.job.Timing.Idle/2, longestIdleCheck) {
+	p.idle, p.maxPlausibleTime = nil, p.job.MaxPlausibleTime()
+	if time.Since(p.checkedAt) < min(p.job.Timing.Idle/2, maxIdleCheckInterval) {
 		return nil
 	}
-	positions, err := p.admin.positions(ctx, p.legs[0])
-	if p.lookedAt = time.Now(); err != nil {
-		return ctx.Err() // watch reports it, and meanwhile nothing expires early.
+	positions, err := p.admin.positions(ctx, p.groups[0])
+	p.checkedAt = time.Now()
+	if err != nil {
+		return ctx.Err() // monitor reports it, and meanwhile nothing expires early.
 	}
 	for source, at := range positions {
-		was, known := p.quiet[source]
+		was, known := p.lastMoved[source]
 		if !known || was.position != at {
-			was, p.changed = quiet{position: at, since: p.lookedAt}, true
+			was, p.changed = lastMovement{position: at, since: p.checkedAt}, true
 		}
-		if at.committed >= at.end && p.lookedAt.Sub(was.since) >= p.job.Timing.Idle {
+		if at.committed >= at.end && p.checkedAt.Sub(was.since) >= p.job.Timing.Idle {
 			p.idle, p.changed, was.idle = append(p.idle, source), p.changed || !was.idle, true
 		}
-		p.quiet[source] = was
+		p.lastMoved[source] = was
 	}
 	if !p.changed {
 		p.idle = nil
@@ -71,16 +75,17 @@ func (p *progress) findIdle(ctx context.Context) error {
 	return nil
 }
 
-// note keeps a source's latest time that is not ahead of the wall clock, or else its earliest.
-func (p *progress) note(event *stream.Event) {
-	before, moved := p.reached[event.Source]
-	if !moved || before < event.Time && event.Time <= p.believable || before > p.believable && event.Time < before {
+// observe records a source's latest event time that is not in the future. If all of its times are in
+// the future, it records the earliest.
+func (p *progress) observe(event *stream.Event) {
+	before, known := p.reached[event.Source]
+	if !known || before < event.Time && event.Time <= p.maxPlausibleTime || before > p.maxPlausibleTime && event.Time < before {
 		p.reached[event.Source] = event.Time
 	}
 }
 
-func (p *progress) announce(claims *pages) {
-	if len(p.idle) == 0 && (len(p.reached) == 0 || time.Since(p.announcedAt) < progressEvery) {
+func (p *progress) broadcast(claims *envelopeBuffer) {
+	if len(p.idle) == 0 && (len(p.reached) == 0 || time.Since(p.broadcastAt) < progressInterval) {
 		return
 	}
 	for partition := range p.changelog.partitions {
@@ -91,7 +96,7 @@ func (p *progress) announce(claims *pages) {
 			claims.add(partition, &stream.Event{Kind: stream.Idle, Source: source})
 		}
 	}
-	p.changed, p.announcedAt = p.changed && len(p.idle) == 0, time.Now()
+	p.changed, p.broadcastAt = p.changed && len(p.idle) == 0, time.Now()
 	p.idle = nil
 	clear(p.reached)
 }

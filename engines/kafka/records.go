@@ -20,37 +20,37 @@ type checker interface {
 	check(event *stream.Event)
 }
 
-// topicWriter makes the records for an output topic. Only its check is for several goroutines.
+// topicWriter builds the records for an output topic. Only check is safe for concurrent use.
 type topicWriter struct {
 	topic
 
 	refused   *refusals
 	byKey     kgo.TopicPartitioner
 	compacted bool
-	// mostBehind and mostAhead are how far from the wall clock a timestamp may be, in milliseconds.
-	mostBehind, mostAhead int64
+	// maxBehind and maxAhead are how far from the wall clock a timestamp may be, in milliseconds.
+	maxBehind, maxAhead int64
 }
 
 func newTopicWriter(to topic, refused *refusals) *topicWriter {
 	tolerance := func(setting string) int64 {
 		for _, key := range []string{setting, "message.timestamp.difference.max.ms"} {
-			most, err := strconv.ParseInt(to.settings[key], 10, 64)
-			if err == nil && most < math.MaxInt64 && to.settings["message.timestamp.type"] != "LogAppendTime" {
-				return most
+			limit, err := strconv.ParseInt(to.settings[key], 10, 64)
+			if err == nil && limit < math.MaxInt64 && to.settings["message.timestamp.type"] != "LogAppendTime" {
+				return limit
 			}
 		}
 		return math.MaxInt64
 	}
 	return &topicWriter{
 		topic: to, refused: refused, byKey: kgo.StickyKeyPartitioner(nil).ForTopic(to.name),
-		compacted:  strings.Contains(to.settings["cleanup.policy"], "compact"),
-		mostBehind: tolerance("message.timestamp.before.max.ms"), mostAhead: tolerance("message.timestamp.after.max.ms"),
+		compacted: strings.Contains(to.settings["cleanup.policy"], "compact"),
+		maxBehind: tolerance("message.timestamp.before.max.ms"), maxAhead: tolerance("message.timestamp.after.max.ms"),
 	}
 }
 
-// place sends a record with a key where Kafka's Java client would. Those without stay together with
-// the others of their source partition, or for lines, of their stretch of the input.
-func (w *topicWriter) place(record *kgo.Record, event *stream.Event) outgoing {
+// assignPartition gives a keyed record the partition that Kafka's Java client would. Records without a
+// key stay together by source partition, or by blocks of consecutive input lines.
+func (w *topicWriter) assignPartition(record *kgo.Record, event *stream.Event) outgoing {
 	const linesTogether = 1024
 	switch {
 	case record.Key != nil:
@@ -73,7 +73,7 @@ func recordOf(event *stream.Event) kgo.Record {
 }
 
 func tooLargeFor(t *topic) string {
-	return fmt.Sprintf("it is larger than the %d bytes that the topic %s takes (raise its max.message.bytes)", t.limit, t.name)
+	return fmt.Sprintf("it is larger than the %d bytes that the topic %s takes (raise its max.message.bytes)", t.maxMessageBytes, t.name)
 }
 
 // sender takes the records of a sink.
@@ -95,30 +95,32 @@ func (s eventSink) check(event *stream.Event) {
 		event.Reject(tooLargeFor(&s.topic))
 	case s.compacted && record.Key == nil:
 		event.Reject(fmt.Sprintf("it has no record key, which the compacted topic %s needs", s.name))
-	case event.Record != nil && !s.takesTimestamp(event.Record.Timestamp):
+	case event.Record != nil && !s.acceptsTimestamp(event.Record.Timestamp):
 		event.Reject(fmt.Sprintf("its record's timestamp is further from now than the topic %s allows "+
 			"(see its message.timestamp.before.max.ms and message.timestamp.after.max.ms)", s.name))
 	}
 }
 
-func (w *topicWriter) takesTimestamp(timestamp time.Time) bool {
-	if min(w.mostBehind, w.mostAhead) == math.MaxInt64 || timestamp.UnixMilli() < 0 { // Kafka writes "no timestamp" as -1.
+func (w *topicWriter) acceptsTimestamp(timestamp time.Time) bool {
+	if min(w.maxBehind, w.maxAhead) == math.MaxInt64 || timestamp.UnixMilli() < 0 { // Kafka writes "no timestamp" as -1.
 		return true
 	}
 	ahead := time.Until(timestamp).Milliseconds()
-	return ahead <= w.mostAhead && -ahead <= w.mostBehind
+	return ahead <= w.maxAhead && -ahead <= w.maxBehind
 }
 
 func (s eventSink) Write(ctx context.Context, events []*stream.Event) (err error) {
 	records, placed := make([]kgo.Record, len(events)), make([]outgoing, len(events))
 	for i, event := range events {
-		if s.check(event); event.Kind == stream.Invalid {
+		s.check(event)
+		if event.Kind == stream.Invalid {
 			err = stream.ErrRejected
 		}
-		if records[i] = recordOf(event); event.Record != nil {
+		records[i] = recordOf(event)
+		if event.Record != nil {
 			records[i].Timestamp = event.Record.Timestamp
 		}
-		placed[i] = s.place(&records[i], event)
+		placed[i] = s.assignPartition(&records[i], event)
 		placed[i].event = event
 	}
 	if err != nil {
@@ -127,8 +129,8 @@ func (s eventSink) Write(ctx context.Context, events []*stream.Event) (err error
 	return s.send(ctx, placed)
 }
 
-// deadLetterSink writes invalid events to a topic. They are dated now, since the topic's retention
-// would make short work of a wrong time.
+// deadLetterSink writes invalid events to a topic. They get the current time as their timestamp,
+// because with a wrong one the topic's retention could delete them at once.
 type deadLetterSink struct {
 	*topicWriter
 
@@ -143,30 +145,32 @@ func (s deadLetterSink) Write(ctx context.Context, events []*stream.Event) error
 			return stream.ErrRejected
 		}
 		for _, record := range records {
-			placed = append(placed, s.place(record, event))
+			placed = append(placed, s.assignPartition(record, event))
 		}
 	}
 	return s.send(ctx, placed)
 }
 
-// records cuts a value that is too large into pieces. It returns none if even that does not help.
+// records builds an event's dead-letter records, splitting a value that is too large. It returns none
+// if even the pieces would not fit.
 func (s deadLetterSink) records(event *stream.Event) (records []*kgo.Record) {
 	record := recordOf(event)
 	record.Headers = append(record.Headers,
-		kgo.RecordHeader{Key: "onerow-reason", Value: []byte(event.Reason)}, kgo.RecordHeader{Key: "onerow-source", Value: []byte(event.Place())})
+		kgo.RecordHeader{Key: "onerow-reason", Value: []byte(event.Reason)}, kgo.RecordHeader{Key: "onerow-source", Value: []byte(event.Location())})
 	if record.Key == nil && s.compacted {
-		record.Key = []byte(event.Place())
+		record.Key = []byte(event.Location())
 	}
-	if s.room(&record) >= 0 && event.Part == 0 {
+	if s.spareBytes(&record) >= 0 && event.Part == 0 {
 		return []*kgo.Record{&record}
 	}
-	if record.Value = nil; record.Key == nil {
-		record.Key = []byte(event.Place()) // So that the pieces stay together, and in order.
+	record.Value = nil
+	if record.Key == nil {
+		record.Key = []byte(event.Location()) // So that the pieces stay together, and in order.
 	}
-	if s.room(&record) < 2*headroom {
+	if s.spareBytes(&record) < 2*headroom {
 		return nil
 	}
-	for value := range slices.Chunk(event.Value, s.room(&record)-headroom) {
+	for value := range slices.Chunk(event.Value, s.spareBytes(&record)-headroom) {
 		piece := record
 		part := kgo.RecordHeader{Key: "onerow-part", Value: fmt.Appendf(nil, "%d.%d", max(event.Part, 1), len(records)+1)}
 		piece.Value, piece.Headers = value, append(slices.Clip(record.Headers), part)

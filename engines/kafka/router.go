@@ -15,8 +15,9 @@ import (
 	"github.com/onerow/onerow/internal/stream"
 )
 
-// longestBacklog is the number of forwarded events past which the source waits for the output.
-const longestBacklog = 100_000
+// maxBacklog is the lag in the repartition topic, in forwarded events, above which reading the source
+// pauses.
+const maxBacklog = 100_000
 
 // router reads the source. It asks the owner of each event's key for a verdict, and writes the
 // events that pass itself, so they leave in the order of their partition.
@@ -29,7 +30,7 @@ type router struct {
 	// verdictReader reads the partitions of the verdicts topic that go with the sources.
 	verdictReader *kgo.Client
 
-	claims  pages
+	claims  envelopeBuffer
 	passing []*stream.Event
 	decoded []stream.Event
 }
@@ -41,15 +42,15 @@ func newRouter(r *run) *router {
 // await reads no more of the source while a round is open, which bounds the memory, and makes the
 // input wait for a slow output.
 func (r *router) await(ctx context.Context) (pollFor time.Duration, err error) {
-	if r.passed.Unordered && r.backlog.Load() > longestBacklog {
+	if r.passed.Unordered && r.backlog.Load() > maxBacklog {
 		r.job.Notice("backlog", "waiting for the output to take the events that were read")
-		_ = retry.Sleep(ctx, longestPoll) // The caller checks the context.
+		_ = retry.Sleep(ctx, maxPollWait) // The caller checks the context.
 		return 0, nil
 	}
 	r.job.Notice("backlog", "")
-	waiting, cancel := context.WithTimeout(ctx, longestPoll)
+	waiting, cancel := context.WithTimeout(ctx, maxPollWait)
 	defer cancel()
-	for r.anySource(func(s *source) bool { return s.awaited > 0 }) {
+	for r.anySource(func(s *source) bool { return s.pendingClaims > 0 }) {
 		if waiting.Err() != nil {
 			return 0, nil
 		}
@@ -60,7 +61,7 @@ func (r *router) await(ctx context.Context) (pollFor time.Duration, err error) {
 	if r.anySource((*source).hasWork) {
 		return time.Millisecond, nil
 	}
-	return longestPoll, nil
+	return maxPollWait, nil
 }
 
 func (r *router) anySource(test func(*source) bool) bool {
@@ -80,7 +81,8 @@ func (r *router) receive(ctx context.Context) error {
 	}
 	for record := range fetches.RecordsAll() {
 		s := r.sources[record.Partition]
-		if s.answersRead = record.Offset + 1; record.Attrs.IsControl() {
+		s.verdictPosition = record.Offset + 1
+		if record.Attrs.IsControl() {
 			continue
 		}
 		var err error
@@ -94,11 +96,11 @@ func (r *router) receive(ctx context.Context) error {
 	return nil
 }
 
-func (r *router) prepare(ctx context.Context, owned map[int32]checkpoint, moved map[int32]bool) error {
+func (r *router) prepare(ctx context.Context, owned map[int32]checkpoint, reassigned map[int32]bool) error {
 	before := len(r.sources)
 	maps.DeleteFunc(r.sources, func(partition int32, _ *source) bool {
 		_, isOwned := owned[partition]
-		return !isOwned || moved[partition]
+		return !isOwned || reassigned[partition]
 	})
 	if len(r.sources) == before && len(owned) == before {
 		return r.progress.findIdle(ctx)
@@ -111,32 +113,33 @@ func (r *router) prepare(ctx context.Context, owned map[int32]checkpoint, moved 
 	return r.recover(ctx)
 }
 
-// recover reads the verdicts on all claims that earlier owners of the sources made. It first waits
-// for the repartition topic to be worked off, so events that were forwarded whole come out before
-// any that follow them.
+// recover reads the verdicts on all claims that previous owners of the sources sent. It first waits
+// until the repartition topic has been fully consumed, so that forwarded events are written before any
+// that follow them.
 func (r *router) recover(ctx context.Context) error {
-	if r.closeVerdictReader(); len(r.sources) == 0 {
+	r.closeVerdictReader()
+	if len(r.sources) == 0 {
 		return nil
 	}
-	if err := r.admin.grow(ctx, r.verdicts.name, slices.Max(slices.Collect(maps.Keys(r.sources)))+1); err != nil {
+	if err := r.admin.ensurePartitions(ctx, r.verdicts.name, slices.Max(slices.Collect(maps.Keys(r.sources)))+1); err != nil {
 		return err
 	}
-	r.awaitEnd(ctx, r.deciding())
-	extent, err := r.admin.extent(ctx, r.verdicts.name)
+	r.awaitEnd(ctx, r.stateGroup())
+	ranges, err := r.admin.offsetRanges(ctx, r.verdicts.name)
 	if err != nil {
 		return err
 	}
 	starts := map[int32]kgo.Offset{}
 	for partition, s := range r.sources {
-		if at := extent[partition]; s.answersRead < at.committed || s.answersRead > at.end {
-			s.answersRead, s.answersLost = at.committed, s.until > s.from
+		if at := ranges[partition]; s.verdictPosition < at.committed || s.verdictPosition > at.end {
+			s.verdictPosition, s.verdictsLost = at.committed, s.until > s.from
 		}
-		starts[partition] = kgo.NewOffset().At(s.answersRead)
+		starts[partition] = kgo.NewOffset().At(s.verdictPosition)
 	}
-	if r.verdictReader, err = kgo.NewClient(r.cluster.consuming(kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{r.verdicts.name: starts}))...); err != nil {
+	if r.verdictReader, err = kgo.NewClient(r.cluster.consumerOptions(kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{r.verdicts.name: starts}))...); err != nil {
 		return err
 	}
-	for err == nil && r.anySource(func(s *source) bool { return s.answersRead < extent[s.partition].end }) {
+	for err == nil && r.anySource(func(s *source) bool { return s.verdictPosition < ranges[s.partition].end }) {
 		err = errors.Join(r.receive(ctx), ctx.Err())
 	}
 	return err
@@ -158,23 +161,23 @@ func (r *router) process(ctx context.Context, b *batch, polled map[int32][]*kgo.
 		if err := r.advance(ctx, b, s); err != nil {
 			return err
 		}
-		if s.checkpoint == before && s.awaited == 0 {
+		if s.checkpoint == before && s.pendingClaims == 0 {
 			continue // It stopped at its first event.
 		}
-		if len(s.answers) == 0 {
-			s.verdicts = s.answersRead
+		if len(s.verdicts) == 0 {
+			s.verdictOffset = s.verdictPosition
 		}
 		b.next[partition] = s.checkpoint
 	}
-	r.progress.announce(&r.claims)
-	b.records = r.claims.drain(b.records, &r.deciding().topic)
+	r.progress.broadcast(&r.claims)
+	b.records = r.claims.drain(b.records, &r.stateGroup().topic)
 	return nil
 }
 
 // read queues a source's records. An event that the output is known to refuse gets no claim.
 func (r *router) read(s *source, records []*kgo.Record, output stream.Sink) {
 	first, last := records[0], records[len(records)-1]
-	if s.Offset == noOffset && !s.wasMoved() {
+	if s.Offset == noOffset && !s.offsetWasReset() {
 		s.Offset, s.from, s.until = first.Offset, first.Offset, first.Offset
 	}
 	s.read = kgo.EpochOffset{Epoch: last.LeaderEpoch, Offset: last.Offset + 1}
@@ -197,7 +200,8 @@ func appendEventOf(events []stream.Event, record *kgo.Record, reader *stream.Rea
 	return events
 }
 
-// partitionFor is part of the format: state is kept where it sends a key.
+// partitionFor returns the partition that holds a key's state. Stored state depends on it, so it must
+// not change.
 func (r *router) partitionFor(event *stream.Event) int32 {
 	partition, _ := bits.Mul64(event.Hash.Hi, uint64(r.changelog.partitions))
 	return int32(partition)
@@ -205,7 +209,7 @@ func (r *router) partitionFor(event *stream.Event) int32 {
 
 // forward sends whole events to the owners of their keys, who write them.
 func (r *router) forward(ctx context.Context, b *batch, s *source) error {
-	to, events, until := &r.deciding().topic, s.events, s.read.Offset
+	to, events, until := &r.stateGroup().topic, s.events, s.read.Offset
 	var invalid []stream.Event
 	for i := range events {
 		event := &events[i]
@@ -223,20 +227,20 @@ func (r *router) forward(ctx context.Context, b *batch, s *source) error {
 			continue
 		}
 		b.records = append(b.records, to.outgoing(record))
-		r.progress.note(event)
+		r.progress.observe(event)
 	}
 	s.moveTo(until)
 	b.reports = append(b.reports, func() {
 		r.job.Watcher.Meter.Update(func(status *streams.Stats) { status.Ingested += int64(len(events)) })
 		r.job.Report(invalid, false)
 	})
-	return b.outputs.SetAside(ctx, invalid)
+	return b.outputs.WriteDeadLetters(ctx, invalid)
 }
 
 func (r *router) reset() {
 	r.closeVerdictReader()
 	clear(r.sources)
-	r.claims, r.progress = pages{}, newProgress(r.run)
+	r.claims, r.progress = envelopeBuffer{}, newProgress(r.run)
 }
 
 func (r *router) closeVerdictReader() {

@@ -16,11 +16,11 @@ import (
 	"github.com/onerow/onerow/internal/stream"
 )
 
-// leg is a consumer group, and the topic that it reads.
-type leg struct {
-	group string
+// consumerGroup is a consumer group and the topic that it reads.
+type consumerGroup struct {
+	name  string
 	topic topic
-	// routes means that the next leg has the state.
+	// routes is true for the router's group, and false for the group that holds the state.
 	routes bool
 }
 
@@ -30,12 +30,13 @@ type run struct {
 	job          *stream.Job
 	name         string
 	admin        *admin
-	legs         []*leg
+	groups       []*consumerGroup
 	passed, dead Output
 
 	changelog, offsets, verdicts topic
-	// trims means that what has been read of the repartition and verdicts topics can be deleted.
-	trims bool
+	// canDeleteRecords means that consumed records can be deleted from the repartition and verdicts
+	// topics.
+	canDeleteRecords bool
 	// sourcePartitions follows the source as partitions are added.
 	sourcePartitions atomic.Int32
 	// backlog is the lag in the repartition topic.
@@ -44,14 +45,14 @@ type run struct {
 	deleted sync.Map
 	// refused holds why the broker refused some events.
 	refused refusals
-	// writing lets one leg at a time write to an output that is no topic of the cluster.
+	// writing lets only one consumer group at a time write to an external sink.
 	writing sync.Mutex
 }
 
 var errReachedEnd = errors.New("the stream reached the end of its source")
 
-// Run deduplicates a topic until ctx ends, which is no error. Once it has started, it waits out
-// every fault that may pass. An empty dead output means that an invalid event stops it.
+// Run deduplicates a topic until ctx ends, which is not an error. Once started, it retries every
+// transient failure. If dead is the zero Output, an invalid event stops the stream.
 func (c *Cluster) Run(ctx context.Context, job *stream.Job, from string, passed, dead Output) (err error) {
 	r := &run{cluster: c, job: job, name: job.Action.StreamName(), passed: passed, dead: dead}
 	if r.admin, err = c.newAdmin(job.Watcher.Say); err != nil {
@@ -74,20 +75,20 @@ func (r *run) run(outer context.Context) error {
 	defer stop(nil)
 	defer context.AfterFunc(outer, func() { stop(nil) })()
 	var running sync.WaitGroup
-	running.Go(func() { r.watch(ctx) })
-	for _, l := range r.legs {
+	running.Go(func() { r.monitor(ctx) })
+	for _, group := range r.groups {
 		running.Go(func() {
-			err := r.persist(ctx, l)
-			if _, stopped := errors.AsType[*stoppedAt](err); stopped && l.routes && r.passed.Unordered {
-				r.finishForwarded(ctx)
+			err := r.serveWithRetry(ctx, group)
+			if _, stopped := errors.AsType[*stoppedAt](err); stopped && group.routes && r.passed.Unordered {
+				r.drainForwarded(ctx)
 			}
 			stop(err)
 		})
 	}
 	if r.job.Action.UntilEnd {
 		running.Go(func() {
-			for _, l := range r.legs {
-				r.awaitEnd(ctx, l)
+			for _, group := range r.groups {
+				r.awaitEnd(ctx, group)
 			}
 			stop(errReachedEnd)
 		})
@@ -95,25 +96,25 @@ func (r *run) run(outer context.Context) error {
 	running.Wait()
 	if errors.Is(context.Cause(ctx), errReachedEnd) {
 		_ = r.measureLag(outer) // The last figure is only for the report.
-		r.trim(outer)
+		r.deleteConsumedRecords(outer)
 	}
 	return context.Cause(ctx)
 }
 
-// finishForwarded lets the events before an invalid one come out.
-func (r *run) finishForwarded(ctx context.Context) {
+// drainForwarded waits until the events forwarded before an invalid one have been written.
+func (r *run) drainForwarded(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	r.awaitEnd(ctx, r.deciding())
+	r.awaitEnd(ctx, r.stateGroup())
 }
 
-// persist keeps this instance in a leg's group. After a fault it joins anew, with nothing but
-// what was committed.
-func (r *run) persist(ctx context.Context, l *leg) error {
+// serveWithRetry keeps this instance in a consumer group. After a retryable error it rejoins, and
+// starts again from what was committed.
+func (r *run) serveWithRetry(ctx context.Context, group *consumerGroup) error {
 	backoff := retry.Backoff{First: 200 * time.Millisecond, Longest: 12 * time.Second}
 	for failures := 1; ; failures++ {
 		began := time.Now()
-		err := r.serve(ctx, l)
+		err := r.serve(ctx, group)
 		if ctx.Err() != nil {
 			return nil
 		}
@@ -123,7 +124,7 @@ func (r *run) persist(ctx context.Context, l *leg) error {
 		if engines.KindOf(err) != "" {
 			return err
 		}
-		r.job.Notice(l.group, "trying again after: "+err.Error())
+		r.job.Notice(group.name, "trying again after: "+err.Error())
 		if time.Since(began) > time.Minute {
 			failures = 1
 		}
@@ -133,17 +134,18 @@ func (r *run) persist(ctx context.Context, l *leg) error {
 	}
 }
 
-// watch keeps the lag up to date, and the repartition and verdicts topics short.
-func (r *run) watch(ctx context.Context) {
-	const trimEvery = 30
+// monitor measures the lag, and periodically deletes consumed records from the repartition and
+// verdicts topics.
+func (r *run) monitor(ctx context.Context) {
+	const deleteEvery = 30
 	for round := 1; ; round++ {
 		if err := r.measureLag(ctx); err == nil {
 			r.job.Notice("lag", "")
 		} else if ctx.Err() == nil {
 			r.job.Notice("lag", "waiting for the brokers: "+r.cluster.explain(err).Error())
 		}
-		if round%trimEvery == 0 {
-			r.trim(ctx)
+		if round%deleteEvery == 0 {
+			r.deleteConsumedRecords(ctx)
 		}
 		if retry.Sleep(ctx, time.Second) != nil {
 			return
@@ -153,20 +155,21 @@ func (r *run) watch(ctx context.Context) {
 
 func (r *run) measureLag(ctx context.Context) error {
 	var lag int64
-	for _, l := range r.legs {
-		positions, err := r.admin.positions(ctx, l)
+	for _, group := range r.groups {
+		positions, err := r.admin.positions(ctx, group)
 		if err != nil {
 			return err
 		}
-		if l == r.legs[0] {
+		if group == r.groups[0] {
 			r.sourcePartitions.Store(int32(len(positions)))
 		}
 		var behind int64
 		for partition, at := range positions {
 			behind += max(at.end-at.committed, 0)
-			r.reportDeleted(l.topic.name, partition, at.committed-at.missed, at.committed)
+			r.reportDeleted(group.topic.name, partition, at.committed-at.missed, at.committed)
 		}
-		if lag += behind; !l.routes {
+		lag += behind
+		if !group.routes {
 			r.backlog.Store(behind)
 		}
 	}
@@ -174,7 +177,8 @@ func (r *run) measureLag(ctx context.Context) error {
 	return nil
 }
 
-// reportDeleted tells once of the offsets between the one that the stream wants and a partition's start.
+// reportDeleted warns, once, if the offsets from wanted up to the partition's start were deleted
+// before the stream read them.
 func (r *run) reportDeleted(name string, partition int32, wanted, start int64) {
 	if wanted < 0 || wanted >= start {
 		return
@@ -185,19 +189,19 @@ func (r *run) reportDeleted(name string, partition int32, wanted, start int64) {
 	}
 }
 
-// trim deletes the claims that have been answered, and the verdicts that have been used.
-func (r *run) trim(ctx context.Context) {
-	if !r.trims {
+// deleteConsumedRecords deletes the claims that have been answered, and the verdicts that have been used.
+func (r *run) deleteConsumedRecords(ctx context.Context) {
+	if !r.canDeleteRecords {
 		return
 	}
 	read := kadm.Offsets{}
-	for _, l := range r.legs {
-		committed, _ := r.admin.committed(ctx, l.group) // What this misses, the next call deletes.
-		for partition, offset := range committed[l.topic.name] {
-			if !l.routes {
-				read.AddOffset(l.topic.name, partition, offset.At, -1)
-			} else if open, isCurrent, _ := r.readStamp(offset.Metadata); isCurrent {
-				read.AddOffset(r.verdicts.name, partition, open.verdicts, -1)
+	for _, group := range r.groups {
+		committed, _ := r.admin.committed(ctx, group.name) // What this misses, the next call deletes.
+		for partition, offset := range committed[group.topic.name] {
+			if !group.routes {
+				read.AddOffset(group.topic.name, partition, offset.At, -1)
+			} else if open, isCurrent, _ := r.decodeMetadata(offset.Metadata); isCurrent {
+				read.AddOffset(r.verdicts.name, partition, open.verdictOffset, -1)
 			}
 		}
 	}
@@ -207,19 +211,19 @@ func (r *run) trim(ctx context.Context) {
 	}
 	deleted, err := r.admin.DeleteRecords(ctx, read)
 	if err = r.cluster.explain(errors.Join(err, deleted.Error())); engines.KindOf(err) != "" {
-		r.trims = false
-		r.job.Watcher.Say(fmt.Sprintf("%s and %s will grow, since what has been read of them cannot be deleted. %v", r.deciding().topic.name, r.verdicts.name, err))
+		r.canDeleteRecords = false
+		r.job.Watcher.Say(fmt.Sprintf("%s and %s will grow, since what has been read of them cannot be deleted. %v", r.stateGroup().topic.name, r.verdicts.name, err))
 	}
 }
 
-// awaitEnd returns when the leg's group, whichever instances do the work, has committed all that
-// its topic holds now.
-func (r *run) awaitEnd(ctx context.Context, l *leg) {
+// awaitEnd returns when the consumer group has committed up to its topic's current end offsets,
+// whichever instances do the work.
+func (r *run) awaitEnd(ctx context.Context, group *consumerGroup) {
 	var goal map[int32]position
 	for ok := true; ok; ok = retry.Sleep(ctx, 100*time.Millisecond) == nil {
-		positions, err := r.admin.positions(ctx, l)
+		positions, err := r.admin.positions(ctx, group)
 		if err != nil {
-			continue // watch reports it.
+			continue // monitor reports it.
 		}
 		if goal == nil {
 			goal = positions

@@ -93,9 +93,9 @@ func TestMSKLoginIsSignedWithTheProfilesCredentials(t *testing.T) {
 	})
 	cluster, err := clusterOf("msk", map[string]string{"brokers": broker.Addresses, "tls": "false", "sasl.mechanism": "AWS_MSK_IAM", "sasl.profile": "streams"})
 	require.NoError(t, err)
-	findings, err := cluster.CheckAccess(t.Context(), nil)
+	checks, err := cluster.CheckAccess(t.Context(), nil)
 	require.NoError(t, err)
-	require.True(t, findings[0].OK, findings[0].Message)
+	require.True(t, checks[0].OK, checks[0].Message)
 
 	var login map[string]string
 	require.NoError(t, json.Unmarshal(<-logins, &login))

@@ -24,18 +24,18 @@ const (
 	verdictsSuffix    = "-verdicts"
 )
 
-// setUp checks the cluster and the stream's past, and makes the topics that are missing.
+// setUp checks the cluster and the stream's previous runs, and creates any missing topics.
 func (r *run) setUp(ctx context.Context, from string) error {
-	reaching, cancel := context.WithTimeout(ctx, setupTimeout)
+	setupCtx, cancel := context.WithTimeout(ctx, setupTimeout)
 	defer cancel()
-	source, err := r.admin.source(reaching, from)
+	source, err := r.admin.source(setupCtx, from)
 	if err != nil {
 		return err
 	}
-	r.legs = []*leg{{group: r.name, topic: source}}
+	r.groups = []*consumerGroup{{name: r.name, topic: source}}
 	r.sourcePartitions.Store(source.partitions)
 	for _, step := range []func(context.Context) error{
-		r.checkCoordinators, r.checkTransactions, r.checkStamps, r.checkPast, r.makeOwnTopics, r.measureLag, r.makeOutputs,
+		r.checkCoordinators, r.checkTransactions, r.checkOffsetMetadata, r.checkPreviousRuns, r.createInternalTopics, r.measureLag, r.createOutputs,
 	} {
 		if err := r.retry(ctx, step); err != nil {
 			return err
@@ -44,7 +44,8 @@ func (r *run) setUp(ctx context.Context, from string) error {
 	return nil
 }
 
-// retry waits out a cluster that has lost a broker, or is making its coordinators at their first use.
+// retry repeats a setup step while the cluster recovers from a lost broker, or creates its
+// coordinators on first use.
 func (r *run) retry(ctx context.Context, step func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, setupTimeout)
 	defer cancel()
@@ -56,10 +57,10 @@ func (r *run) retry(ctx context.Context, step func(context.Context) error) error
 	}
 }
 
-func (r *run) source() *topic { return &r.legs[0].topic }
+func (r *run) source() *topic { return &r.groups[0].topic }
 
-// deciding is the leg that holds the state.
-func (r *run) deciding() *leg { return r.legs[len(r.legs)-1] }
+// stateGroup returns the consumer group that holds the state.
+func (r *run) stateGroup() *consumerGroup { return r.groups[len(r.groups)-1] }
 
 // supports reports whether the brokers know a request, in at least this version.
 func (r *run) supports(ctx context.Context, key kmsg.Key, version int16) (bool, error) {
@@ -84,7 +85,8 @@ func (r *run) checkTransactions(ctx context.Context) error {
 	if r.job.Action.AtLeastOnce {
 		return nil
 	}
-	// Only from this version on does the broker refuse the commit of an instance that was given up on.
+	// Only from this version does the broker reject a commit from an instance that was evicted from the
+	// group.
 	supported, err := r.supports(ctx, kmsg.TxnOffsetCommit, 3)
 	if supported {
 		err = r.tryTransactionalID(ctx)
@@ -96,9 +98,10 @@ func (r *run) checkTransactions(ctx context.Context) error {
 	return err
 }
 
-// tryTransactionalID finds out a service that lists the requests, and has them on some tiers only.
+// tryTransactionalID detects a hosted service that advertises the transaction APIs but supports them
+// only on some tiers.
 func (r *run) tryTransactionalID(ctx context.Context) error {
-	client, err := kgo.NewClient(r.cluster.with(r.transactional()...)...)
+	client, err := kgo.NewClient(r.cluster.clientOptions(r.transactionOptions()...)...)
 	if err != nil {
 		return err
 	}
@@ -107,38 +110,40 @@ func (r *run) tryTransactionalID(ctx context.Context) error {
 	return err
 }
 
-// transactional gives each client an id of its own: it is the group that fences off an old one.
-func (r *run) transactional() []kgo.Opt {
+// transactionOptions gives each client a unique transactional ID. Zombie instances are fenced by the
+// consumer group instead.
+func (r *run) transactionOptions() []kgo.Opt {
 	return []kgo.Opt{kgo.TransactionalID(r.name + "-" + rand.Text()), kgo.TransactionTimeout(r.cluster.sessionTimeout)}
 }
 
-func (r *run) makeOwnTopics(ctx context.Context) (err error) {
+func (r *run) createInternalTopics(ctx context.Context) (err error) {
 	if !r.job.Action.Partitioned {
-		if err := r.makeQueues(ctx); err != nil {
+		if err := r.createRepartitionTopics(ctx); err != nil {
 			return err
 		}
 	}
 	// The segment that is being written is never compacted, and a restore reads all of it.
 	compacted := map[string]string{"cleanup.policy": "compact", "segment.ms": strconv.FormatInt(time.Hour.Milliseconds(), 10)}
-	partitions := r.deciding().topic.partitions
-	if r.changelog, err = r.ensureOwn(ctx, changelogSuffix, partitions, compacted); err != nil {
+	partitions := r.stateGroup().topic.partitions
+	if r.changelog, err = r.ensureInternalTopic(ctx, changelogSuffix, partitions, compacted); err != nil {
 		return err
 	} else if r.changelog.partitions != partitions {
 		return r.partitionsChanged()
 	}
 	compacted["segment.bytes"] = smallSegment
-	r.offsets, err = r.ensureOwn(ctx, offsetsSuffix, 1, compacted)
+	r.offsets, err = r.ensureInternalTopic(ctx, offsetsSuffix, 1, compacted)
 	return err
 }
 
 // smallSegment is 50 MiB, the least that some hosted services allow. The broker frees disk by the segment.
 const smallSegment = "52428800"
 
-// ensureOwn makes one of the stream's own topics, and refuses one whose clean-up would lose records.
-func (r *run) ensureOwn(ctx context.Context, suffix string, partitions int32, settings map[string]string) (topic, error) {
+// ensureInternalTopic creates one of the stream's internal topics, and refuses an existing one whose
+// cleanup.policy would lose records.
+func (r *run) ensureInternalTopic(ctx context.Context, suffix string, partitions int32, settings map[string]string) (topic, error) {
 	wanted := r.source().sibling(r.name+suffix, partitions)
 	if suffix == repartitionSuffix {
-		wanted.limit = r.source().limit + headroom
+		wanted.maxMessageBytes = r.source().maxMessageBytes + headroom
 	}
 	own, err := r.admin.ensure(ctx, wanted, settings)
 	if policy, known := own.settings["cleanup.policy"]; err == nil && known && policy != settings["cleanup.policy"] {
@@ -149,39 +154,39 @@ func (r *run) ensureOwn(ctx context.Context, suffix string, partitions int32, se
 
 func (r *run) partitionsChanged() error {
 	return engines.Refused.Errorf("%s/%s and %s differ in their number of partitions, so keys are no longer where their state is.\n"+
-		"Give both the same number, which lets some duplicates through for one TTL or window.", r.cluster.name, r.deciding().topic.name, r.changelog.name)
+		"Give both the same number, which lets some duplicates through for one TTL or window.", r.cluster.name, r.stateGroup().topic.name, r.changelog.name)
 }
 
-// makeQueues makes the two topics between the legs. The stream deletes what it has read of them,
-// so the broker must delete nothing, whatever its defaults are.
-func (r *run) makeQueues(ctx context.Context) (err error) {
+// createRepartitionTopics creates the repartition and verdicts topics. The stream deletes their
+// records once it has consumed them, so the broker's retention must be off, whatever its defaults are.
+func (r *run) createRepartitionTopics(ctx context.Context) (err error) {
 	settings := map[string]string{"cleanup.policy": "delete"}
-	if r.trims, err = r.supports(ctx, kmsg.DeleteRecords, 0); err != nil {
+	if r.canDeleteRecords, err = r.supports(ctx, kmsg.DeleteRecords, 0); err != nil {
 		return err
-	} else if r.trims {
+	} else if r.canDeleteRecords {
 		maps.Copy(settings, unlimitedRetention)
 		settings["segment.bytes"] = smallSegment
 	}
-	repartition, err := r.ensureOwn(ctx, repartitionSuffix, r.source().partitions, settings)
+	repartition, err := r.ensureInternalTopic(ctx, repartitionSuffix, r.source().partitions, settings)
 	if err != nil {
 		return err
 	}
-	r.legs[0].routes = true
-	r.legs = append(r.legs[:1], &leg{group: repartition.name, topic: repartition})
-	if r.verdicts, err = r.ensureOwn(ctx, verdictsSuffix, r.source().partitions, settings); err != nil || !r.trims {
+	r.groups[0].routes = true
+	r.groups = append(r.groups[:1], &consumerGroup{name: repartition.name, topic: repartition})
+	if r.verdicts, err = r.ensureInternalTopic(ctx, verdictsSuffix, r.source().partitions, settings); err != nil || !r.canDeleteRecords {
 		return err
 	}
-	return cmp.Or(r.admin.liftRetention(ctx, &repartition), r.admin.liftRetention(ctx, &r.verdicts))
+	return cmp.Or(r.admin.disableRetention(ctx, &repartition), r.admin.disableRetention(ctx, &r.verdicts))
 }
 
-func (r *run) makeOutputs(ctx context.Context) (err error) {
+func (r *run) createOutputs(ctx context.Context) (err error) {
 	source := r.source()
 	if name := r.passed.Topic; name != "" {
 		_, err = r.admin.ensureOutput(ctx, name, source)
 	}
 	if name := r.dead.Topic; name != "" && err == nil {
 		wanted := source.sibling(name, 1)
-		wanted.limit = source.limit + headroom
+		wanted.maxMessageBytes = source.maxMessageBytes + headroom
 		_, err = r.admin.ensure(ctx, wanted, deadLetterSettings)
 	}
 	return err

@@ -10,14 +10,15 @@ import (
 	"github.com/onerow/onerow/internal/stream"
 )
 
-// Sink writes to a topic outside any transaction. It is for one goroutine at a time.
+// Sink writes to a topic outside any transaction. It is not safe for concurrent use.
 type Sink struct {
 	stream.Sink
 
 	cluster *Cluster
 	client  *kgo.Client
-	// written holds the events that went through beside one that was refused, which Write is given again.
-	written map[origin]bool
+	// written holds the events that succeeded in a batch that had a rejection. Write receives them
+	// again, and must skip them.
+	written map[eventID]bool
 }
 
 // Source is the topic that a stream reads. It is zero for a stream of lines.
@@ -39,7 +40,7 @@ func (c *Cluster) OpenSink(ctx context.Context, name string, from Source, say fu
 	return s, err
 }
 
-// describe leaves out the number of replicas, which is for the other cluster to choose.
+// describe omits the replication factor, which the output's cluster chooses.
 func (s Source) describe(ctx context.Context) (topic, error) {
 	if s.Cluster == nil {
 		return topic{partitions: brokerDefault}, nil
@@ -82,15 +83,15 @@ func (c *Cluster) openSink(ctx context.Context, say func(string), ensure func(co
 	if err != nil {
 		return nil, nil, c.explain(err)
 	}
-	client, err := kgo.NewClient(c.with(append(c.producing(), kgo.RecordDeliveryTimeout(2*time.Minute))...)...)
-	return &Sink{cluster: c, client: client, written: map[origin]bool{}}, newTopicWriter(to, &refusals{}), c.explain(err)
+	client, err := kgo.NewClient(c.clientOptions(append(c.producerOptions(), kgo.RecordDeliveryTimeout(2*time.Minute))...)...)
+	return &Sink{cluster: c, client: client, written: map[eventID]bool{}}, newTopicWriter(to, &refusals{}), c.explain(err)
 }
 
 func (s *Sink) sendEvents(ctx context.Context, records []outgoing) (rejected error) {
 	if len(s.written) > 0 {
-		records = slices.DeleteFunc(records, func(o outgoing) bool { return s.written[originOf(o.event)] })
+		records = slices.DeleteFunc(records, func(o outgoing) bool { return s.written[idOf(o.event)] })
 	}
-	err := isolate(ctx, s.client, records, func(o outgoing, err error) {
+	err := produceBisecting(ctx, s.client, records, func(o outgoing, err error) {
 		o.event.Reject(refusedBecause(err))
 		rejected = stream.ErrRejected
 	})
@@ -99,7 +100,7 @@ func (s *Sink) sendEvents(ctx context.Context, records []outgoing) (rejected err
 		return s.cluster.explain(err)
 	}
 	for _, o := range records {
-		s.written[originOf(o.event)] = o.event.Kind != stream.Invalid
+		s.written[idOf(o.event)] = o.event.Kind != stream.Invalid
 	}
 	return rejected
 }

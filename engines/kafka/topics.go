@@ -24,11 +24,11 @@ import (
 const (
 	// setupTimeout bounds each step of a stream's start.
 	setupTimeout = time.Minute
-	// usualLimit is assumed of a topic whose settings may not be read.
-	usualLimit = 1_000_012
-	// largestBatch holds the largest event.
-	largestBatch = stream.MaxEventSize + 1<<20
-	// headroom is more than all that onerow adds to a record.
+	// defaultMaxMessageBytes is assumed for a topic whose settings cannot be read.
+	defaultMaxMessageBytes = 1_000_012
+	// maxBatchBytes is large enough for the largest event.
+	maxBatchBytes = stream.MaxEventSize + 1<<20
+	// headroom is an upper bound on the bytes that onerow adds to a record.
 	headroom = 2 << 10
 	// brokerDefault leaves a new topic's partitions or replicas to the broker.
 	brokerDefault = -1
@@ -40,16 +40,17 @@ type topic struct {
 	id         kadm.TopicID
 	partitions int32
 	replicas   int16
-	// limit is the size of the largest batch that it takes, after compression.
-	limit int
-	// settings is empty if they may not be read. Its own lists those that are not the broker's defaults.
-	settings map[string]string
-	own      []string
+	// maxMessageBytes is the size of the largest batch that it takes, after compression.
+	maxMessageBytes int
+	// settings is empty if the user may not read them. overrides lists those that are set on the topic
+	// itself.
+	settings  map[string]string
+	overrides []string
 
 	compressor kgo.Compressor
 }
 
-// sibling describes a topic to make, which is to be as durable as this one.
+// sibling describes a topic to create with the same replication factor as this one.
 func (t *topic) sibling(name string, partitions int32) topic {
 	wanted := topic{name: name, partitions: partitions, replicas: brokerDefault}
 	if t.replicas > 1 {
@@ -61,8 +62,9 @@ func (t *topic) sibling(name string, partitions int32) topic {
 var (
 	unlimitedRetention = map[string]string{"retention.ms": "-1", "retention.bytes": "-1"}
 	deadLetterSettings = map[string]string{"cleanup.policy": "delete"}
-	// keepingSettings say which records a topic takes, and for how long it keeps them.
-	keepingSettings = []string{
+	// inheritedSettings are copied from the source to a new output. They control which records a topic
+	// accepts, and how long it keeps them.
+	inheritedSettings = []string{
 		"cleanup.policy", "retention.ms", "retention.bytes", "delete.retention.ms", "min.compaction.lag.ms", "max.compaction.lag.ms",
 		"message.timestamp.after.max.ms", "message.timestamp.before.max.ms",
 	}
@@ -78,7 +80,7 @@ type admin struct {
 }
 
 func (c *Cluster) newAdmin(say func(string)) (*admin, error) {
-	client, err := kgo.NewClient(c.with(kgo.RetryTimeout(5 * time.Second))...)
+	client, err := kgo.NewClient(c.clientOptions(kgo.RetryTimeout(5 * time.Second))...)
 	if err != nil {
 		return nil, err
 	}
@@ -97,21 +99,23 @@ func (a *admin) describe(ctx context.Context, name string) (topic, error) {
 	detail := listed[name]
 	found := topic{
 		name: name, id: detail.ID, partitions: int32(len(detail.Partitions)), replicas: int16(detail.Partitions.NumReplicas()),
-		limit: usualLimit, settings: map[string]string{}, compressor: a.cluster.compressor,
+		maxMessageBytes: defaultMaxMessageBytes, settings: map[string]string{}, compressor: a.cluster.compressor,
 	}
 	described, err := a.DescribeTopicConfigs(ctx, name)
 	configs, _ := described.On(name, nil)
-	// Not every user or broker may read settings, and the defaults then do.
+	// Some users may not read settings, and some brokers do not offer them. The defaults are then
+	// assumed.
 	if err = cmp.Or(err, configs.Err); kerr.IsRetriable(err) || kgo.IsRetryableBrokerErr(err) || isUnreachable(err) {
 		return found, fmt.Errorf("topic %s: %w", name, err)
 	}
 	for _, config := range configs.Configs {
-		if found.settings[config.Key] = config.MaybeValue(); config.Source == kmsg.ConfigSourceDynamicTopicConfig {
-			found.own = append(found.own, config.Key)
+		found.settings[config.Key] = config.MaybeValue()
+		if config.Source == kmsg.ConfigSourceDynamicTopicConfig {
+			found.overrides = append(found.overrides, config.Key)
 		}
 	}
 	if limit, err := strconv.Atoi(found.settings["max.message.bytes"]); err == nil {
-		found.limit = min(max(limit, headroom), largestBatch)
+		found.maxMessageBytes = min(max(limit, headroom), maxBatchBytes)
 	}
 	return found, nil
 }
@@ -132,8 +136,8 @@ func (a *admin) ensure(ctx context.Context, wanted topic, settings map[string]st
 		return found, err
 	}
 	settings = maps.Collect(maps.All(settings))
-	if wanted.limit > usualLimit {
-		settings["max.message.bytes"] = strconv.Itoa(wanted.limit)
+	if wanted.maxMessageBytes > defaultMaxMessageBytes {
+		settings["max.message.bytes"] = strconv.Itoa(wanted.maxMessageBytes)
 	}
 	configs := map[string]*string{}
 	for key, value := range settings {
@@ -148,7 +152,7 @@ func (a *admin) ensure(ctx context.Context, wanted topic, settings map[string]st
 	} else if !errors.Is(err, kerr.TopicAlreadyExists) {
 		return found, err
 	}
-	// The other brokers hear of it a moment later.
+	// The new topic's metadata takes a moment to reach the other brokers.
 	for retry.Sleep(ctx, 50*time.Millisecond) == nil {
 		if found, err = a.describe(ctx, wanted.name); !isAny(err, kerr.UnknownTopicOrPartition, kerr.LeaderNotAvailable) {
 			return found, err
@@ -157,23 +161,25 @@ func (a *admin) ensure(ctx context.Context, wanted topic, settings map[string]st
 	return found, ctx.Err()
 }
 
-// ensureOutput makes an output that keeps records as the source does. They keep their timestamps,
-// so with a shorter retention it would delete old events as soon as it got them.
+// ensureOutput creates an output topic with the source's retention. Records keep their timestamps, so
+// a shorter retention would delete old events as soon as they arrive.
 func (a *admin) ensureOutput(ctx context.Context, name string, source *topic) (topic, error) {
 	settings := map[string]string{}
-	for i, key := range keepingSettings {
-		// Hosted services refuse many settings, so past the first two only those go that the source has itself.
-		if value, known := source.settings[key]; known && (i < 2 || slices.Contains(source.own, key)) {
+	for i, key := range inheritedSettings {
+		// Hosted services reject many settings, so after the first two, copy only those that the source
+		// overrides.
+		if value, known := source.settings[key]; known && (i < 2 || slices.Contains(source.overrides, key)) {
 			settings[key] = value
 		}
 	}
 	wanted := source.sibling(name, source.partitions)
-	wanted.limit = source.limit
+	wanted.maxMessageBytes = source.maxMessageBytes
 	return a.ensure(ctx, wanted, settings)
 }
 
-// liftRetention is for a topic that was made by hand, or by a release that left some limits to the broker.
-func (a *admin) liftRetention(ctx context.Context, t *topic) error {
+// disableRetention turns off retention on a topic that was created by hand, or by a release that left
+// some limits at the broker's defaults.
+func (a *admin) disableRetention(ctx context.Context, t *topic) error {
 	for key, unlimited := range unlimitedRetention {
 		if value, known := t.settings[key]; !known || value == unlimited {
 			continue
@@ -189,15 +195,15 @@ func (a *admin) liftRetention(ctx context.Context, t *topic) error {
 	return nil
 }
 
-// grow returns once the topic has at least so many partitions.
-func (a *admin) grow(ctx context.Context, name string, partitions int32) error {
+// ensurePartitions returns once the topic has at least so many partitions.
+func (a *admin) ensurePartitions(ctx context.Context, name string, partitions int32) error {
 	for {
 		found, err := a.describe(ctx, name)
 		if err != nil || found.partitions >= partitions {
 			return err
 		}
 		grown, err := a.UpdatePartitions(ctx, int(partitions), name)
-		if err = errors.Join(err, grown.Error()); err != nil && !errors.Is(err, kerr.InvalidPartitions) { // Or it has them by now.
+		if err = errors.Join(err, grown.Error()); err != nil && !errors.Is(err, kerr.InvalidPartitions) { // InvalidPartitions means that it already has them.
 			return fmt.Errorf("adding partitions to %s: %w", name, err)
 		}
 		if retry.Sleep(ctx, 100*time.Millisecond) != nil {
@@ -211,53 +217,4 @@ func partitionsPhrase(partitions int32) string {
 		return ""
 	}
 	return fmt.Sprintf(" and %d partitions", partitions)
-}
-
-// position is how far a group has come in a partition. It is never before the partition's start.
-type position struct {
-	committed, end int64
-	// missed is the number of offsets before committed that the broker deleted unread.
-	missed int64
-}
-
-func (a *admin) committed(ctx context.Context, group string) (kadm.OffsetResponses, error) {
-	committed, err := a.FetchOffsets(ctx, group)
-	if errors.Is(err, kerr.GroupIDNotFound) {
-		return nil, nil
-	}
-	return committed, errors.Join(err, committed.Error())
-}
-
-// extent returns the positions of a group that has read nothing of a topic.
-func (a *admin) extent(ctx context.Context, name string) (map[int32]position, error) {
-	starts, err := a.ListStartOffsets(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	ends, err := a.ListEndOffsets(ctx, name)
-	positions := map[int32]position{}
-	for partition, end := range ends[name] {
-		positions[partition] = position{committed: starts[name][partition].Offset, end: end.Offset}
-	}
-	if err = errors.Join(err, starts.Error(), ends.Error()); err == nil && len(positions) == 0 {
-		err = fmt.Errorf("topic %s: %w", name, kerr.UnknownTopicOrPartition)
-	}
-	return positions, err
-}
-
-func (a *admin) positions(ctx context.Context, l *leg) (map[int32]position, error) {
-	ctx, cancel := context.WithTimeout(ctx, a.cluster.sessionTimeout)
-	defer cancel()
-	committed, err := a.committed(ctx, l.group)
-	if err != nil {
-		return nil, err
-	}
-	positions, err := a.extent(ctx, l.topic.name)
-	for partition, at := range positions {
-		if offset, found := committed[l.topic.name][partition]; found && offset.At >= 0 {
-			at.committed, at.missed = max(at.committed, offset.At), max(at.committed-offset.At, 0)
-		}
-		positions[partition] = at
-	}
-	return positions, err
 }

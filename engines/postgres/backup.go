@@ -7,20 +7,21 @@ import (
 	"github.com/onerow/onerow/internal/faults"
 )
 
-// Backup implements engines.Engine. Rows that arrive after the copy and are then removed are in
-// the table of removed rows, so a backup that exists is left as it is.
+// Backup implements engines.Engine. If an earlier attempt already made the backup, it is reused. That
+// is safe: a row that was inserted after the copy and is then removed is saved in the table of removed
+// rows.
 func (e *Engine) Backup(ctx context.Context, job engines.Job, _ engines.ScanResult, attempt engines.Attempt) (engines.Backup, error) {
 	return withSession(ctx, e, job.Table, func(s *session) (engines.Backup, error) {
 		s.runID, s.attempt = job.RunID, attempt
 		if err := s.fence(ctx, job.TableID); err != nil {
 			return engines.Backup{}, err
 		}
-		return withPlan(ctx, s, job, copying, (*plan).backUp)
+		return withPlan(ctx, s, job, copyAccess, (*plan).backUp)
 	})
 }
 
 func (p *plan) backUp(ctx context.Context) (engines.Backup, error) {
-	if err := p.refuseHidden(p.table.tree...); err != nil {
+	if err := p.refuseHiddenRows(p.table.tree...); err != nil {
 		return engines.Backup{}, err
 	}
 	earlier, err := p.findRecords(ctx, backupCopy, p.job.ID(), p.table.ID)
@@ -29,12 +30,12 @@ func (p *plan) backUp(ctx context.Context) (engines.Backup, error) {
 	} else if len(earlier) > 0 {
 		return engines.Backup{Table: p.nameOf(earlier[0].holder), Rows: earlier[0].Rows}, nil
 	}
-	p.doing("copying the table")
+	p.reportStep("copying the table")
 	var backup engines.Backup
 	if backup.Rows, err = p.countAll(ctx, p.table.root().SQL); err != nil {
 		return engines.Backup{}, err
 	}
-	err = p.without(ctx, indexScans, func() error {
+	err = p.withPlannerMethodsOff(ctx, indexScans, func() error {
 		copies, err := p.copyParts(ctx, backupCopy, "WITH DATA")
 		for i := 0; err == nil && i < len(copies); i++ {
 			err = p.finishCopy(ctx, &copies[i], true)

@@ -12,14 +12,15 @@ import (
 // relation is a table, or one of its partitions or inheritance children.
 type relation struct {
 	OID uint32
-	// ID is the cluster, the database and the OID.
+	// ID joins the cluster's system identifier, the database's OID and the relation's OID.
 	ID           string
 	Schema, Name string
 	// SQL is the qualified name, quoted where it has to be.
 	SQL    string
 	Kind   string
 	Method string
-	// RowSecurity is on for the table, and HidesRows if it also applies to this role.
+	// RowSecurity is true if row-level security is enabled, and HidesRows if it also applies to this
+	// role.
 	RowSecurity, HidesRows                  bool
 	MaySelect, MayUpdate, MayDelete, MayAdd bool
 	Columns                                 int
@@ -40,12 +41,13 @@ const (
 		has_schema_privilege(n.oid, 'CREATE') AS may_add,
 		(SELECT count(*) FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped) AS columns
 	FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace LEFT JOIN pg_am am ON am.oid = relam
-	WHERE ` + usersOwn
+	WHERE ` + userSchemasSQL
 
-	// withTree names the relation $1 and its descendants. pg_partition_tree would miss inheritance children.
+	// withTree defines the CTE "tree": relation $1 and its descendants. pg_partition_tree would miss
+	// inheritance children.
 	withTree = `WITH RECURSIVE tree(oid) AS (SELECT $1::oid UNION SELECT inhrelid FROM pg_inherits JOIN tree ON inhparent = tree.oid)`
 
-	usersOwn = `nspname !~ '^pg_' AND nspname <> 'information_schema'`
+	userSchemasSQL = `nspname !~ '^pg_' AND nspname <> 'information_schema'`
 )
 
 func (r relation) partitioned() bool { return r.Kind == "p" }
@@ -58,17 +60,17 @@ func (r relation) keyword() string {
 	return "TABLE"
 }
 
-// own names the relation without its inheritance children. A partitioned table has no rows
-// other than its partitions'.
-func (r relation) own() string {
+// onlySQL names the relation in a FROM clause, excluding its inheritance children. A partitioned table
+// gets no ONLY, because all of its rows are in its partitions.
+func (r relation) onlySQL() string {
 	if r.partitioned() {
 		return r.SQL
 	}
 	return "ONLY " + r.SQL
 }
 
-// unfit says why the relation's rows cannot be removed by their ctid.
-func (r relation) unfit() string {
+// unsupportedReason says why the relation's rows cannot be removed by their ctid.
+func (r relation) unsupportedReason() string {
 	switch {
 	case r.Kind == "v":
 		return "is a view. Name the table behind it"
@@ -98,8 +100,8 @@ func (t *table) root() relation { return t.tree[0] }
 
 func (t *table) oids() []uint32 { return each(t.tree, func(r relation) uint32 { return r.OID }) }
 
-// inherited reports whether the table has children of the classic kind, which may have columns
-// of their own.
+// inherited reports whether the table has inheritance children. Unlike partitions, they may have extra
+// columns.
 func (t *table) inherited() bool { return len(t.tree) > 1 && !t.root().partitioned() }
 
 func (t *table) hasRowSecurity() bool {
@@ -117,7 +119,7 @@ func (t *table) parts() []relation {
 func (s *session) listTables(ctx context.Context) ([]engines.TableName, error) {
 	relations, err := collect[relation](ctx, s, `
 		SELECT nspname AS schema, relname AS name FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-		WHERE relkind IN ('r', 'p') AND NOT relispartition AND `+usersOwn)
+		WHERE relkind IN ('r', 'p') AND NOT relispartition AND `+userSchemasSQL)
 	return each(relations, s.nameOf), err
 }
 
@@ -125,8 +127,9 @@ func (s *session) nameOf(r relation) engines.TableName {
 	return engines.TableName{Connection: s.name.Connection, Namespace: []string{r.Schema}, Name: r.Name}
 }
 
-// asInSQL is the name that an identifier stands for: without its quotes, or else with A to Z in lower case.
-func asInSQL(identifier string) string {
+// foldIdentifier normalizes an identifier as PostgreSQL does: it unquotes a quoted one, and lowercases
+// A to Z in any other.
+func foldIdentifier(identifier string) string {
 	if len(identifier) > 2 && identifier[0] == '"' && identifier[len(identifier)-1] == '"' {
 		return strings.ReplaceAll(identifier[1:len(identifier)-1], `""`, `"`)
 	}
@@ -138,8 +141,8 @@ func asInSQL(identifier string) string {
 	}, identifier)
 }
 
-// find looks up the session's table by its exact name, or else as SQL would read that name. The
-// comparison is of texts, since the server would cut a longer name to 63 bytes and find another table.
+// find looks up the session's table by its exact name, and then by its folded name. It compares as
+// text rather than as the name type, which truncates to 63 bytes and could match another table.
 func (s *session) find(ctx context.Context) (relation, error) {
 	var found []relation
 	var err error
@@ -147,7 +150,7 @@ func (s *session) find(ctx context.Context) (relation, error) {
 		schema, name := s.name.Namespace[0], s.name.Name
 		found, err = collect[relation](ctx, s, relationSQL+`
 			AND (nspname = $1::text OR nspname = $2::text) AND (relname = $3::text OR relname = $4::text) AND relkind IN ('r', 'p', 'v', 'm', 'f')
-			ORDER BY nspname <> $1::text, relname <> $3::text`, schema, asInSQL(schema), name, asInSQL(name))
+			ORDER BY nspname <> $1::text, relname <> $3::text`, schema, foldIdentifier(schema), name, foldIdentifier(name))
 	}
 	if err != nil {
 		return relation{}, err
@@ -162,7 +165,7 @@ func (s *session) find(ctx context.Context) (relation, error) {
 	return found[0], nil
 }
 
-func (s *session) findSame(ctx context.Context, tableID string) (relation, error) {
+func (s *session) findAndCheckID(ctx context.Context, tableID string) (relation, error) {
 	found, err := s.find(ctx)
 	if err != nil {
 		return relation{}, err
@@ -187,8 +190,8 @@ func (s *session) describe(ctx context.Context, oid uint32) (*table, error) {
 	if len(tree) == 0 {
 		return nil, engines.Invalid.Errorf("%s: the table has just been dropped.", s.name)
 	}
-	if at := slices.IndexFunc(tree, func(r relation) bool { return r.unfit() != "" }); at >= 0 {
-		return nil, engines.Refused.Errorf("%s: %s %s.", s.name, tree[at].SQL, tree[at].unfit())
+	if at := slices.IndexFunc(tree, func(r relation) bool { return r.unsupportedReason() != "" }); at >= 0 {
+		return nil, engines.Refused.Errorf("%s: %s %s.", s.name, tree[at].SQL, tree[at].unsupportedReason())
 	}
 	return s.tableOf(ctx, tree)
 }

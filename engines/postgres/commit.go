@@ -12,17 +12,18 @@ import (
 
 const checkpointFormat = 1
 
-// checkpoint is what a later attempt needs to learn how a COMMIT ended, and to report it.
+// checkpoint holds what a later attempt needs to find out whether a COMMIT succeeded, and to report
+// the result.
 type checkpoint struct {
 	Format      int    `json:"format"`
 	Transaction string `json:"transaction"`
 	// Removal is nil for an undo, whose record says whether it was committed.
 	Removal *engines.Removal `json:"removal,omitempty"`
-	// Dropping is what a vacuum set out to drop. A vacuum has no Transaction.
+	// Dropping lists the tables that a vacuum planned to drop. A vacuum has no Transaction.
 	Dropping []droppedTable `json:"dropping,omitempty"`
 }
 
-func (s *session) save(ctx context.Context, saved checkpoint) error {
+func (s *session) saveCheckpoint(ctx context.Context, saved checkpoint) error {
 	saved.Format = checkpointFormat
 	text, err := json.Marshal(saved)
 	if err != nil {
@@ -31,25 +32,27 @@ func (s *session) save(ctx context.Context, saved checkpoint) error {
 	return s.attempt.Save(ctx, string(text))
 }
 
-// saved returns the zero checkpoint if no attempt has saved one.
-func (s *session) saved() (saved checkpoint, err error) {
+// loadCheckpoint returns the zero checkpoint if no attempt has saved one.
+func (s *session) loadCheckpoint() (saved checkpoint, err error) {
 	if text := s.attempt.Checkpoint(); text != "" && json.Unmarshal([]byte(text), &saved) != nil || saved.Format > checkpointFormat {
 		return checkpoint{}, engines.Failed.Errorf("%s: run %s was begun by a newer onerow. Finish it with that one.", s.name, s.runID)
 	}
 	return saved, nil
 }
 
-// durably makes this transaction's COMMIT wait for the disk, and keeps a stricter setting.
-const durably = `set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true)`
+// synchronousCommitSQL makes this transaction's COMMIT wait for the WAL flush. It leaves a stricter
+// setting unchanged.
+const synchronousCommitSQL = `set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true)`
 
-// fireDeferred runs the triggers that would otherwise fire in the COMMIT, after the last check.
-const fireDeferred = "SET CONSTRAINTS ALL IMMEDIATE"
+// fireDeferredSQL runs deferred triggers now. Otherwise they would fire during COMMIT, after our last
+// check.
+const fireDeferredSQL = "SET CONSTRAINTS ALL IMMEDIATE"
 
 func (s *session) commit(ctx context.Context, before, after faults.Point) error {
 	if err := faults.At(ctx, before); err != nil {
 		return err
 	}
-	if err := s.run(ctx, "SELECT "+durably, "COMMIT"); err != nil {
+	if err := s.run(ctx, "SELECT "+synchronousCommitSQL, "COMMIT"); err != nil {
 		return err
 	}
 	return faults.At(ctx, after)
@@ -57,38 +60,39 @@ func (s *session) commit(ctx context.Context, before, after faults.Point) error 
 
 // saveAndCommit commits only if this is still the run's current attempt.
 func (s *session) saveAndCommit(ctx context.Context, removal *engines.Removal) error {
-	s.doing("committing")
-	// The role may be allowed only two connections, and the second is needed now.
+	s.reportStep("committing")
+	// Free the watcher's connection: the role may be limited to two, and persistTransactionID needs one.
 	s.blockers.stop()
-	// The id was taken by our first write. Reading it second proves that the server has not
-	// crashed since it was made to last.
-	if err := s.outlastCrash(ctx); err != nil {
+	// Our first write assigned the transaction ID. Persist it first and read it afterwards: a successful
+	// read proves that the server did not crash in between.
+	if err := s.persistTransactionID(ctx); err != nil {
 		return err
 	}
 	saved := checkpoint{Removal: removal}
 	if err := s.QueryRow(ctx, "SELECT pg_current_xact_id()::text").Scan(&saved.Transaction); err != nil {
 		return err
 	}
-	if err := s.save(ctx, saved); err != nil {
+	if err := s.saveCheckpoint(ctx, saved); err != nil {
 		return err
 	}
 	return s.commit(ctx, faults.BeforeCommit, faults.AfterCommit)
 }
 
-// outlastCrash commits a later transaction on a second connection. Until one has reached the
-// disk, a crash hands our id to another transaction, whose COMMIT would pass for ours.
-func (s *session) outlastCrash(ctx context.Context) error {
+// persistTransactionID commits a later transaction on a second connection, so that the WAL on disk
+// shows our transaction ID as used. Without that, the server could reuse the ID after a crash, and
+// another transaction's COMMIT would be mistaken for ours.
+func (s *session) persistTransactionID(ctx context.Context) error {
 	second, err := s.engine.Connect(ctx)
 	if err != nil {
 		return err
 	}
-	defer hangUp(ctx, second)
-	_, err = second.Exec(ctx, "SELECT pg_logical_emit_message(true, 'onerow', ''::text), "+durably)
+	defer disconnect(ctx, second)
+	_, err = second.Exec(ctx, "SELECT pg_logical_emit_message(true, 'onerow', ''::text), "+synchronousCommitSQL)
 	return err
 }
 
-// fence ends the transactions of this run's earlier attempts. One that is frozen would hold its
-// locks for ever, and could still commit when it wakes.
+// fence terminates the transactions of this run's earlier attempts. A frozen attempt would hold its
+// locks forever, and could still commit when it resumes.
 func (s *session) fence(ctx context.Context, tableID string) error {
 	var database string
 	if err := s.QueryRow(ctx, "SELECT "+databaseIDSQL).Scan(&database); err != nil {
@@ -98,26 +102,28 @@ func (s *session) fence(ctx context.Context, tableID string) error {
 		return engines.Description{Table: s.name.String(), ID: "in the database " + database}.Is(tableID)
 	}
 	const waitMilliseconds = 10_000
-	_, err := askAsLogin(ctx, s.Conn, fmt.Sprintf(`
+	_, err := queryAsSessionUser(ctx, s.Conn, fmt.Sprintf(`
 		SELECT count(pg_terminate_backend(pid, %d)) FROM pg_stat_activity
 		WHERE application_name = %s AND datname = current_database() AND usename = session_user AND pid <> pg_backend_pid()`,
-		waitMilliseconds, quoteText(s.badge())))
+		waitMilliseconds, quoteText(s.applicationName())))
 	return err
 }
 
-// committed fences the earlier attempts, and returns what one of them committed, or nil.
-func (s *session) committed(ctx context.Context, run engines.Run) (*engines.Removal, error) {
+// resolveCommit fences the earlier attempts, and returns the removal that one of them committed, or
+// nil.
+func (s *session) resolveCommit(ctx context.Context, run engines.Run) (*engines.Removal, error) {
 	if err := s.fence(ctx, run.TableID); err != nil {
 		return nil, err
 	}
-	saved, err := s.saved()
+	saved, err := s.loadCheckpoint()
 	if err != nil || saved.Transaction == "" {
 		return nil, err
 	}
 	var status string
 	err = s.QueryRow(ctx, "SELECT coalesce(pg_xact_status($1::text::xid8), 'forgotten')", saved.Transaction).Scan(&status)
 	switch {
-	// An id that is "in the future" was lost, with all that it did, in a failover or a restore.
+	// The server rejects an ID that is "in the future". That transaction was lost in a failover or a
+	// restore.
 	case status == "aborted" || sqlState(err) == invalidParameter:
 		return nil, nil
 	case err != nil:
@@ -133,12 +139,13 @@ func (s *session) committed(ctx context.Context, run engines.Run) (*engines.Remo
 
 // Resolve implements engines.Engine. The server has already rolled back whatever was not committed.
 func (e *Engine) Resolve(ctx context.Context, run engines.Run, attempt engines.Attempt) (*engines.Removal, error) {
-	e.sieves.take(run)
+	e.hashFilters.take(run)
 	removal, err := withSession(ctx, e, run.Table, func(s *session) (*engines.Removal, error) {
 		s.runID, s.attempt = run.RunID, attempt
-		return s.committed(ctx, run)
+		return s.resolveCommit(ctx, run)
 	})
-	// No COMMIT is sent without a checkpoint, so that answer needs no server.
+	// A checkpoint is always saved before COMMIT. Without one nothing was committed, even if the server
+	// is unreachable.
 	if attempt.Checkpoint() == "" {
 		return nil, nil
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/onerow/onerow/engines"
 )
 
-// The purposes of the tables that a run makes, as their names spell them.
+// The purposes of the tables that a run creates. Each appears in the table's name.
 const (
 	backupCopy  = "backup"
 	removedCopy = "removed"
@@ -22,59 +22,61 @@ func copySuffix(purpose, runID string) string { return "_" + purpose + "_" + run
 
 func quoteName(parts ...string) string { return pgx.Identifier(parts).Sanitize() }
 
-// copyName shortens the table's name to make room for the suffix. The server would cut the
-// suffix instead, and the copy of a 63-byte name would be the table itself.
+// copyName shortens the table's name to make room for the suffix. The server would truncate the suffix
+// instead, so the copy of a table with a 63-byte name would get that same name.
 func (p *plan) copyName(purpose, ending string) string {
-	const longestName = 63
+	const maxNameLength = 63
 	name, suffix := p.table.root().Name, copySuffix(purpose, p.copyID)+ending
-	return strings.ToValidUTF8(name[:min(len(name), longestName-len(suffix))], "") + suffix
+	return strings.ToValidUTF8(name[:min(len(name), maxNameLength-len(suffix))], "") + suffix
 }
 
 func (p *plan) nameOfCopy(purpose string) engines.TableName {
 	return p.nameOf(p.table.root()).Sibling(p.copyName(purpose, ""))
 }
 
-// createCopy makes a table beside the original that only its owner can read. Default privileges
-// are revoked, and row security also keeps out pg_read_all_data. Once it has its rows, the caller
-// passes it to finishCopy.
-func (p *plan) createCopy(ctx context.Context, purpose, ending string, original relation, columns []attribute, query string, secure bool) (copied, error) {
+// createCopy creates a table in the original's schema that only its owner can read. Default privileges
+// are revoked, and with secure, row-level security also blocks pg_read_all_data. The caller fills the
+// table and then passes it to finishCopy.
+func (p *plan) createCopy(ctx context.Context, purpose, ending string, original relation, columns []attribute, query string, secure bool) (tableCopy, error) {
 	schema := p.table.root().Schema
-	made := copied{Original: original.OID, Columns: map[string]int16{}, name: quoteName(schema, p.copyName(purpose, ending)), secure: secure}
+	created := tableCopy{Original: original.OID, Columns: map[string]int16{}, name: quoteName(schema, p.copyName(purpose, ending)), secure: secure}
 	for _, column := range columns {
-		made.Columns[column.Name] = column.Number
+		created.Columns[column.Name] = column.Number
 	}
 	published, err := p.publishesNewTables(ctx)
 	if err != nil {
-		return copied{}, err
+		return tableCopy{}, err
 	}
 	kind := "TABLE"
-	made.table = made.name
+	created.table = created.name
 	if published {
-		kind, made.table = "UNLOGGED TABLE", quoteName(schema, p.copyName(purpose, ending+"_source"))
+		kind, created.table = "UNLOGGED TABLE", quoteName(schema, p.copyName(purpose, ending+"_source"))
 	}
-	if made.Copy, err = p.createPrivate(ctx, kind, made.table, query); err != nil || !secure {
-		return made, err
+	if created.Copy, err = p.createPrivate(ctx, kind, created.table, query); err != nil || !secure {
+		return created, err
 	}
-	return made, p.run(ctx, "ALTER TABLE "+made.table+" ENABLE ROW LEVEL SECURITY")
+	return created, p.run(ctx, "ALTER TABLE "+created.table+" ENABLE ROW LEVEL SECURITY")
 }
 
-// finishCopy makes a copy durable where a publication would send any new table, on which the
-// subscribers would stop. An unlogged table is never sent, but a crash empties it. A materialized
-// view of it is not sent either, and outlasts a crash. The table keeps its rows too, since a
-// dump holds no rows of the view.
-func (p *plan) finishCopy(ctx context.Context, made *copied, withChildren bool) error {
-	if made.table == made.name {
+// finishCopy makes a copy crash-safe if createCopy had to create it unlogged.
+//
+// That happens when a publication covers every new table: subscribers would stop at a table that they
+// do not have. An unlogged table is never published, but a crash empties it. A materialized view over
+// it is not published either, and survives a crash. The table keeps its rows too, because a dump does
+// not include the rows of a materialized view.
+func (p *plan) finishCopy(ctx context.Context, created *tableCopy, withChildren bool) error {
+	if created.table == created.name {
 		return nil
 	}
-	if made.secure {
-		exposed, err := p.exposedByView(ctx)
+	if created.secure {
+		exposed, err := p.checkViewExposure(ctx)
 		if err = cmp.Or(err, engines.Refusal(p.name, exposed)); err != nil {
 			return err
 		}
 	}
-	source := "ONLY " + made.table
+	source := "ONLY " + created.table
 	if withChildren {
-		source = made.table
+		source = created.table
 	}
 	var filled bool
 	if err := p.QueryRow(ctx, "SELECT EXISTS (TABLE "+source+")").Scan(&filled); err != nil {
@@ -82,12 +84,13 @@ func (p *plan) finishCopy(ctx context.Context, made *copied, withChildren bool) 
 	}
 	query := "SELECT * FROM " + source
 	if filled {
-		// The cast fails a REFRESH that would empty the view. The restore of a dump, whose OIDs differ, must not fail.
+		// The cast raises an error on a REFRESH that would empty the view. It is skipped when the OID
+		// differs, so that restoring a dump does not fail.
 		query += fmt.Sprintf(` WHERE (CASE WHEN EXISTS (TABLE %s) OR %s::regclass::oid <> %d THEN '1'
-			ELSE 'not refreshed: this view holds the only copy of its rows' END)::int = 1`, source, quoteText(made.table), made.Copy)
+			ELSE 'not refreshed: this view holds the only copy of its rows' END)::int = 1`, source, quoteText(created.table), created.Copy)
 	}
-	view, err := p.createPrivate(ctx, "MATERIALIZED VIEW", made.name, query)
-	made.Source, made.Copy = made.Copy, view
+	view, err := p.createPrivate(ctx, "MATERIALIZED VIEW", created.name, query)
+	created.Source, created.Copy = created.Copy, view
 	return err
 }
 
@@ -118,9 +121,9 @@ func (p *plan) publishesNewTables(ctx context.Context) (published bool, err erro
 	return published, err
 }
 
-// exposedByView refuses to put rows that have row security into a materialized view, which can
-// have none, if some role could then read them.
-func (p *plan) exposedByView(ctx context.Context) ([]engines.Warning, error) {
+// checkViewExposure refuses to copy rows protected by row-level security into a materialized view if
+// another role could read them there. Materialized views do not support row-level security.
+func (p *plan) checkViewExposure(ctx context.Context) ([]engines.Warning, error) {
 	readers, err := p.texts(ctx, `SELECT quote_ident(rolname) FROM pg_roles WHERE pg_has_role(oid, 'pg_read_all_data', 'MEMBER')
 		AND NOT rolsuper AND NOT rolbypassrls AND rolname NOT IN ('pg_read_all_data', current_user) ORDER BY 1 LIMIT 1`)
 	if err != nil || len(readers) == 0 {
@@ -128,22 +131,22 @@ func (p *plan) exposedByView(ctx context.Context) ([]engines.Warning, error) {
 	}
 	return []engines.Warning{guard(WarnPublication, "A publication sends every new table of the schema %s, so rows can be kept there only in "+
 		"a materialized view. That has no row security, and %s could read it through pg_read_all_data. Publish the tables by name. %s",
-		quoteName(p.table.root().Schema), readers[0], orKeepNothing)}, nil
+		quoteName(p.table.root().Schema), readers[0], keepRemovedHint)}, nil
 }
 
 // copyParts copies the table, with its rows or without. Each inheritance child gets a child of
 // the copy, so that its own columns are kept and the copy reads like the original.
-func (p *plan) copyParts(ctx context.Context, purpose, withData string) ([]copied, error) {
+func (p *plan) copyParts(ctx context.Context, purpose, withData string) ([]tableCopy, error) {
 	// An earlier run on the table may have had the same short id.
-	namesakes, err := p.findRecords(ctx, purpose, p.runID, p.table.ID)
+	sameID, err := p.findRecords(ctx, purpose, p.runID, p.table.ID)
 	if err != nil {
 		return nil, err
 	}
 	p.copyID = p.runID
-	if len(namesakes) > 0 {
+	if len(sameID) > 0 {
 		p.copyID = p.job.ID()
 	}
-	var copies []copied
+	var copies []tableCopy
 	for i, part := range p.table.parts() {
 		columns, err := p.attributes(ctx, part.OID)
 		if err != nil {
@@ -153,14 +156,14 @@ func (p *plan) copyParts(ctx context.Context, purpose, withData string) ([]copie
 		if i > 0 {
 			ending = fmt.Sprintf("_%d", i)
 		}
-		made, err := p.createCopy(ctx, purpose, ending, part, columns, "SELECT * FROM "+part.own()+" "+withData, p.table.hasRowSecurity())
+		created, err := p.createCopy(ctx, purpose, ending, part, columns, "SELECT * FROM "+part.onlySQL()+" "+withData, p.table.hasRowSecurity())
 		if err == nil && i > 0 {
-			err = p.run(ctx, "ALTER TABLE "+made.table+" INHERIT "+copies[0].table)
+			err = p.run(ctx, "ALTER TABLE "+created.table+" INHERIT "+copies[0].table)
 		}
 		if err != nil {
 			return nil, err
 		}
-		copies = append(copies, made)
+		copies = append(copies, created)
 	}
 	return copies, nil
 }

@@ -117,7 +117,7 @@ func TestAKeyCannotBeErasedBetweenUndosCheckAndItsCommit(t *testing.T) {
 	db.requirePeople(everyone)
 }
 
-// The record is spelt out as the first release wrote it, which every later one must read.
+// The record is written exactly as the first release wrote it, which every later one must read.
 func TestUndoReadsARecordOfFormatOne(t *testing.T) {
 	db := newDatabase(t, people+`DELETE FROM people WHERE id = 1; CREATE TABLE people_removed_0a1b2c3d AS SELECT 1 AS id, 'ann' AS name;
 		CREATE TABLE notes (person int REFERENCES people); INSERT INTO notes VALUES (2);

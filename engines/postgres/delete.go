@@ -10,20 +10,20 @@ import (
 	"github.com/onerow/onerow/internal/faults"
 )
 
-// Delete implements engines.Engine. It ranks and checks the guards anew in its own transaction,
-// so it needs nothing from the findings and is never Outdated.
+// Delete implements engines.Engine. It ranks the rows and checks the guards again in its own
+// transaction, so it needs nothing from the scan result and never fails as Outdated.
 func (e *Engine) Delete(ctx context.Context, job engines.Job, _ engines.ScanResult, attempt engines.Attempt) (engines.Removal, error) {
 	return withSession(ctx, e, job.Table, func(s *session) (engines.Removal, error) {
 		s.runID, s.attempt = job.RunID, attempt
-		earlier, err := s.committed(ctx, job.Run)
+		earlier, err := s.resolveCommit(ctx, job.Run)
 		if err != nil {
 			return engines.Removal{}, err
 		} else if earlier != nil {
 			return *earlier, nil
 		}
-		scanned := e.sieves.take(job.Run)
-		removed, err := withPlan(ctx, s, job, changing, func(p *plan, ctx context.Context) (engines.Removal, error) {
-			return p.remove(ctx, scanned)
+		cachedFilter := e.hashFilters.take(job.Run)
+		removed, err := withPlan(ctx, s, job, writeAccess, func(p *plan, ctx context.Context) (engines.Removal, error) {
+			return p.remove(ctx, cachedFilter)
 		})
 		if err == nil {
 			removed.Warnings = append(removed.Warnings, s.dropExpired(ctx, job)...)
@@ -38,23 +38,23 @@ type removal struct {
 
 	pairs      *pairList
 	references []*reference
-	// resent are the survivors that are written again, for the sake of subscribers.
+	// resent are the survivors that are deleted and inserted again, so that subscribers keep them.
 	resent addresses
 	result engines.Removal
 	// undo is nil unless the removed rows are kept.
-	undo *record
+	undo *runRecord
 }
 
-func (p *plan) remove(ctx context.Context, scanned sieve) (engines.Removal, error) {
+func (p *plan) remove(ctx context.Context, cachedFilter hashFilter) (engines.Removal, error) {
 	references, err := p.references(ctx)
 	if err != nil {
 		return engines.Removal{}, err
 	}
-	stats, widestKey, err := p.countRows(ctx)
+	stats, maxKeyBytes, err := p.countRows(ctx)
 	if err != nil {
 		return engines.Removal{}, err
 	}
-	ranked, err := p.rankAgain(ctx, scanned, stats)
+	ranked, err := p.rankForDelete(ctx, cachedFilter, stats)
 	if err != nil {
 		return engines.Removal{}, err
 	}
@@ -63,12 +63,12 @@ func (p *plan) remove(ctx context.Context, scanned sieve) (engines.Removal, erro
 		return engines.Removal{}, err
 	}
 	var keysLeft int64
-	if p.leavesBusyKeys {
-		if keysLeft, err = p.leaveBusyKeys(ctx, ranked); err != nil {
+	if p.skipsBusyKeys {
+		if keysLeft, err = p.skipBusyKeys(ctx, ranked); err != nil {
 			return engines.Removal{}, err
 		}
 	}
-	found, err := p.judge(ctx, ranked, references)
+	found, err := p.checkRanking(ctx, ranked, references)
 	if err != nil {
 		return engines.Removal{}, err
 	}
@@ -79,11 +79,11 @@ func (p *plan) remove(ctx context.Context, scanned sieve) (engines.Removal, erro
 	}
 	r.result.Reversible, r.result.KeptFor = found.Reversible, found.KeptFor
 	if keysLeft == 0 {
-		if r.result.UniqueIndex, err = p.uniqueIndex(ctx, widestKey); err != nil {
+		if r.result.UniqueIndex, err = p.uniqueIndex(ctx, maxKeyBytes); err != nil {
 			return engines.Removal{}, err
 		}
 	}
-	for _, step := range []func(context.Context) error{r.protectSurvivors, r.keepLosers, r.change, r.resendSurvivors, r.recordUndo} {
+	for _, step := range []func(context.Context) error{r.protectSurvivors, r.keepLosers, r.repointAndDelete, r.resendSurvivors, r.recordUndo} {
 		if err := step(ctx); err != nil {
 			return engines.Removal{}, err
 		}
@@ -91,32 +91,34 @@ func (p *plan) remove(ctx context.Context, scanned sieve) (engines.Removal, erro
 	return r.result, p.saveAndCommit(ctx, &r.result)
 }
 
-// rankAgain ranks only the keys that the scan found repeated, if this worker still has them.
-func (p *plan) rankAgain(ctx context.Context, sieve sieve, stats engines.Stats) (_ *ranking, err error) {
-	if sieve.hash != p.hashSignature() {
-		if sieve, _, err = p.sift(ctx, false); err != nil {
+// rankForDelete ranks the rows with the scan's hash filter if this worker still has it, and otherwise
+// builds a new one.
+func (p *plan) rankForDelete(ctx context.Context, hashFilter hashFilter, stats engines.Stats) (_ *ranking, err error) {
+	if hashFilter.hash != p.hashSignature() {
+		if hashFilter, _, err = p.findCandidates(ctx, false); err != nil {
 			return nil, err
 		}
 	}
-	return p.rank(ctx, sieve, stats)
+	return p.rank(ctx, hashFilter, stats)
 }
 
 func (r *removal) protectSurvivors(ctx context.Context) error {
-	// An UPDATE that had waited for a resent row would find it deleted, and change nothing.
+	// Block other writers: an UPDATE that waited for a resent row would find it deleted, and change
+	// nothing.
 	if len(r.resent) > 0 {
 		if err := r.run(ctx, "LOCK TABLE "+r.table.root().SQL+" IN EXCLUSIVE MODE"); err != nil {
 			return err
 		}
 	}
-	if r.leavesBusyKeys {
-		return nil // Those that are left in the pairs are locked already.
+	if r.skipsBusyKeys {
+		return nil // skipBusyKeys has already locked the remaining survivors.
 	}
 	return r.lockSurvivors(ctx, r.table, r.pairs)
 }
 
-// change moves the references and deletes the losers. Where the user's triggers take part, it
-// then checks that the table has lost those rows and no others.
-func (r *removal) change(ctx context.Context) error {
+// repointAndDelete repoints the references and deletes the losers. If user triggers are involved, it
+// then checks that the table lost exactly those rows.
+func (r *removal) repointAndDelete(ctx context.Context) error {
 	triggers, err := r.triggers(ctx, r.table.oids(), onDelete)
 	if err != nil {
 		return err
@@ -138,21 +140,21 @@ func (r *removal) change(ctx context.Context) error {
 		err = r.deleteLosers(ctx, triggers)
 	}
 	if err == nil && watched {
-		err = r.verify(ctx, before, !slices.ContainsFunc(repointed, (*reference).fromItself))
+		err = r.verify(ctx, before, !slices.ContainsFunc(repointed, (*reference).isSelfReference))
 	}
-	return r.blame(triggers, err)
+	return r.explainTriggerError(triggers, err)
 }
 
-// interference says how a trigger or rule kept a change from being the planned one.
-type interference string
+// triggerError describes how a trigger or rule made a change differ from the plan.
+type triggerError string
 
-func (i interference) Error() string { return string(i) }
+func (i triggerError) Error() string { return string(i) }
 
-// blame turns what a trigger did, or raised, into a refusal that names it.
-func (s *session) blame(triggers []trigger, err error) error {
-	effect, interfered := errors.AsType[interference](err)
-	if server := objectionIn(err); server != nil && server.Where != "" && len(triggers) > 0 && !inClass(server.Code, "53") {
-		effect, interfered = interference(causeOf(server)), true
+// explainTriggerError turns what a trigger did, or raised, into a refusal that names it.
+func (s *session) explainTriggerError(triggers []trigger, err error) error {
+	effect, interfered := errors.AsType[triggerError](err)
+	if server := statementError(err); server != nil && server.Where != "" && len(triggers) > 0 && !inClass(server.Code, "53") {
+		effect, interfered = triggerError(causeOf(server)), true
 	}
 	if !interfered {
 		return err
@@ -162,8 +164,8 @@ func (s *session) blame(triggers []trigger, err error) error {
 }
 
 func (r *removal) deleteLosers(ctx context.Context, triggers []trigger) error {
-	// Losers that refer to each other must go in one statement.
-	throughParent := slices.ContainsFunc(r.references, (*reference).fromItself) ||
+	// Losers that reference each other must be deleted in one statement.
+	throughParent := slices.ContainsFunc(r.references, (*reference).isSelfReference) ||
 		slices.ContainsFunc(triggers, func(t trigger) bool { return t.PerStatement })
 	var done int64
 	err := r.pairs.eachBatch(func(batch pairs) error {
@@ -171,24 +173,24 @@ func (r *removal) deleteLosers(ctx context.Context, triggers []trigger) error {
 		done += int64(len(batch))
 		missed, err := r.apply(ctx, deleteSQL, r.table, batch.losers(), throughParent)
 		if err == nil && missed != 0 {
-			return interference(fmt.Sprintf("the DELETE was cancelled for %d of the rows to remove", missed))
+			return triggerError(fmt.Sprintf("the DELETE was cancelled for %d of the rows to remove", missed))
 		}
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	return r.run(ctx, fireDeferred)
+	return r.run(ctx, fireDeferredSQL)
 }
 
 func (r *removal) verify(ctx context.Context, before int64, survivorsInPlace bool) error {
-	r.doing("checking what the triggers did")
+	r.reportStep("checking what the triggers did")
 	after, err := r.countAll(ctx, r.table.root().SQL)
 	if err != nil {
 		return err
 	}
 	if before-after != r.pairs.count {
-		return interference(fmt.Sprintf("the table would have lost %d rows instead of %d", before-after, r.pairs.count))
+		return triggerError(fmt.Sprintf("the table would have lost %d rows instead of %d", before-after, r.pairs.count))
 	}
 	if !survivorsInPlace {
 		return nil
@@ -196,7 +198,7 @@ func (r *removal) verify(ctx context.Context, before int64, survivorsInPlace boo
 	return r.pairs.eachBatch(func(batch pairs) error {
 		missed, err := r.apply(ctx, countSQL, r.table, batch.survivors(), false)
 		if err == nil && missed != 0 {
-			return interference(fmt.Sprintf("%d of the rows that should stay were changed or removed", missed))
+			return triggerError(fmt.Sprintf("%d of the rows that should stay were changed or removed", missed))
 		}
 		return err
 	})

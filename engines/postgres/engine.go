@@ -1,7 +1,7 @@
 // Package postgres deduplicates PostgreSQL tables in place, in one transaction.
 //
 // It keeps no session state and no idle connection: each step connects, does its work in a
-// transaction, and hangs up. So it works through PgBouncer, and across a restart of the server.
+// transaction, and disconnects. It therefore works through PgBouncer, and across a server restart.
 package postgres
 
 import (
@@ -18,30 +18,31 @@ import (
 )
 
 const (
-	connectTimeout = 5 * time.Second
-	lockPatience   = 2 * time.Minute
-	oldestVersion  = 14
+	connectTimeout        = 5 * time.Second
+	defaultLockWaitBudget = 2 * time.Minute
+	minServerVersion      = 14
 )
 
 // Capabilities are those of every PostgreSQL connection.
 var Capabilities = engines.Capabilities{KeepsRemovedRows: true, ForeignKeys: true, RetentionDays: int(defaultUndoWindow / engines.Day)}
 
-// spiltPassword matches a URL whose password has a bare @ or /. Part of it would be read as the
-// host or the database, which errors name.
-var spiltPassword = regexp.MustCompile(`^\w+://[^?]*[@/][^?]*@`)
+// unescapedPassword matches a URL whose password contains an unescaped @ or /. Part of the password
+// would be parsed as the host or the database, and so appear in error messages.
+var unescapedPassword = regexp.MustCompile(`^\w+://[^?]*[@/][^?]*@`)
 
 // Engine works on the tables of one database.
 type Engine struct {
 	config *pgx.ConnConfig
-	// poolerConfig is config without its time limits, which setTimeouts sets in each transaction.
+	// poolerConfig is config without its timeouts. The statements in setTimeouts set them in each
+	// transaction instead.
 	poolerConfig *pgx.ConnConfig
 	setTimeouts  []string
 	behindPooler atomic.Bool
 
-	resources engines.Resources
-	sieves    sieveShelf
-	// patience is how long one attempt waits for locks in all.
-	patience time.Duration
+	resources   engines.Resources
+	hashFilters hashFilterCache
+	// lockWaitBudget is the total time that one attempt may wait for locks.
+	lockWaitBudget time.Duration
 }
 
 var _ engines.Engine = (*Engine)(nil)
@@ -50,9 +51,9 @@ var _ engines.Engine = (*Engine)(nil)
 // the usual PG* variables and the password file. The first call that needs the server connects.
 func Open(_ context.Context, url string, resources engines.Resources) (*Engine, error) {
 	config, err := pgx.ParseConfig(url)
-	if err != nil || spiltPassword.MatchString(url) {
+	if err != nil || unescapedPassword.MatchString(url) {
 		return nil, engines.Invalid.Errorf("The PostgreSQL URL cannot be read%s. Write postgres://user:password@host:5432/database, "+
-			"with any of @ / : ? # %% in the password percent-encoded, or leave the password to PGPASSWORD.", faultySetting(err))
+			"with any of @ / : ? # %% in the password percent-encoded, or leave the password to PGPASSWORD.", invalidSettingHint(err))
 	}
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = connectTimeout
@@ -63,7 +64,7 @@ func Open(_ context.Context, url string, resources engines.Resources) (*Engine, 
 	config.RuntimeParams["client_encoding"] = "UTF8"
 	// Named statements are session state, which PgBouncer's transaction mode does not keep.
 	config.DefaultQueryExecMode = pgx.QueryExecModeExec
-	engine := &Engine{config: config, resources: resources, patience: lockPatience}
+	engine := &Engine{config: config, resources: resources, lockWaitBudget: defaultLockWaitBudget}
 	engine.poolerConfig, engine.setTimeouts = withoutTimeouts(config)
 	return engine, nil
 }
@@ -74,8 +75,8 @@ var (
 	timeoutOption = regexp.MustCompile(`(?:-c\s*|--)(` + strings.Join(timeoutSettings, "|") + `)=(\w+)(?:\s+|$)`)
 )
 
-// withoutTimeouts moves the time limits out of the login, where PgBouncer refuses or ignores them,
-// into statements that set them for one transaction.
+// withoutTimeouts removes the timeouts from the startup parameters, where PgBouncer rejects or ignores
+// them, and returns SET LOCAL statements that apply them to one transaction.
 func withoutTimeouts(config *pgx.ConnConfig) (_ *pgx.ConnConfig, statements []string) {
 	config = config.Copy()
 	settings := config.RuntimeParams
@@ -95,8 +96,9 @@ func withoutTimeouts(config *pgx.ConnConfig) (_ *pgx.ConnConfig, statements []st
 	return config, statements
 }
 
-// faultySetting names what a parse error is about. The error itself quotes the URL.
-func faultySetting(err error) string {
+// invalidSettingHint names the setting that a parse error is about. The error itself cannot be shown,
+// because it quotes the URL.
+func invalidSettingHint(err error) string {
 	if err == nil {
 		return ""
 	}
@@ -116,7 +118,7 @@ func (e *Engine) Connect(ctx context.Context) (*pgx.Conn, error) {
 		config = e.poolerConfig
 	}
 	conn, err := pgx.ConnectConfig(ctx, config)
-	if config != e.poolerConfig && refusesSetting(err) {
+	if config != e.poolerConfig && isStartupParameterError(err) {
 		e.behindPooler.Store(true)
 		conn, err = pgx.ConnectConfig(ctx, e.poolerConfig)
 	}

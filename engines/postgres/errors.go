@@ -63,21 +63,22 @@ func isRetryable(code string) bool {
 	return inClass(code, "08", "40", "57P", tooManyConnections, lockNotAvailable)
 }
 
-// objectionIn returns the server's error if it is about the statement, and not about the moment.
-func objectionIn(err error) *pgconn.PgError {
+// statementError returns the server's error if the statement itself was rejected. It returns nil for a
+// transient error or a cancellation.
+func statementError(err error) *pgconn.PgError {
 	if server, ok := errors.AsType[*pgconn.PgError](err); ok && !isRetryable(server.Code) && server.Code != queryCanceled {
 		return server
 	}
 	return nil
 }
 
-// PgBouncer gives all of its errors one code, so only their words tell them apart.
+// PgBouncer uses one SQLSTATE for all of its errors, so they can only be told apart by their text.
 var (
 	poolerRefusesSetting = regexp.MustCompile(`(?i)unsupported (options )?startup parameter`)
 	poolerRefusesLogin   = regexp.MustCompile(`(?i)no such (database|user)|authentication failed|not allowed$|login rejected|SSL required`)
 )
 
-func refusesSetting(err error) bool {
+func isStartupParameterError(err error) bool {
 	return sqlState(err) == protocolViolation && poolerRefusesSetting.MatchString(err.Error())
 }
 
@@ -89,14 +90,15 @@ func explainConnect(ctx context.Context, config *pgx.ConnConfig, err error) erro
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
-	case answered && (inClass(server.Code, "28", "42", "22", unknownDatabase, wrongState) || refusesSetting(err) ||
+	case answered && (inClass(server.Code, "28", "42", "22", unknownDatabase, wrongState) || isStartupParameterError(err) ||
 		server.Code == protocolViolation && poolerRefusesLogin.MatchString(server.Message)):
 		return engines.Invalid.Errorf("PostgreSQL at %s refused the login: %s. Check the connection's URL.", where, server.Message)
 	case lookedUp && lookup.IsNotFound:
 		return engines.Invalid.Errorf("The PostgreSQL host %q does not exist. Check the connection's URL.", config.Host)
 	case untrusted:
 		return engines.Invalid.Errorf("PostgreSQL at %s is not trusted: %w. Check the host and sslrootcert in the connection's URL.", where, certificate.Err)
-	// The driver has no type for this one. With sslmode=prefer it is followed by the try without TLS.
+	// The driver has no type for this error. With sslmode=prefer, the error of the attempt without TLS
+	// comes last instead.
 	case strings.HasSuffix(err.Error(), "server refused TLS connection"):
 		return engines.Invalid.Errorf("PostgreSQL at %s does not offer TLS. Turn it on there, or check sslmode in the connection's URL.", where)
 	}
@@ -105,7 +107,8 @@ func explainConnect(ctx context.Context, config *pgx.ConnConfig, err error) erro
 	return fmt.Errorf("Cannot reach PostgreSQL at %s: %s", where, strings.TrimSpace(cause[strings.LastIndex(cause, "\n")+1:]))
 }
 
-// Explain gives a server's error its kind, and leaves behind whatever could quote a row.
+// Explain classifies a server error with an engines error kind, and removes any text that could
+// contain row values.
 func Explain(table engines.TableName, err error) error {
 	subject := "PostgreSQL"
 	if table.Name != "" {
@@ -143,8 +146,9 @@ func Explain(table engines.TableName, err error) error {
 	return engines.Failed.Errorf("%s: %s.", subject, cause)
 }
 
-// causeOf passes on the server's words only for the classes of error that are about names and
-// resources, and only if no function was running: a trigger can raise any code with any text.
+// causeOf returns the server's message only for the error classes that are about names and resources,
+// and only if no function was running, because a trigger can raise any code with any text. Other
+// messages could contain row values.
 func causeOf(server *pgconn.PgError) string {
 	outsideFunction := server.Where == "" || server.Where == "parallel worker"
 	cause := "the server reported an error whose text may hold row values, and is in its log"

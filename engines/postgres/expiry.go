@@ -22,8 +22,9 @@ type keptRun struct {
 	Comment string
 	MayDrop bool
 
-	record record
-	// own is false for a run on another partition of the same table, or on a table that has been dropped.
+	record runRecord
+	// own is false for a run on another partition of the same table, or on a table that has been
+	// dropped.
 	own    bool
 	tables []keptTable
 }
@@ -35,7 +36,7 @@ type keptTable struct {
 	Bytes int64
 }
 
-// expired is never true of the tables that a user asked for.
+// expired is always false for tables that the user asked to keep, since they have no expiry time.
 func (k keptRun) expired(now time.Time) bool {
 	return !k.record.Expires.IsZero() && !k.record.Expires.After(now)
 }
@@ -46,8 +47,8 @@ func tableOID(tableID string) (database string, oid uint32) {
 	return tableID[:cut], uint32(number)
 }
 
-// keptRuns lists what runs have kept for the table and for the others of its partition tree. It
-// adds what they kept for tables that have been dropped, which no run could otherwise reach.
+// keptRuns lists what runs have kept for the table and for the rest of its partition tree. It includes
+// what they kept for dropped tables, which nothing else would ever clean up.
 func (s *session) keptRuns(ctx context.Context, tableID string) ([]keptRun, error) {
 	runs, err := collect[keptRun](ctx, s, `
 		SELECT c.oid, relname AS name, description AS comment, pg_has_role(relowner, 'USAGE') AS may_drop
@@ -61,20 +62,20 @@ func (s *session) keptRuns(ctx context.Context, tableID string) ([]keptRun, erro
 	var originals []uint32
 	for _, run := range runs {
 		unreadable := json.Unmarshal([]byte(run.Comment), &run.record) != nil || run.record.Format != recordFormat
-		// A comment that was copied to another table, or came with a dump, names other OIDs.
+		// A comment that was copied to another table, or restored from a dump, refers to different OIDs.
 		copied := len(run.record.Parts) > 0 && run.record.Parts[0].Copy != run.OID
 		if in, original := tableOID(run.record.TableID); !unreadable && !copied && in == database && strings.Contains(run.Name, "_"+run.record.RunID) {
 			ours, originals = append(ours, run), append(originals, original)
 		}
 	}
-	kinship, err := collect[struct{ Own, Related bool }](ctx, s, `
+	relationships, err := collect[struct{ Own, Related bool }](ctx, s, `
 		SELECT original = $2 OR $2 IN (SELECT relid::oid FROM pg_partition_ancestors(original)) AS own,
 			NOT EXISTS (SELECT FROM pg_class WHERE oid = original) OR (pg_partition_root(original) = pg_partition_root($2::oid)) IS TRUE AS related
 		FROM unnest($1::oid[]) WITH ORDINALITY given(original, place) ORDER BY place`, originals, target)
 	runs = nil
-	for i, kin := range kinship {
-		ours[i].own = kin.Own
-		if kin.Own || kin.Related && ours[i].MayDrop {
+	for i, relationship := range relationships {
+		ours[i].own = relationship.Own
+		if relationship.Own || relationship.Related && ours[i].MayDrop {
 			runs = append(runs, ours[i])
 		}
 	}
@@ -85,8 +86,8 @@ func (s *session) keptRuns(ctx context.Context, tableID string) ([]keptRun, erro
 // it has the name that the run would have given it, and the same owner as the comment.
 func (s *session) findTables(ctx context.Context, run *keptRun) (err error) {
 	oids := []uint32{run.OID}
-	for _, made := range run.record.copies() {
-		oids = append(oids, made.Copy, made.Source)
+	for _, created := range run.record.copies() {
+		oids = append(oids, created.Copy, created.Source)
 	}
 	run.tables, err = collect[keptTable](ctx, s, `
 		SELECT c.oid, nspname AS schema, relname AS name, format('%I.%I', nspname, relname) AS sql, relkind::text AS kind,
@@ -98,10 +99,10 @@ func (s *session) findTables(ctx context.Context, run *keptRun) (err error) {
 	return err
 }
 
-// briefly runs work in a transaction that does not wait long for a lock, and commits it.
-func (s *session) briefly(ctx context.Context, work func() error) error {
+// inShortTransaction runs work in a transaction with a short lock timeout, and commits it.
+func (s *session) inShortTransaction(ctx context.Context, work func() error) error {
 	defer s.rollBack(ctx)
-	err := s.begin(ctx, "", fmt.Sprintf("SET LOCAL lock_timeout = %d", shortestLockWait.Milliseconds()))
+	err := s.begin(ctx, "", fmt.Sprintf("SET LOCAL lock_timeout = %d", minLockTimeout.Milliseconds()))
 	if err == nil {
 		err = work()
 	}
@@ -111,30 +112,31 @@ func (s *session) briefly(ctx context.Context, work func() error) error {
 	return s.run(ctx, "COMMIT")
 }
 
-// drop drops all of a run's tables or none. If the server objects, as when a view depends on one
-// of them or somebody is reading it, it returns a warning.
+// drop drops all of a run's tables or none. It returns a warning if the server refuses, for example
+// because a view depends on one of them or another session is reading it.
 func (s *session) drop(ctx context.Context, run keptRun) ([]engines.Warning, error) {
-	err := s.briefly(ctx, func() error {
-		// The names are read again, since they are all that DROP goes by.
+	err := s.inShortTransaction(ctx, func() error {
+		// DROP works by name, so read the current names again.
 		if err := s.findTables(ctx, &run); err != nil {
 			return err
 		}
 		// Views come before the tables that they read, and children before their parents.
 		return s.run(ctx, each(run.tables, func(t keptTable) string { return "DROP " + t.keyword() + " " + t.SQL })...)
 	})
-	if server, ok := errors.AsType[*pgconn.PgError](err); ok && (objectionIn(err) != nil || server.Code == lockNotAvailable) {
+	if server, ok := errors.AsType[*pgconn.PgError](err); ok && (statementError(err) != nil || server.Code == lockNotAvailable) {
 		return []engines.Warning{warn(WarnNotDropped, "%s is no longer needed for an undo, and cannot be dropped: %s.", quoteName(run.Name), causeOf(server))}, nil
 	}
 	return nil, err
 }
 
-// dropExpired ends a run. It cannot fail it, since the next run or a vacuum will try again.
+// dropExpired is the last step of a run. A failure is only a warning, since the next run or a vacuum
+// will try again.
 func (s *session) dropExpired(ctx context.Context, job engines.Job) []engines.Warning {
 	var warnings []engines.Warning
 	runs, err := s.keptRuns(ctx, job.TableID)
 	for i := 0; err == nil && i < len(runs); i++ {
 		if runs[i].expired(job.Now) {
-			s.doing("dropping the expired rows of earlier runs")
+			s.reportStep("dropping the expired rows of earlier runs")
 			var refusal []engines.Warning
 			refusal, err = s.drop(ctx, runs[i])
 			warnings = append(warnings, refusal...)

@@ -2,5 +2,5 @@ package postgres
 
 import "time"
 
-// SetPatience shortens the wait for locks.
-func (e *Engine) SetPatience(patience time.Duration) { e.patience = patience }
+// SetLockWaitBudget shortens the wait for locks.
+func (e *Engine) SetLockWaitBudget(budget time.Duration) { e.lockWaitBudget = budget }

@@ -16,7 +16,7 @@ type expression struct {
 	sql string
 	valueType
 	deterministic bool
-	// escaped marks a JSON field whose strings are spelt as escapeJSON spells them.
+	// escaped marks a JSON field whose strings were rewritten by escapeJSON.
 	escaped bool
 }
 
@@ -72,7 +72,8 @@ func (t *table) key(term expr.Expr) expression {
 	if !term.IsCall() && field.sortable {
 		return field
 	}
-	// Only the whole row has columns without equality, such as json. They match to the letter.
+	// Only a whole-row key can include a type without an equality operator, such as json. It is compared
+	// as exact text.
 	key := field.asText()
 	for _, function := range term.Functions() {
 		if function == expr.Trim {
@@ -87,7 +88,8 @@ func (t *table) key(term expr.Expr) expression {
 	return key
 }
 
-// grouped has the same equality, and sorts faster where that is the equality of bytes.
+// grouped returns the SQL to group or sort by. It adds COLLATE "C", which sorts faster, where that
+// does not change which values are equal.
 func (e expression) grouped() string {
 	if e.plainText() && e.deterministic {
 		return "(" + e.sql + `) COLLATE "C"`
@@ -103,8 +105,8 @@ func (e expression) isNull() string {
 	return e.sql + " IS NULL"
 }
 
-// isEmptyText is "" for a type that cannot hold text. It compares under the column's collation,
-// so that it is true of all of a key's rows or of none.
+// isEmptyText returns a condition that is true for empty text, or "" for a type that cannot hold text.
+// It compares under the column's collation, so it is true for all of a key's rows or for none.
 func (e expression) isEmptyText() string {
 	switch {
 	case e.base == pgtype.JSONBOID:
@@ -164,7 +166,8 @@ func (e expression) compare(operator expr.Op, literals []expr.Literal, literal f
 	return fmt.Sprintf("%s %s %s", e.sql, operator, values)
 }
 
-// castFor leaves a value to take the column's type where it fits, so that partitions are pruned.
+// castFor returns the cast for a literal. Where possible there is none, so that the literal takes the
+// column's type and partition pruning works.
 func (e expression) castFor(value expr.Literal) string {
 	switch {
 	case e.extension != "":
@@ -179,7 +182,7 @@ func (e expression) castFor(value expr.Literal) string {
 	return "::bigint"
 }
 
-// compareJSON holds a field against the literals of its own kind.
+// compareJSON compares a JSON field only with the literals of the same JSON type.
 func (e expression) compareJSON(condition expr.Expr, literal func(string) string) string {
 	var tests []string
 	for _, as := range []struct {
@@ -192,7 +195,7 @@ func (e expression) compareJSON(condition expr.Expr, literal func(string) string
 	} {
 		values := slices.DeleteFunc(condition.Literals(), func(value expr.Literal) bool { return value.Kind != as.kind })
 		if len(values) > 0 {
-			test := expression{sql: as.sql}.compare(condition.Op, values, func(text string) string { return literal(e.spell(text)) })
+			test := expression{sql: as.sql}.compare(condition.Op, values, func(text string) string { return literal(e.escapeLiteral(text)) })
 			tests = append(tests, fmt.Sprintf("WHEN '%s' THEN %s", as.name, test))
 		}
 	}

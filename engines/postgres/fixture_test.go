@@ -37,11 +37,11 @@ func on(table string) option      { return func(a *engines.Action) { a.Table = "
 
 // action keeps the latest row of each name in people, unless the options say otherwise.
 func action(options ...option) engines.Action {
-	made := enginetest.Latest(engines.Action{Table: "db/public/people", Keys: engines.Names{"name"}}, "id")
+	created := enginetest.Latest(engines.Action{Table: "db/public/people", Keys: engines.Names{"name"}}, "id")
 	for _, apply := range options {
-		apply(&made)
+		apply(&created)
 	}
-	return made
+	return created
 }
 
 type database struct {

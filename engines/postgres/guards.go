@@ -33,8 +33,9 @@ func guard(code, format string, args ...any) engines.Warning {
 	return warning
 }
 
-// refuseHidden stops a step that cannot leave the guard to a later one.
-func (s *session) refuseHidden(relations ...relation) error {
+// refuseHiddenRows fails if row-level security hides rows. It is for steps that cannot defer that
+// guard to a later step.
+func (s *session) refuseHiddenRows(relations ...relation) error {
 	return engines.Refusal(s.name, hiddenRows(relations...))
 }
 
@@ -47,9 +48,9 @@ func hiddenRows(relations ...relation) []engines.Warning {
 		"Connect as a role with BYPASSRLS, or as the owner of a table that does not force it.", relations[at].SQL)}
 }
 
-// guards returns what stands in the way of removing any row at all.
+// guards returns the warnings and refusals that apply whichever rows are removed.
 func (p *plan) guards(ctx context.Context) ([]engines.Warning, error) {
-	warnings := slices.Concat(p.missingRights(), p.childColumns())
+	warnings := slices.Concat(p.missingPrivileges(), p.childColumns())
 	triggers, err := p.triggers(ctx, p.table.oids(), onDelete)
 	if err != nil {
 		return nil, err
@@ -68,7 +69,7 @@ func (p *plan) guards(ctx context.Context) ([]engines.Warning, error) {
 	return append(warnings, unpublishable...), err
 }
 
-func (p *plan) missingRights() []engines.Warning {
+func (p *plan) missingPrivileges() []engines.Warning {
 	root := p.table.root()
 	var grants []string
 	if !root.MayDelete {
@@ -93,7 +94,7 @@ func (p *plan) childColumns() []engines.Warning {
 		"Run on each child, or name the key's columns.", p.table.tree[at].SQL)}
 }
 
-// event is a kind of statement, as pg_trigger and pg_rewrite spell it.
+// event is a kind of statement, as encoded in pg_trigger.tgtype and pg_rewrite.ev_type.
 type event struct {
 	triggerBit int
 	ruleType   string
@@ -125,10 +126,10 @@ func (s *session) triggers(ctx context.Context, relations []uint32, on event) ([
 }
 
 func triggerNames(triggers []trigger) string {
-	const mostNamed = 10
-	names := commas(each(triggers[:min(len(triggers), mostNamed)], func(t trigger) string { return t.Name }))
-	if len(triggers) > mostNamed {
-		names += fmt.Sprintf(" and %d more", len(triggers)-mostNamed)
+	const maxNamed = 10
+	names := commas(each(triggers[:min(len(triggers), maxNamed)], func(t trigger) string { return t.Name }))
+	if len(triggers) > maxNamed {
+		names += fmt.Sprintf(" and %d more", len(triggers)-maxNamed)
 	}
 	if names == "" {
 		return "a trigger on a related table"

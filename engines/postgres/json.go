@@ -22,16 +22,17 @@ func (e expression) member(path []string, escape bool) expression {
 		if strings.Trim(step, "0123456789") == "" {
 			field.sql += " #> '{" + step + "}'"
 		} else {
-			field.sql += " -> " + quoteText(field.spell(step))
+			field.sql += " -> " + quoteText(field.escapeLiteral(step))
 		}
 	}
 	field.sql = "nullif(" + field.sql + ", 'null')"
 	return field
 }
 
-// A json column may hold \u0000 and lone surrogates, which neither jsonb nor text can. Each of
-// those, and \u0001 itself, is respelt as \u0001 and three control characters that stand for its
-// last three hex digits. So different strings stay different, whatever the digits' letter case.
+// A json column may contain \u0000 and lone surrogates, which jsonb and text cannot. Each of those,
+// and \u0001 itself, is rewritten as \u0001 followed by three control characters that encode its last
+// three hex digits. Different strings therefore stay different, whatever the letter case of the
+// digits.
 const (
 	unstorableEscape = `\\u(?=000[01]|d[89ab]..(?!\\ud[c-f])|(?<!\\ud[89ab]..\\u)d[c-f]).(.)(.)(.)`
 	storableEscapes  = `\\u0001\\u001\1\\u001\2\\u001\3`
@@ -43,8 +44,9 @@ func escapeJSON(document string) string {
 	return fmt.Sprintf(`regexp_replace(%s COLLATE "C", %s, %s, 'gi')`, unambiguous, quoteText(unstorableEscape), quoteText(storableEscapes))
 }
 
-// spell writes a name or a filter's text as the field's own strings are written.
-func (e expression) spell(text string) string {
+// escapeLiteral applies the field's escaping to a member name or a filter value, so that the two can
+// be compared.
+func (e expression) escapeLiteral(text string) string {
 	if !e.escaped {
 		return text
 	}

@@ -13,10 +13,10 @@ import (
 	"github.com/onerow/onerow/internal/budget"
 )
 
-// address is where a row lies. A ctid repeats across partitions, so it includes the tableoid.
+// address is a row's physical location. A ctid repeats across partitions, so it includes the tableoid.
 type address struct {
 	table uint64
-	// tid is the block, and in the low 16 bits the place within it.
+	// tid holds the block number, and in its low 16 bits the offset within the block.
 	tid uint64
 }
 
@@ -58,11 +58,11 @@ func (p pairs) losers() addresses    { return each(p, func(one pair) address { r
 func (p pairs) survivors() addresses { return each(p, func(one pair) address { return one.survivor }) }
 
 const (
-	// pairCost is the memory for one pair, with the copies that are made to send it.
-	pairCost     = 256
+	// bytesPerPair is the memory for one pair, with the copies that are made to send it.
+	bytesPerPair = 256
 	pairWords    = 4
-	smallestList = 64 * pairCost
-	largestList  = 1 << 20 * pairCost
+	minListBytes = 64 * bytesPerPair
+	maxListBytes = 1 << 20 * bytesPerPair
 )
 
 // pairList holds one batch of pairs in memory, and any others in a scratch file.
@@ -76,19 +76,20 @@ type pairList struct {
 	file       *os.File
 }
 
-// claim takes as much as the allowance can spare. The smallest list is had even when it cannot.
-func claim(memory *budget.Memory) (size int64, release func()) {
-	for size = min(largestList, memory.Limit()/4); size > smallestList; size /= 2 {
+// reserveListMemory reserves as much as the memory budget can spare. minListBytes is granted even if
+// the budget is exhausted.
+func reserveListMemory(memory *budget.Memory) (size int64, release func()) {
+	for size = min(maxListBytes, memory.Limit()/4); size > minListBytes; size /= 2 {
 		if memory.TryAcquire(size) {
 			return size, func() { memory.Release(size) }
 		}
 	}
-	return smallestList, func() {}
+	return minListBytes, func() {}
 }
 
 func newPairList(resources engines.Resources) *pairList {
-	size, release := claim(resources.Memory)
-	return &pairList{batchSize: int(size / pairCost), release: release, scratchDir: resources.ScratchDir}
+	size, release := reserveListMemory(resources.Memory)
+	return &pairList{batchSize: int(size / bytesPerPair), release: release, scratchDir: resources.ScratchDir}
 }
 
 // listOf makes a list of one batch, which needs no closing.
@@ -112,7 +113,8 @@ func (l *pairList) spill() (err error) {
 		if l.file, err = os.CreateTemp(l.scratchDir, "pairs-"); err != nil {
 			return err
 		}
-		// Without a name the file goes even if we are killed. Where that fails, close removes it.
+		// Unlink the file now, so that it disappears even if the process is killed. If that fails, close
+		// removes it.
 		_ = os.Remove(l.file.Name())
 	}
 	words := make([]uint64, 0, len(l.last)*pairWords)
@@ -149,8 +151,8 @@ func (l *pairList) eachBatch(use func(pairs) error) error {
 	return use(l.last)
 }
 
-// join makes one batch of all the pairs, for statements that must see them together.
-func (l *pairList) join() error {
+// loadAll makes one batch of all the pairs, for statements that must see them together.
+func (l *pairList) loadAll() error {
 	all := make(pairs, 0, l.count)
 	err := l.eachBatch(func(batch pairs) error {
 		all = append(all, batch...)

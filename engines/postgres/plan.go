@@ -25,7 +25,7 @@ type plan struct {
 	// filter holds the conditions of "where", and filterArgs their parameters.
 	filter     []string
 	filterArgs []any
-	// copyID is the run's id as the names of its copies spell it.
+	// copyID is the run ID as it appears in the names of the run's copies.
 	copyID string
 }
 
@@ -54,7 +54,7 @@ func (s *session) bind(ctx context.Context, job engines.Job, table *table) (*pla
 	if len(p.filter) == 0 {
 		return p, nil
 	}
-	// No row is read here, so the server's words can only quote the filter.
+	// This reads no rows, so the server's message can quote only the filter and is safe to show.
 	_, err = s.exec(ctx, "SELECT FROM "+table.root().SQL+whereClause(p.filter)+" LIMIT 0", p.filterArgs...)
 	if server, ok := errors.AsType[*pgconn.PgError](err); ok && inClass(server.Code, "22") {
 		return nil, engines.Invalid.Errorf("%s: where: %s.", s.name, server.Message)
@@ -62,8 +62,8 @@ func (s *session) bind(ctx context.Context, job engines.Job, table *table) (*pla
 	return p, err
 }
 
-// hasNullKey is true of the rows for which null_keys matters: those with a NULL in the key, and
-// those whose whole key is empty text.
+// hasNullKey returns a condition for the rows that null_keys applies to: those with a NULL in the key,
+// and those whose whole key is empty text.
 func (p *plan) hasNullKey() string {
 	if p.rule.WholeRow {
 		return "false"
@@ -75,8 +75,8 @@ func (p *plan) hasNullKey() string {
 	return "(" + strings.Join(tests, " OR ") + ")"
 }
 
-// hasEmptyKey is true of the rows whose key terms are all empty text. It is "" for a key that
-// has a term of another type.
+// hasEmptyKey returns a condition for the rows whose key terms are all empty text, or "" if a term has
+// another type.
 func (p *plan) hasEmptyKey() string {
 	tests := each(p.keys, expression.isEmptyText)
 	if slices.Contains(tests, "") {
@@ -85,9 +85,10 @@ func (p *plan) hasEmptyKey() string {
 	return strings.Join(tests, " AND ")
 }
 
-// readingRows runs work without the indexes that could hide a duplicate. An index on other
-// columns may still serve the filter, or a nightly window would read the whole table.
-func (p *plan) readingRows(ctx context.Context, work func() error, alsoOff ...string) error {
+// withoutKeyIndexes runs work with index scans off, because a corrupt index could hide a duplicate.
+// Bitmap scans stay on if the filter uses no key column, so that a run over a small time range need
+// not read the whole table.
+func (p *plan) withoutKeyIndexes(ctx context.Context, work func() error, alsoOff ...string) error {
 	filtersKey := slices.ContainsFunc(p.rule.Filter, func(condition expr.Expr) bool {
 		return slices.ContainsFunc(p.rule.Keys, func(key expr.Expr) bool { return key.Source().Path[0] == condition.Source().Path[0] })
 	})
@@ -95,5 +96,5 @@ func (p *plan) readingRows(ctx context.Context, work func() error, alsoOff ...st
 	if len(p.filter) > 0 && !filtersKey {
 		off = slices.DeleteFunc(off, func(method string) bool { return method == "bitmapscan" })
 	}
-	return p.without(ctx, off, work)
+	return p.withPlannerMethodsOff(ctx, off, work)
 }

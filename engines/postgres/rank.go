@@ -31,14 +31,15 @@ func addKeys(stats *engines.Stats, keys, copies int64, nullKey bool) {
 	}
 }
 
-// tally counts the duplicates by hashing, without a sort. It learns neither the losers nor the ties.
-func (p *plan) tally(ctx context.Context, sieve sieve, stats engines.Stats) (engines.Stats, error) {
-	if len(sieve.bits) == 0 {
+// countDuplicates counts the duplicates with a hash aggregate, which avoids a sort. It finds neither
+// the losers nor the ties.
+func (p *plan) countDuplicates(ctx context.Context, hashFilter hashFilter, stats engines.Stats) (engines.Stats, error) {
+	if len(hashFilter.bits) == 0 {
 		return stats, nil
 	}
-	p.doing("counting duplicates")
-	from, args := p.candidates(ctx, sieve)
-	err := p.readingRows(ctx, func() error {
+	p.reportStep("counting duplicates")
+	from, args := p.candidateRows(ctx, hashFilter)
+	err := p.withoutKeyIndexes(ctx, func() error {
 		sizes, err := collect[struct {
 			Keys, Copies int64
 			NullKey      bool
@@ -54,32 +55,32 @@ func (p *plan) tally(ctx context.Context, sieve sieve, stats engines.Stats) (eng
 	return stats, err
 }
 
-// ranking is the outcome of ranking, valid only in the transaction that made it: a ctid can
-// come to mean another row.
+// ranking pairs losers with survivors. It is valid only in the transaction that produced it, because a
+// ctid can be reused for another row.
 type ranking struct {
 	stats engines.Stats
 	pairs *pairList
-	// resent are the survivors that share a replica identity with a loser. judge sets them.
+	// resent are the survivors that share a replica identity with a loser. checkRanking sets them.
 	resent addresses
-	// worst holds the keys with the most copies, as many as the job wants samples of.
-	worst   []group
-	samples int
-	ordered bool
-	current group
+	// topGroups holds the keys with the most copies, up to the number of samples requested.
+	topGroups []group
+	samples   int
+	ordered   bool
+	current   group
 }
 
 // rank pairs each loser with its survivor. The caller closes the pairs.
-func (p *plan) rank(ctx context.Context, sieve sieve, stats engines.Stats) (*ranking, error) {
+func (p *plan) rank(ctx context.Context, hashFilter hashFilter, stats engines.Stats) (*ranking, error) {
 	ranked := &ranking{stats: stats, pairs: newPairList(p.engine.resources), ordered: p.rule.Mode != engines.Any}
 	if p.job.Preview {
 		ranked.samples = min(p.job.Samples, engines.MaxSamples)
 	}
-	if len(sieve.bits) == 0 {
+	if len(hashFilter.bits) == 0 {
 		return ranked, nil
 	}
-	p.doing("ranking duplicates")
-	from, args := p.candidates(ctx, sieve)
-	err := p.readingRows(ctx, func() error {
+	p.reportStep("ranking duplicates")
+	from, args := p.candidateRows(ctx, hashFilter)
+	err := p.withoutKeyIndexes(ctx, func() error {
 		rows, _ := p.Query(ctx, p.rankSQL(from), args...) // Err returns the error.
 		defer rows.Close()
 		for rows.Next() {
@@ -142,7 +143,8 @@ func (r *ranking) add(values [][]byte) error {
 		r.current = group{copies: 1, nullKey: values[2][0] == 1, first: append(r.current.first[:0], at)}
 		return nil
 	}
-	if r.current.copies++; number != r.current.copies {
+	r.current.copies++
+	if number != r.current.copies {
 		return errors.New("the server returned a key's rows out of order")
 	}
 	r.current.tied = r.current.tied || r.ordered && rank == 1
@@ -161,13 +163,13 @@ func (r *ranking) endGroup() {
 	if ended.tied {
 		r.stats.Ties++
 	}
-	at := len(r.worst)
-	for at > 0 && r.worst[at-1].copies < ended.copies {
+	at := len(r.topGroups)
+	for at > 0 && r.topGroups[at-1].copies < ended.copies {
 		at--
 	}
 	if at < r.samples {
 		ended.first = slices.Clone(ended.first)
-		r.worst = slices.Insert(r.worst, at, ended)
-		r.worst = r.worst[:min(len(r.worst), r.samples)]
+		r.topGroups = slices.Insert(r.topGroups, at, ended)
+		r.topGroups = r.topGroups[:min(len(r.topGroups), r.samples)]
 	}
 }

@@ -16,9 +16,9 @@ const (
 	shortIDLength = 8
 )
 
-// record says what a backup or a table of removed rows is. It is stored as that table's comment,
-// so that the two are committed, and dropped, together.
-type record struct {
+// runRecord describes a backup or a table of removed rows. It is stored as JSON in that table's
+// comment, so the two are committed and dropped together.
+type runRecord struct {
 	Format int    `json:"onerow_format"`
 	RunID  string `json:"run_id"`
 	// FullID tells apart the runs that share a RunID. The first release wrote none.
@@ -28,16 +28,16 @@ type record struct {
 
 	Keys     engines.Names `json:"keys,omitempty"`
 	Except   engines.Names `json:"except,omitempty"`
-	Parts    []copied      `json:"parts,omitempty"`
-	Moves    []moved       `json:"moves,omitempty"`
+	Parts    []tableCopy   `json:"parts,omitempty"`
+	Moves    []movedRows   `json:"moves,omitempty"`
 	UndoneBy string        `json:"undone_by,omitempty"`
 	// Expires is when onerow may drop the tables. Without it, it never does.
 	Expires time.Time `json:"expires,omitzero"`
-	Made    time.Time `json:"made,omitzero"`
+	Created time.Time `json:"made,omitzero"`
 }
 
-// copied ties a copy to its original by OID and column number, which outlast a rename.
-type copied struct {
+// tableCopy ties a copy to its original by OID and column number, which outlast a rename.
+type tableCopy struct {
 	Original uint32           `json:"original"`
 	Copy     uint32           `json:"copy"`
 	Columns  map[string]int16 `json:"columns"`
@@ -45,30 +45,31 @@ type copied struct {
 	// Source is the unlogged table behind a Copy that is a materialized view.
 	Source uint32 `json:"source,omitempty"`
 
-	// name is the copy's, and table that of the table to which its rows are written.
+	// name is the copy's final name, and table is where its rows are written. They differ if the copy is
+	// a materialized view.
 	name, table string
 	secure      bool
 }
 
-func (r *record) id() string { return cmp.Or(r.FullID, r.RunID) }
+func (r *runRecord) id() string { return cmp.Or(r.FullID, r.RunID) }
 
-func (p *plan) newRecord(rows int64) *record {
-	return &record{Format: recordFormat, RunID: p.runID, FullID: p.job.FullID, TableID: p.table.ID, Rows: rows}
+func (p *plan) newRecord(rows int64) *runRecord {
+	return &runRecord{Format: recordFormat, RunID: p.runID, FullID: p.job.FullID, TableID: p.table.ID, Rows: rows}
 }
 
-// copies lists all that the run made.
-func (r *record) copies() []*copied {
-	var all []*copied
+// copies lists every table that the run created.
+func (r *runRecord) copies() []*tableCopy {
+	var all []*tableCopy
 	for i := range r.Parts {
 		all = append(all, &r.Parts[i])
 	}
 	for i := range r.Moves {
-		all = append(all, &r.Moves[i].copied)
+		all = append(all, &r.Moves[i].tableCopy)
 	}
 	return all
 }
 
-func (s *session) writeRecord(ctx context.Context, holderOID uint32, r record) error {
+func (s *session) writeRecord(ctx context.Context, holderOID uint32, r runRecord) error {
 	holder, _, err := s.relationByOID(ctx, holderOID)
 	if err != nil {
 		return err
@@ -80,27 +81,28 @@ func (s *session) writeRecord(ctx context.Context, holderOID uint32, r record) e
 	return s.run(ctx, "COMMENT ON "+holder.keyword()+" "+holder.SQL+" IS "+quoteText(string(text)))
 }
 
-// recorded is a record and the table whose comment it is.
-type recorded struct {
-	record
+// storedRecord is a runRecord and the table whose comment holds it.
+type storedRecord struct {
+	runRecord
 
 	holder relation
 }
 
 // findRecords finds the backups or the removed rows of the runs whose id starts with the prefix,
 // also after a rename of the original.
-func (s *session) findRecords(ctx context.Context, purpose, idPrefix, tableID string) ([]recorded, error) {
+func (s *session) findRecords(ctx context.Context, purpose, idPrefix, tableID string) ([]storedRecord, error) {
 	shortID := idPrefix[:min(len(idPrefix), shortIDLength)]
 	tables, err := collect[struct {
 		OID     uint32
 		Comment string
 	}](ctx, s, `SELECT oid, coalesce(obj_description(oid, 'pg_class'), '') AS comment
 		FROM pg_class WHERE relkind IN ('r', 'm') AND relname ~ $1 ORDER BY oid`, copySuffix(purpose, regexp.QuoteMeta(shortID))+"[0-9a-f]*$")
-	var records []recorded
+	var records []storedRecord
 	for i := 0; err == nil && i < len(tables); i++ {
-		var found recorded
-		// Any other comment is not ours, and the fields that are checked first never change.
-		unreadable := json.Unmarshal([]byte(tables[i].Comment), &found.record)
+		var found storedRecord
+		// The ID fields are the same in every format, so check them first: a comment that does not match
+		// is not ours.
+		unreadable := json.Unmarshal([]byte(tables[i].Comment), &found.runRecord)
 		if found.TableID != tableID || !strings.HasPrefix(found.id(), idPrefix) {
 			continue
 		}

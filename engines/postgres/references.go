@@ -21,15 +21,15 @@ type reference struct {
 	Clears string
 
 	from, to relation
-	// These count the referenced losers, the rows that point at them, and those of the rows
-	// whose survivor cannot be pointed at.
-	losers, rows, stranded int64
+	// losers counts the referenced losers, rows the rows that reference them, and unmovable those rows
+	// whose survivor cannot be referenced.
+	losers, rows, unmovable int64
 }
 
-func (r *reference) fromItself() bool { return r.Self }
+func (r *reference) isSelfReference() bool { return r.Self }
 
-// A key on a partitioned table is repeated for each partition, on either side. The topmost
-// entry that points into our tree stands for the rest.
+// A foreign key on a partitioned table has a catalog entry for each partition, on either side. Only
+// the topmost entry that points into our tree is returned.
 const referencesSQL = `
 	SELECT quote_ident(conname) AS name, conrelid AS from, confrelid AS to,
 		CASE confdeltype WHEN 'c' THEN 'CASCADE' WHEN 'n' THEN 'SET NULL' WHEN 'd' THEN 'SET DEFAULT'
@@ -61,19 +61,19 @@ func (p *plan) references(ctx context.Context) ([]*reference, error) {
 	return references, err
 }
 
-// arguments are the four that the statements below take.
+// arguments returns the four array parameters that withPairs expects.
 func (p pairs) arguments() []any {
 	losers, survivors := p.losers(), p.survivors()
 	return inBinary(losers.tables(), losers.tids(), survivors.tables(), survivors.tids())
 }
 
-// withPairs names those arguments.
+// withPairs exposes those parameters as the CTE "pair".
 const withPairs = `WITH pair(loser_table, loser, survivor_table, survivor) AS (
 	SELECT * FROM unnest($1::oid[], $2::tid[], $3::oid[], $4::tid[])) `
 
-// numbered spells something for each column of the key. The format gets its place, the
-// referencing column, the referenced one and their operator.
-func (r *reference) numbered(separator, format string) string {
+// formatColumns formats each column of the foreign key and joins the results. The format's arguments
+// are the 1-based position, the referencing column, the referenced column and their equality operator.
+func (r *reference) formatColumns(separator, format string) string {
 	parts := make([]string, len(r.Columns))
 	for i := range parts {
 		parts[i] = fmt.Sprintf(format, i+1, r.Columns[i], r.Targets[i], r.Operators[i])
@@ -86,55 +86,56 @@ func (r *reference) movesSQL() string {
 	return fmt.Sprintf(`(SELECT pair.loser_table, pair.loser, %s FROM pair
 		JOIN %s l ON l.tableoid = pair.loser_table AND l.ctid = pair.loser
 		LEFT JOIN %[2]s s ON s.tableoid = pair.survivor_table AND s.ctid = pair.survivor)`,
-		r.numbered(", ", "l.%[3]s AS old_%[1]d, s.%[3]s AS new_%[1]d"), r.to.own())
+		r.formatColumns(", ", "l.%[3]s AS old_%[1]d, s.%[3]s AS new_%[1]d"), r.to.onlySQL())
 }
 
-// pointsAt joins a referencing row r to one of the moves. A plain = would not find citext's
+// joinCondition joins a referencing row r to one of the moves. A plain = would not find citext's
 // operator outside search_path.
-func (r *reference) pointsAt(moves string) string {
-	return r.numbered(" AND ", moves+".old_%[1]d %[4]s r.%[2]s")
+func (r *reference) joinCondition(moves string) string {
+	return r.formatColumns(" AND ", moves+".old_%[1]d %[4]s r.%[2]s")
 }
 
-// stays leaves out the referencing rows that are themselves being removed.
-func (r *reference) stays() string {
+// notRemovedSQL leaves out the referencing rows that are themselves being removed.
+func (r *reference) notRemovedSQL() string {
 	if !r.Self {
 		return "true"
 	}
 	return "NOT EXISTS (SELECT FROM pair WHERE pair.loser_table = r.tableoid AND pair.loser = r.ctid)"
 }
 
-func (r *reference) pointingSQL(moves string) string {
-	return fmt.Sprintf("%s r JOIN %s m ON %s WHERE %s", r.from.own(), moves, r.pointsAt("m"), r.stays())
+func (r *reference) referencingRowsSQL(moves string) string {
+	return fmt.Sprintf("%s r JOIN %s m ON %s WHERE %s", r.from.onlySQL(), moves, r.joinCondition("m"), r.notRemovedSQL())
 }
 
-// checkReferences counts the rows that point at losers, and says what follows from them.
+// checkReferences counts the rows that reference losers, and returns the resulting warnings and
+// refusals.
 func (p *plan) checkReferences(ctx context.Context, references []*reference, list *pairList) ([]engines.Warning, error) {
 	if len(references) == 0 {
 		return nil, nil
 	}
-	p.doing("looking for references")
+	p.reportStep("looking for references")
 	repoints := p.job.Action.References == engines.RepointReferences
-	if repoints || slices.ContainsFunc(references, (*reference).fromItself) {
-		const mostJoined = 20_000_000
-		if limit := min(p.engine.resources.Memory.Limit()/pairCost, mostJoined); list.count > limit {
+	if repoints || slices.ContainsFunc(references, (*reference).isSelfReference) {
+		const maxInMemory = 20_000_000
+		if limit := min(p.engine.resources.Memory.Limit()/bytesPerPair, maxInMemory); list.count > limit {
 			return []engines.Warning{guard(WarnReferences, "To repoint references, or to follow a table's references to itself, all %d "+
 				"rows to remove must be held at once, and the memory limit allows %d. Use --where, or raise --memory-limit.", list.count, limit)}, nil
 		}
-		if err := list.join(); err != nil {
+		if err := list.loadAll(); err != nil {
 			return nil, err
 		}
 	}
 	var warnings []engines.Warning
 	for _, ref := range references {
-		if unseen := ref.unseen(); len(unseen) > 0 {
+		if unseen := ref.checkVisible(); len(unseen) > 0 {
 			warnings = append(warnings, unseen...)
 			continue
 		}
-		if err := p.countPointing(ctx, ref, list); err != nil {
+		if err := p.countReferencingRows(ctx, ref, list); err != nil {
 			return nil, err
 		}
 		if ref.rows > 0 {
-			warnings = append(warnings, ref.verdict(repoints))
+			warnings = append(warnings, ref.warning(repoints))
 		}
 		if ref.rows > 0 && repoints {
 			unpublishable, err := p.checkReplication(ctx, ref.from, publishedUpdate(ref.Columns[0]))
@@ -147,12 +148,13 @@ func (p *plan) checkReferences(ctx context.Context, references []*reference, lis
 	if !repoints || engines.Refusal(p.name, warnings) != nil {
 		return warnings, nil
 	}
-	collisions, err := p.collisions(ctx, references, list.last)
+	collisions, err := p.checkUniqueViolations(ctx, references, list.last)
 	return append(warnings, collisions...), err
 }
 
-// unseen refuses references that this role cannot count. A cascade would reach them all the same.
-func (r *reference) unseen() []engines.Warning {
+// checkVisible refuses a foreign key whose rows this role cannot see. A cascading delete would still
+// reach them.
+func (r *reference) checkVisible() []engines.Warning {
 	for _, side := range []relation{r.from, r.to} {
 		if !side.MaySelect {
 			return []engines.Warning{guard(WarnPrivileges, "This role needs SELECT ON %s, to see whether the foreign key %s "+
@@ -162,27 +164,27 @@ func (r *reference) unseen() []engines.Warning {
 	return hiddenRows(r.from)
 }
 
-func (p *plan) countPointing(ctx context.Context, ref *reference, list *pairList) error {
+func (p *plan) countReferencingRows(ctx context.Context, ref *reference, list *pairList) error {
 	sql := withPairs + fmt.Sprintf("SELECT count(DISTINCT (m.loser_table, m.loser)), count(*), count(*) FILTER (WHERE %s) FROM %s",
-		ref.numbered(" OR ", "m.new_%[1]d IS NULL"), ref.pointingSQL(ref.movesSQL()))
+		ref.formatColumns(" OR ", "m.new_%[1]d IS NULL"), ref.referencingRowsSQL(ref.movesSQL()))
 	return list.eachBatch(func(batch pairs) error {
-		var losers, rows, stranded int64
-		err := p.QueryRow(ctx, sql, batch.arguments()...).Scan(&losers, &rows, &stranded)
-		ref.losers, ref.rows, ref.stranded = ref.losers+losers, ref.rows+rows, ref.stranded+stranded
+		var losers, rows, unmovable int64
+		err := p.QueryRow(ctx, sql, batch.arguments()...).Scan(&losers, &rows, &unmovable)
+		ref.losers, ref.rows, ref.unmovable = ref.losers+losers, ref.rows+rows, ref.unmovable+unmovable
 		return err
 	})
 }
 
-func (r *reference) verdict(repoints bool) engines.Warning {
+func (r *reference) warning(repoints bool) engines.Warning {
 	switch {
 	case !repoints:
 		return guard(WarnReferences, "%s referenced by %s of %s (%s, ON DELETE %s). Use --references repoint to move those to the rows that stay.",
-			counted(r.losers, "row to remove is", "rows to remove are"), rowCount(r.rows), r.from.SQL, r.Name, r.OnDelete)
+			pluralize(r.losers, "row to remove is", "rows to remove are"), rowCount(r.rows), r.from.SQL, r.Name, r.OnDelete)
 	case slices.ContainsFunc(r.Operators, func(operator string) bool { return !strings.HasSuffix(operator, "=)") }):
 		return guard(WarnReferences, "The foreign key %s of %s has a PERIOD, which a move would overwrite. Move its rows by hand.", r.Name, r.from.SQL)
-	case r.stranded > 0:
+	case r.unmovable > 0:
 		return guard(WarnReferences, "%s of %s (%s) cannot be moved: the row that stays is outside %s, or has NULL in (%s). "+
-			"Choose another survivor, or move them by hand.", rowCount(r.stranded), r.from.SQL, r.Name, r.to.SQL, commas(r.Targets))
+			"Choose another survivor, or move them by hand.", rowCount(r.unmovable), r.from.SQL, r.Name, r.to.SQL, commas(r.Targets))
 	case r.Clears != "":
 		return guard(WarnReferences, "Moving %s of %s (%s) would clear the values of the foreign key %s, which points at them. "+
 			"Make that key ON UPDATE CASCADE.", rowCount(r.rows), r.from.SQL, r.Name, r.Clears)
@@ -192,9 +194,9 @@ func (r *reference) verdict(repoints bool) engines.Warning {
 	return warn(WarnReferences, "The run moves %s of %s (%s) to the rows that stay.", rowCount(r.rows), r.from.SQL, r.Name)
 }
 
-func rowCount(n int64) string { return counted(n, "row", "rows") }
+func rowCount(n int64) string { return pluralize(n, "row", "rows") }
 
-func counted(n int64, one, several string) string {
+func pluralize(n int64, one, several string) string {
 	if n == 1 {
 		return "1 " + one
 	}

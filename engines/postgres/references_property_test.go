@@ -19,7 +19,7 @@ type town struct {
 }
 
 func randomTown(random *rand.Rand, people int) town {
-	var made town
+	var created town
 	// Few enough that a run holds them in the least memory.
 	copies := random.Perm(people)[:1+random.IntN(min(people, 400))]
 	somebody := func() int {
@@ -29,15 +29,15 @@ func randomTown(random *rand.Rand, people int) town {
 		return random.IntN(people)
 	}
 	for id := range people {
-		made.names, made.bosses = append(made.names, id), append(made.bosses, somebody())
+		created.names, created.bosses = append(created.names, id), append(created.bosses, somebody())
 	}
 	for _, id := range copies {
-		made.names[id] = made.names[somebody()]
+		created.names[id] = created.names[somebody()]
 	}
 	for range 200 {
-		made.payers = append(made.payers, somebody())
+		created.payers = append(created.payers, somebody())
 	}
-	return made
+	return created
 }
 
 func (t town) load(db database) {
@@ -56,7 +56,8 @@ func (t town) survivors(first int, latest bool) []int {
 	}
 	survivors := make([]int, len(t.names))
 	for id, name := range t.names {
-		if survivors[id] = id; id >= first {
+		survivors[id] = id
+		if id >= first {
 			survivors[id] = best[name]
 		}
 	}

@@ -26,7 +26,7 @@ func publishedUpdate(column string) publishedChange {
 	return publishedChange{"UPDATE", func(table string) string { return "UPDATE " + table + " SET " + column + " = " + column }}
 }
 
-// replicaIdentity is how the rows of one table are named in the change stream.
+// replicaIdentity describes how logical replication identifies the rows of one table.
 type replicaIdentity struct {
 	OID uint32
 	SQL string
@@ -43,7 +43,7 @@ type replicaIdentity struct {
 	RowFilter, ColumnList bool
 }
 
-// replicatedTable is a table whose changes leave the server.
+// replicatedTable is a table whose changes are sent by logical replication.
 type replicatedTable struct {
 	Leaf, Sent uint32
 	// Publications is empty if only a slot's own output plugin reads the changes.
@@ -112,17 +112,18 @@ func (s *session) replicatedTables(ctx context.Context, root relation, change pu
 	return tables, err
 }
 
-// replicationCheck looks at one table's published partitions, and gathers what would fix them.
+// replicationCheck checks one table's published partitions, and collects the statements that would fix
+// them.
 type replicationCheck struct {
 	*session
 
 	root   relation
 	change publishedChange
-	// These remember the server's answers, which most partitions share.
+	// tops and rejected cache the server's answers, which are the same for most partitions.
 	tops     map[uint32]*table
 	rejected map[string]bool
 
-	onSubscribers, here, notes []string
+	onSubscribers, onPublisher, notes []string
 }
 
 // checkReplication refuses a change that the server would not publish, or that a subscriber could not apply.
@@ -141,21 +142,21 @@ func (s *session) checkReplication(ctx context.Context, root relation, change pu
 		if err != nil {
 			return nil, err
 		}
-		fault, err := check.fault(ctx, replicated, top)
+		problem, err := check.problem(ctx, replicated, top)
 		if err != nil {
 			return nil, err
-		} else if fault == "" {
+		} else if problem == "" {
 			continue
 		}
 		check.advise(replicated, top)
 		if message == "" {
-			message = fmt.Sprintf("%s is in the publication %s, and %s.", replicated.leaf.SQL, commas(replicated.Publications), fault)
+			message = fmt.Sprintf("%s is in the publication %s, and %s.", replicated.leaf.SQL, commas(replicated.Publications), problem)
 		}
 	}
 	if message == "" {
 		return nil, nil
 	}
-	message += listed(" ", check.notes) + listed(" Run on each subscriber first: ", check.onSubscribers) + listed(" Run here: ", check.here)
+	message += formatSteps(" ", check.notes) + formatSteps(" Run on each subscriber first: ", check.onSubscribers) + formatSteps(" Run here: ", check.onPublisher)
 	return []engines.Warning{guard(WarnReplicaIdentity, "%s", message)}, nil
 }
 
@@ -170,8 +171,8 @@ func (c *replicationCheck) top(ctx context.Context, oid uint32) (*table, error) 
 	return c.tops[oid], err
 }
 
-// fault says why a change to the table would not reach a subscriber, or is "".
-func (c *replicationCheck) fault(ctx context.Context, replicated replicatedTable, top *table) (string, error) {
+// problem says why a change to the table would not reach a subscriber, or is "".
+func (c *replicationCheck) problem(ctx context.Context, replicated replicatedTable, top *table) (string, error) {
 	leaf, sent := replicated.leaf, replicated.sent
 	covered := len(sent.Key) > 0 && !slices.ContainsFunc(sent.Key, func(column string) bool { return !slices.Contains(leaf.Key, column) })
 	incomparable := c.incomparable(top)
@@ -192,20 +193,20 @@ func (c *replicationCheck) fault(ctx context.Context, replicated replicatedTable
 	return "its replica identity has a column that is not published, or lacks one that a row filter reads", nil
 }
 
-// rejects asks the server whether it would refuse the change for the sake of a publication.
+// rejects asks the server whether a publication would make it reject the change.
 func (c *replicationCheck) rejects(ctx context.Context, target string) (bool, error) {
 	if rejected, asked := c.rejected[target]; asked {
 		return rejected, nil
 	}
-	objection, err := c.probe(ctx, "EXPLAIN "+c.change.statement(target))
+	rejection, err := c.probe(ctx, "EXPLAIN "+c.change.statement(target))
 	switch {
 	case err != nil:
 		return false, err
 	// The role may have its rights only on the parent.
-	case objection != nil && objection.Code == insufficientPrivilege && target != c.root.SQL:
+	case rejection != nil && rejection.Code == insufficientPrivilege && target != c.root.SQL:
 		return c.rejects(ctx, c.root.SQL)
 	}
-	c.rejected[target] = objection != nil && inClass(objection.Code, wrongState, invalidColumnReference)
+	c.rejected[target] = rejection != nil && inClass(rejection.Code, wrongState, invalidColumnReference)
 	return c.rejected[target], nil
 }
 
@@ -234,7 +235,7 @@ func (c *replicationCheck) advise(replicated replicatedTable, top *table) {
 	}
 	switch {
 	case byIndex && sent.Primary:
-		c.here = append(c.here, identity(sent, "DEFAULT"), identity(leaf, "DEFAULT"))
+		c.onPublisher = append(c.onPublisher, identity(sent, "DEFAULT"), identity(leaf, "DEFAULT"))
 		return
 	case byIndex:
 		c.onBothSides(identity(sent, "USING INDEX "+sent.Index))
@@ -253,10 +254,10 @@ func (c *replicationCheck) advise(replicated replicatedTable, top *table) {
 		}
 	}
 	if !byIndex && !sent.Full {
-		c.here = append(c.here, identity(sent, "FULL"))
+		c.onPublisher = append(c.onPublisher, identity(sent, "FULL"))
 	}
 	if !leaf.Full {
-		c.here = append(c.here, identity(leaf, "FULL"))
+		c.onPublisher = append(c.onPublisher, identity(leaf, "FULL"))
 	}
 	c.publishEveryColumn(replicated, top)
 }
@@ -269,24 +270,25 @@ func (c *replicationCheck) publishEveryColumn(replicated replicatedTable, top *t
 	for _, column := range c.generated(top) {
 		if column.Virtual {
 			c.notes = append(c.notes, "A virtual column cannot be published: it holds no data, so add it again after the run.")
-			c.here = append(c.here, fmt.Sprintf("ALTER TABLE %s DROP %s;", top.root().SQL, column.SQL))
+			c.onPublisher = append(c.onPublisher, fmt.Sprintf("ALTER TABLE %s DROP %s;", top.root().SQL, column.SQL))
 			continue
 		}
 		c.notes = append(c.notes, "Subscribers must take the publication's stored generated columns, those of its other tables too, as plain ones.")
 		c.onSubscribers = append(c.onSubscribers, fmt.Sprintf("ALTER TABLE %s ALTER %s DROP EXPRESSION IF EXISTS;", top.root().SQL, column.SQL))
 		for _, publication := range replicated.Publications {
-			c.here = append(c.here, "ALTER PUBLICATION "+publication+" SET (publish_generated_columns = stored);")
+			c.onPublisher = append(c.onPublisher, "ALTER PUBLICATION "+publication+" SET (publish_generated_columns = stored);")
 		}
 	}
 }
 
 func (c *replicationCheck) onBothSides(statement string) {
-	c.onSubscribers, c.here = append(c.onSubscribers, statement), append(c.here, statement)
+	c.onSubscribers, c.onPublisher = append(c.onSubscribers, statement), append(c.onPublisher, statement)
 }
 
-// listed names each step once, and only the first few of a table with many partitions.
-func listed(heading string, steps []string) string {
-	const mostListed = 20
+// formatSteps lists each step once. It shows only the first few, since a table may have many
+// partitions.
+func formatSteps(heading string, steps []string) string {
+	const maxListed = 20
 	seen := map[string]bool{}
 	steps = slices.DeleteFunc(steps, func(step string) bool {
 		repeated := seen[step]
@@ -296,9 +298,9 @@ func listed(heading string, steps []string) string {
 	if len(steps) == 0 {
 		return ""
 	}
-	text := heading + strings.Join(steps[:min(len(steps), mostListed)], " ")
-	if len(steps) > mostListed {
-		text += fmt.Sprintf(" and %d more like those.", len(steps)-mostListed)
+	text := heading + strings.Join(steps[:min(len(steps), maxListed)], " ")
+	if len(steps) > maxListed {
+		text += fmt.Sprintf(" and %d more like those.", len(steps)-maxListed)
 	}
 	return text
 }

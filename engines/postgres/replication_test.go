@@ -68,10 +68,10 @@ func (r replicated) followAdvice(options ...option) {
 	r.t.Helper()
 	advice := enginetest.RequireWarning(r.t, r.preview(options...).Warnings, postgres.WarnReplicaIdentity).Message
 	enginetest.RequireKind(r.t, engines.Refused, r.try(options...), advice)
-	before, here, _ := strings.Cut(advice, "Run here:")
+	before, onPublisher, _ := strings.Cut(advice, "Run here:")
 	_, onSubscribers, _ := strings.Cut(before, "Run on each subscriber first:")
 	r.subscriber.exec(onSubscribers)
-	r.exec(here)
+	r.exec(onPublisher)
 }
 
 func TestReplicationGoesOn(t *testing.T) {

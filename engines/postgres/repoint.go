@@ -18,8 +18,8 @@ type uniqueKey struct {
 	NullsDistinct bool
 }
 
-// collisions finds the unique constraints that the moves would break.
-func (p *plan) collisions(ctx context.Context, references []*reference, all pairs) ([]engines.Warning, error) {
+// checkUniqueViolations finds the unique constraints that the moves would break.
+func (p *plan) checkUniqueViolations(ctx context.Context, references []*reference, all pairs) ([]engines.Warning, error) {
 	var warnings []engines.Warning
 	for moving := slices.DeleteFunc(slices.Clone(references), func(r *reference) bool { return r.rows == 0 }); len(moving) > 0; {
 		sameTable := slices.DeleteFunc(slices.Clone(moving), func(r *reference) bool { return r.From != moving[0].From })
@@ -33,13 +33,13 @@ func (p *plan) collisions(ctx context.Context, references []*reference, all pair
 			return nil, err
 		}
 		for _, key := range keys {
-			excess, err := p.count(ctx, withPairs+key.excessSQL(afterMovesSQL(sameTable, columns)), all.arguments()...)
+			violations, err := p.count(ctx, withPairs+key.violationCountSQL(afterMovesSQL(sameTable, columns)), all.arguments()...)
 			if err != nil {
 				return nil, err
 			}
-			if excess > 0 {
+			if violations > 0 {
 				warnings = append(warnings, guard(WarnReferences, "Moving the rows of %s would break its unique constraint %s "+
-					"for %d of them. Remove or merge those rows first.", sameTable[0].from.SQL, key.Name, excess))
+					"for %d of them. Remove or merge those rows first.", sameTable[0].from.SQL, key.Name, violations))
 			}
 		}
 	}
@@ -61,9 +61,9 @@ func (p *plan) uniqueKeys(ctx context.Context, references []*reference) ([]uniqu
 
 // afterMovesSQL is a referencing table as it would be once all of its foreign keys have moved.
 func afterMovesSQL(references []*reference, columns []attribute) string {
-	from := references[0].from.own() + " r"
+	from := references[0].from.onlySQL() + " r"
 	for i, ref := range references {
-		from += fmt.Sprintf(" LEFT JOIN %s m%d ON %s", ref.movesSQL(), i, ref.pointsAt(fmt.Sprintf("m%d", i)))
+		from += fmt.Sprintf(" LEFT JOIN %s m%d ON %s", ref.movesSQL(), i, ref.joinCondition(fmt.Sprintf("m%d", i)))
 	}
 	values := each(columns, func(column attribute) string {
 		var choices []string
@@ -74,10 +74,10 @@ func afterMovesSQL(references []*reference, columns []attribute) string {
 		}
 		return fmt.Sprintf("coalesce(%s) AS %s", commas(append(choices, "r."+column.SQL)), column.SQL)
 	})
-	return fmt.Sprintf("(SELECT %s FROM %s WHERE %s)", commas(values), from, references[0].stays())
+	return fmt.Sprintf("(SELECT %s FROM %s WHERE %s)", commas(values), from, references[0].notRemovedSQL())
 }
 
-func (k uniqueKey) excessSQL(rows string) string {
+func (k uniqueKey) violationCountSQL(rows string) string {
 	conditions := []string{k.Filter}
 	if k.NullsDistinct {
 		conditions = append(conditions, "num_nulls("+commas(k.Values)+") = 0")
@@ -86,22 +86,22 @@ func (k uniqueKey) excessSQL(rows string) string {
 		FROM (SELECT count(*) FROM %s r%s GROUP BY %s HAVING count(*) > 1) repeated(copies)`, rows, whereClause(conditions), commas(k.Values))
 }
 
-// moved is the undo record of one foreign key. Its copy has a row for each row that moved: the
+// movedRows is the undo record of one foreign key. Its copy has a row for each row that moved: the
 // columns that identify it as they were after the move, and its earlier values.
-type moved struct {
-	copied
+type movedRows struct {
+	tableCopy
 
 	// Changed names the foreign key's columns, whose earlier values are in onerow_old_N.
 	Changed []string `json:"changed"`
 }
 
-// repoint moves the referencing rows to the survivors. The moves are written down first, since
-// an UPDATE of the table itself gives survivors new addresses.
+// repoint updates the referencing rows to point at the survivors. The old and new values are first
+// saved in temporary tables, because updating a self-referencing table changes the survivors' ctids.
 func (r *removal) repoint(ctx context.Context, references []*reference) error {
 	if len(references) == 0 {
 		return nil
 	}
-	r.doing("moving references")
+	r.reportStep("moving references")
 	arguments := r.pairs.last.arguments()
 	movesOf := func(i int) string { return fmt.Sprintf("pg_temp.onerow_moves_%d", i) }
 	for i, ref := range references {
@@ -120,13 +120,13 @@ func (r *removal) repoint(ctx context.Context, references []*reference) error {
 		}
 		r.result.RowsRepointed += rows
 	}
-	// A row that a trigger held back would be caught by the key's ON DELETE action.
+	// If a trigger kept a row from being updated, the foreign key's ON DELETE action would hit it.
 	for i, ref := range references {
-		left, err := r.count(ctx, withPairs+"SELECT count(*) FROM "+ref.pointingSQL(movesOf(i)), arguments...)
+		left, err := r.count(ctx, withPairs+"SELECT count(*) FROM "+ref.referencingRowsSQL(movesOf(i)), arguments...)
 		if err != nil {
 			return err
 		} else if left > 0 {
-			return interference(fmt.Sprintf("%d rows of %s did not move", left, ref.from.SQL))
+			return triggerError(fmt.Sprintf("%d rows of %s did not move", left, ref.from.SQL))
 		}
 	}
 	return nil
@@ -134,8 +134,8 @@ func (r *removal) repoint(ctx context.Context, references []*reference) error {
 
 func (r *removal) move(ctx context.Context, ref *reference, moves string, arguments []any) (int64, error) {
 	update := fmt.Sprintf(`UPDATE %s r SET %s FROM (SELECT r.tableoid, r.ctid, %s FROM %s) m
-		WHERE r.tableoid = m.tableoid AND r.ctid = m.ctid`, ref.from.own(), ref.numbered(", ", "%[2]s = m.new_%[1]d"),
-		ref.numbered(", ", "r.%[2]s AS old_%[1]d, m.new_%[1]d"), ref.pointingSQL(moves))
+		WHERE r.tableoid = m.tableoid AND r.ctid = m.ctid`, ref.from.onlySQL(), ref.formatColumns(", ", "%[2]s = m.new_%[1]d"),
+		ref.formatColumns(", ", "r.%[2]s AS old_%[1]d, m.new_%[1]d"), ref.referencingRowsSQL(moves))
 	if r.undo == nil {
 		return r.exec(ctx, withPairs+update, arguments...)
 	}
@@ -145,16 +145,16 @@ func (r *removal) move(ctx context.Context, ref *reference, moves string, argume
 	}
 	identityList := "r." + strings.Join(columnList(identity), ", r.")
 	kept, err := r.createCopy(ctx, movedCopy, fmt.Sprintf("_%d", len(r.undo.Moves)+1), ref.from, identity,
-		fmt.Sprintf("SELECT %s, %s FROM %s r WITH NO DATA", identityList, ref.numbered(", ", "r.%[2]s AS onerow_old_%[1]d"), ref.from.own()),
+		fmt.Sprintf("SELECT %s, %s FROM %s r WITH NO DATA", identityList, ref.formatColumns(", ", "r.%[2]s AS onerow_old_%[1]d"), ref.from.onlySQL()),
 		ref.from.RowSecurity || ref.to.RowSecurity)
 	if err != nil {
 		return 0, err
 	}
-	r.undo.Moves = append(r.undo.Moves, moved{kept, each(ref.Columns, func(column string) string {
+	r.undo.Moves = append(r.undo.Moves, movedRows{kept, each(ref.Columns, func(column string) string {
 		return identity[slices.Index(columnList(identity), column)].Name
 	})})
 	return r.exec(ctx, fmt.Sprintf("%s, changed AS (%s RETURNING %s, %s) INSERT INTO %s TABLE changed",
-		withPairs, update, identityList, ref.numbered(", ", "m.old_%[1]d"), kept.table), arguments...)
+		withPairs, update, identityList, ref.formatColumns(", ", "m.old_%[1]d"), kept.table), arguments...)
 }
 
 // identity returns the columns by which undo finds a moved row: the primary key and the foreign

@@ -11,16 +11,17 @@ import (
 	"github.com/onerow/onerow/internal/expr"
 )
 
-// checkSharedIdentities finds the rows that stay and have a loser's replica identity, as a corrupt
-// index allows. A subscriber would take the loser's DELETE for theirs, so they are sent again
-// after it. An UPDATE would not do: a subscriber skips that for a row which it no longer has.
+// checkSharedIdentities finds the rows that stay but have the same replica identity as a loser, which
+// a corrupt unique index allows. A subscriber would apply the loser's DELETE to such a row, so the row
+// is deleted and inserted again afterwards. An UPDATE would not work, because a subscriber skips an
+// UPDATE for a row that it no longer has.
 func (p *plan) checkSharedIdentities(ctx context.Context, ranked *ranking, references []*reference) (_ []engines.Warning, err error) {
 	if ranked.resent, err = p.sharedIdentities(ctx, ranked.pairs); err != nil || len(ranked.resent) == 0 {
 		return nil, err
 	}
 	shared := fmt.Sprintf("%s the replica identity of a row to remove, so a unique index is corrupt: REINDEX the table after the run.",
-		counted(int64(len(ranked.resent)), "row that stays has", "rows that stay have"))
-	obstacle, err := p.obstacleToResending(ctx, ranked.resent, references)
+		pluralize(int64(len(ranked.resent)), "row that stays has", "rows that stay have"))
+	obstacle, err := p.resendBlocker(ctx, ranked.resent, references)
 	if obstacle != "" {
 		return []engines.Warning{guard(WarnSharedIdentity, "%s Subscribers would lose those rows unless they are deleted and inserted again, "+
 			"and that would set off %s. Disable or drop it for the run, or take the table out of replication and copy it anew afterwards.", shared, obstacle)}, err
@@ -53,7 +54,7 @@ func (p *plan) identityGroups(ctx context.Context) (map[uint64][]identityGroup, 
 				identity = append(identity, read.field(expr.Whole(datatype.Column{Name: column.Name})))
 			}
 		}
-		group := identityGroup{from: read.root().own(), columns: commas(table.sent.Key), hash: hashSQL(identity)}
+		group := identityGroup{from: read.root().onlySQL(), columns: commas(table.sent.Key), hash: hashSQL(identity)}
 		if leaf := uint64(table.Leaf); len(identity) > 0 && !slices.Contains(groupsOf[leaf], group) {
 			groupsOf[leaf] = append(groupsOf[leaf], group)
 		}
@@ -67,7 +68,7 @@ func (p *plan) sharedIdentities(ctx context.Context, list *pairList) (addresses,
 	if err != nil || len(groupsOf) == 0 {
 		return nil, err
 	}
-	p.doing("checking replica identities")
+	p.reportStep("checking replica identities")
 	shared := map[address]bool{}
 	err = list.eachBatch(func(batch pairs) error {
 		grouped := map[identityGroup]addresses{}
@@ -76,7 +77,7 @@ func (p *plan) sharedIdentities(ctx context.Context, list *pairList) (addresses,
 				grouped[group] = append(grouped[group], loser)
 			}
 		}
-		return p.readingRows(ctx, func() error {
+		return p.withoutKeyIndexes(ctx, func() error {
 			for group, losers := range grouped {
 				if err := p.findEqualIdentities(ctx, group, losers, shared); err != nil {
 					return err
@@ -97,9 +98,9 @@ func (p *plan) sharedIdentities(ctx context.Context, list *pairList) (addresses,
 	return slices.Collect(maps.Keys(shared)), err
 }
 
-// findEqualIdentities adds each row that has the identity of a loser other than itself. It looks
-// within the loser's partition, since a unique index holds the columns that choose one. Records
-// compare as their columns' indexes do, whatever search_path is.
+// findEqualIdentities adds to found each row that has the same identity as a different row that is a
+// loser. It searches only the loser's partition, since a unique index must include the partition key.
+// record_eq compares as the columns' indexes do, whatever search_path is.
 func (p *plan) findEqualIdentities(ctx context.Context, group identityGroup, losers addresses, found map[address]bool) error {
 	args := append(slices.Clone(p.filterArgs), losers.tables(), losers.tids())
 	rows, _ := p.Query(ctx, fmt.Sprintf(`
@@ -115,8 +116,8 @@ func (p *plan) findEqualIdentities(ctx context.Context, group identityGroup, los
 	return rows.Err()
 }
 
-// obstacleToResending names what would act on the DELETE or the INSERT of a row that stays, or is "".
-func (p *plan) obstacleToResending(ctx context.Context, survivors addresses, references []*reference) (string, error) {
+// resendBlocker names what would act on the DELETE or the INSERT of a row that stays, or is "".
+func (p *plan) resendBlocker(ctx context.Context, survivors addresses, references []*reference) (string, error) {
 	for _, on := range []event{onDelete, onInsert} {
 		if triggers, err := p.triggers(ctx, p.table.oids(), on); err != nil {
 			return "", err
@@ -126,10 +127,10 @@ func (p *plan) obstacleToResending(ctx context.Context, survivors addresses, ref
 	}
 	list := listOf(each(survivors, func(at address) pair { return pair{at, at} }))
 	for _, ref := range references {
-		// Added to the rows that are moved to survivors. Those of the table itself count too.
+		// The count starts at the number of rows repointed to survivors. Self-references count too.
 		toSurvivors := *ref
 		toSurvivors.Self = false
-		if err := p.countPointing(ctx, &toSurvivors, list); err != nil {
+		if err := p.countReferencingRows(ctx, &toSurvivors, list); err != nil {
 			return "", err
 		} else if toSurvivors.rows > 0 {
 			return fmt.Sprintf("the foreign key %s of %s", ref.Name, ref.from.SQL), nil
@@ -143,7 +144,7 @@ func (r *removal) resendSurvivors(ctx context.Context) error {
 	if len(r.resent) == 0 {
 		return nil
 	}
-	r.doing("sending the rows that stay again")
+	r.reportStep("sending the rows that stay again")
 	selections, err := r.table.wholeRows(r.resent)
 	if err != nil {
 		return err
@@ -165,5 +166,5 @@ func (r *removal) resendSurvivors(ctx context.Context) error {
 	if missed != 0 {
 		return engines.Failed.Errorf("%s: %d of the rows that stay could not be sent again.", r.name, missed)
 	}
-	return r.run(ctx, fireDeferred)
+	return r.run(ctx, fireDeferredSQL)
 }

@@ -17,10 +17,10 @@ const (
 )
 
 const (
-	// The subquery hides the array's length from the planner, which would give up a direct fetch
-	// of many rows for a scan of the whole table.
+	// The subquery hides the array's length from the planner, which would otherwise choose a sequential
+	// scan over a TID scan for many rows.
 	atTIDs = " WHERE ctid = ANY ((SELECT $1::tid[])::tid[])"
-	// Through a parent the planner has the choice, since a direct fetch tries each partition.
+	// On a parent table the planner is left to choose, since a TID scan has to try every partition.
 	atAddresses = " WHERE (tableoid, ctid) IN (SELECT * FROM unnest($2::oid[], $1::tid[]))"
 )
 
@@ -45,7 +45,7 @@ func (t *table) byLeaf(rows addresses) ([]selection, error) {
 		if count < 0 {
 			count = len(rows)
 		}
-		selections = append(selections, selection{leaf, leaf.own() + atTIDs, inBinary(rows[:count].tids())})
+		selections = append(selections, selection{leaf, leaf.onlySQL() + atTIDs, inBinary(rows[:count].tids())})
 		rows = rows[count:]
 	}
 	return selections, nil
@@ -97,7 +97,7 @@ func (s *session) apply(ctx context.Context, statement string, t *table, rows ad
 // lockSurvivors holds the survivors until the commit. If one has changed since our snapshot, the
 // server fails the transaction, and it starts again.
 func (s *session) lockSurvivors(ctx context.Context, t *table, list *pairList) error {
-	s.doing("locking the rows that stay")
+	s.reportStep("locking the rows that stay")
 	return list.eachBatch(func(batch pairs) error {
 		missed, err := s.apply(ctx, lockSQL, t, batch.survivors(), false)
 		if err == nil && missed != 0 {

@@ -11,12 +11,12 @@ import (
 
 // Scan implements engines.Engine. A preview writes nothing, so it also works on a standby.
 //
-// Only a preview counts ties. In a run that is left to Delete, which ranks the rows anyway.
+// Only a preview counts ties here. A run leaves that to Delete, which ranks the rows anyway.
 func (e *Engine) Scan(ctx context.Context, job engines.Job, attempt engines.Attempt) (engines.ScanResult, error) {
 	return withSession(ctx, e, job.Table, func(s *session) (engines.ScanResult, error) {
 		s.runID, s.attempt = job.RunID, attempt
-		found, err := withPlan(ctx, s, job, reading, (*plan).scan)
-		// No Delete follows to drop them.
+		found, err := withPlan(ctx, s, job, readAccess, (*plan).scan)
+		// Delete normally drops the expired tables, but it will not run.
 		if err == nil && !job.Preview && found.RowsToRemove == 0 {
 			found.Warnings = append(found.Warnings, s.dropExpired(ctx, job)...)
 		}
@@ -28,8 +28,8 @@ func (p *plan) scan(ctx context.Context) (engines.ScanResult, error) {
 	if err := faults.At(ctx, faults.Scanning); err != nil {
 		return engines.ScanResult{}, err
 	}
-	// A run that sees no duplicates ends before the guards, and must not if rows are hidden.
-	if err := p.refuseHidden(p.table.tree...); err != nil && !p.job.Preview {
+	// A run that finds no duplicates ends before the guards are checked, so check for hidden rows now.
+	if err := p.refuseHiddenRows(p.table.tree...); err != nil && !p.job.Preview {
 		return engines.ScanResult{}, err
 	}
 	references, err := p.references(ctx)
@@ -38,41 +38,41 @@ func (p *plan) scan(ctx context.Context) (engines.ScanResult, error) {
 	}
 	// Delete checks the references too, but by then a backup would have been made in vain.
 	ranks := p.job.Preview || p.job.Action.Backup && len(references) > 0
-	byValue := !ranks && p.bytesAreEquality()
-	sieve, stats, err := p.sift(ctx, byValue)
+	byValue := !ranks && p.keysCompareAsBytes()
+	hashFilter, stats, err := p.findCandidates(ctx, byValue)
 	if err != nil {
 		return engines.ScanResult{}, err
 	}
 	if !p.job.Preview {
-		p.engine.sieves.put(p.job.Run, sieve)
+		p.engine.hashFilters.put(p.job.Run, hashFilter)
 	}
 	if ranks {
-		return p.scanByRanking(ctx, sieve, stats, references)
+		return p.scanByRanking(ctx, hashFilter, stats, references)
 	}
 	if !byValue {
-		if stats, err = p.tally(ctx, sieve, stats); err != nil {
+		if stats, err = p.countDuplicates(ctx, hashFilter, stats); err != nil {
 			return engines.ScanResult{}, err
 		}
 	}
-	return p.findings(ctx, stats)
+	return p.scanResult(ctx, stats)
 }
 
-func (p *plan) scanByRanking(ctx context.Context, sieve sieve, stats engines.Stats, references []*reference) (engines.ScanResult, error) {
-	ranked, err := p.rank(ctx, sieve, stats)
+func (p *plan) scanByRanking(ctx context.Context, hashFilter hashFilter, stats engines.Stats, references []*reference) (engines.ScanResult, error) {
+	ranked, err := p.rank(ctx, hashFilter, stats)
 	if err != nil {
 		return engines.ScanResult{}, err
 	}
 	defer ranked.pairs.close()
-	found, err := p.judge(ctx, ranked, references)
+	found, err := p.checkRanking(ctx, ranked, references)
 	if err != nil {
 		return engines.ScanResult{}, err
 	}
-	found.Samples, err = p.samples(ctx, ranked.worst)
+	found.Samples, err = p.samples(ctx, ranked.topGroups)
 	return found, err
 }
 
-// findings has every warning that does not depend on which rows lose.
-func (p *plan) findings(ctx context.Context, stats engines.Stats) (engines.ScanResult, error) {
+// scanResult returns the result with every warning that does not depend on which rows are losers.
+func (p *plan) scanResult(ctx context.Context, stats engines.Stats) (engines.ScanResult, error) {
 	found := p.rule.NewScanResult(stats)
 	found.Warnings = append(found.Warnings, hiddenRows(p.table.tree...)...)
 	if err := p.planUndo(ctx, &found); err != nil || stats.RowsToRemove == 0 {
@@ -83,9 +83,10 @@ func (p *plan) findings(ctx context.Context, stats engines.Stats) (engines.ScanR
 	return found, err
 }
 
-// judge has all of the warnings.
-func (p *plan) judge(ctx context.Context, ranked *ranking, references []*reference) (engines.ScanResult, error) {
-	found, err := p.findings(ctx, ranked.stats)
+// checkRanking returns scanResult plus the warnings that depend on the losers: foreign keys and
+// replica identities.
+func (p *plan) checkRanking(ctx context.Context, ranked *ranking, references []*reference) (engines.ScanResult, error) {
+	found, err := p.scanResult(ctx, ranked.stats)
 	if err != nil || ranked.stats.RowsToRemove == 0 {
 		return found, err
 	}

@@ -26,26 +26,27 @@ type session struct {
 	progress atomic.Pointer[engines.Progress]
 	// blockers is set during transact.
 	blockers *blockerWatch
-	// leavesBusyKeys is set once other writers have kept a removal from taking all keys at once.
-	leavesBusyKeys bool
+	// skipsBusyKeys is set after repeated conflicts with other writers. The removal then skips the keys
+	// that they are changing.
+	skipsBusyKeys bool
 	// escapesJSON is set once the server has failed to read a json value.
 	escapesJSON bool
 }
 
-// withSession connects for the length of work. Every error that leaves the package passes
-// through here, and so through Explain.
+// withSession opens a connection, runs work, and disconnects. Every error that leaves the package
+// passes through here, and so through Explain.
 func withSession[T any](ctx context.Context, e *Engine, name engines.TableName, work func(*session) (T, error)) (T, error) {
 	var none T
 	conn, err := e.Connect(ctx)
 	if err != nil {
 		return none, err
 	}
-	defer hangUp(ctx, conn)
+	defer disconnect(ctx, conn)
 	s := &session{Conn: conn, engine: e, name: name}
-	if version := s.version(); version < oldestVersion {
-		return none, engines.Refused.Errorf("The server is PostgreSQL %d, and onerow needs %d or later.", version, oldestVersion)
+	if version := s.version(); version < minServerVersion {
+		return none, engines.Refused.Errorf("The server is PostgreSQL %d, and onerow needs %d or later.", version, minServerVersion)
 	}
-	// A pooler would discard the server connection of a client that hangs up inside a transaction.
+	// A pooler would discard the server connection of a client that disconnects inside a transaction.
 	defer s.rollBack(ctx)
 	result, err := work(s)
 	if err != nil {
@@ -54,11 +55,11 @@ func withSession[T any](ctx context.Context, e *Engine, name engines.TableName, 
 	return result, nil
 }
 
-// hangUp also rolls back an open transaction.
-func hangUp(ctx context.Context, conn *pgx.Conn) {
+// disconnect also rolls back an open transaction.
+func disconnect(ctx context.Context, conn *pgx.Conn) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
-	_ = conn.Close(ctx) // The socket is closed even if the goodbye fails.
+	_ = conn.Close(ctx) // The socket is closed even if sending Terminate fails.
 }
 
 func (s *session) version() int {
@@ -73,7 +74,7 @@ func (s *session) report(progress engines.Progress) {
 	s.attempt.Report(progress)
 }
 
-func (s *session) doing(what string) { s.report(engines.Progress{Doing: what}) }
+func (s *session) reportStep(what string) { s.report(engines.Progress{Doing: what}) }
 
 // exec returns the number of rows that the statement changed.
 func (s *session) exec(ctx context.Context, sql string, args ...any) (int64, error) {
@@ -87,15 +88,15 @@ func (s *session) run(ctx context.Context, statements ...string) error {
 	return err
 }
 
-// probe tries statements inside the open transaction and takes them back. It returns the server's
-// objection to them, or nil.
+// probe runs statements in a savepoint and rolls them back. It returns the error with which the server
+// rejected them, or nil.
 func (s *session) probe(ctx context.Context, statements ...string) (*pgconn.PgError, error) {
 	err := s.run(ctx, append([]string{"SAVEPOINT probe"}, statements...)...)
-	objection := objectionIn(err)
-	if err != nil && objection == nil {
+	rejection := statementError(err)
+	if err != nil && rejection == nil {
 		return nil, err
 	}
-	return objection, s.run(ctx, "ROLLBACK TO probe", "RELEASE probe")
+	return rejection, s.run(ctx, "ROLLBACK TO probe", "RELEASE probe")
 }
 
 func (s *session) count(ctx context.Context, sql string, args ...any) (n int64, err error) {
@@ -103,9 +104,9 @@ func (s *session) count(ctx context.Context, sql string, args ...any) (n int64, 
 	return n, err
 }
 
-// askAsLogin runs a query with the rights of the role that logged in, and returns its first value.
-// A role that it was SET to may neither see nor end the login's own sessions.
-func askAsLogin(ctx context.Context, conn *pgx.Conn, query string) (string, error) {
+// queryAsSessionUser runs a query as the login role, and returns its first value. A role assumed with
+// SET ROLE may not be allowed to see or terminate the login role's sessions.
+func queryAsSessionUser(ctx context.Context, conn *pgx.Conn, query string) (string, error) {
 	results, err := conn.PgConn().Exec(ctx, "BEGIN; SET LOCAL ROLE NONE; SET LOCAL statement_timeout = 0; "+query+"; COMMIT").ReadAll()
 	if err != nil {
 		return "", err
@@ -128,9 +129,9 @@ func (s *session) texts(ctx context.Context, sql string, args ...any) ([]string,
 // round trips, so behind PgBouncer it is safe only inside a transaction.
 func inBinary(args ...any) []any { return append([]any{pgx.QueryExecModeDescribeExec}, args...) }
 
-// without runs work with some of the planner's methods turned off. They must not stay off,
+// withPlannerMethodsOff runs work with some of the planner's methods turned off. They must not stay off,
 // since triggers and foreign keys would then read a whole table for each row.
-func (s *session) without(ctx context.Context, methods []string, work func() error) error {
+func (s *session) withPlannerMethodsOff(ctx context.Context, methods []string, work func() error) error {
 	set := func(value string) error {
 		return s.run(ctx, each(methods, func(method string) string {
 			return fmt.Sprintf("SET LOCAL enable_%s TO %s", method, value)
@@ -151,7 +152,7 @@ var indexScans = []string{"indexscan", "indexonlyscan", "bitmapscan"}
 
 // countAll counts the rows of a FROM clause without trusting an index.
 func (s *session) countAll(ctx context.Context, from string) (rows int64, err error) {
-	err = s.without(ctx, indexScans, func() error {
+	err = s.withPlannerMethodsOff(ctx, indexScans, func() error {
 		rows, err = s.count(ctx, "SELECT count(*) FROM "+from)
 		return err
 	})

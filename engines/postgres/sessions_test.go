@@ -102,7 +102,7 @@ func TestARunGivesUpOnALockThatIsNeverFreed(t *testing.T) {
 	db := newDatabase(t, people)
 	db.hold(`LOCK people IN SHARE MODE`)
 	driver := db.start()
-	driver.Engine.(*postgres.Engine).SetPatience(time.Second)
+	driver.Engine.(*postgres.Engine).SetLockWaitBudget(time.Second)
 	enginetest.RequireKind(t, engines.Failed, driver.Finish(t.Context()), "gave up after 2 seconds of waiting for a lock")
 	db.requirePeople(everyone)
 }

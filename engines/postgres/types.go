@@ -18,15 +18,15 @@ type attribute struct {
 	TypeName string
 	// Virtual columns are Generated whenever they are read.
 	Generated, Virtual bool
-	// Deterministic means that the collation holds only equal bytes to be equal.
+	// Deterministic means that under the collation, strings are equal only if their bytes are.
 	Deterministic bool
 
 	valueType `db:"-"`
 }
 
-func (a attribute) equatesDifferentValues() bool { return a.loose || !a.Deterministic }
+func (a attribute) equatesDifferentValues() bool { return a.looseEquality || !a.Deterministic }
 
-// valueType is what matters about a type, with domains looked through.
+// valueType holds the properties of a type that matter here. A domain is resolved to its base type.
 type valueType struct {
 	base uint32
 	kind datatype.Kind
@@ -34,8 +34,9 @@ type valueType struct {
 	sortable, hashable bool
 	// extension names a text type such as citext, whose operators may lie outside search_path.
 	extension, extensionSchema string
-	// loose types hold values equal that a reader would tell apart, as 'Ann' and 'ann', or a day and 24 hours.
-	loose bool
+	// looseEquality means that visibly different values can be equal, such as 'Ann' and 'ann', or 1 day
+	// and 24 hours.
+	looseEquality bool
 	// enum names an enum type. A domain over one has no operators until it is cast to it.
 	enum   string
 	fields []attribute
@@ -93,30 +94,30 @@ func (s *session) valueType(ctx context.Context, oid uint32) (valueType, error) 
 		return valueType{base: oid, kind: kind, sortable: oid != pgtype.JSONOID, hashable: oid != pgtype.JSONOID}, nil
 	}
 	var (
-		found                   = valueType{base: oid, kind: datatype.Other, loose: oid == pgtype.IntervalOID}
-		sort, schema, name      string
+		found                   = valueType{base: oid, kind: datatype.Other, looseEquality: oid == pgtype.IntervalOID}
+		typtype, schema, name   string
 		extensionText           bool
 		inner, compositeColumns uint32
 	)
-	err := s.QueryRow(ctx, typeSQL, oid).Scan(&sort, &extensionText, &schema, &name, &inner, &compositeColumns, &found.sortable, &found.hashable)
+	err := s.QueryRow(ctx, typeSQL, oid).Scan(&typtype, &extensionText, &schema, &name, &inner, &compositeColumns, &found.sortable, &found.hashable)
 	switch {
 	case err != nil:
-	case sort == "d":
+	case typtype == "d":
 		return s.valueType(ctx, inner)
-	case sort == "e":
+	case typtype == "e":
 		found.kind, found.enum = datatype.Text, name
-	case sort == "c":
+	case typtype == "c":
 		found.kind = datatype.Struct
 		found.fields, err = s.typedAttributes(ctx, compositeColumns)
 		found.sortable = !slices.ContainsFunc(found.fields, func(field attribute) bool { return !field.sortable })
 		found.hashable = !slices.ContainsFunc(found.fields, func(field attribute) bool { return !field.hashable })
-		found.loose = slices.ContainsFunc(found.fields, attribute.equatesDifferentValues)
+		found.looseEquality = slices.ContainsFunc(found.fields, attribute.equatesDifferentValues)
 	case extensionText:
-		found.kind, found.extension, found.extensionSchema, found.loose = datatype.Text, name, schema, true
+		found.kind, found.extension, found.extensionSchema, found.looseEquality = datatype.Text, name, schema, true
 	case inner != 0:
 		var element valueType
 		element, err = s.valueType(ctx, inner)
-		found.sortable, found.hashable, found.loose = element.sortable, element.hashable, element.loose
+		found.sortable, found.hashable, found.looseEquality = element.sortable, element.hashable, element.looseEquality
 	}
 	return found, err
 }

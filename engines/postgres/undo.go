@@ -21,7 +21,7 @@ func (e *Engine) Undo(ctx context.Context, job engines.UndoJob, attempt engines.
 		if err := s.fence(ctx, job.TableID); err != nil {
 			return result, err
 		}
-		err = s.transact(ctx, job.TableID, changing, func(table *table) error {
+		err = s.transact(ctx, job.TableID, writeAccess, func(table *table) error {
 			result, err = (&restoration{session: s, table: table, job: job}).undo(ctx)
 			return err
 		})
@@ -51,16 +51,16 @@ func (r *restoration) undo(ctx context.Context) (engines.Restoration, error) {
 			"Its undo has expired or was released, that table has been dropped, or the run had --keep-removed=false.", r.name, r.job.Undoes)
 	case len(records) > 1:
 		return engines.Restoration{}, engines.Refused.Errorf("%s: several runs have an id that starts with %s. Name one of them in full: %s.",
-			r.name, r.job.Undoes, commas(each(records, func(found recorded) string { return found.id() })))
+			r.name, r.job.Undoes, commas(each(records, func(found storedRecord) string { return found.id() })))
 	}
-	kept, holder := &records[0].record, records[0].holder
+	kept, holder := &records[0].runRecord, records[0].holder
 	switch {
 	case kept.UndoneBy == r.job.ID():
 		return engines.Restoration{RowsRestored: kept.Rows}, nil
 	case kept.UndoneBy != "":
 		return engines.Restoration{AlreadyUndone: true}, nil
 	}
-	if err := r.refuseHidden(append([]relation{holder}, r.table.tree...)...); err != nil {
+	if err := r.refuseHiddenRows(append([]relation{holder}, r.table.tree...)...); err != nil {
 		return engines.Restoration{}, err
 	}
 	if !r.job.Force {
@@ -68,7 +68,7 @@ func (r *restoration) undo(ctx context.Context) (engines.Restoration, error) {
 			return engines.Restoration{}, err
 		}
 	}
-	if kept.Rows, err = r.putBack(ctx, kept); err != nil {
+	if kept.Rows, err = r.restoreRows(ctx, kept); err != nil {
 		return engines.Restoration{}, err
 	}
 	kept.UndoneBy = r.job.ID()
@@ -82,24 +82,24 @@ func (r *restoration) refuse(format string, args ...any) error {
 	return engines.Refused.Errorf("%s: %s Use --force to undo run %s all the same.", r.name, fmt.Sprintf(format, args...), r.job.Undoes)
 }
 
-// checkKeys refuses to bring back a key that has been erased, and locks a row of each of the
-// others, so that none is erased before the commit.
-func (r *restoration) checkKeys(ctx context.Context, kept *record, holder relation) error {
-	r.doing("checking that no key has been erased")
-	sql, err := r.witnessSQL(ctx, kept, holder)
+// checkKeys refuses to restore a key that has since been deleted from the table. It locks one row of
+// every other key, so that none is deleted before the commit.
+func (r *restoration) checkKeys(ctx context.Context, kept *runRecord, holder relation) error {
+	r.reportStep("checking that no key has been erased")
+	sql, err := r.liveRowsSQL(ctx, kept, holder)
 	if err != nil {
 		return err
 	}
-	witnesses := newPairList(r.engine.resources)
-	defer witnesses.close()
+	liveRows := newPairList(r.engine.resources)
+	defer liveRows.close()
 	var removed, erased int64
-	err = r.without(ctx, indexScans, func() error {
+	err = r.withPlannerMethodsOff(ctx, indexScans, func() error {
 		rows, _ := r.Query(ctx, sql, inBinary()...) // Err returns the error.
 		defer rows.Close()
 		for ; rows.Next(); removed++ {
 			if values := rows.RawValues(); values[1] == nil {
 				erased++
-			} else if err := witnesses.add(pair{survivor: decodeAddress(values[0], values[1])}); err != nil {
+			} else if err := liveRows.add(pair{survivor: decodeAddress(values[0], values[1])}); err != nil {
 				return err
 			}
 		}
@@ -113,12 +113,12 @@ func (r *restoration) checkKeys(ctx context.Context, kept *record, holder relati
 	case erased > 0:
 		return r.refuse("the key of %d of the removed rows has since been deleted or changed, and would come back.", erased)
 	}
-	return r.lockSurvivors(ctx, r.table, witnesses)
+	return r.lockSurvivors(ctx, r.table, liveRows)
 }
 
-// witnessSQL gives, for each removed row, the address of a row that still has its key, or NULL.
+// liveRowsSQL gives, for each removed row, the address of a row that still has its key, or NULL.
 // A window compares as the run did; a join on = would miss NULLs.
-func (r *restoration) witnessSQL(ctx context.Context, kept *record, holder relation) (string, error) {
+func (r *restoration) liveRowsSQL(ctx context.Context, kept *runRecord, holder relation) (string, error) {
 	removed, err := r.tableOf(ctx, []relation{holder})
 	if err != nil {
 		return "", err
@@ -128,27 +128,27 @@ func (r *restoration) witnessSQL(ctx context.Context, kept *record, holder relat
 	if err != nil {
 		return "", r.refuse("%s no longer has the run's key.", holder.SQL)
 	}
-	// The table's rows are read under the names and types that the run knew.
-	asThen := []string{"tableoid", "ctid"}
+	// Read the table's columns with the names and types that they had at the time of the run.
+	originalColumns := []string{"tableoid", "ctid"}
 	var keyColumns []string
 	for _, column := range removed.attributes {
-		now := kept.Parts[0].find(column.Name, r.table.attributes)
+		current := kept.Parts[0].currentColumn(column.Name, r.table.attributes)
 		switch {
 		case !slices.ContainsFunc(rule.Keys, func(key expr.Expr) bool { return key.Source().Path[0] == column.Name }):
-		case now == nil:
+		case current == nil:
 			return "", r.refuse("the key column %s has been dropped, so an erased key could return unseen.", column.SQL)
 		default:
-			asThen = append(asThen, fmt.Sprintf("%s::%s AS %s", now.SQL, column.TypeName, column.SQL))
+			originalColumns = append(originalColumns, fmt.Sprintf("%s::%s AS %s", current.SQL, column.TypeName, column.SQL))
 			keyColumns = append(keyColumns, column.SQL)
 		}
 	}
 	var parts []string
 	for _, part := range kept.Parts {
-		link, err := r.follow(ctx, part)
+		resolved, err := r.resolveCopy(ctx, part)
 		if err != nil {
 			return "", err
 		}
-		parts = append(parts, "SELECT "+commas(keyColumns)+" FROM "+link.copy.own())
+		parts = append(parts, "SELECT "+commas(keyColumns)+" FROM "+resolved.copy.onlySQL())
 	}
 	keys := each(rule.Keys, removed.key)
 	names := make([]string, len(keys))
@@ -162,31 +162,32 @@ func (r *restoration) witnessSQL(ctx context.Context, kept *record, holder relat
 				UNION ALL SELECT NULL, NULL, %[1]s FROM %[5]s) together(tableoid, ctid, %[6]s)
 			WINDOW copies AS (PARTITION BY %[6]s ORDER BY ctid NULLS LAST ROWS UNBOUNDED PRECEDING)) witnessed
 		WHERE ctid IS NULL`,
-		commas(each(keys, expression.grouped)), commas(asThen), r.table.root().SQL, hashSQL(keys),
+		commas(each(keys, expression.grouped)), commas(originalColumns), r.table.root().SQL, hashSQL(keys),
 		"("+strings.Join(parts, " UNION ALL ")+") removed", commas(names)), nil
 }
 
-// find returns what has become of a copied column, or nil if it has been dropped.
-func (c copied) find(name string, now []attribute) *attribute {
-	if at := slices.IndexFunc(now, func(a attribute) bool { return a.Number == c.Columns[name] }); at >= 0 {
-		return &now[at]
+// currentColumn returns the column that a copied column came from, even if it was renamed, or nil if
+// it was dropped.
+func (c tableCopy) currentColumn(name string, current []attribute) *attribute {
+	if at := slices.IndexFunc(current, func(a attribute) bool { return a.Number == c.Columns[name] }); at >= 0 {
+		return &current[at]
 	}
 	return nil
 }
 
-func (r *restoration) putBack(ctx context.Context, kept *record) (restored int64, err error) {
-	r.doing("putting rows back")
+func (r *restoration) restoreRows(ctx context.Context, kept *runRecord) (restored int64, err error) {
+	r.reportStep("putting rows back")
 	triggers, err := r.triggers(ctx, r.table.oids(), onInsert)
 	if err != nil {
 		return 0, err
 	}
 	if restored, err = r.insert(ctx, kept.Parts, len(triggers) > 0 && !r.job.Force); err != nil {
-		return 0, r.blame(triggers, err)
+		return 0, r.explainTriggerError(triggers, err)
 	}
 	for _, move := range slices.Backward(kept.Moves) {
 		if err := r.moveBack(ctx, move); err != nil {
 			return 0, err
 		}
 	}
-	return restored, r.blame(triggers, r.run(ctx, fireDeferred))
+	return restored, r.explainTriggerError(triggers, r.run(ctx, fireDeferredSQL))
 }

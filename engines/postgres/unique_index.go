@@ -10,20 +10,21 @@ import (
 )
 
 const (
-	mostIndexColumns = 32
-	// widestIndexEntry is what a B-tree takes, less an entry's header and its bitmap of NULLs.
-	widestIndexEntry      = 2704 - 16
+	maxIndexColumns = 32
+	// maxIndexEntryBytes is the B-tree entry size limit, minus the entry's header and NULL bitmap.
+	maxIndexEntryBytes    = 2704 - 16
 	nullsNotDistinctSince = 15
 )
 
-// keyWidth is no less than the bytes that a row's key would take in an index.
+// keyWidth returns SQL for an upper bound on the bytes that a row's key would take in an index.
 func (p *plan) keyWidth() string {
-	const padding, widestFixed = 8, 16
+	const padding, maxFixedBytes = 8, 16
 	var fixed int
 	var widths []string
-	for _, key := range p.keys[:min(len(p.keys), mostIndexColumns)] {
-		if fixed += padding; key.fixedWidth() {
-			fixed += widestFixed
+	for _, key := range p.keys[:min(len(p.keys), maxIndexColumns)] {
+		fixed += padding
+		if key.fixedWidth() {
+			fixed += maxFixedBytes
 		} else {
 			widths = append(widths, "coalesce(pg_column_size("+key.sql+"), 0)::bigint")
 		}
@@ -32,11 +33,12 @@ func (p *plan) keyWidth() string {
 }
 
 // uniqueIndex returns the statement that would keep duplicates out, or "" if the server would not run one.
-func (p *plan) uniqueIndex(ctx context.Context, widestKey int64) (string, error) {
-	if p.table.inherited() || len(p.keys) > mostIndexColumns || widestKey > widestIndexEntry {
+func (p *plan) uniqueIndex(ctx context.Context, maxKeyBytes int64) (string, error) {
+	if p.table.inherited() || len(p.keys) > maxIndexColumns || maxKeyBytes > maxIndexEntryBytes {
 		return "", nil
 	}
-	// A unique index on partitions must hold each column that they are split by, under the same collation.
+	// A unique index on a partitioned table must include every partition key column, with the same
+	// collation.
 	uncovered, err := p.count(ctx, `
 		SELECT count(*) FROM pg_partitioned_table CROSS JOIN unnest(partattrs::int2[], partcollation::oid[]) split(number, collated)
 			LEFT JOIN pg_attribute ON attrelid = partrelid AND attnum = number AND attcollation = collated

@@ -19,12 +19,12 @@ type droppedTable struct {
 	Bytes int64  `json:"bytes"`
 }
 
-// Vacuum implements engines.Vacuumer. It drops the removed rows whose undo has ended.
+// Vacuum implements engines.Vacuumer. It drops the tables of removed rows whose undo window has ended.
 func (e *Engine) Vacuum(ctx context.Context, job engines.VacuumJob, attempt engines.Attempt) (engines.Cleanup, error) {
 	return withSession(ctx, e, job.Table, func(s *session) (engines.Cleanup, error) {
 		s.runID, s.attempt = job.RunID, attempt
 		v := vacuum{session: s, job: job, cleanup: engines.Cleanup{AsOf: job.Now}}
-		err := s.briefly(ctx, func() error { return v.plan(ctx) })
+		err := s.inShortTransaction(ctx, func() error { return v.plan(ctx) })
 		if err == nil && !job.Vacuum.DryRun {
 			err = v.dropPlanned(ctx)
 		}
@@ -42,8 +42,8 @@ type vacuum struct {
 
 	job     engines.VacuumJob
 	cleanup engines.Cleanup
-	// ended are the runs to drop, and planned their tables.
-	ended   []keptRun
+	// toDrop are the runs to drop, and planned their tables.
+	toDrop  []keptRun
 	planned []droppedTable
 }
 
@@ -53,7 +53,7 @@ func (v *vacuum) plan(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if _, err := v.findSame(ctx, v.job.TableID); err != nil {
+	if _, err := v.findAndCheckID(ctx, v.job.TableID); err != nil {
 		return err
 	}
 	runs, err := v.keptRuns(ctx, v.job.TableID)
@@ -71,7 +71,7 @@ func (v *vacuum) plan(ctx context.Context) (err error) {
 			v.keep(kept, run)
 			continue
 		}
-		v.ended = append(v.ended, run)
+		v.toDrop = append(v.toDrop, run)
 		for _, table := range run.tables {
 			v.planned = append(v.planned, droppedTable{v.nameOf(table.relation).String(), table.Bytes})
 		}
@@ -86,7 +86,7 @@ func (v *vacuum) reasonToKeep(run keptRun) engines.Kept {
 		return engines.Kept{Reason: engines.KeptAtUsersRequest, Why: "made by --keep-removed, --backup or an earlier onerow. Drop them yourself when they are no longer needed"}
 	case !run.expired(v.job.Now) && !v.job.Vacuum.ReleaseUndo:
 		return engines.Kept{Reason: engines.KeptForUndo, Why: "for the undo of earlier runs. Use --release-undo to give that up"}
-	case v.cleanup.Retained > 0 && run.record.Made.Add(v.cleanup.Retained).After(v.job.Now):
+	case v.cleanup.Retained > 0 && run.record.Created.Add(v.cleanup.Retained).After(v.job.Now):
 		return engines.Kept{Reason: engines.KeptForRetention, Why: "whose rows were removed within the time that --retain asks for"}
 	case !run.MayDrop:
 		return engines.Kept{Reason: keptForOwner, Why: "that another role owns. Vacuum as that role"}
@@ -107,23 +107,24 @@ func (v *vacuum) keep(reason engines.Kept, run keptRun) {
 	}
 }
 
-// dropPlanned commits for each run by itself, since every table takes several of the server's locks.
+// dropPlanned uses one transaction per run, because each table takes several slots in the server's
+// lock table.
 func (v *vacuum) dropPlanned(ctx context.Context) error {
-	saved, err := v.saved()
+	saved, err := v.loadCheckpoint()
 	if err != nil {
 		return err
 	}
-	// A retry keeps to the first attempt's plan, of which some tables are gone already.
+	// A retry follows the first attempt's plan, since some of its tables may already be gone.
 	if saved.Dropping != nil {
 		v.planned = saved.Dropping
 	} else if err := v.job.CheckPlan(v.cleanup.Plan); err != nil || len(v.planned) == 0 {
 		return err
 	}
-	if err := v.save(ctx, checkpoint{Dropping: v.planned}); err != nil {
+	if err := v.saveCheckpoint(ctx, checkpoint{Dropping: v.planned}); err != nil {
 		return err
 	}
-	for i, run := range v.ended {
-		v.report(engines.Progress{Doing: "dropping removed rows", Done: int64(i), Total: int64(len(v.ended)), Unit: "runs"})
+	for i, run := range v.toDrop {
+		v.report(engines.Progress{Doing: "dropping removed rows", Done: int64(i), Total: int64(len(v.toDrop)), Unit: "runs"})
 		names := each(run.tables, func(t keptTable) string { return v.nameOf(t.relation).String() })
 		ofRun := func(t droppedTable) bool { return slices.Contains(names, t.Name) }
 		if !slices.ContainsFunc(v.planned, ofRun) {

@@ -9,7 +9,8 @@ import (
 	"github.com/onerow/onerow/engines"
 )
 
-// clock is the event time of a stream: that of its slowest source that is not idle.
+// clock tracks the stream's event time, which is that of its slowest source that is not idle. The
+// watermark is this time minus the allowed lateness.
 type clock struct {
 	// now never goes back.
 	now int64
@@ -18,16 +19,17 @@ type clock struct {
 	sources []sourceClock
 }
 
-// sourceClock lets an idle source borrow the others' time, until its next event. It must say
-// again that it is idle to borrow more, so one that falls silent with its reader holds time back.
+// sourceClock is one source's event time. An idle source borrows the time of the most advanced source
+// until its next event. It borrows a later time only when it is reported idle again, so a source whose
+// consumer has crashed holds the watermark back.
 type sourceClock struct {
 	own, borrowed int64
-	ahead         futureRun
+	ahead         futureStreak
 }
 
-// futureRun is a source's unbroken run of times that are ahead of the wall clock. It is taken in
-// blocks, of which only the earliest time counts, so that no single wild time has any effect.
-type futureRun struct {
+// futureStreak tracks a source's consecutive event times that are ahead of the wall clock. They are
+// counted in blocks, and only the earliest time in a block is used, so a single outlier has no effect.
+type futureStreak struct {
 	events int64
 	// start and earliest are the earliest times of the first block and of the current one.
 	start, earliest int64
@@ -38,7 +40,7 @@ const futureBlock = 100
 func (s sourceClock) time() int64 { return max(s.own, s.borrowed) }
 
 func newClock(first, count int32) clock {
-	c := clock{now: never, first: first}
+	c := clock{now: minTime, first: first}
 	c.source(first + count - 1)
 	return c
 }
@@ -46,7 +48,7 @@ func newClock(first, count int32) clock {
 func (c *clock) source(index int32) *sourceClock {
 	index -= c.first
 	for int(index) >= len(c.sources) {
-		c.sources = append(c.sources, sourceClock{own: never, borrowed: never})
+		c.sources = append(c.sources, sourceClock{own: minTime, borrowed: minTime})
 	}
 	return &c.sources[index]
 }
@@ -57,20 +59,20 @@ func (c *clock) observe(index int32, time int64) {
 	c.advance(index, time)
 }
 
-// observeFuture takes a time that is ahead of the wall clock. A few such times are mistakes, and
-// must not expire the state. A source that has sent nothing else for as long as keys are kept has
-// a clock that is set ahead, and is followed, or else its keys would never expire.
-func (c *clock) observeFuture(index int32, time, keysAreKept int64) {
-	run := &c.source(index).ahead
-	if run.events%futureBlock == 0 || time < run.earliest {
-		run.earliest = time
+// observeFuture records a time that is ahead of the wall clock. A few such times are bad data, and
+// must not expire the state. If a source sends only such times for the whole retention period, its
+// producer's clock is set ahead. The stream's time then follows it, or its keys would never expire.
+func (c *clock) observeFuture(index int32, time, retention int64) {
+	streak := &c.source(index).ahead
+	if streak.events%futureBlock == 0 || time < streak.earliest {
+		streak.earliest = time
 	}
-	run.events++
+	streak.events++
 	switch {
-	case run.events == futureBlock:
-		run.start = run.earliest
-	case run.events%futureBlock == 0 && run.earliest-run.start >= keysAreKept:
-		c.advance(index, run.earliest)
+	case streak.events == futureBlock:
+		streak.start = streak.earliest
+	case streak.events%futureBlock == 0 && streak.earliest-streak.start >= retention:
+		c.advance(index, streak.earliest)
 	}
 }
 
@@ -82,22 +84,22 @@ func (c *clock) isAhead() bool {
 func (c *clock) advance(index int32, to int64) {
 	source := c.source(index)
 	before := source.time()
-	source.own, source.borrowed = max(source.own, to), never
+	source.own, source.borrowed = max(source.own, to), minTime
 	if before <= c.now && source.own > c.now {
-		c.followSlowest()
+		c.advanceToSlowest()
 	}
 }
 
-func (c *clock) idle(index int32) {
-	front := int64(never)
+func (c *clock) markIdle(index int32) {
+	front := int64(minTime)
 	for _, source := range c.sources {
 		front = max(front, source.own)
 	}
 	c.source(index).borrowed = front
-	c.followSlowest()
+	c.advanceToSlowest()
 }
 
-func (c *clock) followSlowest() {
+func (c *clock) advanceToSlowest() {
 	slowest := int64(math.MaxInt64)
 	for _, source := range c.sources {
 		slowest = min(slowest, source.time())
@@ -109,13 +111,13 @@ func (c *clock) clone() clock {
 	return clock{now: c.now, first: c.first, sources: slices.Clone(c.sources)}
 }
 
-// AddSources makes the clock wait for so many sources, even if it has yet to hear from some.
+// AddSources makes the clock wait for count sources, including any that have not sent an event yet.
 func (d *Deduper) AddSources(count int32) { d.clock.source(d.clock.first + count - 1) }
 
-// The number of words that an encoded clock has for each source. The first format had no future runs.
+// The number of 64-bit words per source in an encoded clock. Format 1 did not store futureStreak.
 const (
-	ClockWords      = 4
-	FirstClockWords = 1
+	ClockWords   = 4
+	ClockWordsV1 = 1
 )
 
 func (s *sourceClock) words() [ClockWords]*int64 {
@@ -142,11 +144,13 @@ func (d *Deduper) RestoreClock(data []byte, wordsPerSource int) {
 	}
 }
 
-// LatestBelievable is the last time that is not ahead of the wall clock now.
-func (j *Job) LatestBelievable() int64 { return time.Now().Add(j.Timing.Lateness).UnixNano() }
+// MaxPlausibleTime returns the wall clock plus the allowed lateness. An event time after it is treated
+// as being in the future.
+func (j *Job) MaxPlausibleTime() int64 { return time.Now().Add(j.Timing.Lateness).UnixNano() }
 
-// furthestAhead is more than any time zone explains. For expiry, a later time counts as this far ahead.
-const furthestAhead = int64(engines.Day)
+// maxClockSkew is more than a wrong time zone could explain. For expiry, times further ahead are
+// capped to it.
+const maxClockSkew = int64(engines.Day)
 
 const aheadNotice = "events are dated ahead of this machine's clock, so their keys are kept for longer. " +
 	"A time without a zone is read as UTC: have the producer write its offset"

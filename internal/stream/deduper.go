@@ -10,57 +10,61 @@ import (
 	"github.com/onerow/onerow/engines/streams"
 )
 
-// Deduper applies the rule to events that come from some sources. It is for one goroutine.
+// Deduper applies the deduplication rule to the events of one or more sources. It is not safe for
+// concurrent use.
 type Deduper struct {
 	job   *Job
 	state *state
 	clock clock
-	// reported is the size that the meter was last told.
+	// reported is the state size that was last added to the meter.
 	reported size
 	passing  []*Event
-	// believable is the job's LatestBelievable at the start of the batch.
-	believable int64
-	// isAhead is what the status was last told of the clock.
+	// maxPlausibleTime is the job's MaxPlausibleTime at the start of the batch.
+	maxPlausibleTime int64
+	// isAhead is the last value of clock.isAhead that was reported in the status.
 	isAhead bool
 }
 
-// NewDeduper returns a deduper that has seen nothing, for count sources that are numbered from
-// first. More may follow. It must be closed.
+// NewDeduper returns an empty deduper for count sources, numbered from first. More sources may be
+// added later. The caller must close it.
 func (j *Job) NewDeduper(first, count int32) *Deduper {
 	return &Deduper{job: j, state: newState(j.Resources), clock: newClock(first, count)}
 }
 
-// Deliver decides on a batch and writes it to the outputs. It returns the events that it dealt
-// with, which are fewer if the next one is invalid and there is no dead-letter output.
+// Deliver deduplicates a batch and writes it to the outputs. It returns the events that it processed.
+// Without a dead-letter output, it stops before the first invalid event.
 func (d *Deduper) Deliver(ctx context.Context, events []Event, outputs Outputs) ([]Event, error) {
 	defer d.report()
-	if err := d.state.reserve(entriesPerEvent*len(events), d.Horizon()); err != nil {
+	if err := d.state.reserve(entriesPerEvent*len(events), d.Watermark()); err != nil {
 		return nil, err
 	}
 	for {
 		before := d.clock.clone()
-		events = outputs.Usable(events)
-		if d.judge(events); d.state.failure != nil {
+		events = outputs.UpToStop(events)
+		d.decideBatch(events)
+		if d.state.failure != nil {
 			return nil, d.state.err()
 		}
 		err := outputs.Passed.Write(ctx, d.passing)
-		if clear(d.passing); err == nil {
-			return events, outputs.SetAside(ctx, events)
+		clear(d.passing)
+		if err == nil {
+			return events, outputs.WriteDeadLetters(ctx, events)
 		} else if !errors.Is(err, ErrRejected) {
 			return nil, err
 		}
-		// An event that did not get through must not be the reason to drop another.
+		// Roll back and decide again, so that a rejected event does not cause its duplicates to be
+		// dropped.
 		d.clock = before
-		d.state.undo()
+		d.state.rollBack()
 	}
 }
 
-func (d *Deduper) judge(events []Event) {
-	d.believable = d.job.LatestBelievable()
+func (d *Deduper) decideBatch(events []Event) {
+	d.maxPlausibleTime = d.job.MaxPlausibleTime()
 	d.passing = d.passing[:0]
 	for i := range events {
-		if i%lookAhead == 0 {
-			d.warm(events[i:min(i+lookAhead, len(events))])
+		if i%prefetchBatch == 0 {
+			d.prefetch(events[i:min(i+prefetchBatch, len(events))])
 		}
 		event := &events[i]
 		switch event.Kind {
@@ -70,7 +74,7 @@ func (d *Deduper) judge(events []Event) {
 		case Progress:
 			d.observe(event)
 		case Idle:
-			d.clock.idle(event.Source)
+			d.clock.markIdle(event.Source)
 		case Retraction:
 			d.retract(event)
 		}
@@ -81,28 +85,28 @@ func (d *Deduper) judge(events []Event) {
 }
 
 func (d *Deduper) observe(event *Event) {
-	if event.Time <= d.believable {
+	if event.Time <= d.maxPlausibleTime {
 		d.clock.observe(event.Source, event.Time)
 	} else {
-		d.clock.observeFuture(event.Source, min(event.Time, d.believable+furthestAhead), int64(d.job.Timing.Span+d.job.Timing.Lateness))
+		d.clock.observeFuture(event.Source, min(event.Time, d.maxPlausibleTime+maxClockSkew), int64(d.job.Timing.Span+d.job.Timing.Lateness))
 	}
 }
 
-// lookAhead is the number of events whose places in the state are fetched from memory together.
-const lookAhead = 64
+// prefetchBatch is the number of events whose hash table slots are prefetched together.
+const prefetchBatch = 64
 
-func (d *Deduper) warm(events []Event) {
-	var keys [lookAhead]uint64
+func (d *Deduper) prefetch(events []Event) {
+	var keys [prefetchBatch]uint64
 	for i := range events {
 		keys[i] = d.entryFor(&events[i]).Lo
 	}
-	d.state.table.warm(keys[:len(events)])
+	d.state.table.prefetch(keys[:len(events)])
 }
 
-// Horizon is the time before which events are late, and entries have expired.
-func (d *Deduper) Horizon() int64 {
-	if d.clock.now == never {
-		return never
+// Watermark is the time before which events are late, and entries have expired.
+func (d *Deduper) Watermark() int64 {
+	if d.clock.now == minTime {
+		return minTime
 	}
 	return d.clock.now - int64(d.job.Timing.Lateness)
 }
@@ -113,7 +117,7 @@ func (d *Deduper) Changes() iter.Seq[Entry] { return d.state.changes() }
 // Restore stores entries that Changes once gave, in their order.
 func (d *Deduper) Restore(entries []Entry) error {
 	defer d.report()
-	if err := d.state.reserve(len(entries), d.Horizon()); err != nil {
+	if err := d.state.reserve(len(entries), d.Watermark()); err != nil {
 		return err
 	}
 	for _, entry := range entries {
@@ -122,20 +126,20 @@ func (d *Deduper) Restore(entries []Entry) error {
 	return nil
 }
 
-// tidyEvery is how often a deduper is asked to Tidy.
-const tidyEvery = 5 * time.Second
+// evictionInterval is how often EvictExpired does its work.
+const evictionInterval = 5 * time.Second
 
-// Tidy gives back the room of expired keys, which a stream that has slowed down would else keep.
-// It can be called at any rate.
-func (d *Deduper) Tidy() {
-	horizon := d.Horizon()
-	if time.Since(d.state.sweptAt) > tidyEvery && horizon > d.state.sweptTo+int64(d.job.Timing.Span) {
-		d.state.sweep(0, horizon)
+// EvictExpired frees the space of expired keys, which a stream that has slowed down would otherwise
+// keep. It is cheap to call often.
+func (d *Deduper) EvictExpired() {
+	watermark := d.Watermark()
+	if time.Since(d.state.sweptAt) > evictionInterval && watermark > d.state.sweptTo+int64(d.job.Timing.Span) {
+		d.state.sweep(0, watermark)
 		d.report()
 	}
 }
 
-// Close gives back the state's memory and disk.
+// Close releases the state's memory and disk space.
 func (d *Deduper) Close() {
 	d.state.close()
 	d.clock.sources = nil

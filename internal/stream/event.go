@@ -1,5 +1,5 @@
-// Package stream holds the rules by which events pass or are dropped, the state that they need,
-// and the path from one stream of JSON Lines to another. Package kafka runs the same rules on topics.
+// Package stream holds the rules that pass or drop events, the state that they need, and the pipeline
+// for JSON Lines input and output. Package kafka runs the same rules on topics.
 package stream
 
 import (
@@ -22,7 +22,7 @@ const tooLarge = "it is larger than the 16 MiB that an event may have"
 // Kind says what an Event is. The values are stored in repartition topics.
 type Kind uint8
 
-// The kinds of event. Those after Invalid are no events of the user's, but messages to a Deduper.
+// The kinds of event. Those after Invalid are control messages for a Deduper, not user events.
 const (
 	Keyed Kind = iota
 	Keyless
@@ -48,7 +48,8 @@ type Event struct {
 
 	Kind    Kind
 	Verdict Verdict
-	// IsClaim means that only a verdict is wanted. Whoever asked has the event's bytes, and writes them.
+	// IsClaim means that only a verdict is needed. The sender of the claim has the event's bytes, and
+	// writes them.
 	IsClaim bool
 
 	Hash xxh3.Uint128
@@ -58,7 +59,7 @@ type Event struct {
 	Reason string
 	// Part counts, from 1, the pieces of a line that is too long to hold.
 	Part int
-	// Delay is how long after the event that passed this duplicate came, in nanoseconds.
+	// Delay is the time from the event that passed to this duplicate, in nanoseconds.
 	Delay int64
 }
 
@@ -70,7 +71,7 @@ const (
 	Passed Verdict = iota
 	// PassedLate is for an event that is too old to be checked.
 	PassedLate
-	// PassedAfterTTL is for an event whose key is known from more than a TTL away.
+	// PassedAfterTTL is for an event whose key was seen before, but more than one TTL away.
 	PassedAfterTTL
 	Dropped
 )
@@ -78,8 +79,8 @@ const (
 // Reject makes the event invalid.
 func (e *Event) Reject(reason string) { e.Kind, e.Reason = Invalid, reason }
 
-// Place names the event for the user.
-func (e *Event) Place() string {
+// Location returns the event's partition and offset, or its file and line, for messages.
+func (e *Event) Location() string {
 	switch {
 	case e.Record != nil:
 		return fmt.Sprintf("partition %d, offset %d", e.Source, e.Offset)
@@ -89,9 +90,9 @@ func (e *Event) Place() string {
 	return "line " + strconv.FormatInt(e.Offset, 10)
 }
 
-// Stop is the error with which an invalid event ends a stream that has nowhere to put it.
-func (e *Event) Stop(source string) error {
-	place := e.Place()
+// StopError returns the error for an invalid event in a stream that has no dead-letter output.
+func (e *Event) StopError(source string) error {
+	place := e.Location()
 	if e.File == "" {
 		place = source + ", " + place
 	}
@@ -104,8 +105,9 @@ func (e *Event) Passes() bool { return e.Kind <= Keyless && e.Verdict != Dropped
 
 // Sink is somewhere that events go.
 type Sink interface {
-	// Write stores the events, in order. It keeps neither the slice nor the events' bytes. If it
-	// cannot take some of them, it rejects those and returns ErrRejected, and is then given the rest again.
+	// Write stores the events in order, and must not retain the slice or the events' bytes. If it cannot
+	// accept some events, it calls Reject on them and returns ErrRejected. It is then called again with
+	// the rest.
 	Write(ctx context.Context, events []*Event) error
 }
 
@@ -119,8 +121,8 @@ type Outputs struct {
 	Dead Sink
 }
 
-// Usable returns the events up to the first that stops the stream, or all of them.
-func (o Outputs) Usable(events []Event) []Event {
+// UpToStop returns the events before the first one that stops the stream, or all of them.
+func (o Outputs) UpToStop(events []Event) []Event {
 	if o.Dead == nil {
 		for i := range events {
 			if events[i].Kind == Invalid {
@@ -131,8 +133,8 @@ func (o Outputs) Usable(events []Event) []Event {
 	return events
 }
 
-// SetAside writes the invalid ones among the events to the dead-letter output.
-func (o Outputs) SetAside(ctx context.Context, events []Event) error {
+// WriteDeadLetters writes the invalid ones among the events to the dead-letter output.
+func (o Outputs) WriteDeadLetters(ctx context.Context, events []Event) error {
 	var invalid []*Event
 	for i := range events {
 		if events[i].Kind == Invalid {
@@ -144,7 +146,7 @@ func (o Outputs) SetAside(ctx context.Context, events []Event) error {
 	}
 	err := o.Dead.Write(ctx, invalid)
 	if errors.Is(err, ErrRejected) {
-		return engines.Failed.Errorf("An invalid event from %s on is too large for the dead-letter topic. Raise its max.message.bytes.", invalid[0].Place())
+		return engines.Failed.Errorf("An invalid event from %s on is too large for the dead-letter topic. Raise its max.message.bytes.", invalid[0].Location())
 	}
 	return err
 }

@@ -13,10 +13,10 @@ import (
 	"github.com/onerow/onerow/engines/streams"
 )
 
-// CheckFiles finds, before any event is written, an input that is missing, and a file that the
-// stream would both read and write, or write twice.
+// CheckFiles runs before any event is written. It rejects a missing input, and a file that the stream
+// would both read and write, or write twice.
 func CheckFiles(action streams.Action, stdin, stdout *os.File) error {
-	// What cannot be examined is nil, which is the same as no other file.
+	// A failed Stat gives nil, which os.SameFile matches with nothing.
 	input, _ := stdin.Stat()
 	output, _ := stdout.Stat()
 	dead, _ := os.Stat(action.DeadLetter)
@@ -46,11 +46,11 @@ func CheckFiles(action streams.Action, stdin, stdout *os.File) error {
 
 func isSameRegularFile(a, b os.FileInfo) bool { return os.SameFile(a, b) && a.Mode().IsRegular() }
 
-// decompress tells gzip and zstd by their first bytes, so that neither a file's name nor a pipe matters.
+// decompress detects gzip and zstd by their magic bytes, so it works on pipes and ignores file names.
 func decompress(in io.Reader) (io.ReadCloser, error) {
 	buffered := bufio.NewReaderSize(in, readSize)
 	startsWith := func(magic ...byte) bool {
-		// A pipe must not be made to wait for more bytes than it takes to tell.
+		// Peek one byte at a time, so as not to block on a pipe for more bytes than are needed.
 		for length := 1; length <= len(magic); length++ {
 			if start, _ := buffered.Peek(length); !bytes.Equal(start, magic[:length]) {
 				return false

@@ -54,7 +54,7 @@ func TestFilesAreReadInTurnWhateverTheirCompression(t *testing.T) {
 }
 
 func TestCompressedFileThatIsCutShortFails(t *testing.T) {
-	text := spell(disordered(rand.New(rand.NewPCG(1, 4)), 50_000, 1<<30, 100, 0))
+	text := formatEvents(disordered(rand.New(rand.NewPCG(1, 4)), 50_000, 1<<30, 100, 0))
 	for _, whole := range [][]byte{gzipped(t, text), zstd.EncodeTo(nil, []byte(text))} {
 		for _, length := range []int{5, len(whole) / 2, len(whole) - 1} {
 			action := byTTL("5s")
@@ -92,11 +92,11 @@ func TestCommandsThatShareAStateGiveTheResultOfOne(t *testing.T) {
 		for part := range slices.Chunk(events, 17_000) {
 			job := newTestJob(t, action)
 			job.Resources.Memory = budget.NewMemory(limit)
-			got := pipe(t, job, strings.NewReader(spell(part)), nil)
+			got := pipe(t, job, strings.NewReader(formatEvents(part)), nil)
 			require.NoError(t, got.err)
 			out += got.text
 		}
-		require.True(t, spell(plainMap(events, 300, seed == 0)) == out)
+		require.True(t, formatEvents(plainMap(events, 300, seed == 0)) == out)
 	}
 }
 
@@ -108,7 +108,7 @@ func TestSavedStateFollowsTheWindowWhenTheProducersClockIsAhead(t *testing.T) {
 		for i := 60 * part; i < 60*(part+1); i++ {
 			events = append(events, modelEvent{id: i, second: local + i})
 		}
-		through(t, action, spell(events))
+		through(t, action, formatEvents(events))
 	}
 	saved, err := os.Stat(filepath.Join(action.State, savedName))
 	require.NoError(t, err)

@@ -18,7 +18,8 @@ type Job struct {
 	Timing    streams.Timing
 	Resources engines.Resources
 	Watcher   streams.Watcher
-	// Resumed means that the stream has had valid events before this start, so its settings are not at fault.
+	// Resumed means that the stream processed valid events before this start, so invalid events do not
+	// suggest wrong settings.
 	Resumed bool
 
 	mutex   sync.Mutex
@@ -36,8 +37,8 @@ func NewJob(action streams.Action, resources engines.Resources, watcher streams.
 	return &Job{Action: action, Timing: timing, Resources: resources, Watcher: watcher, notices: map[string]string{}}, err
 }
 
-// Fingerprint stands for the settings that give stored state its meaning, and is stored with it.
-// The TTL and the lateness are not among them, so they can be changed.
+// Fingerprint hashes the settings that stored state depends on, and is stored with that state. The TTL
+// and the lateness are left out, so they can be changed.
 func (j *Job) Fingerprint() uint64 {
 	var window time.Duration
 	if j.Timing.Windowed {
@@ -53,14 +54,15 @@ func (j *Job) Fingerprint() uint64 {
 	return xxh3.HashString(settings)
 }
 
-// Notice says in the status what is amiss with one part of the stream, or with "" that nothing is.
+// Notice shows a problem with one part of the stream in its status. An empty text clears it.
 func (j *Job) Notice(part, text string) {
 	j.mutex.Lock()
 	defer j.mutex.Unlock()
 	if j.notices[part] == text {
 		return
 	}
-	if j.notices[part] = text; text == "" {
+	j.notices[part] = text
+	if text == "" {
 		delete(j.notices, part)
 	}
 	for _, other := range j.notices {
@@ -69,45 +71,48 @@ func (j *Job) Notice(part, text string) {
 	j.Watcher.Meter.Update(func(status *streams.Stats) { status.Notice = text })
 }
 
-// smallestSample is how many events it takes to judge the invalid share of an input that goes on.
-const smallestSample = 1000
+// minInvalidSample is the number of events needed to judge the fraction of invalid ones before the
+// input has ended.
+const minInvalidSample = 1000
 
-// CheckInvalid fails if too many of the events so far were invalid. Without max_invalid that is
-// all of them, which shows a mistake in the settings.
+// CheckInvalid fails if too many of the events so far were invalid. Without max_invalid it fails only
+// if all of them were, which points to wrong settings.
 func (j *Job) CheckInvalid(inputEnded bool) error {
 	counts := j.Watcher.Meter.Status()
 	sample := counts.Ingested
 	if !inputEnded {
-		sample = max(sample, smallestSample)
+		sample = max(sample, minInvalidSample)
 	}
 	j.mutex.Lock()
 	defer j.mutex.Unlock()
-	switch most := j.Action.MaxInvalid; {
+	switch limit := j.Action.MaxInvalid; {
 	case counts.Invalid == 0 || counts.Ingested == 0:
-	case most == nil && !j.Resumed && counts.Invalid >= sample:
+	case limit == nil && !j.Resumed && counts.Invalid >= sample:
 		return engines.Invalid.Errorf("Every event was invalid, and went to the dead-letter output. The last was %s.\n"+
 			"Check --key and --time, or use --max-invalid 1 to go on regardless.", j.lastInvalid)
-	case most != nil && *most < 1 && float64(counts.Invalid) > *most*float64(sample):
+	case limit != nil && *limit < 1 && float64(counts.Invalid) > *limit*float64(sample):
 		return engines.Invalid.Errorf("%d of %d events were invalid, which is more than --max-invalid %v allows. "+
-			"They went to the dead-letter output. The last was %s.", counts.Invalid, counts.Ingested, *most, j.lastInvalid)
+			"They went to the dead-letter output. The last was %s.", counts.Invalid, counts.Ingested, *limit, j.lastInvalid)
 	}
 	return nil
 }
 
-// Report counts and logs events whose fate is final. Fresh means that they were not yet counted as ingested.
-func (j *Job) Report(events []Event, fresh bool) {
+// Report counts and logs events whose outcome is final. With countIngested it also counts them as
+// ingested.
+func (j *Job) Report(events []Event, countIngested bool) {
 	var counts streams.Counts
 	var decisions []streams.Decision
 	var lastInvalid *Event
-	believable := j.LatestBelievable()
+	maxPlausibleTime := j.MaxPlausibleTime()
 	for i := range events {
 		event := &events[i]
 		if event.Kind > Invalid || event.IsClaim || event.Part > 1 {
 			continue
 		}
-		if j.count(event, &counts); event.Kind == Invalid {
+		j.count(event, &counts)
+		if event.Kind == Invalid {
 			lastInvalid = event
-		} else if event.Time > believable {
+		} else if event.Time > maxPlausibleTime {
 			counts.Ahead++
 		}
 		if j.Action.LogEvents {
@@ -116,10 +121,10 @@ func (j *Job) Report(events []Event, fresh bool) {
 	}
 	if lastInvalid != nil {
 		j.mutex.Lock()
-		j.lastInvalid = lastInvalid.Place() + ": " + lastInvalid.Reason
+		j.lastInvalid = lastInvalid.Location() + ": " + lastInvalid.Reason
 		j.mutex.Unlock()
 	}
-	if fresh {
+	if countIngested {
 		counts.Ingested = counts.Processed + counts.Dropped + counts.Invalid
 	}
 	if len(decisions) > 0 {
@@ -148,7 +153,7 @@ func (j *Job) count(e *Event, counts *streams.Counts) {
 }
 
 func (e *Event) decision() streams.Decision {
-	decision := streams.Decision{Decision: "process", Event: e.Place()}
+	decision := streams.Decision{Decision: "process", Event: e.Location()}
 	switch {
 	case e.Kind == Invalid:
 		decision.Decision, decision.Reason = "invalid", e.Reason

@@ -19,14 +19,14 @@ import (
 
 const (
 	readSize = 256 << 10
-	// batchesAtOnce lets one batch be parsed while another is decided and written.
-	batchesAtOnce = 3
+	// batchesInFlight lets one batch be parsed while another is decided and written.
+	batchesInFlight = 3
 )
 
 var byteOrderMark = []byte("\uFEFF")
 
-// RunLines deduplicates the JSON Lines of the action's files, or else of stdin, until they end or
-// ctx does. Whatever one read brings is written before the next is waited for, so no event is held back.
+// RunLines deduplicates JSON Lines from the action's files, or from stdin, until the input or ctx
+// ends. The events of each read are written without waiting for the next read, so none is held back.
 func (j *Job) RunLines(ctx context.Context, stdin io.Reader, outputs Outputs) error {
 	deduper := j.NewDeduper(0, 1)
 	defer deduper.Close()
@@ -35,7 +35,7 @@ func (j *Job) RunLines(ctx context.Context, stdin io.Reader, outputs Outputs) er
 	}
 	err := j.deliverAll(ctx, deduper, stdin, outputs)
 	if len(j.Action.Files) == 0 && ctx.Err() != nil && errors.Is(err, ctx.Err()) {
-		return nil // A signal is the usual end of a pipe that has no other.
+		return nil // A signal is the normal way to stop an endless pipe.
 	}
 	return err
 }
@@ -43,19 +43,19 @@ func (j *Job) RunLines(ctx context.Context, stdin io.Reader, outputs Outputs) er
 func (j *Job) deliverAll(ctx context.Context, deduper *Deduper, stdin io.Reader, outputs Outputs) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	writing, release := Grace(ctx)
+	writing, release := WithGracePeriod(ctx)
 	defer release()
 
 	lines := newSplitter(j.NewReader())
 	go lines.splitAll(ctx, j.Action.Files, stdin)
-	tidy := time.NewTicker(tidyEvery)
-	defer tidy.Stop()
+	eviction := time.NewTicker(evictionInterval)
+	defer eviction.Stop()
 	for {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-tidy.C:
-			deduper.Tidy()
+		case <-eviction.C:
+			deduper.EvictExpired()
 		case batch, more := <-lines.full:
 			if !more {
 				return cmp.Or(ctx.Err(), lines.failure, j.CheckInvalid(true))
@@ -75,14 +75,15 @@ func (j *Job) deliverLines(ctx context.Context, deduper *Deduper, events []Event
 	}
 	if len(done) < len(events) {
 		j.Report(events[:len(done)+1], true)
-		return events[len(done)].Stop("stdin")
+		return events[len(done)].StopError("stdin")
 	}
 	j.Report(events, true)
 	return j.CheckInvalid(false)
 }
 
-// Grace returns a context that outlasts ctx by a while, for finishing the batch in hand.
-func Grace(ctx context.Context) (context.Context, context.CancelFunc) {
+// WithGracePeriod returns a context that is cancelled some time after ctx, so that the current batch
+// can finish.
+func WithGracePeriod(ctx context.Context) (context.Context, context.CancelFunc) {
 	const grace = 10 * time.Second
 	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	forget := context.AfterFunc(ctx, func() { time.AfterFunc(grace, cancel) })
@@ -108,7 +109,7 @@ type splitter struct {
 	buffer  []byte
 	file    string
 	current *batch
-	// searched is the length of the start of the current text that has no line end.
+	// searched is how many leading bytes of the current text are known to contain no newline.
 	searched int
 	line     int64
 	// part is the number of pieces of the current line that have been sent.
@@ -116,8 +117,8 @@ type splitter struct {
 }
 
 func newSplitter(reader *Reader) *splitter {
-	s := &splitter{reader: reader, free: make(chan *batch, batchesAtOnce), full: make(chan *batch, batchesAtOnce), current: &batch{}, buffer: make([]byte, readSize)}
-	for range batchesAtOnce - 1 {
+	s := &splitter{reader: reader, free: make(chan *batch, batchesInFlight), full: make(chan *batch, batchesInFlight), current: &batch{}, buffer: make([]byte, readSize)}
+	for range batchesInFlight - 1 {
 		s.free <- &batch{}
 	}
 	return s
@@ -172,7 +173,8 @@ func (s *splitter) split(ctx context.Context, in io.Reader) error {
 		} else {
 			err = errors.Join(err, readErr)
 		}
-		if s.send(ctx); err != nil || readErr != nil {
+		s.send(ctx)
+		if err != nil || readErr != nil {
 			return err
 		}
 	}
@@ -194,7 +196,8 @@ func (s *splitter) send(ctx context.Context) {
 		s.add(text, false)
 		text = nil
 	}
-	if s.searched = len(text); len(s.current.events) == 0 {
+	s.searched = len(text)
+	if len(s.current.events) == 0 {
 		if len(text) < len(s.current.text) {
 			s.current.text = append(s.current.text[:0], text...)
 		}
@@ -217,7 +220,7 @@ func (s *splitter) add(line []byte, ended bool) {
 	if !ended || s.part > 0 {
 		s.part++
 		s.current.events = append(s.current.events, Event{Value: line, File: s.file, Offset: s.line, Part: s.part, Kind: Invalid, Reason: tooLarge})
-	} else if line = bytes.TrimPrefix(line, byteOrderMark); jsonkey.SkipSpace(line, 0) < len(line) { // Joined files have several marks.
+	} else if line = bytes.TrimPrefix(line, byteOrderMark); jsonkey.SkipSpace(line, 0) < len(line) { // Concatenated files can each start with a BOM.
 		s.current.events = append(s.current.events, Event{Value: line, File: s.file, Offset: s.line})
 		s.reader.Read(&s.current.events[len(s.current.events)-1])
 	}

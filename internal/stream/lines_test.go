@@ -21,18 +21,18 @@ import (
 	"github.com/onerow/onerow/engines/streams"
 )
 
-// dribble gives its text in pieces of any size, as a pipe does.
-type dribble struct {
+// chunkedReader gives its text in pieces of any size, as a pipe does.
+type chunkedReader struct {
 	text   string
 	random *rand.Rand
-	most   int
+	limit  int
 }
 
-func (d *dribble) Read(buffer []byte) (int, error) {
+func (d *chunkedReader) Read(buffer []byte) (int, error) {
 	if d.text == "" {
 		return 0, io.EOF
 	}
-	n := copy(buffer[:min(len(buffer), 1+d.random.IntN(cmp.Or(d.most, 2000)))], d.text)
+	n := copy(buffer[:min(len(buffer), 1+d.random.IntN(cmp.Or(d.limit, 2000)))], d.text)
 	d.text = d.text[n:]
 	return n, nil
 }
@@ -103,7 +103,7 @@ func TestInvalidEventStopsAStreamWithoutADeadLetterOutput(t *testing.T) {
 func TestStreamFailsWhenTooManyEventsAreInvalid(t *testing.T) {
 	valid, invalid := line("1", 1)+"\n", `{"idd":1,"at":1}`+"\n"
 	for _, c := range []struct {
-		most      *float64
+		limit     *float64
 		text      string
 		complaint string
 	}{
@@ -115,7 +115,7 @@ func TestStreamFailsWhenTooManyEventsAreInvalid(t *testing.T) {
 		{new(0.0), valid + invalid, "1 of 2 events"},
 	} {
 		action := byTTL("5s")
-		action.DeadLetter, action.MaxInvalid = "dead", c.most
+		action.DeadLetter, action.MaxInvalid = "dead", c.limit
 		got := pipe(t, newTestJob(t, action), strings.NewReader(c.text), &LineSink{Out: io.Discard})
 		if c.complaint == "" {
 			require.NoError(t, got.err)
@@ -171,7 +171,7 @@ func TestFilesAsPeopleSaveThemGiveTheCleanResult(t *testing.T) {
 		"joined, with marks":  "\uFEFF" + first + "\n\uFEFF" + clean,
 		"UTF-16":              utf16,
 	} {
-		got := pipe(t, newTestJob(t, byTTL("5s")), &dribble{text: text, random: rand.New(rand.NewPCG(1, 1)), most: 3}, nil)
+		got := pipe(t, newTestJob(t, byTTL("5s")), &chunkedReader{text: text, random: rand.New(rand.NewPCG(1, 1)), limit: 3}, nil)
 		require.NoError(t, got.err, name)
 		require.Equal(t, clean, got.text, name)
 	}

@@ -34,7 +34,7 @@ func plainMap(events []modelEvent, span int, windowed bool) (passing []modelEven
 	return passing
 }
 
-func spell(events []modelEvent) string {
+func formatEvents(events []modelEvent) string {
 	var text strings.Builder
 	for _, event := range events {
 		text.WriteString(line(strconv.Itoa(event.id), event.second) + "\n")
@@ -64,10 +64,10 @@ func TestStreamAgreesWithAPlainMap(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		span, lateness, windowed := 1+random.IntN(30), random.IntN(40), seed%2 == 0
 		events := disordered(random, 1500, 1+random.IntN(300), 1+random.IntN(20), lateness)
-		in := &dribble{text: spell(events), random: random}
+		in := &chunkedReader{text: formatEvents(events), random: random}
 		got := pipe(t, newTestJob(t, actionFor(span, lateness, windowed)), in, nil)
 		require.NoError(t, got.err)
-		require.Equal(t, spell(plainMap(events, span, windowed)), got.text, "seed %d", seed)
+		require.Equal(t, formatEvents(plainMap(events, span, windowed)), got.text, "seed %d", seed)
 		require.Zero(t, got.Late, "seed %d", seed)
 	}
 }
@@ -77,7 +77,7 @@ func TestOnlyAProvenDuplicateIsDropped(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 1))
 		span, windowed := 1+random.IntN(10), seed%2 == 0
 		events := disordered(random, 1000, 40, 5, 100)
-		got := pipe(t, newTestJob(t, actionFor(span, 5, windowed)), strings.NewReader(spell(events)), nil)
+		got := pipe(t, newTestJob(t, actionFor(span, 5, windowed)), strings.NewReader(formatEvents(events)), nil)
 		require.NoError(t, got.err)
 		require.Positive(t, got.Late)
 
@@ -114,7 +114,7 @@ func (s *peakSink) Write(ctx context.Context, events []*Event) error {
 func runWatched(t *testing.T, job *Job, text string) (string, *peakSink) {
 	var out strings.Builder
 	peak := &peakSink{Sink: &LineSink{Out: &out}, meter: job.Watcher.Meter}
-	in := &dribble{text: text, random: rand.New(rand.NewPCG(1, 2)), most: 40_000}
+	in := &chunkedReader{text: text, random: rand.New(rand.NewPCG(1, 2)), limit: 40_000}
 	require.NoError(t, job.RunLines(t.Context(), in, Outputs{Passed: peak}))
 	return out.String(), peak
 }
@@ -125,8 +125,8 @@ func TestStatePastTheMemoryLimitGoesToDiskWithTheSameResult(t *testing.T) {
 		events := disordered(rand.New(rand.NewPCG(uint64(seed), 2)), 150_000, 60_000, 100, 20)
 		job := newTestJob(t, actionFor(300, 20, windowed))
 		job.Resources.Memory = budget.NewMemory(limit)
-		out, peak := runWatched(t, job, spell(events))
-		require.True(t, spell(plainMap(events, 300, windowed)) == out, "seed %d", seed)
+		out, peak := runWatched(t, job, formatEvents(events))
+		require.True(t, formatEvents(plainMap(events, 300, windowed)) == out, "seed %d", seed)
 		require.Positive(t, peak.disk)
 		require.Less(t, peak.disk, int64(80_000*EntrySize), "expired keys leave the disk")
 		require.Less(t, peak.memory, limit+2*freeSlots*EntrySize)
@@ -139,13 +139,13 @@ func TestStateFollowsTheWindowAndNotTheLengthOfTheStream(t *testing.T) {
 	for i := range events {
 		events[i] = modelEvent{id: i, second: i / 100}
 	}
-	_, peak := runWatched(t, newTestJob(t, byTTL("10s")), spell(events))
+	_, peak := runWatched(t, newTestJob(t, byTTL("10s")), formatEvents(events))
 	require.Less(t, peak.keys, int64(12_000))
 }
 
 func TestFullDiskIsAnErrorThatNamesTheWayOut(t *testing.T) {
 	job := newTestJob(t, byTTL("1d"))
 	job.Resources = engines.Resources{Memory: budget.NewMemory(1), ScratchDir: t.TempDir() + "/missing"}
-	got := pipe(t, job, strings.NewReader(spell(disordered(rand.New(rand.NewPCG(1, 3)), 50_000, 1<<30, 100, 0))), nil)
+	got := pipe(t, job, strings.NewReader(formatEvents(disordered(rand.New(rand.NewPCG(1, 3)), 50_000, 1<<30, 100, 0))), nil)
 	require.ErrorContains(t, got.err, "raise --memory-limit")
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/onerow/onerow/internal/jsonkey"
 )
 
-// Reader finds the key and the time of events. It is for one goroutine.
+// Reader extracts the key and the time of events. It is not safe for concurrent use.
 type Reader struct {
 	action  streams.Action
 	seed    uint64
@@ -33,7 +33,7 @@ type Reader struct {
 
 // NewReader returns a reader of the job's events.
 func (j *Job) NewReader() *Reader {
-	// Seeded thus, no hash that was stored under other settings can match.
+	// Seeding with the fingerprint ensures that hashes stored under other settings cannot match.
 	r := &Reader{action: j.Action, seed: j.Fingerprint(), unit: guessUnit, forever: j.Timing.Forever}
 	if unit, given := unitDigits[j.Action.TimeUnit]; given {
 		r.unit = unit

@@ -61,8 +61,8 @@ func TestStateIsBoundedWhenTheProducersClockIsAhead(t *testing.T) {
 		events = append(events, modelEvent{id: i - i%10/9*500, second: local + i/100})
 	}
 	job := newTestJob(t, byTTL("10s"))
-	out, peak := runWatched(t, job, spell(events))
-	require.True(t, spell(plainMap(events, 10, false)) == out)
+	out, peak := runWatched(t, job, formatEvents(events))
+	require.True(t, formatEvents(plainMap(events, 10, false)) == out)
 	require.Less(t, peak.keys, int64(20_000))
 	require.Contains(t, peak.notice, "A time without a zone is read as UTC")
 	require.EqualValues(t, len(events), job.Watcher.Meter.Status().Ahead)
@@ -74,7 +74,7 @@ func TestBurstOfEventsFromTheFutureExpiresNothing(t *testing.T) {
 	for i := range 5000 {
 		events = append(events, modelEvent{id: i, second: now + 3600 + i%7*100_000})
 	}
-	got := through(t, byTTL("5m"), spell(append(events, events[0])))
+	got := through(t, byTTL("5m"), formatEvents(append(events, events[0])))
 	require.Equal(t, []int64{1, 0}, []int64{got.Dropped, got.Late})
 }
 
@@ -83,7 +83,7 @@ func TestKeyFromYearsAheadIsKeptForAboutADay(t *testing.T) {
 	events := []Event{{Hash: xxh3.Uint128{Lo: 1}, Time: time.Now().AddDate(50, 0, 0).UnixNano(), IsClaim: true}}
 	_, err := deduper.Deliver(t.Context(), events, Outputs{Passed: &LineSink{}})
 	require.NoError(t, err)
-	require.WithinDuration(t, time.Now().Add(engines.Day), time.Unix(0, slices.Collect(deduper.Changes())[0].Until), time.Hour)
+	require.WithinDuration(t, time.Now().Add(engines.Day), time.Unix(0, slices.Collect(deduper.Changes())[0].Expiry), time.Hour)
 }
 
 func TestRetractedEventDropsNoOther(t *testing.T) {
@@ -206,7 +206,7 @@ func TestTimesAreReadAsInstants(t *testing.T) {
 	}
 }
 
-func TestTimeUnitSettlesSmallEpochNumbers(t *testing.T) {
+func TestTimeUnitDisambiguatesSmallEpochNumbers(t *testing.T) {
 	action := byTTL("5s")
 	action.TimeUnit = "ms"
 	require.Equal(t, copies("A", 0, 5001), through(t, action, copies("A", 0, 4000, 5001)...).lines())
@@ -221,13 +221,13 @@ func TestTimeFollowsTheSlowestSourceThatIsNotIdle(t *testing.T) {
 	c := newClock(0, 3)
 	c.advance(0, 100)
 	c.advance(1, 50)
-	require.EqualValues(t, int64(never), c.now, "one source has not been heard of")
-	c.idle(2)
+	require.EqualValues(t, int64(minTime), c.now, "one source has not been heard of")
+	c.markIdle(2)
 	require.EqualValues(t, 50, c.now)
 	c.advance(2, 60)
 	c.advance(1, 90)
 	require.EqualValues(t, 60, c.now, "a source that wakes counts again")
-	c.idle(2)
+	c.markIdle(2)
 	c.advance(0, 900)
 	c.advance(1, 900)
 	require.EqualValues(t, 100, c.now, "a source is idle only as long as it says so")

@@ -8,16 +8,16 @@ import (
 	"github.com/onerow/onerow/engines"
 )
 
-// state remembers keys: the newest in a table in memory, and what did not fit in runs on disk.
-// Whether an entry has expired depends on the horizon alone, never on where it is or on when
-// the last sweep was, so the memory limit cannot change a result.
+// state stores the keys that were seen: the newest in a hash table in memory, and the rest in sorted
+// runs on disk. Whether an entry has expired depends only on the watermark, not on where it is stored
+// or when the last sweep ran, so the memory limit cannot change a result.
 type state struct {
 	resources engines.Resources
 	table     table
-	// taken is the part of the allowance that the table holds.
-	taken int64
+	// reservedBytes is the part of the memory budget that the table holds.
+	reservedBytes int64
 	// runs has the oldest, which is also the largest, first.
-	runs    []*run
+	runs    []*sortedRun
 	journal []change
 	// found holds the entry that was last read from a run.
 	found   Entry
@@ -36,21 +36,23 @@ type change struct {
 type size struct{ keys, memory, disk int64 }
 
 const (
-	// A table this small is not counted against the allowance, so that every partition has one.
+	// freeSlots are not counted against the memory budget, so that every partition can have a small
+	// table.
 	freeSlots = 8 << 10
-	// A table is made this many times as large as what it holds.
-	roominess = 3
+	// growthFactor is the ratio of slots to entries after a resize.
+	growthFactor = 3
 )
 
 func newState(resources engines.Resources) *state {
-	return &state{resources: resources, table: newTable(), sweptTo: never}
+	return &state{resources: resources, table: newTable(), sweptTo: minTime}
 }
 
-// reserve begins a batch. No entry moves until the next one, which is what makes undo simple.
-func (s *state) reserve(entries int, horizon int64) error {
+// reserve starts a batch and makes room for its entries. No entry moves until the next batch, which
+// keeps rollBack simple.
+func (s *state) reserve(entries int, watermark int64) error {
 	s.journal = s.journal[:0]
-	if s.failure == nil && !s.table.fits(entries) && !s.sweep(entries, horizon) {
-		s.failure = s.spill(entries, horizon)
+	if s.failure == nil && !s.table.fits(entries) && !s.sweep(entries, watermark) {
+		s.failure = s.spill(entries, watermark)
 	}
 	return s.err()
 }
@@ -63,22 +65,22 @@ func (s *state) err() error {
 		"Make room in %s, or raise --memory-limit.", s.failure, s.resources.ScratchDir)
 }
 
-// sweep removes what has expired, and fits the table to what is left. It fails if it cannot
-// leave enough room that the next sweep is far off.
-func (s *state) sweep(more int, horizon int64) bool {
-	s.sweptAt, s.sweptTo = time.Now(), horizon
-	s.table.purge(horizon)
-	s.runs = slices.DeleteFunc(s.runs, func(r *run) bool {
-		if r.until < horizon {
+// sweep removes expired entries and resizes the table for the rest. It returns false if it cannot free
+// enough room to avoid another sweep soon.
+func (s *state) sweep(more int, watermark int64) bool {
+	s.sweptAt, s.sweptTo = time.Now(), watermark
+	s.table.purge(watermark)
+	s.runs = slices.DeleteFunc(s.runs, func(r *sortedRun) bool {
+		if r.maxExpiry < watermark {
 			r.close()
 		}
-		return r.until < horizon
+		return r.maxExpiry < watermark
 	})
 	needed, slots := s.table.used+more, len(s.table.slots)
-	if 2*needed < slots && slots <= max(4*roominess*needed, freeSlots) {
+	if 2*needed < slots && slots <= max(4*growthFactor*needed, freeSlots) {
 		return true
 	}
-	return s.resize(max(roominess*needed, 64)) || 2*needed < slots
+	return s.resize(max(growthFactor*needed, 64)) || 2*needed < slots
 }
 
 func (s *state) resize(slots int) bool {
@@ -87,13 +89,13 @@ func (s *state) resize(slots int) bool {
 		return false
 	}
 	s.table.resize(slots)
-	s.resources.Memory.Release(s.taken)
-	s.taken = bytes
+	s.resources.Memory.Release(s.reservedBytes)
+	s.reservedBytes = bytes
 	return true
 }
 
 // spill empties the table into a new run. Runs of like size are merged, so that there are few.
-func (s *state) spill(more int, horizon int64) error {
+func (s *state) spill(more int, watermark int64) error {
 	slots := s.table.slots
 	entries := slices.DeleteFunc(slots, func(entry Entry) bool { return entry.empty() })
 	slices.SortFunc(entries, compareHashes)
@@ -104,7 +106,7 @@ func (s *state) spill(more int, horizon int64) error {
 		cursors = append(cursors, s.runs[kept-1].cursor())
 		s.runs[kept-1].dropFilter()
 	}
-	merged, err := writeRun(s.resources, cursors, count, horizon)
+	merged, err := writeRun(s.resources, cursors, count, watermark)
 	if err != nil {
 		return err
 	}
@@ -113,14 +115,15 @@ func (s *state) spill(more int, horizon int64) error {
 	}
 	s.runs = append(s.runs[:kept], merged)
 	clear(slots)
-	if s.table.used = 0; !s.table.fits(more) || len(slots) < freeSlots {
-		s.table.resize(max(2*more, freeSlots)) // One batch must fit, whatever the allowance.
+	s.table.used = 0
+	if !s.table.fits(more) || len(slots) < freeSlots {
+		s.table.resize(max(2*more, freeSlots)) // One batch must fit, whatever the memory budget.
 	}
 	return nil
 }
 
 // find returns the key's entry unless there is none or it has expired, and the slot to put one in.
-func (s *state) find(hi, lo uint64, horizon int64) (*Entry, int) {
+func (s *state) find(hi, lo uint64, watermark int64) (*Entry, int) {
 	slot := s.table.slotOf(hi, lo)
 	entry := &s.table.slots[slot]
 	for i := len(s.runs) - 1; i >= 0 && entry.empty(); i-- {
@@ -130,7 +133,7 @@ func (s *state) find(hi, lo uint64, horizon int64) (*Entry, int) {
 		}
 		entry = &s.found
 	}
-	if entry.empty() || entry.Until < horizon {
+	if entry.empty() || entry.Expiry < watermark {
 		return nil, slot
 	}
 	return entry, slot
@@ -145,10 +148,11 @@ func (s *state) put(slot int, entry Entry) {
 	s.table.slots[slot] = entry
 }
 
-// undo takes back all that the batch put.
-func (s *state) undo() {
+// rollBack reverts every put of the current batch.
+func (s *state) rollBack() {
 	for _, change := range slices.Backward(s.journal) {
-		if s.table.slots[change.slot] = change.before; change.before.empty() {
+		s.table.slots[change.slot] = change.before
+		if change.before.empty() {
 			s.table.used--
 		}
 	}
@@ -166,10 +170,10 @@ func (s *state) changes() iter.Seq[Entry] {
 }
 
 // each calls visit with the entries that have not expired. Of those with one key, the newest comes last.
-func (s *state) each(horizon int64, visit func(Entry)) error {
+func (s *state) each(watermark int64, visit func(Entry)) error {
 	visitAll := func(entries []Entry) {
 		for _, entry := range entries {
-			if !entry.empty() && entry.Until >= horizon {
+			if !entry.empty() && entry.Expiry >= watermark {
 				visit(entry)
 			}
 		}
@@ -192,7 +196,7 @@ func (s *state) size() size {
 	total := size{keys: int64(s.table.used), memory: int64(len(s.table.slots)) * EntrySize}
 	for _, r := range s.runs {
 		total.keys += int64(r.count)
-		total.memory += 8 * int64(len(r.filter)+len(r.firsts))
+		total.memory += 8 * int64(len(r.filter)+len(r.pageStarts))
 		total.disk += int64(r.count) * EntrySize
 	}
 	return total
@@ -202,6 +206,6 @@ func (s *state) close() {
 	for _, r := range s.runs {
 		r.close()
 	}
-	s.resources.Memory.Release(s.taken)
-	s.table, s.runs, s.journal, s.taken = table{}, nil, nil, 0
+	s.resources.Memory.Release(s.reservedBytes)
+	s.table, s.runs, s.journal, s.reservedBytes = table{}, nil, nil, 0
 }

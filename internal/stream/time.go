@@ -12,14 +12,14 @@ import (
 const (
 	firstSecond = -2_208_988_800
 	endSecond   = 7_258_118_400
-	// never is before every time.
-	never = math.MinInt64
+	// minTime is before every time.
+	minTime = math.MinInt64
 )
 
-// unitDigits is the number of digits that each unit of an epoch number lacks of nanoseconds.
+// unitDigits is the power of ten that converts each epoch unit to nanoseconds.
 var unitDigits = map[string]int64{"s": 9, "ms": 6, "us": 3, "ns": 0}
 
-// guessUnit stands for the unit that a number's size suggests.
+// guessUnit means that the unit is inferred from the number's magnitude.
 const guessUnit = -1
 
 func instant(seconds, nanoseconds int64) (int64, bool) {
@@ -56,12 +56,14 @@ func parseEpoch(text []byte, unit int64) (int64, bool) {
 	if unit == guessUnit {
 		unit = 9 - 3*min(max(whole-9, 0)/3, 3)
 	}
-	if whole += unit; !ok || whole > 19 {
+	whole += unit
+	if !ok || whole > 19 {
 		return 0, false
 	}
 	var nanoseconds uint64
 	for i := range whole {
-		if nanoseconds *= 10; i < int64(len(number.Digits)) {
+		nanoseconds *= 10
+		if i < int64(len(number.Digits)) {
 			nanoseconds += uint64(number.Digits[i] - '0')
 		}
 	}
@@ -99,7 +101,8 @@ func parseClock(text []byte) (seconds, nanoseconds int64, rest []byte, ok bool) 
 	if hour < 0 || hour > 23 || minute < 0 || minute > 59 || text[2] != ':' {
 		return 0, 0, nil, false
 	}
-	if seconds = hour*3600 + minute*60; jsonkey.At(text, 5) != ':' {
+	seconds = hour*3600 + minute*60
+	if jsonkey.At(text, 5) != ':' {
 		return seconds, 0, text[5:], true
 	}
 	second, end := digits(text, 6, 2), 8
@@ -108,8 +111,8 @@ func parseClock(text []byte) (seconds, nanoseconds int64, rest []byte, ok bool) 
 	}
 	if mark := jsonkey.At(text, end); (mark == '.' || mark == ',') && jsonkey.IsDigit(jsonkey.At(text, end+1)) {
 		end++
-		for worth := int64(1e8); jsonkey.IsDigit(jsonkey.At(text, end)); end, worth = end+1, worth/10 {
-			nanoseconds += int64(text[end]-'0') * worth
+		for scale := int64(1e8); jsonkey.IsDigit(jsonkey.At(text, end)); end, scale = end+1, scale/10 {
+			nanoseconds += int64(text[end]-'0') * scale
 		}
 	}
 	return seconds + second, nanoseconds, text[end:], true
@@ -138,7 +141,7 @@ func parseZone(text []byte) (int64, bool) {
 	return offset, (text[0] == '+' || text[0] == '-') && hours >= 0 && hours <= 23 && minutes >= 0 && minutes <= 59
 }
 
-// digits reads a number of so many digits at an index, or returns -1.
+// digits parses count decimal digits at start, or returns -1.
 func digits(text []byte, start, count int) (number int64) {
 	for i := start; i < start+count; i++ {
 		if !jsonkey.IsDigit(jsonkey.At(text, i)) {

@@ -15,10 +15,10 @@ import (
 	"github.com/onerow/onerow/internal/stream/upsert"
 )
 
-// Stdio is what a stream has when it runs in a command, and lacks on a worker.
+// Stdio is the standard input and output of a stream that runs in the CLI. A worker has none.
 type Stdio struct{ In, Out *os.File }
 
-// instance is what one stream has opened.
+// instance holds the source and outputs that one stream instance has opened.
 type instance struct {
 	connections *connections.Set
 	stdio       *Stdio
@@ -42,7 +42,8 @@ func Run(ctx context.Context, c *connections.Set, stdio *Stdio, action streams.A
 			return err
 		}
 	}
-	if p.from, _ = streams.ParseTopic(action.From); action.From != "" {
+	p.from, _ = streams.ParseTopic(action.From)
+	if action.From != "" {
 		if p.source, err = p.connections.Cluster(p.from.Connection); err != nil {
 			return err
 		}
@@ -88,7 +89,7 @@ func (p *instance) openOutput(ctx context.Context) (kafka.Output, error) {
 		return kafka.Output{}, engines.Refused.Errorf("%s and %s are on two connections, which no transaction can span. Nothing was changed.\n"+
 			"Use --at-least-once: no event is lost, but one may be written again after a crash.", p.from, to)
 	}
-	return p.keep(cluster.OpenSink(ctx, to.Name, kafka.Source{Cluster: p.source, Topic: p.from.Name}, p.job.Watcher.Say))
+	return p.track(cluster.OpenSink(ctx, to.Name, kafka.Source{Cluster: p.source, Topic: p.from.Name}, p.job.Watcher.Say))
 }
 
 func (p *instance) openTable(ctx context.Context) (kafka.Output, error) {
@@ -100,12 +101,13 @@ func (p *instance) openTable(ctx context.Context) (kafka.Output, error) {
 	if err != nil {
 		return kafka.Output{}, err
 	}
-	output, err := p.keep(upsert.Open(ctx, engine, table, p.job))
+	output, err := p.track(upsert.Open(ctx, engine, table, p.job))
 	output.Unordered = true
 	return output, err
 }
 
-// openDeadLetters takes the name for a topic if it starts with a Kafka connection's, and else for a file.
+// openDeadLetters treats the name as a topic if it starts with a Kafka connection's name, and
+// otherwise as a file.
 func (p *instance) openDeadLetters(ctx context.Context) (kafka.Output, error) {
 	name := p.job.Action.DeadLetter
 	to, isTopic := streams.ParseTopic(name)
@@ -119,11 +121,11 @@ func (p *instance) openDeadLetters(ctx context.Context) (kafka.Output, error) {
 		if err != nil {
 			return kafka.Output{}, err
 		}
-		return p.keep(cluster.OpenDeadLetters(ctx, to.Name, p.job.Watcher.Say))
+		return p.track(cluster.OpenDeadLetters(ctx, to.Name, p.job.Watcher.Say))
 	case p.stdio == nil: // Whoever can start a workflow must not be able to write a worker's files.
 		return kafka.Output{}, engines.Invalid.Errorf("On a worker, dead_letter must be a topic, such as %s-invalid.", p.from)
 	}
-	return p.keep(stream.OpenDeadLetterFile(name))
+	return p.track(stream.OpenDeadLetterFile(name))
 }
 
 type closingSink interface {
@@ -131,7 +133,7 @@ type closingSink interface {
 	io.Closer
 }
 
-func (p *instance) keep(sink closingSink, err error) (kafka.Output, error) {
+func (p *instance) track(sink closingSink, err error) (kafka.Output, error) {
 	if err != nil {
 		return kafka.Output{}, err
 	}

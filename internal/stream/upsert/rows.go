@@ -19,12 +19,12 @@ type row struct {
 	event   *stream.Event
 	columns []int
 	object  []byte
-	// round is the number of earlier rows in the batch that have its key.
-	round int
+	// occurrence is the number of earlier rows in the batch that have its key.
+	occurrence int
 }
 
 func (s *Sink) rowsOf(events []*stream.Event) (rows []row, err error) {
-	rounds := map[xxh3.Uint128]int{}
+	occurrences := map[xxh3.Uint128]int{}
 	for _, event := range events {
 		values, reason := s.valuesOf(event)
 		if reason != "" {
@@ -32,8 +32,8 @@ func (s *Sink) rowsOf(events []*stream.Event) (rows []row, err error) {
 			err = stream.ErrRejected
 			continue
 		}
-		next := row{event: event, round: rounds[event.Hash]}
-		rounds[event.Hash]++
+		next := row{event: event, occurrence: occurrences[event.Hash]}
+		occurrences[event.Hash]++
 		for i, value := range values {
 			if value != nil {
 				next.columns = append(next.columns, i)
@@ -86,14 +86,16 @@ func (s *Sink) valuesOf(event *stream.Event) (values [][]byte, reason string) {
 }
 
 func quote(text string) []byte {
-	quoted, _ := json.Marshal(text) // A string always can be.
+	quoted, _ := json.Marshal(text) // Marshalling a string cannot fail.
 	return quoted
 }
 
-// groups returns the rows that can share a statement: they have the same columns, and no key
-// twice. A key's rows stay in order.
+// groups splits rows into groups that can share a statement: they have the same columns, and no key
+// twice. The rows of one key stay in order.
 func groups(rows []row) (groups [][]row) {
-	compare := func(a, b row) int { return cmp.Or(cmp.Compare(a.round, b.round), slices.Compare(a.columns, b.columns)) }
+	compare := func(a, b row) int {
+		return cmp.Or(cmp.Compare(a.occurrence, b.occurrence), slices.Compare(a.columns, b.columns))
+	}
 	rows = slices.SortedStableFunc(slices.Values(rows), compare)
 	for start, i := 0, 1; i <= len(rows); i++ {
 		if i == len(rows) || compare(rows[start], rows[i]) != 0 {
@@ -103,7 +105,7 @@ func groups(rows []row) (groups [][]row) {
 	return groups
 }
 
-func document(rows []row) string {
+func jsonArray(rows []row) string {
 	var list strings.Builder
 	separator := byte('[')
 	for _, row := range rows {

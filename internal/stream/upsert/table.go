@@ -22,7 +22,7 @@ const (
 	none          = -1
 )
 
-// table is where the parts of an event go. Columns are referred to by their index.
+// table maps the parts of an event to columns. Columns are referred to by index.
 type table struct {
 	name    engines.TableName
 	sqlName string
@@ -63,14 +63,14 @@ func readTable(ctx context.Context, conn *pgx.Conn, name engines.TableName, acti
 	if t.whole = t.column(wholeEvent); t.whole != none && !t.columns[t.whole].IsJSON {
 		t.whole = none
 	}
-	return t, t.probe(ctx, conn)
+	return t, t.checkUniqueIndex(ctx, conn)
 }
 
-func (t *table) probe(ctx context.Context, conn *pgx.Conn) error {
+func (t *table) checkUniqueIndex(ctx context.Context, conn *pgx.Conn) error {
 	_, err := conn.Exec(ctx, "EXPLAIN "+t.statement(t.keys), "[]")
 	if server, ok := errors.AsType[*pgconn.PgError](err); ok && server.Code == noUniqueIndex {
 		return engines.Refused.Errorf("%s has no unique index on the key, which an upsert needs. Nothing was changed.\n"+
-			"Make one: CREATE UNIQUE INDEX ON %s (%s);", t.name, t.sqlName, t.list(t.keys, "%[1]s"))
+			"Make one: CREATE UNIQUE INDEX ON %s (%s);", t.name, t.sqlName, t.formatColumns(t.keys, "%[1]s"))
 	}
 	return err
 }
@@ -113,8 +113,9 @@ func (t *table) columnFor(path string) int {
 	return none
 }
 
-// list joins a phrase for each column, in which the first argument is its name and the second its type.
-func (t *table) list(columns []int, phrase string) string {
+// formatColumns formats each column with phrase and joins the results. The arguments are the column's
+// name and type.
+func (t *table) formatColumns(columns []int, phrase string) string {
 	phrases := make([]string, len(columns))
 	for i, index := range columns {
 		phrases[i] = fmt.Sprintf(phrase, pgx.Identifier{t.columns[index].Name}.Sanitize(), t.columns[index].Type)
@@ -126,8 +127,8 @@ func (t *table) list(columns []int, phrase string) string {
 func (t *table) statement(columns []int) string {
 	onConflict := "NOTHING"
 	if others := slices.DeleteFunc(slices.Clone(columns), func(c int) bool { return slices.Contains(t.keys, c) }); len(others) > 0 {
-		onConflict = "UPDATE SET " + t.list(others, "%[1]s = excluded.%[1]s")
+		onConflict = "UPDATE SET " + t.formatColumns(others, "%[1]s = excluded.%[1]s")
 	}
 	return fmt.Sprintf("INSERT INTO %s (%s) SELECT * FROM json_to_recordset($1::json) AS events(%s) ON CONFLICT (%s) DO %s",
-		t.sqlName, t.list(columns, "%[1]s"), t.list(columns, "%[1]s %[2]s"), t.list(t.keys, "%[1]s"), onConflict)
+		t.sqlName, t.formatColumns(columns, "%[1]s"), t.formatColumns(columns, "%[1]s %[2]s"), t.formatColumns(t.keys, "%[1]s"), onConflict)
 }

@@ -1,5 +1,5 @@
-// Package upsert writes a stream's events to a PostgreSQL table, one row for each key. Writing an
-// event again changes nothing, so what is repeated after a crash leaves no trace.
+// Package upsert writes a stream's events to a PostgreSQL table, one row per key. Writes are
+// idempotent, so events that are repeated after a crash change nothing.
 package upsert
 
 import (
@@ -19,10 +19,11 @@ import (
 	"github.com/onerow/onerow/internal/stream"
 )
 
-// patience outlasts a server's restart. Lines from a pipe cannot be read a second time.
-const patience = 2 * time.Minute
+// retryTimeout is long enough for a server restart. Retrying matters because lines from a pipe cannot
+// be read again.
+const retryTimeout = 2 * time.Minute
 
-// Sink is a table. It is for one goroutine.
+// Sink upserts events into a table. It is not safe for concurrent use.
 type Sink struct {
 	engine *postgres.Engine
 	job    *stream.Job
@@ -51,7 +52,7 @@ func Open(ctx context.Context, engine *postgres.Engine, name engines.TableName, 
 	return s, nil
 }
 
-// Close hangs up.
+// Close closes the connection.
 func (s *Sink) Close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
@@ -68,7 +69,7 @@ func (s *Sink) Write(ctx context.Context, events []*stream.Event) error {
 	backoff := retry.Backoff{First: 100 * time.Millisecond, Longest: 4 * time.Second}
 	for failures := 1; ; failures++ {
 		err := s.write(ctx, rows)
-		if err == nil || errors.Is(err, stream.ErrRejected) || engines.KindOf(err) != "" || time.Since(began) > patience {
+		if err == nil || errors.Is(err, stream.ErrRejected) || engines.KindOf(err) != "" || time.Since(began) > retryTimeout {
 			return err
 		}
 		s.job.Watcher.Say("Trying again after: " + err.Error())
@@ -86,8 +87,8 @@ func (s *Sink) write(ctx context.Context, rows []row) error {
 		}
 		s.conn = conn
 	}
-	err := pgx.BeginFunc(ctx, s.conn, func(tx pgx.Tx) error { return s.writeTogether(ctx, tx, rows) })
-	if isRowFault(err) {
+	err := pgx.BeginFunc(ctx, s.conn, func(tx pgx.Tx) error { return s.writeBatch(ctx, tx, rows) })
+	if isRowError(err) {
 		err = pgx.BeginFunc(ctx, s.conn, func(tx pgx.Tx) error { return s.writeEach(ctx, tx, rows) })
 	}
 	if err == nil || errors.Is(err, stream.ErrRejected) {
@@ -96,28 +97,29 @@ func (s *Sink) write(ctx context.Context, rows []row) error {
 	return postgres.Explain(s.table.name, err)
 }
 
-// isRowFault covers a key met twice, bad values, constraints, values past a limit, and triggers.
-func isRowFault(err error) bool {
+// isRowError reports whether a row's data caused the error: a key that occurs twice in a statement, a
+// bad or oversized value, a constraint or a trigger.
+func isRowError(err error) bool {
 	server, ok := errors.AsType[*pgconn.PgError](err)
 	return ok && slices.Contains([]string{"21", "22", "23", "54", "P0"}, server.Code[:2])
 }
 
-func (s *Sink) writeTogether(ctx context.Context, tx pgx.Tx, rows []row) error {
+func (s *Sink) writeBatch(ctx context.Context, tx pgx.Tx, rows []row) error {
 	var statements pgx.Batch
 	for _, group := range groups(rows) {
-		statements.Queue(s.table.statement(group[0].columns), document(group))
+		statements.Queue(s.table.statement(group[0].columns), jsonArray(group))
 	}
 	return tx.SendBatch(ctx, &statements).Close()
 }
 
-// writeEach finds out which rows the server does not take.
+// writeEach writes the rows one at a time, to find those that the server rejects.
 func (s *Sink) writeEach(ctx context.Context, tx pgx.Tx, rows []row) (rejected error) {
 	if _, err := tx.Exec(ctx, "SET CONSTRAINTS ALL IMMEDIATE; SAVEPOINT event"); err != nil {
 		return err
 	}
 	for i, row := range rows {
 		next := "RELEASE event; SAVEPOINT event"
-		if _, err := tx.Exec(ctx, s.table.statement(row.columns), document(rows[i:i+1])); isRowFault(err) {
+		if _, err := tx.Exec(ctx, s.table.statement(row.columns), jsonArray(rows[i:i+1])); isRowError(err) {
 			row.event.Reject("it was refused by " + strings.TrimSuffix(postgres.Explain(s.table.name, err).Error(), "."))
 			next, rejected = "ROLLBACK TO event", stream.ErrRejected
 		} else if err != nil {

@@ -37,7 +37,7 @@ func newRig(t *testing.T, definition string) *rig {
 
 func (r *rig) Write(_ context.Context, invalid []*stream.Event) error {
 	for _, event := range invalid {
-		r.reasons = append(r.reasons, event.Place()+": "+event.Reason)
+		r.reasons = append(r.reasons, event.Location()+": "+event.Reason)
 	}
 	return nil
 }

@@ -5,7 +5,8 @@ import (
 	"slices"
 )
 
-// These lock the rows that nobody else holds. They never wait, and so cause no deadlock.
+// These statements lock only the rows that no other transaction holds. They never wait, so they cannot
+// deadlock.
 const (
 	trySurvivorsSQL = "SELECT count(*) FROM (SELECT FROM %s FOR SHARE SKIP LOCKED) locked"
 	tryLosersSQL    = "SELECT count(*) FROM (SELECT FROM %s FOR UPDATE SKIP LOCKED) locked"
@@ -13,8 +14,8 @@ const (
 
 const (
 	rowsPerLock = 2048
-	// mostSplits bounds the search for single busy rows, where most rows are busy.
-	mostSplits = 20_000
+	// maxSplits limits the bisection that isolates busy rows, which would be slow if most rows are busy.
+	maxSplits = 20_000
 )
 
 // busyRows are the rows that another writer holds, or has changed since the snapshot.
@@ -25,8 +26,8 @@ type busyRows struct {
 	splits int
 }
 
-// lock locks the rows that are not busy. The server does not say which row of a statement had
-// changed, so a statement that fails is taken back and tried in halves.
+// lock locks the rows that are not busy. A serialization failure does not say which row changed, so a
+// failed statement is rolled back to a savepoint and retried on each half of the rows.
 func (b *busyRows) lock(ctx context.Context, statement string, rows addresses) error {
 	if err := b.run(ctx, "SAVEPOINT locking"); err != nil {
 		return err
@@ -40,7 +41,7 @@ func (b *busyRows) lock(ctx context.Context, statement string, rows addresses) e
 	if err := b.run(ctx, "ROLLBACK TO locking", "RELEASE locking"); err != nil {
 		return err
 	}
-	if len(rows) == 1 || b.splits == mostSplits {
+	if len(rows) == 1 || b.splits == maxSplits {
 		for _, row := range rows {
 			b.found[row] = true
 		}
@@ -74,10 +75,10 @@ func (b *busyRows) lockBatch(ctx context.Context, batch pairs) (survivors addres
 	return survivors, nil
 }
 
-// leaveBusyKeys locks the ranked rows, and takes out of the ranking each key that has a busy row.
-// It returns how many those are. No other writer can then fail the removal of the rest.
-func (p *plan) leaveBusyKeys(ctx context.Context, ranked *ranking) (int64, error) {
-	p.doing("locking the rows that other writers are not changing")
+// skipBusyKeys locks the ranked rows, drops every key that has a busy row from the ranking, and
+// returns the number of keys dropped. After that, no other writer can make the delete fail.
+func (p *plan) skipBusyKeys(ctx context.Context, ranked *ranking) (int64, error) {
+	p.reportStep("locking the rows that other writers are not changing")
 	busy, left := busyRows{plan: p, found: map[address]bool{}}, map[address]bool{}
 	err := ranked.pairs.eachBatch(func(batch pairs) error {
 		survivors, err := busy.lockBatch(ctx, batch)

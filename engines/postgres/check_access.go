@@ -10,22 +10,23 @@ import (
 
 var _ engines.Checker = (*Engine)(nil)
 
-// CheckAccess implements engines.Examiner. It reads the server's catalog, and writes nothing.
+// CheckAccess implements engines.Checker. It reads the server's catalog, and writes nothing.
 func (e *Engine) CheckAccess(ctx context.Context, name *engines.TableName) ([]engines.Check, error) {
-	var findings []engines.Check
+	var checks []engines.Check
 	var named engines.TableName
 	if name != nil {
 		named = *name
 	}
 	next := "connect"
 	_, err := withSession(ctx, e, named, func(s *session) (struct{}, error) {
-		connected, err := s.examineServer(ctx)
-		if findings = connected; err != nil || name == nil {
+		connected, err := s.checkServer(ctx)
+		checks = connected
+		if err != nil || name == nil {
 			return struct{}{}, err
 		}
 		next = "table"
-		rights, err := s.examineTable(ctx)
-		findings = append(findings, rights...)
+		rights, err := s.checkTable(ctx)
+		checks = append(checks, rights...)
 		return struct{}{}, err
 	})
 	if err != nil {
@@ -33,20 +34,20 @@ func (e *Engine) CheckAccess(ctx context.Context, name *engines.TableName) ([]en
 		if engines.KindOf(err) == "" {
 			message += ". Check that the server is up, and the host and port in the connection's URL."
 		}
-		findings = append(findings, engines.Check{Name: next, Message: message})
+		checks = append(checks, engines.Check{Name: next, Message: message})
 	}
-	return findings, ctx.Err()
+	return checks, ctx.Err()
 }
 
-// finding passes unless one of the warnings would refuse a run.
-func finding(check, passed string, warnings ...engines.Warning) engines.Check {
+// newCheck returns a check that passes unless one of the warnings would refuse a run.
+func newCheck(check, passed string, warnings ...engines.Warning) engines.Check {
 	if at := slices.IndexFunc(warnings, func(w engines.Warning) bool { return w.Refuses }); at >= 0 {
 		return engines.Check{Name: check, Message: warnings[at].Message}
 	}
 	return engines.Check{Name: check, OK: true, Message: passed}
 }
 
-func (s *session) examineServer(ctx context.Context) ([]engines.Check, error) {
+func (s *session) checkServer(ctx context.Context) ([]engines.Check, error) {
 	var role, database string
 	var readOnly bool
 	err := s.QueryRow(ctx, `SELECT current_user::text, current_database()::text, current_setting('transaction_read_only')::bool`).
@@ -54,15 +55,15 @@ func (s *session) examineServer(ctx context.Context) ([]engines.Check, error) {
 	if err != nil {
 		return nil, err
 	}
-	findings := []engines.Check{finding("connect", fmt.Sprintf("PostgreSQL %d, database %s, as %s.", s.version(), database, role))}
+	checks := []engines.Check{newCheck("connect", fmt.Sprintf("PostgreSQL %d, database %s, as %s.", s.version(), database, role))}
 	if readOnly && !engines.IsReadOnly(ctx) {
-		findings = append(findings, engines.Check{Name: "write", Message: "The server is a standby, or the role's transactions " +
+		checks = append(checks, engines.Check{Name: "write", Message: "The server is a standby, or the role's transactions " +
 			"are read-only. Connect to the primary with a role that may write, or mark the connection read_only."})
 	}
-	return findings, nil
+	return checks, nil
 }
 
-func (s *session) examineTable(ctx context.Context) ([]engines.Check, error) {
+func (s *session) checkTable(ctx context.Context) ([]engines.Check, error) {
 	found, err := s.find(ctx)
 	if err != nil {
 		return nil, err
@@ -77,24 +78,24 @@ func (s *session) examineTable(ctx context.Context) ([]engines.Check, error) {
 		unreadable = []engines.Warning{guard(WarnPrivileges, "This role needs USAGE ON SCHEMA %s and SELECT ON %s. Grant that, "+
 			"or connect as the table's owner.", quoteName(root.Schema), root.SQL)}
 	}
-	findings := []engines.Check{finding("read", "All rows of "+root.SQL+" can be read.", unreadable...)}
+	checks := []engines.Check{newCheck("read", "All rows of "+root.SQL+" can be read.", unreadable...)}
 	if engines.IsReadOnly(ctx) || !root.MaySelect {
-		return findings, nil
+		return checks, nil
 	}
 
 	p := &plan{session: s, table: described}
 	// The guards try a statement inside a savepoint.
 	if err := s.begin(ctx, "READ ONLY", "SET LOCAL lock_timeout = '5s'"); err != nil {
-		return findings, err
+		return checks, err
 	}
 	guards, err := p.guards(ctx)
 	if err != nil {
-		return findings, err
+		return checks, err
 	}
-	findings = append(findings, finding("delete", "Rows can be locked and removed.", guards...))
-	obstacles, err := p.obstaclesToKeeping(ctx)
+	checks = append(checks, newCheck("delete", "Rows can be locked and removed.", guards...))
+	obstacles, err := p.checkCanKeepRows(ctx)
 	if err != nil {
-		return findings, err
+		return checks, err
 	}
-	return append(findings, finding("create", "Tables for a backup or for removed rows can be made.", obstacles...)), nil
+	return append(checks, newCheck("create", "Tables for a backup or for removed rows can be made.", obstacles...)), nil
 }

@@ -7,14 +7,14 @@ import (
 	"math/rand/v2"
 )
 
-// Entry is what is remembered of a key.
+// Entry is the stored state of one key.
 type Entry struct {
 	// Hi and Lo are the key's hash.
 	Hi, Lo uint64
 	// Time is that of the event that passed.
 	Time int64
-	// Until is the last horizon at which the entry is kept.
-	Until int64
+	// Expiry is the last watermark at which the entry is kept.
+	Expiry int64
 }
 
 // EntrySize is the size of an Entry, in memory and encoded.
@@ -22,23 +22,23 @@ const EntrySize = 32
 
 // AppendTo encodes the entry, for the disk and the changelog.
 func (e Entry) AppendTo(data []byte) []byte {
-	for _, word := range [...]uint64{e.Hi, e.Lo, uint64(e.Time), uint64(e.Until)} {
+	for _, word := range [...]uint64{e.Hi, e.Lo, uint64(e.Time), uint64(e.Expiry)} {
 		data = binary.LittleEndian.AppendUint64(data, word)
 	}
 	return data
 }
 
-// DecodeEntry is the reverse of AppendTo.
-func DecodeEntry(data []byte) Entry {
+// decodeEntry is the reverse of AppendTo.
+func decodeEntry(data []byte) Entry {
 	word := binary.LittleEndian.Uint64
-	return Entry{Hi: word(data), Lo: word(data[8:]), Time: int64(word(data[16:])), Until: int64(word(data[24:]))}
+	return Entry{Hi: word(data), Lo: word(data[8:]), Time: int64(word(data[16:])), Expiry: int64(word(data[24:]))}
 }
 
 // DecodeEntries decodes a whole number of entries.
 func DecodeEntries(data []byte) []Entry {
 	entries := make([]Entry, 0, len(data)/EntrySize)
 	for ; len(data) > 0; data = data[EntrySize:] {
-		entries = append(entries, DecodeEntry(data))
+		entries = append(entries, decodeEntry(data))
 	}
 	return entries
 }
@@ -56,10 +56,10 @@ func compareHashes(a, b Entry) int {
 type table struct {
 	slots []Entry
 	used  int
-	// salt keeps chosen ids from being made to crowd into one place.
+	// salt prevents crafted IDs from all hashing to the same slots.
 	salt uint64
-	// warmed keeps the compiler from leaving out the reads of warm.
-	warmed uint64
+	// prefetchSum keeps the compiler from optimizing away the reads in prefetch.
+	prefetchSum uint64
 }
 
 func newTable() table { return table{salt: rand.Uint64() | 1} }
@@ -81,21 +81,21 @@ func (t *table) slotOf(hi, lo uint64) int {
 	}
 }
 
-// warm reads the keys' slots in a row, so that the processor waits for them all at once.
-func (t *table) warm(los []uint64) {
+// prefetch reads the keys' slots back to back, so that the cache misses overlap.
+func (t *table) prefetch(los []uint64) {
 	var sum uint64
 	for _, lo := range los {
 		slot := t.home(lo)
 		sum += t.slots[slot].Lo + t.slots[min(slot+2, len(t.slots)-1)].Lo
 	}
-	t.warmed = sum
+	t.prefetchSum = sum
 }
 
 func (t *table) fits(more int) bool { return 4*(t.used+more) < 3*len(t.slots) }
 
-// purge removes expired entries in place. It starts after an empty slot, so that each entry is
-// put back only after all that could be in its way.
-func (t *table) purge(horizon int64) {
+// purge removes expired entries in place. It starts at an empty slot, so each entry is reinserted only
+// after all entries before it in its probe sequence.
+func (t *table) purge(watermark int64) {
 	if t.used == 0 {
 		return
 	}
@@ -108,7 +108,8 @@ func (t *table) purge(horizon int64) {
 			if entry.empty() {
 				continue
 			}
-			if part[i] = (Entry{}); entry.Until >= horizon {
+			part[i] = Entry{}
+			if entry.Expiry >= watermark {
 				t.slots[t.slotOf(entry.Hi, entry.Lo)] = entry
 			} else {
 				t.used--

@@ -48,7 +48,7 @@ func TestARunLeavesAKeyWhoseRowIsHeldForLong(t *testing.T) {
 	db := newDatabase(t, people)
 	db.hold(`UPDATE people SET name = name WHERE id = 3`)
 	driver := db.start()
-	driver.Engine.(*postgres.Engine).SetPatience(8 * time.Second)
+	driver.Engine.(*postgres.Engine).SetLockWaitBudget(8 * time.Second)
 	require.NoError(t, driver.Finish(t.Context()))
 	require.EqualValues(t, 1, driver.Removal.KeysLeft)
 	db.requirePeople("2 3 4 5 6")

@@ -15,90 +15,93 @@ import (
 
 const reportEvery = 1 << 16
 
-// bytesAreEquality reports whether keys are equal exactly if the server sends the same bytes for
+// keysCompareAsBytes reports whether keys are equal exactly if the server sends the same bytes for
 // them. That is not so for numeric, floats, citext, jsonb or a nondeterministic collation. A whole
 // row is too much to send.
-func (p *plan) bytesAreEquality() bool {
+func (p *plan) keysCompareAsBytes() bool {
 	unconverted := p.PgConn().ParameterStatus("server_encoding") == "UTF8"
 	return !p.rule.WholeRow && !slices.ContainsFunc(p.keys, func(key expression) bool {
 		return !key.fixedWidth() && !(key.plainText() && key.deterministic && unconverted)
 	})
 }
 
-// sift reads the table once to find the keys that may be repeated, and to count the rows. By
-// value, it also counts the duplicates. Otherwise it has seen only hashes, and leaves that open.
-func (p *plan) sift(ctx context.Context, byValue bool) (sieve, engines.Stats, error) {
-	var estimate, mostRows int64
+// findCandidates reads the table once to count the rows and build the hash filter. With byValue it
+// reads the keys themselves, and also counts the duplicates. Otherwise it sees only hashes, which
+// cannot give an exact count.
+func (p *plan) findCandidates(ctx context.Context, byValue bool) (hashFilter, engines.Stats, error) {
+	var estimate, maxRows int64
 	err := p.QueryRow(ctx, `SELECT sum(greatest(reltuples, 0) * (relkind = 'r')::int)::bigint, sum(pg_relation_size(oid) / 32)::bigint
-		FROM pg_class WHERE oid = ANY ($1)`, p.table.oids()).Scan(&estimate, &mostRows)
+		FROM pg_class WHERE oid = ANY ($1)`, p.table.oids()).Scan(&estimate, &maxRows)
 	if err != nil {
-		return sieve{}, engines.Stats{}, err
+		return hashFilter{}, engines.Stats{}, err
 	}
-	sifter, columns := p.newSifter(ctx, byValue, max(estimate, mostRows/8))
-	defer sifter.ranker.Close()
+	keyScanner, columns := p.newKeyScanner(ctx, byValue, max(estimate, maxRows/8))
+	defer keyScanner.ranker.Close()
 	if len(p.filter) > 0 {
 		estimate = 0
 	}
-	err = p.readingRows(ctx, func() error {
+	err = p.withoutKeyIndexes(ctx, func() error {
 		sql := "SELECT " + columns + " FROM " + p.table.root().SQL + whereClause(p.filter)
 		rows, _ := p.Query(ctx, sql, inBinary(p.filterArgs...)...) // Err returns the error.
 		defer rows.Close()
 		for rows.Next() {
-			if done := sifter.counted.Rows; done%reportEvery == 0 {
+			if done := keyScanner.stats.Rows; done%reportEvery == 0 {
 				if done > estimate {
 					estimate = 0
 				}
 				p.report(engines.Progress{Doing: "reading keys", Done: done, Total: estimate, Unit: "rows"})
 			}
-			if err := sifter.add(rows.RawValues()); err != nil {
+			if err := keyScanner.add(rows.RawValues()); err != nil {
 				return err
 			}
 		}
 		return rows.Err()
 	})
 	if err != nil {
-		return sieve{}, engines.Stats{}, err
+		return hashFilter{}, engines.Stats{}, err
 	}
-	bitmap, duplicates, err := sifter.finish(ctx)
+	bitmap, duplicates, err := keyScanner.finish(ctx)
 	if byValue {
-		sifter.counted.Add(duplicates)
+		keyScanner.stats.Add(duplicates)
 	}
-	return sieve{hash: p.hashSignature(), bits: bitmap}, sifter.counted, err
+	return hashFilter{hash: p.hashSignature(), bits: bitmap}, keyScanner.stats, err
 }
 
-// countRows counts the rows as sift does, for a step that has a sieve already, and measures the widest key.
-func (p *plan) countRows(ctx context.Context) (stats engines.Stats, widestKey int64, err error) {
-	p.doing("counting rows")
+// countRows counts the rows as findCandidates does, for a step that already has a hash filter. It also
+// measures the widest key.
+func (p *plan) countRows(ctx context.Context) (stats engines.Stats, maxKeyBytes int64, err error) {
+	p.reportStep("counting rows")
 	sql := fmt.Sprintf("SELECT count(*), count(*) FILTER (WHERE %s), coalesce(max(%s), 0) FROM %s%s",
 		p.hasNullKey(), p.keyWidth(), p.table.root().SQL, whereClause(p.filter))
-	err = p.readingRows(ctx, func() error {
-		return p.QueryRow(ctx, sql, p.filterArgs...).Scan(&stats.Rows, &stats.NullKeyRows, &widestKey)
+	err = p.withoutKeyIndexes(ctx, func() error {
+		return p.QueryRow(ctx, sql, p.filterArgs...).Scan(&stats.Rows, &stats.NullKeyRows, &maxKeyBytes)
 	})
 	stats.MaxCopies = min(stats.Rows, 1)
-	return stats, widestKey, err
+	return stats, maxKeyBytes, err
 }
 
-// sifter hands keys to a ranker, which spills past the memory limit. The low bits of each row's
-// number are its place in the sieve, so the losers say which bits to set.
-type sifter struct {
+// keyScanner passes keys to a ranker, which spills to disk beyond the memory limit. The low bits of
+// each row number hold the key's position in the hash filter, so the ranker's losers give the bits to
+// set.
+type keyScanner struct {
 	ranker        *rank.Ranker
 	writer        *rank.Writer
 	oneInteger    bool
 	nullsDistinct bool
 	hashMask      uint64
-	counted       engines.Stats
+	stats         engines.Stats
 	key           []byte
 }
 
-// newSifter also returns what to select: one integer, a hash, or a hash and the key's values.
-func (p *plan) newSifter(ctx context.Context, byValue bool, rows int64) (*sifter, string) {
-	s := &sifter{oneInteger: isOneInteger(p.keys) && !p.rule.WholeRow, nullsDistinct: p.rule.NullsDistinct, hashMask: faults.HashMask(ctx)}
+// newKeyScanner also returns what to select: one integer, a hash, or a hash and the key's values.
+func (p *plan) newKeyScanner(ctx context.Context, byValue bool, rows int64) (*keyScanner, string) {
+	s := &keyScanner{oneInteger: isOneInteger(p.keys) && !p.rule.WholeRow, nullsDistinct: p.rule.NullsDistinct, hashMask: faults.HashMask(ctx)}
 	s.ranker = rank.New(ctx, rank.Layout{WideKey: byValue && !s.oneInteger}, rows, p.engine.resources)
 	s.writer = s.ranker.NewWriter()
 	if s.oneInteger {
 		return s, p.keys[0].sql + "::bigint"
 	}
-	// The sign bit says whether the key is NULL or empty: a column of its own would cost half as much again.
+	// The sign bit marks a NULL or empty key. A separate column would cost 50% more.
 	columns := []string{fmt.Sprintf("CASE WHEN %s THEN %s | (%d) ELSE %[2]s & %[4]d END", p.hasNullKey(), hashSQL(p.keys), math.MinInt64, math.MaxInt64)}
 	if byValue {
 		columns = append(columns, each(p.keys, func(key expression) string { return key.sql })...)
@@ -106,7 +109,7 @@ func (p *plan) newSifter(ctx context.Context, byValue bool, rows int64) (*sifter
 	return s, commas(columns)
 }
 
-func (s *sifter) add(values [][]byte) error {
+func (s *keyScanner) add(values [][]byte) error {
 	var key int64
 	if values[0] != nil {
 		key = int64(binary.BigEndian.Uint64(values[0]))
@@ -117,11 +120,12 @@ func (s *sifter) add(values [][]byte) error {
 	} else {
 		key &= int64(s.hashMask)
 	}
-	row := rank.Row(s.counted.Rows<<sieveBits | hash&int64(s.hashMask)&(1<<sieveBits-1))
-	s.counted.Rows, s.counted.MaxCopies = s.counted.Rows+1, 1
+	row := rank.Row(s.stats.Rows<<hashFilterBits | hash&int64(s.hashMask)&(1<<hashFilterBits-1))
+	s.stats.Rows, s.stats.MaxCopies = s.stats.Rows+1, 1
 	if nullKey {
 		row |= rank.NullKey
-		if s.counted.NullKeyRows++; s.nullsDistinct {
+		s.stats.NullKeyRows++
+		if s.nullsDistinct {
 			return nil
 		}
 	}
@@ -139,10 +143,10 @@ func (s *sifter) add(values [][]byte) error {
 	return s.writer.AddWide(row, s.key, 0, nil)
 }
 
-// finish returns the sieve's bits, which are empty if nothing was repeated.
-func (s *sifter) finish(ctx context.Context) ([]byte, engines.Stats, error) {
+// finish returns the hash filter's bitmap, which is empty if there are no duplicates.
+func (s *keyScanner) finish(ctx context.Context) ([]byte, engines.Stats, error) {
 	var mutex sync.Mutex
-	bitmap := make([]byte, sieveLength(s.counted.Rows))
+	bitmap := make([]byte, hashFilterSize(s.stats.Rows))
 	result, err := s.ranker.Rank(ctx, 0, func(losers []rank.Row) {
 		mutex.Lock()
 		defer mutex.Unlock()
@@ -153,5 +157,5 @@ func (s *sifter) finish(ctx context.Context) ([]byte, engines.Stats, error) {
 	if err != nil || result.Stats.DuplicateKeys == 0 {
 		return nil, result.Stats, err
 	}
-	return fold(bitmap, sieveLength(result.Stats.DuplicateKeys)), result.Stats, nil
+	return fold(bitmap, hashFilterSize(result.Stats.DuplicateKeys)), result.Stats, nil
 }

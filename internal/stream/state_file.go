@@ -31,9 +31,9 @@ const (
 
 var errDamagedState = errors.New("it is cut short or damaged")
 
-// withSavedState loads the state, and saves it if the work succeeds. After any other end the state
-// is as it was, so the same command gives all its events again, and none is lost with an output
-// that is overwritten or was still in a pipe.
+// withSavedState loads the state, runs work, and saves the state only if work succeeds. After a
+// failure the state is unchanged, so running the same command again emits all of its events again. No
+// event is then lost if the output is overwritten or was still buffered in a pipe.
 func withSavedState(ctx context.Context, d *Deduper, outputs Outputs, work func() error) error {
 	dir := d.job.Action.State
 	lock := flock.New(filepath.Join(dir, "lock"))
@@ -143,7 +143,8 @@ func (d *Deduper) loadEntries(in io.Reader) error {
 	}
 }
 
-// save replaces the file in one step. A crash just after may bring the old one back, which loses no event.
+// save replaces the file atomically. A crash just afterwards may bring the old file back, which loses
+// no event.
 func (d *Deduper) save(ctx context.Context, path string) error {
 	next := path + ".next"
 	defer os.Remove(next)
@@ -166,7 +167,7 @@ func (d *Deduper) writeTo(file io.Writer) error {
 	out := bufio.NewWriterSize(io.MultiWriter(file, sum), 256<<10)
 	start := binary.LittleEndian.AppendUint64(fmt.Appendf(nil, savedHeader, savedFormat), d.job.Fingerprint())
 	_, _ = out.Write(d.AppendClock(start)) // Flush returns the first error.
-	err := d.state.each(d.Horizon(), func(entry Entry) { _, _ = out.Write(entry.AppendTo(out.AvailableBuffer())) })
+	err := d.state.each(d.Watermark(), func(entry Entry) { _, _ = out.Write(entry.AppendTo(out.AvailableBuffer())) })
 	if err = cmp.Or(err, out.Flush()); err != nil {
 		return err
 	}

@@ -25,7 +25,7 @@ func (s *LineSink) Write(_ context.Context, events []*Event) error {
 	}
 	s.buffer.Reset()
 	for _, event := range events {
-		// A record may hold JSON that is spread over lines.
+		// A Kafka record may hold multi-line JSON.
 		if event.Record == nil || bytes.IndexByte(event.Value, '\n') < 0 || json.Compact(&s.buffer, event.Value) != nil {
 			s.buffer.Write(event.Value)
 		}

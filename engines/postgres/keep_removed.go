@@ -13,8 +13,8 @@ import (
 
 const (
 	defaultUndoWindow = 14 * engines.Day
-	// orKeepNothing ends each refusal of a run that cannot keep the rows that it removes.
-	orKeepNothing = "Or use --keep-removed=false, with no --backup, for a run that cannot be undone."
+	// keepRemovedHint ends the message of every refusal to keep the removed rows.
+	keepRemovedHint = "Or use --keep-removed=false, with no --backup, for a run that cannot be undone."
 )
 
 // undoWindow says whether the action keeps the removed rows, and for how long. Those that the user
@@ -37,7 +37,7 @@ func (p *plan) planUndo(ctx context.Context, found *engines.ScanResult) error {
 	if !found.Reversible || found.RowsToRemove == 0 {
 		return nil
 	}
-	obstacles, err := p.obstaclesToKeeping(ctx)
+	obstacles, err := p.checkCanKeepRows(ctx)
 	if len(obstacles) > 0 && found.KeptFor > 0 && action.UndoFor == "" && p.removesExactCopies() {
 		found.Reversible, found.KeptFor, obstacles = false, 0, nil
 	}
@@ -45,12 +45,13 @@ func (p *plan) planUndo(ctx context.Context, found *engines.ScanResult) error {
 	return err
 }
 
-// removesExactCopies reports whether each removed row can be had again from the one that stays.
+// removesExactCopies reports whether each removed row is identical to its survivor, so that no data is
+// lost.
 func (p *plan) removesExactCopies() bool {
 	return p.rule.Lossless() && !slices.ContainsFunc(p.table.attributes, attribute.equatesDifferentValues)
 }
 
-func (p *plan) obstaclesToKeeping(ctx context.Context) ([]engines.Warning, error) {
+func (p *plan) checkCanKeepRows(ctx context.Context) ([]engines.Warning, error) {
 	var grants []string
 	if root := p.table.root(); !root.MayAdd {
 		grants = append(grants, "CREATE ON SCHEMA "+quoteName(root.Schema))
@@ -62,7 +63,7 @@ func (p *plan) obstaclesToKeeping(ctx context.Context) ([]engines.Warning, error
 	}
 	if len(grants) > 0 {
 		return []engines.Warning{guard(WarnPrivileges, "To keep the removed rows for an undo, this role needs %s. Grant that. %s",
-			strings.Join(grants, " and "), orKeepNothing)}, nil
+			strings.Join(grants, " and "), keepRemovedHint)}, nil
 	}
 	if !p.table.hasRowSecurity() {
 		return nil, nil
@@ -70,17 +71,17 @@ func (p *plan) obstaclesToKeeping(ctx context.Context) ([]engines.Warning, error
 	if published, err := p.publishesNewTables(ctx); err != nil || !published {
 		return nil, err
 	}
-	return p.exposedByView(ctx)
+	return p.checkViewExposure(ctx)
 }
 
 func (r *removal) keepLosers(ctx context.Context) error {
 	if !r.result.Reversible {
 		return nil
 	}
-	r.doing("keeping the rows to remove")
+	r.reportStep("keeping the rows to remove")
 	copies, err := r.copyParts(ctx, removedCopy, "WITH NO DATA")
 	if err != nil {
-		return r.cannotKeep(err)
+		return r.explainCopyError(err)
 	}
 	r.undo = r.newRecord(r.pairs.count)
 	r.undo.Keys, r.undo.Except, r.undo.Parts = r.job.Action.Keys, r.job.Action.Except, copies
@@ -93,23 +94,24 @@ func (r *removal) keepLosers(ctx context.Context) error {
 	if err == nil && kept != r.pairs.count {
 		return engines.Failed.Errorf("%s: only %d of the %d rows to remove could be kept.", r.name, kept, r.pairs.count)
 	}
-	return r.cannotKeep(err)
+	return r.explainCopyError(err)
 }
 
-// cannotKeep turns the server's objection to a copy, such as an event trigger's, into a refusal.
-func (r *removal) cannotKeep(err error) error {
-	objection := objectionIn(err)
-	if objection == nil || inClass(objection.Code, "XX", "58", outOfMemory) {
+// explainCopyError turns the server's rejection of a copy, for example by an event trigger, into a
+// refusal.
+func (r *removal) explainCopyError(err error) error {
+	rejection := statementError(err)
+	if rejection == nil || inClass(rejection.Code, "XX", "58", outOfMemory) {
 		return err
 	}
-	return engines.Refused.Errorf("%s: the removed rows cannot be kept for an undo: %s. Fix that on the server. %s", r.name, causeOf(objection), orKeepNothing)
+	return engines.Refused.Errorf("%s: the removed rows cannot be kept for an undo: %s. Fix that on the server. %s", r.name, causeOf(rejection), keepRemovedHint)
 }
 
-func (r *removal) copyRows(ctx context.Context, copies []copied, rows addresses) (kept int64, err error) {
+func (r *removal) copyRows(ctx context.Context, copies []tableCopy, rows addresses) (kept int64, err error) {
 	selections, err := r.table.wholeRows(rows)
 	for i := 0; err == nil && i < len(selections); i++ {
 		// A partition's rows go to the copy of the root, whose columns may be in another order.
-		into := copies[max(0, slices.IndexFunc(copies, func(c copied) bool { return c.Original == selections[i].relation.OID }))]
+		into := copies[max(0, slices.IndexFunc(copies, func(c tableCopy) bool { return c.Original == selections[i].relation.OID }))]
 		columns := commas(each(slices.Sorted(maps.Keys(into.Columns)), func(name string) string { return quoteName(name) }))
 		var inserted int64
 		inserted, err = r.exec(ctx, fmt.Sprintf("INSERT INTO %s (%s) SELECT %[2]s FROM %s", into.table, columns, selections[i].from), selections[i].args...)
@@ -122,15 +124,15 @@ func (r *removal) recordUndo(ctx context.Context) error {
 	if r.undo == nil {
 		return nil
 	}
-	for _, made := range r.undo.copies() {
-		if err := r.finishCopy(ctx, made, false); err != nil {
-			return r.cannotKeep(err)
+	for _, created := range r.undo.copies() {
+		if err := r.finishCopy(ctx, created, false); err != nil {
+			return r.explainCopyError(err)
 		}
 	}
 	// The window starts now, since the run may have taken longer than it.
 	if r.result.KeptFor > 0 {
-		r.undo.Made = time.Now().UTC()
-		r.undo.Expires = r.undo.Made.Add(r.result.KeptFor)
+		r.undo.Created = time.Now().UTC()
+		r.undo.Expires = r.undo.Created.Add(r.result.KeptFor)
 	}
 	r.result.RemovedTable = r.nameOfCopy(removedCopy).String()
 	return r.writeRecord(ctx, r.undo.Parts[0].Copy, *r.undo)

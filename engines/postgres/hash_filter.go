@@ -14,15 +14,16 @@ import (
 )
 
 const (
-	// sieveBits is how many of a hash's low bits the largest sieve tells apart. That one takes 8 MB.
-	sieveBits = 26
+	// hashFilterBits is how many low bits of a hash the largest filter uses. That filter takes 8 MB.
+	hashFilterBits = 26
 	// integerModulus is a prime, which spreads out integers that differ only in their high bits.
 	integerModulus = 1_000_000_007
 )
 
-// sieve has a bit set for the hash of each key that may be repeated, so that the server need
-// rank only those keys' rows. A collision costs time, and never a row: the server compares values.
-type sieve struct {
+// hashFilter is a bitmap with a bit set for the hash of each key that may have duplicates, so that the
+// server ranks only those keys' rows. A collision costs time but cannot remove a wrong row, because
+// the server compares the values.
+type hashFilter struct {
 	// hash is the SQL that was hashed, with the types that it was applied to.
 	hash string
 	bits []byte
@@ -57,7 +58,8 @@ func hashSQL(keys []expression) string {
 	return "(" + strings.Join(hashes, " # ") + ")"
 }
 
-// isOneInteger tells the commonest key, whose hash is simple enough for both sides to compute.
+// isOneInteger detects the most common kind of key, whose hash is simple enough to compute both here
+// and on the server.
 func isOneInteger(keys []expression) bool {
 	return len(keys) == 1 && keys[0].kind == datatype.Integer
 }
@@ -66,27 +68,29 @@ func (p *plan) hashSignature() string {
 	return fmt.Sprint(hashSQL(p.keys), each(p.keys, func(key expression) uint32 { return key.base }))
 }
 
-// candidates returns the FROM and WHERE of the rows that pass the filter and the sieve.
-func (p *plan) candidates(ctx context.Context, sieve sieve) (from string, args []any) {
-	args = append(slices.Clone(p.filterArgs), sieve.bits)
-	// Without the subquery, the planner would copy the sieve's megabytes for each partition.
+// candidateRows returns the FROM and WHERE clauses for the rows that pass both the user's filter and
+// the hash filter.
+func (p *plan) candidateRows(ctx context.Context, hashFilter hashFilter) (from string, args []any) {
+	args = append(slices.Clone(p.filterArgs), hashFilter.bits)
+	// Without the subquery, the planner would copy the bitmap, which may be megabytes, for each
+	// partition.
 	conditions := append(slices.Clone(p.filter), fmt.Sprintf("get_bit((SELECT $%d::bytea), %s & %d) = 1",
-		len(args), hashSQL(p.keys), uint64(len(sieve.bits)*8-1)&faults.HashMask(ctx)))
+		len(args), hashSQL(p.keys), uint64(len(hashFilter.bits)*8-1)&faults.HashMask(ctx)))
 	if p.rule.NullsDistinct {
 		conditions = append(conditions, "NOT "+p.hasNullKey())
 	}
 	return p.table.root().SQL + whereClause(conditions), inBinary(args...)
 }
 
-// sieveLength is the number of bytes that lets few other keys through. The server looks into the
-// sieve for every row, so past the size of a processor's cache a coarser one is faster.
-func sieveLength(keys int64) int {
+// hashFilterSize returns a size in bytes that gives few false positives. The server probes the filter
+// for every row, so beyond the size of a CPU cache a coarser filter is faster.
+func hashFilterSize(keys int64) int {
 	const fine, coarse, cached = 256, 32, 1 << 21
 	wanted := max(coarse*keys, min(fine*keys, cached), 8)
-	return 1 << min(bits.Len64(uint64(wanted-1)), sieveBits) / 8
+	return 1 << min(bits.Len64(uint64(wanted-1)), hashFilterBits) / 8
 }
 
-// fold makes a shorter sieve that passes all that this one does.
+// fold shrinks a bitmap to length bytes. Every hash that passed before still passes.
 func fold(bitmap []byte, length int) []byte {
 	folded := make([]byte, length)
 	for i, set := range bitmap {
@@ -95,35 +99,35 @@ func fold(bitmap []byte, length int) []byte {
 	return folded
 }
 
-// sieveShelf keeps a run's sieve from Scan to Delete. Those may be on different workers, so old
-// sieves are pushed off.
-type sieveShelf struct {
-	mutex sync.Mutex
-	kept  []shelvedSieve
+// hashFilterCache keeps a run's hash filter between Scan and Delete. Delete may run on another worker
+// and never take it, so the oldest entries are evicted.
+type hashFilterCache struct {
+	mutex   sync.Mutex
+	entries []cachedHashFilter
 }
 
-type shelvedSieve struct {
-	sieve
+type cachedHashFilter struct {
+	hashFilter
 	run string
 }
 
-func runOf(run engines.Run) string { return run.RunID + " " + run.TableID }
+func cacheKey(run engines.Run) string { return run.RunID + " " + run.TableID }
 
-func (s *sieveShelf) put(run engines.Run, sieve sieve) {
-	const mostKept = 4
+func (s *hashFilterCache) put(run engines.Run, hashFilter hashFilter) {
+	const maxEntries = 4
 	s.take(run)
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	s.kept = append(slices.Delete(s.kept, 0, max(0, len(s.kept)-mostKept+1)), shelvedSieve{sieve, runOf(run)})
+	s.entries = append(slices.Delete(s.entries, 0, max(0, len(s.entries)-maxEntries+1)), cachedHashFilter{hashFilter, cacheKey(run)})
 }
 
-// take returns the zero sieve if the run has none here.
-func (s *sieveShelf) take(run engines.Run) (found sieve) {
+// take removes and returns the run's filter, or the zero filter if it is not cached.
+func (s *hashFilterCache) take(run engines.Run) (found hashFilter) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if at := slices.IndexFunc(s.kept, func(kept shelvedSieve) bool { return kept.run == runOf(run) }); at >= 0 {
-		found = s.kept[at].sieve
-		s.kept = slices.Delete(s.kept, at, at+1)
+	if at := slices.IndexFunc(s.entries, func(kept cachedHashFilter) bool { return kept.run == cacheKey(run) }); at >= 0 {
+		found = s.entries[at].hashFilter
+		s.entries = slices.Delete(s.entries, at, at+1)
 	}
 	return found
 }

@@ -29,21 +29,21 @@ func (c *Cluster) CheckAccess(ctx context.Context, topic *engines.TableName) ([]
 		}
 		return []engines.Check{{Name: "brokers", Message: err.Error()}}, ctx.Err()
 	}
-	findings := []engines.Check{{Name: "brokers", OK: true, Message: fmt.Sprintf("%s, %s.",
+	checks := []engines.Check{{Name: "brokers", OK: true, Message: fmt.Sprintf("%s, %s.",
 		english.Plural(len(cluster.Brokers), "broker", ""), english.Plural(len(cluster.Topics), "topic", ""))}}
 	if problem := admin.coordinatorProblem(ctx, true); problem != "" {
-		findings = append(findings, engines.Check{Name: "coordinators", Message: problem})
+		checks = append(checks, engines.Check{Name: "coordinators", Message: problem})
 	}
 	if topic == nil {
-		return findings, nil
+		return checks, nil
 	}
 	if found, seen := cluster.Topics[topic.Path()]; seen && found.Err == nil {
-		return append(findings, engines.Check{Name: "topic", OK: true, Message: english.Plural(len(found.Partitions), "partition", "") + "."}), nil
+		return append(checks, engines.Check{Name: "topic", OK: true, Message: english.Plural(len(found.Partitions), "partition", "") + "."}), nil
 	}
-	return append(findings, engines.Check{Name: "topic", Message: "There is no such topic, or this user may not describe it. Check its name and the ACLs."}), nil
+	return append(checks, engines.Check{Name: "topic", Message: "There is no such topic, or this user may not describe it. Check its name and the ACLs."}), nil
 }
 
-// The broker settings on which its topics for offsets and transactions depend.
+// The broker settings that govern __consumer_offsets and __transaction_state.
 const (
 	offsetsReplicas     = "offsets.topic.replication.factor"
 	transactionReplicas = "transaction.state.log.replication.factor"
@@ -59,22 +59,22 @@ func (a *admin) coordinatorProblem(ctx context.Context, needsTransactions bool) 
 	}
 	described, _ := a.DescribeBrokerConfigs(ctx, cluster.Brokers[0].NodeID) // Not every user may.
 	var changes []string
-	atMost := func(setting string, most int) {
+	checkMax := func(setting string, limit int) {
 		for _, broker := range described {
 			for _, config := range broker.Configs {
-				if value, _ := strconv.Atoi(config.MaybeValue()); config.Key == setting && value > most {
-					changes = append(changes, fmt.Sprintf("%s=%d (it is %d)", setting, most, value))
+				if value, _ := strconv.Atoi(config.MaybeValue()); config.Key == setting && value > limit {
+					changes = append(changes, fmt.Sprintf("%s=%d (it is %d)", setting, limit, value))
 				}
 			}
 		}
 	}
 	brokers, transactions := len(cluster.Brokers), cluster.Topics["__transaction_state"].Partitions
 	if len(cluster.Topics["__consumer_offsets"].Partitions) == 0 {
-		atMost(offsetsReplicas, brokers)
+		checkMax(offsetsReplicas, brokers)
 	}
 	if needsTransactions && len(transactions) == 0 {
-		atMost(transactionReplicas, brokers)
-		atMost(transactionInSync, brokers)
+		checkMax(transactionReplicas, brokers)
+		checkMax(transactionInSync, brokers)
 	}
 	if len(changes) == 0 {
 		return ""
