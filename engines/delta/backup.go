@@ -20,10 +20,11 @@ import (
 	"github.com/onerow/onerow/engines/internal/storage"
 )
 
-// backupProperty marks a table as the backup that one run made of another.
+// backupProperty marks a table as a backup. Its value names the original table and the run.
 const backupProperty = "onerow.backup-of"
 
-// inheritedProperties start the names of the settings that say how to read or describe the files.
+// inheritedProperties are the prefixes of the table properties that a backup copies: those that affect how data
+// files are read or described.
 var inheritedProperties = []string{"delta.columnmapping.", "delta.dataskipping", "delta.parquet.", "delta.enablevariantshredding"}
 
 func (t *table) OpenBackup(ctx context.Context, name engines.TableName, runID string) (lake.Table, error) {
@@ -49,16 +50,17 @@ func (t *table) createBackup(ctx context.Context, name engines.TableName, mark s
 		return err
 	}
 	if storage.IsLocal(log.Location) {
-		if err := makeFolderLike(t.info.Location, log.Location); err != nil {
+		if err := mkdirWithSameMode(t.info.Location, log.Location); err != nil {
 			return err
 		}
 	}
 	own := deltalog.Metadata{ID: uuid.NewString(), CreatedTime: new(time.Now().UnixMilli()), Configuration: map[string]string{backupProperty: mark}}
-	return log.Create(ctx, t.state.Protocol.ForCopy(), definedLike(t.state.Metadata, own))
+	return log.Create(ctx, t.state.Protocol.ForCopy(), backupMetadata(t.state.Metadata, own))
 }
 
-// makeFolderLike keeps whoever cannot enter a table's folder out of its backup too.
-func makeFolderLike(original, folder string) error {
+// mkdirWithSameMode creates the backup's folder with the original's permissions, so that users who cannot read the
+// table cannot read its backup.
+func mkdirWithSameMode(original, folder string) error {
 	info, err := os.Stat(original)
 	if err != nil {
 		return err
@@ -69,8 +71,9 @@ func makeFolderLike(original, folder string) error {
 	return nil
 }
 
-// definedLike gives a backup the columns and partitions of the original.
-func definedLike(original, backup deltalog.Metadata) deltalog.Metadata {
+// backupMetadata returns the backup's metadata with the original's schema, partition columns and inherited
+// properties.
+func backupMetadata(original, backup deltalog.Metadata) deltalog.Metadata {
 	backup.Format = deltalog.Format{Provider: original.Format.Provider, Options: map[string]string{}}
 	backup.SchemaString, backup.PartitionColumns = original.SchemaString, append([]string{}, original.PartitionColumns...)
 	backup.Configuration = map[string]string{backupProperty: backup.Configuration[backupProperty]}
@@ -85,8 +88,8 @@ func definedLike(original, backup deltalog.Metadata) deltalog.Metadata {
 func (t *table) PrepareBackup(ctx context.Context, change lake.Change) (lake.Send, error) {
 	from := change.From.(*snapshot)
 	commit := deltalog.Transaction{Operation: "WRITE", Key: change.Key, Record: change.Record}
-	// The original may have been given other columns since the backup was begun.
-	protocol, metadata := from.state.Protocol.ForCopy(), definedLike(from.state.Metadata, t.state.Metadata)
+	// The original's schema may have changed since the backup was created.
+	protocol, metadata := from.state.Protocol.ForCopy(), backupMetadata(from.state.Metadata, t.state.Metadata)
 	if !reflect.DeepEqual(protocol, t.state.Protocol) || !reflect.DeepEqual(metadata, t.state.Metadata) {
 		commit.Actions = []deltalog.Action{{Protocol: &protocol}, {Metadata: &metadata}}
 	}
@@ -94,23 +97,24 @@ func (t *table) PrepareBackup(ctx context.Context, change lake.Change) (lake.Sen
 	if err != nil {
 		return nil, err
 	}
-	stale := maps.Clone(current.logged)
+	stale := maps.Clone(current.filesByPath)
 	for _, edit := range change.Edits {
 		if edit.Added == nil {
 			continue
-		} else if held := stale[edit.Added.Path]; held != nil && held.Vector == nil {
+		} else if existing := stale[edit.Added.Path]; existing != nil && existing.DeletionVector == nil {
 			delete(stale, edit.Added.Path)
 			continue
 		}
-		source := from.logged[edit.Source]
+		source := from.filesByPath[edit.Source]
 		add := t.newFile(edit.Added, source.PartitionValues, source.ModificationTime)
-		if add.Stats = from.schema.Stats(edit.Added); edit.Verbatim {
+		add.Stats = from.schema.Stats(edit.Added)
+		if edit.Verbatim {
 			add.Stats = from.schema.CopiedStats(source.Add)
 		}
 		commit.Actions = append(commit.Actions, deltalog.Action{Add: add})
 	}
 	for _, file := range stale {
-		commit.Actions = append(commit.Actions, deltalog.Action{Remove: file.Removal(time.Now().UnixMilli(), true)})
+		commit.Actions = append(commit.Actions, deltalog.Action{Remove: file.ToRemove(time.Now().UnixMilli(), true)})
 	}
 	return t.sender(ctx, commit)
 }

@@ -18,16 +18,17 @@ import (
 )
 
 const (
-	// mostLevels is how far below the root a listing looks. A table can be named at any depth.
-	mostLevels     = 5
-	requestsAtOnce = 16
+	// maxListDepth is how many levels below the root Tables searches. A deeper table can still be loaded by name.
+	maxListDepth       = 5
+	requestConcurrency = 16
 )
 
 // catalog implements lake.Catalog.
 type catalog struct {
 	*root
 	connection string
-	// states holds each location's last state, weakly, which spares a run's steps a replay each.
+	// states caches each location's latest state through a weak pointer, so that the steps of a run do not each
+	// replay the log.
 	states sync.Map
 }
 
@@ -35,10 +36,10 @@ func (c *catalog) Close() error { return c.close() }
 
 func (c *catalog) Tables(ctx context.Context) (tables []engines.TableName, err error) {
 	folders, err := c.store.Folders(ctx, c.location+"/")
-	for level := 1; err == nil && len(folders) > 0 && level <= mostLevels; level++ {
+	for level := 1; err == nil && len(folders) > 0 && level <= maxListDepth; level++ {
 		isTable, below := make([]bool, len(folders)), make([][]string, len(folders))
-		err = parallel.Each(ctx, requestsAtOnce, parallel.Indexes(len(folders)), func(ctx context.Context, i int) (err error) {
-			if isTable[i], below[i], err = c.lookInto(ctx, folders[i]); errors.Is(err, fs.ErrPermission) {
+		err = parallel.Each(ctx, requestConcurrency, parallel.Indexes(len(folders)), func(ctx context.Context, i int) (err error) {
+			if isTable[i], below[i], err = c.inspectFolder(ctx, folders[i]); errors.Is(err, fs.ErrPermission) {
 				return nil // Such as lost+found.
 			}
 			return err
@@ -53,14 +54,16 @@ func (c *catalog) Tables(ctx context.Context) (tables []engines.TableName, err e
 	return tables, err
 }
 
-// lookInto looks neither below a table, nor below what seems to be a partition of plain Parquet files.
-func (c *catalog) lookInto(ctx context.Context, folder string) (isTable bool, below []string, err error) {
+// inspectFolder reports whether a folder is a table, and otherwise returns its subfolders. It does not descend
+// into a table, or into what looks like a Hive-style partition of plain Parquet files.
+func (c *catalog) inspectFolder(ctx context.Context, folder string) (isTable bool, below []string, err error) {
 	name, log := storage.Base(folder), storage.Join(folder, deltalog.Folder)
 	if strings.HasPrefix(name, ".") {
 		return false, nil, nil
 	}
 	logs, err := c.store.Folders(ctx, log)
-	if isTable = slices.Contains(logs, log); err != nil || isTable || strings.Contains(name, "=") {
+	isTable = slices.Contains(logs, log)
+	if err != nil || isTable || strings.Contains(name, "=") {
 		return isTable, nil, err
 	}
 	below, err = c.store.Folders(ctx, folder+"/")
@@ -73,7 +76,7 @@ func (c *catalog) nameOf(folder string) engines.TableName {
 	return engines.TableName{Connection: c.connection, Namespace: segments[:last:last], Name: segments[last]}
 }
 
-// logOf refuses a name that would lead out of the root.
+// logOf returns a table's log. It rejects a name that would escape the root.
 func (c *catalog) logOf(name engines.TableName) (deltalog.Log, error) {
 	segments := slices.Concat(name.Namespace, []string{name.Name})
 	for _, segment := range segments {

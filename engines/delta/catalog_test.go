@@ -60,7 +60,7 @@ func TestNoNameLeadsOutOfTheRoot(t *testing.T) {
 	}
 }
 
-func TestARootIsTheSameHoweverItIsSpeltAndACopyIsNot(t *testing.T) {
+func TestEquivalentRootPathsAreTheSameAndACopyIsNot(t *testing.T) {
 	f := newOrders(t, nil)
 	driver := f.deduplicate(latestOrder)
 	copied, link := t.TempDir(), filepath.Join(t.TempDir(), "link")

@@ -78,7 +78,7 @@ commit(path, [new_file(path, pa.table({
 	f.requireIDs("1 2 3 4")
 }
 
-func TestPartitionValuesAreKeysHoweverTheyAreSpelt(t *testing.T) {
+func TestPartitionValuesAreKeysInAnyFormat(t *testing.T) {
 	f := byHand(t, `
 kinds = {"at": "timestamp", "amount": "decimal(5,2)", "ratio": "double", "note": "string"}
 define(path, [column("id", "long"), *(column(name, kind) for name, kind in kinds.items())], partitions=list(kinds))

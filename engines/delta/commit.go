@@ -17,21 +17,21 @@ import (
 	"github.com/onerow/onerow/engines/internal/storage"
 )
 
-// The protocol fixes the name of a file of vectors, so the name of its folder says whose it is.
+// The protocol fixes the names of deletion vector files, so onerow identifies its own by the name of their folder.
 const vectorFolderSuffix = "vectors"
 
 func isVectorFolder(folder string) bool {
 	return strings.HasPrefix(storage.Base(folder), "onerow") && strings.HasSuffix(folder, vectorFolderSuffix)
 }
 
-func (t *table) WriteDeletes(ctx context.Context, pathPrefix string, losses []lake.Deletion) ([]lake.Deletes, error) {
-	dead := make([]*roaring.Bitmap, len(losses))
-	for i, loss := range losses {
-		dead[i] = roaring.Or(loss.Dead, loss.Losers)
+func (t *table) WriteDeletes(ctx context.Context, pathPrefix string, deletions []lake.Deletion) ([]lake.Deletes, error) {
+	deleted := make([]*roaring.Bitmap, len(deletions))
+	for i, deletion := range deletions {
+		deleted[i] = roaring.Or(deletion.Dead, deletion.Losers)
 	}
 	// Without its number, the prefix is the same for all of an attempt's files.
 	folder := deltalog.VectorFolder(strings.TrimRight(storage.Base(pathPrefix), "0123456789")) + vectorFolderSuffix
-	stored, err := t.state.Log.WriteVectors(ctx, storage.Join(t.info.Location, folder), dead)
+	stored, err := t.state.Log.WriteVectors(ctx, storage.Join(t.info.Location, folder), deleted)
 	written := make([]lake.Deletes, len(stored))
 	for i, vector := range stored {
 		written[i] = lake.Deletes(vector)
@@ -44,10 +44,10 @@ func (t *table) Prepare(ctx context.Context, change lake.Change) (lake.Send, err
 	commit := deltalog.Transaction{Operation: "WRITE", Key: change.Key, Record: change.Record, Keep: change.Keep}
 	var lost int64
 	for _, edit := range change.Edits {
-		if edit.Deletes != nil && t.info.Rewrites || edit.Lost > 0 && (edit.Removed != nil) != t.state.FeedsChanges() {
+		if edit.Deletes != nil && t.info.Rewrites || edit.Lost > 0 && (edit.Removed != nil) != t.state.ChangeDataFeedEnabled() {
 			return nil, engines.Outdated.Errorf("%s: deletion vectors or the change data feed were switched during the run.", t.name)
 		}
-		actions, err := t.actionsFor(ctx, from.logged[edit.Source], edit, now)
+		actions, err := t.actionsFor(ctx, from.filesByPath[edit.Source], edit, now)
 		if err != nil {
 			return nil, err
 		}
@@ -55,15 +55,15 @@ func (t *table) Prepare(ctx context.Context, change lake.Change) (lake.Send, err
 	}
 	if change.Compaction {
 		commit.Operation = "OPTIMIZE"
-		markUnchanged(commit.Actions)
+		clearDataChange(commit.Actions)
 	} else if lost > 0 {
 		commit.Operation, commit.Metrics = "DELETE", map[string]string{"numDeletedRows": strconv.FormatInt(lost, 10)}
 	}
 	return t.sender(ctx, commit)
 }
 
-// markUnchanged tells streams and the change data feed to pass over a commit.
-func markUnchanged(actions []deltalog.Action) {
+// clearDataChange sets dataChange to false, so that streaming readers and the change data feed skip the commit.
+func clearDataChange(actions []deltalog.Action) {
 	for _, action := range actions {
 		if action.Add != nil {
 			action.Add.DataChange = false
@@ -73,14 +73,15 @@ func markUnchanged(actions []deltalog.Action) {
 	}
 }
 
-// actionsFor adds no change data for an undo: a commit that only adds files is its own feed.
+// actionsFor returns the log actions for one edit. An undo needs no cdc action, because readers derive the change
+// data feed of an add-only commit from its add actions.
 func (t *table) actionsFor(ctx context.Context, source *deltalog.File, edit lake.Edit, now int64) (actions []deltalog.Action, _ error) {
 	log := t.state.Log
 	if edit.Drop || edit.Deletes != nil {
-		actions = append(actions, deltalog.Action{Remove: source.Removal(now, true)})
+		actions = append(actions, deltalog.Action{Remove: source.ToRemove(now, true)})
 	}
 	if edit.Deletes != nil {
-		vector, err := log.Describe(deltalog.StoredVector(*edit.Deletes))
+		vector, err := log.Descriptor(deltalog.StoredVector(*edit.Deletes))
 		if err != nil {
 			return nil, err
 		}
@@ -88,20 +89,20 @@ func (t *table) actionsFor(ctx context.Context, source *deltalog.File, edit lake
 		if err != nil {
 			return nil, err
 		}
-		actions = append(actions, deltalog.Action{Add: source.WithVector(vector, rows)})
+		actions = append(actions, deltalog.Action{Add: source.WithDeletionVector(vector, rows)})
 	}
 	if edit.Added != nil {
 		actions = append(actions, deltalog.Action{Add: t.newFile(edit.Added, source.PartitionValues, now)})
 	}
 	if edit.Removed != nil {
-		actions = append(actions, deltalog.Action{Change: &deltalog.Change{
+		actions = append(actions, deltalog.Action{CDC: &deltalog.AddCDCFile{
 			Path: log.Relative(edit.Removed.Path), PartitionValues: source.PartitionValues, Size: edit.Removed.Size,
 		}})
 	}
 	return actions, nil
 }
 
-func (t *table) newFile(file *columns.Summary, partition deltalog.Strings, written int64) *deltalog.Add {
+func (t *table) newFile(file *columns.Summary, partition deltalog.StringMap, written int64) *deltalog.Add {
 	return &deltalog.Add{
 		Path: t.state.Log.Relative(file.Path), PartitionValues: partition, Size: file.Size,
 		ModificationTime: written, DataChange: true, Stats: t.schema.Stats(file),

@@ -30,7 +30,7 @@ func kindOfFile(path string) string {
 	return "their data"
 }
 
-// isLostEnd is the newest commit, where no checksum file or checkpoint shows that there was one.
+// isLostEnd reports whether the newest commit is lost with no checksum file or checkpoint to show that it existed.
 func isLostEnd(file enginetest.DamagedFile) bool {
 	return file.Kind == "their commit" && file.Newest && file.Damage == enginetest.Removed
 }

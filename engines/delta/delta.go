@@ -9,7 +9,7 @@ import (
 	"github.com/onerow/onerow/engines/internal/lake/lakeengine"
 )
 
-// Capabilities are those of every Delta Lake connection.
+// Capabilities describes what every Delta Lake connection supports.
 var Capabilities = engines.Capabilities{DataFiles: true, StateName: "version", RetentionDays: int(deltalog.DefaultFileRetention / engines.Day)}
 
 // Config is a Delta Lake connection. Its tagged fields are the connection's keys in a config file.
@@ -25,7 +25,7 @@ type Config struct {
 	lakeengine.Options
 }
 
-// Open opens the root.
+// Open returns an engine for the tables under config.Root.
 func Open(_ context.Context, config Config, resources engines.Resources) (engines.Engine, error) {
 	opened, err := openRoot(config, resources.Memory)
 	if err != nil {

@@ -8,7 +8,7 @@ import (
 	"github.com/onerow/onerow/engines"
 )
 
-// setGuards says what must not be done to the table, and why.
+// setGuards records which operations the table's features and properties forbid, and why.
 func (t *table) setGuards(badRetention error) {
 	t.info.Guards, t.info.OptimizeGuards = slices.Clone(t.catalog.guards), slices.Clone(t.catalog.guards)
 	removing, optimizing, vacuuming := &t.info.Guards, &t.info.OptimizeGuards, &t.info.VacuumGuards
@@ -17,7 +17,7 @@ func (t *table) setGuards(badRetention error) {
 			*guards = append(*guards, engines.Warning{Code: code, Refuses: true, Message: message})
 		}
 	}
-	if features := t.state.Protocol.Unwritable(); len(features) > 0 {
+	if features := t.state.Protocol.UnsupportedWriterFeatures(); len(features) > 0 {
 		forbid("table_feature", notImplemented("change", features), removing, optimizing, vacuuming)
 	}
 	if badRetention != nil {
@@ -26,11 +26,11 @@ func (t *table) setGuards(badRetention error) {
 	if t.state.AppendOnly() {
 		forbid("append_only", "The table has appendOnly on, so no row may be removed. Set delta.appendOnly to false first.", removing)
 	}
-	if !t.state.WritesVectors() {
+	if !t.state.DeletionVectorsEnabled() {
 		forbid("delete_mode", "The table has deletion vectors off, and merge-on-read needs them. "+
 			"Leave out --delete-mode, or set delta.enableDeletionVectors to true first.", &t.info.DeletesGuards)
 	}
-	if t.state.TracksRows() {
+	if t.state.RowTrackingEnabled() {
 		forbid("row_tracking", "The table has rowTracking on, and rewriting its files would give rows new ids. "+
 			"Set delta.enableDeletionVectors to true, and leave out --delete-mode.", &t.info.RewriteGuards)
 		forbid("row_tracking", "The table has rowTracking on, and rewriting its files would give rows new ids. "+

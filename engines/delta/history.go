@@ -12,8 +12,8 @@ import (
 	"github.com/onerow/onerow/engines/internal/lake"
 )
 
-// Find takes every commit as kept. Delta Lake protects nothing, so only reading an old state
-// shows whether it is still there.
+// Find reports every commit as kept. Delta Lake has no way to pin a version, so only reading an old version shows
+// whether it still exists.
 func (t *table) Find(ctx context.Context, key string) (*lake.Commit, error) {
 	commit, err := t.state.Find(ctx, key)
 	if commit == nil || err != nil {
@@ -34,10 +34,10 @@ func (t *table) Added(ctx context.Context, own lake.Commit) (paths []string, err
 		return nil, err
 	}
 	for _, action := range commit.Actions {
-		if action.Change != nil {
-			paths = append(paths, t.state.Log.Resolve(action.Change.Path))
+		if action.CDC != nil {
+			paths = append(paths, t.state.Log.Resolve(action.CDC.Path))
 		} else if action.Add != nil {
-			vectors, err := t.state.Log.VectorFile(action.Add.Vector)
+			vectors, err := t.state.Log.VectorFile(action.Add.DeletionVector)
 			if err != nil {
 				return nil, err
 			}
@@ -55,74 +55,75 @@ func (t *table) Since(ctx context.Context, id string) (lake.History, error) {
 		return lake.AppendOnly, nil
 	}
 	base, err := t.state.Log.Read(ctx, since)
-	if err != nil && !errors.Is(err, deltalog.ErrGone) {
+	if err != nil && !errors.Is(err, deltalog.ErrCleanedUp) {
 		return 0, err
 	}
-	walk := &historyWalk{table: t, since: since, gone: map[[2]string]bool{}, versions: []laterVersion{{}}}
+	walk := &historyWalk{table: t, since: since, removedByBase: map[[2]string]bool{}, versions: []versionHistory{{}}}
 	for _, action := range base.Actions {
 		if action.Remove != nil {
-			walk.gone[t.identify(action.Remove.Path, action.Remove.Vector)] = true
+			walk.removedByBase[t.fileKey(action.Remove.Path, action.Remove.DeletionVector)] = true
 		}
 	}
 	err = t.state.Log.Each(ctx, since+1, t.state.Version, walk.add)
-	if errors.Is(err, deltalog.ErrGone) || err == nil && walk.forgotten {
+	if errors.Is(err, deltalog.ErrCleanedUp) || err == nil && walk.txnExpired {
 		return lake.Expired, nil
 	}
 	return walk.last().history, err
 }
 
-func (t *table) identify(path string, vector *deltalog.Vector) [2]string {
-	return [2]string{t.state.Log.Resolve(path), vector.ID()}
+func (t *table) fileKey(path string, vector *deltalog.DeletionVector) [2]string {
+	return [2]string{t.state.Log.Resolve(path), vector.UniqueID()}
 }
 
-// historyWalk follows what became of one version through the commits after it. A RESTORE takes up
-// the history of the version that it goes back to.
+// historyWalk classifies how the table has changed since a base version, one commit at a time. A RESTORE inherits
+// the history of the version that it restores.
 type historyWalk struct {
 	table *table
 	since int64
-	// gone holds the files that the first version removed.
-	gone map[[2]string]bool
-	// versions starts with the first.
-	versions  []laterVersion
-	forgotten bool
+	// removedByBase holds the files that the base version removed.
+	removedByBase map[[2]string]bool
+	// versions has one entry for each version, starting with the base.
+	versions   []versionHistory
+	txnExpired bool
 }
 
-type laterVersion struct {
+type versionHistory struct {
 	history lake.History
-	// files is the same for two versions that have the same files.
-	files uint64
+	// filesHash is equal for two versions that have the same files.
+	filesHash uint64
 }
 
-func (w *historyWalk) last() laterVersion { return w.versions[len(w.versions)-1] }
+func (w *historyWalk) last() versionHistory { return w.versions[len(w.versions)-1] }
 
 func (w *historyWalk) add(commit deltalog.Commit) {
 	next := w.last()
 	removes := slices.ContainsFunc(commit.Actions, func(action deltalog.Action) bool { return action.Remove != nil })
-	toggle := func(file [2]string) { next.files ^= xxh3.HashString(file[0] + " " + file[1]) }
+	toggle := func(file [2]string) { next.filesHash ^= xxh3.HashString(file[0] + " " + file[1]) }
 	for _, action := range commit.Actions {
 		if remove := action.Remove; remove != nil {
-			toggle(w.table.identify(remove.Path, remove.Vector))
+			toggle(w.table.fileKey(remove.Path, remove.DeletionVector))
 			if remove.DataChange {
 				next.history = max(next.history, lake.Changed)
 			}
-		} else if add := action.Add; add != nil && (add.DataChange || removes) { // Any other only renews statistics.
-			toggle(w.table.identify(add.Path, add.Vector))
-			if w.gone[w.table.identify(add.Path, add.Vector)] {
+		} else if add := action.Add; add != nil && (add.DataChange || removes) { // Any other add only updates statistics.
+			toggle(w.table.fileKey(add.Path, add.DeletionVector))
+			if w.removedByBase[w.table.fileKey(add.Path, add.DeletionVector)] {
 				next.history = lake.RolledBack
 			}
 		}
 	}
 	if to, restores := commit.Restores(); restores {
-		next.history = w.restored(to, next.files)
+		next.history = w.historyAfterRestore(to, next.filesHash)
 	}
-	w.versions, w.forgotten = append(w.versions, next), w.forgotten || w.table.state.Forgets(commit)
+	w.versions, w.txnExpired = append(w.versions, next), w.txnExpired || w.table.state.IsTxnExpired(commit)
 }
 
-// restored is the history after a RESTORE. One that went by time names no version, and is known by its files.
-func (w *historyWalk) restored(to int64, files uint64) lake.History {
+// historyAfterRestore returns the history after a RESTORE. A RESTORE to a timestamp records no version, so its
+// target is found by comparing the sets of files.
+func (w *historyWalk) historyAfterRestore(to int64, files uint64) lake.History {
 	at := int(to - w.since)
 	if to < 0 {
-		at = slices.IndexFunc(w.versions, func(earlier laterVersion) bool { return earlier.files == files })
+		at = slices.IndexFunc(w.versions, func(earlier versionHistory) bool { return earlier.filesHash == files })
 	}
 	if at < 0 || at >= len(w.versions) {
 		return lake.RolledBack

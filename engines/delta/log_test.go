@@ -86,7 +86,8 @@ func TestAFailedCheckpointFailsNoCommit(t *testing.T) {
 	f := newOrders(t, map[string]string{"delta.checkpointInterval": "2"})
 	committing, failed := false, false
 	ctx := faults.With(t.Context(), func(point faults.Point) error {
-		if committing = committing || point == faults.BeforeCommit; committing && point == faults.WritingFile {
+		committing = committing || point == faults.BeforeCommit
+		if committing && point == faults.WritingFile {
 			failed = true
 			return enginetest.ErrInjected
 		}
@@ -167,13 +168,13 @@ func TestUndoIsPromisedForTheShortestRetention(t *testing.T) {
 }
 
 func TestUndoSaysWhenItsStateIsGone(t *testing.T) {
-	for _, loss := range []string{
+	for _, deletion := range []string{
 		`DeltaTable(path).vacuum(0, dry_run=False, enforce_retention_duration=False)`,
 		`DeltaTable(path).create_checkpoint()` + forgetCommits,
 	} {
 		f := newOrders(t, nil)
 		driver := f.deduplicate(latestOrder)
-		f.python(loss)
+		f.python(deletion)
 		f.requireUndoRefused(driver, "keeps no state from before run "+driver.Job.RunID)
 	}
 }

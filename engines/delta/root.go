@@ -21,10 +21,10 @@ type root struct {
 	store    storage.Store
 	location string
 	close    func() error
-	// guards are the reasons for which none of its tables may be changed.
+	// guards are the reasons, if any, why no table under this root may be changed.
 	guards []engines.Warning
-	// unproven is set until the store has been seen to honour a conditional write.
-	unproven atomic.Bool
+	// needsProbe is true until a probe has shown that the store honours conditional writes.
+	needsProbe atomic.Bool
 }
 
 func openRoot(config Config, memory *budget.Memory) (*root, error) {
@@ -37,7 +37,7 @@ func openRoot(config Config, memory *budget.Memory) (*root, error) {
 	return openBucket(config, memory)
 }
 
-// openFolder gives all spellings of a folder one name, since that is a part of its tables' ids.
+// openFolder resolves the folder to its canonical path, because that path is part of each table's id.
 func openFolder(folder string) (*root, error) {
 	resolved, err := filepath.Abs(folder)
 	if err == nil {
@@ -49,19 +49,19 @@ func openFolder(folder string) (*root, error) {
 	return &root{store: localStore{}, location: strings.TrimSuffix(filepath.ToSlash(resolved), "/"), close: func() error { return nil }}, nil
 }
 
-// localStore leaves no empty folder behind when a run's deletion vectors are cleared away.
+// localStore also removes a run's deletion vector folder once it is empty.
 type localStore struct{ storage.Local }
 
 func (s localStore) Remove(ctx context.Context, file string) error {
 	err := s.Local.Remove(ctx, file)
 	if folder := path.Dir(file); isVectorFolder(folder) {
-		_ = s.Local.Remove(ctx, folder) // It stays while it holds another.
+		_ = s.Local.Remove(ctx, folder) // This fails, harmlessly, if the folder is not empty.
 	}
 	return err
 }
 
 func openBucket(config Config, memory *budget.Memory) (*root, error) {
-	// The root is not quoted, since it may be wrong by holding a secret.
+	// Errors do not quote the root, because an invalid one may contain a secret.
 	scheme, inBucket, _ := strings.Cut(config.Root, "://")
 	if strings.Contains(config.Root, "?") {
 		return nil, engines.Invalid.Errorf(`The root must hold no password or token. Put those under "storage:".`)
@@ -73,7 +73,7 @@ func openBucket(config Config, memory *budget.Memory) (*root, error) {
 	}
 	opened := &root{store: store, location: scheme + "://" + path.Clean(inBucket), close: stores.Close}
 	if isS3 := storage.IsS3(config.Root); isS3 && config.AllowS3Writes {
-		opened.unproven.Store(true)
+		opened.needsProbe.Store(true)
 	} else if isS3 {
 		opened.guards = []engines.Warning{{Code: "s3_writes", Refuses: true, Message: "On S3, open-source Spark commits " +
 			"without If-None-Match, and can overwrite a commit that onerow makes at the same moment. If no such writer " +
@@ -83,9 +83,9 @@ func openBucket(config Config, memory *budget.Memory) (*root, error) {
 	return opened, nil
 }
 
-// checkConditionalWrites refuses a store that speaks S3 and ignores If-None-Match, as some do.
+// checkConditionalWrites rejects an S3-compatible store that ignores If-None-Match, as some do.
 func (r *root) checkConditionalWrites(ctx context.Context, folder string) error {
-	if !r.unproven.Load() {
+	if !r.needsProbe.Load() {
 		return nil
 	}
 	return r.probeConditionalWrites(ctx, folder)
@@ -93,7 +93,7 @@ func (r *root) checkConditionalWrites(ctx context.Context, folder string) error 
 
 func (r *root) probeConditionalWrites(ctx context.Context, folder string) error {
 	probe := storage.Join(folder, "_onerow-probe-"+rand.Text())
-	defer func() { _ = r.store.Remove(context.WithoutCancel(ctx), probe) }() // One that stays does no harm.
+	defer func() { _ = r.store.Remove(context.WithoutCancel(ctx), probe) }() // A leftover probe file is harmless.
 	if err := r.store.WriteNew(ctx, probe, []byte{1}); err != nil {
 		return err
 	}
@@ -104,6 +104,6 @@ func (r *root) probeConditionalWrites(ctx context.Context, folder string) error 
 	case !errors.Is(err, fs.ErrExist):
 		return err
 	}
-	r.unproven.Store(false)
+	r.needsProbe.Store(false)
 	return nil
 }

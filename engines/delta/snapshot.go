@@ -17,11 +17,11 @@ import (
 
 // snapshot implements lake.Snapshot.
 type snapshot struct {
-	state  *deltalog.State
-	schema *deltalog.Schema
-	files  []*lake.File
-	logged map[string]*deltalog.File
-	// partitions holds each partition under every spelling of its values, and under our own.
+	state       *deltalog.State
+	schema      *deltalog.Schema
+	files       []*lake.File
+	filesByPath map[string]*deltalog.File
+	// partitions indexes each partition by every serialized form of its values, and by a canonical form.
 	partitions map[string]*lake.Partition
 }
 
@@ -37,79 +37,79 @@ func (t *table) snapshot(ctx context.Context, id string) (*snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	made := &snapshot{logged: map[string]*deltalog.File{}, partitions: map[string]*lake.Partition{}}
-	if made.state, err = t.state.At(ctx, version); errors.Is(err, deltalog.ErrGone) {
+	result := &snapshot{filesByPath: map[string]*deltalog.File{}, partitions: map[string]*lake.Partition{}}
+	if result.state, err = t.state.At(ctx, version); errors.Is(err, deltalog.ErrCleanedUp) {
 		return nil, engines.Outdated.Errorf("%s: version %s is no longer in the log.", t.name, id)
 	} else if err != nil {
 		return nil, err
 	}
-	if made.schema, err = readableSchema(t.name, made.state); err != nil {
+	if result.schema, err = readableSchema(t.name, result.state); err != nil {
 		return nil, err
 	}
-	if err := made.index(ctx); err != nil {
+	if err := result.index(ctx); err != nil {
 		return nil, err
 	}
 	if id == t.info.Current {
-		t.current = made
+		t.current = result
 	}
-	return made, nil
+	return result, nil
 }
 
 func (s *snapshot) index(ctx context.Context) error {
-	placed, err := s.state.Files(ctx)
+	ordered, err := s.state.Files(ctx)
 	if err != nil {
 		return err
 	}
-	for _, file := range placed {
+	for _, file := range ordered {
 		partition, err := s.partitionOf(file.PartitionValues)
 		if err != nil {
 			return engines.Refused.Errorf("%s cannot be read: %w. Rewrite it with the engine that wrote it.", file.Location, err)
 		}
 		s.files = append(s.files, &lake.File{
-			Path: file.Location, Size: file.Size, Deletes: file.Vector.ID(), Partition: partition,
+			Path: file.Location, Size: file.Size, Deletes: file.DeletionVector.UniqueID(), Partition: partition,
 			Written: file.Written, Unordered: file.Unordered, Earliest: file.Earliest,
 		})
-		s.logged[file.Location] = file.File
+		s.filesByPath[file.Location] = file.File
 	}
-	return parallel.Each(ctx, requestsAtOnce, parallel.Indexes(len(placed)), func(ctx context.Context, i int) (err error) {
-		s.files[i].Rows, err = s.state.Log.Rows(ctx, placed[i].File)
+	return parallel.Each(ctx, requestConcurrency, parallel.Indexes(len(ordered)), func(ctx context.Context, i int) (err error) {
+		s.files[i].Rows, err = s.state.Log.Rows(ctx, ordered[i].File)
 		return err
 	})
 }
 
-// partitionOf takes 1.5 and 1.50 for one partition, as it does two spellings of a time.
-func (s *snapshot) partitionOf(stored deltalog.Strings) (*lake.Partition, error) {
-	spelt := stored.Key()
-	if known := s.partitions[spelt]; known != nil {
+// partitionOf compares parsed values, so 1.5 and 1.50, or two formats of one timestamp, are the same partition.
+func (s *snapshot) partitionOf(stored deltalog.StringMap) (*lake.Partition, error) {
+	serializedKey := stored.Key()
+	if known := s.partitions[serializedKey]; known != nil {
 		return known, nil
 	}
 	values, err := s.schema.PartitionValues(stored)
 	if err != nil {
 		return nil, err
 	}
-	made, meant := &lake.Partition{Values: values}, "="
+	result, canonicalKey := &lake.Partition{Values: values}, "="
 	for _, column := range s.schema.Partitions {
-		made.Sources, meant = append(made.Sources, column.ID), meant+fmt.Sprint(values[column.ID])
+		result.Sources, canonicalKey = append(result.Sources, column.ID), canonicalKey+fmt.Sprint(values[column.ID])
 	}
-	made.Scheme = fmt.Sprint(made.Sources)
-	if s.partitions[meant] == nil {
-		s.partitions[meant] = made
+	result.Scheme = fmt.Sprint(result.Sources)
+	if s.partitions[canonicalKey] == nil {
+		s.partitions[canonicalKey] = result
 	}
-	s.partitions[spelt] = s.partitions[meant]
-	return s.partitions[meant], nil
+	s.partitions[serializedKey] = s.partitions[canonicalKey]
+	return s.partitions[canonicalKey], nil
 }
 
 func (s *snapshot) Schema() columns.Schema { return s.schema.Schema }
 func (s *snapshot) Files() []*lake.File    { return s.files }
 
 func (s *snapshot) Deleted(ctx context.Context, file *lake.File) (*roaring.Bitmap, error) {
-	return s.state.Log.Deleted(ctx, s.logged[file.Path], file.Rows)
+	return s.state.Log.Deleted(ctx, s.filesByPath[file.Path], file.Rows)
 }
 
 func (s *snapshot) DeadRows() (rows int64) {
-	for _, file := range s.logged {
-		if file.Vector != nil {
-			rows += file.Vector.Rows
+	for _, file := range s.filesByPath {
+		if file.DeletionVector != nil {
+			rows += file.DeletionVector.Cardinality
 		}
 	}
 	return rows
@@ -119,8 +119,8 @@ func (s *snapshot) Bounds(file *lake.File, field columns.Field) columns.Bounds {
 	if value, shared := file.Partition.Values[field.ID]; shared {
 		return columns.Bounds{Min: value, Max: value, NoNulls: value != nil, AllNull: value == nil}
 	}
-	return s.schema.Bounds(s.logged[file.Path].Add, field.ID)
+	return s.schema.Bounds(s.filesByPath[file.Path].Add, field.ID)
 }
 
-// MayHold adds nothing to Bounds, since a partition value is always the column's own.
+// MayHold always returns true. Delta Lake has no partition transforms, so Bounds already covers partition values.
 func (s *snapshot) MayHold(*lake.File, columns.Field, []columns.Value) bool { return true }

@@ -39,9 +39,9 @@ func (s objectStore) check(t *testing.T) {
 		enginetest.Run(t, deltatest.NewStore(t, deltatest.Options{Storage: s.at(s.url)}))
 	})
 	t.Run("vectors, checkpoints, odd partitions and maintenance", s.testEveryCommand)
-	t.Run("two writers race for one version", s.testRace)
+	t.Run("two writers race for one version", s.testConflict)
 	t.Run("a commit whose reply is lost is made once", s.testLostReply)
-	t.Run("a store that ignores the condition is found out", s.testCareless)
+	t.Run("a store that ignores the condition is found out", s.testIgnoredConditionalWrites)
 }
 
 func TestOnAzure(t *testing.T) {
@@ -88,7 +88,7 @@ write_deltalake(path, orders.append_column("part", pa.array(["a b%+é#"] * 6)), 
 	require.Len(t, f.store.Rows(t, driver.Backup.Table), 6)
 	f.undo(driver)
 	require.NoError(t, f.tryOptimize())
-	require.Len(t, f.doomed("0s", 4*engines.Day), 1, "only the undo's own file is in no version that is kept")
+	require.Len(t, f.vacuumCandidates("0s", 4*engines.Day), 1, "only the undo's own file is in no version that is kept")
 	require.NoError(t, f.tryVacuum())
 	f.requireIDs("1 2 3 4 5 6 7")
 }
@@ -98,9 +98,9 @@ func isCommitOf(version string, request *http.Request) bool {
 	return request.Method == http.MethodPut && strings.HasSuffix(request.URL.Path, "000"+version+".json")
 }
 
-// testRace holds both writers' requests for version 2 until both have come, and then lets them
-// go in each order, and together.
-func (s objectStore) testRace(t *testing.T) {
+// testConflict holds both writers' requests for version 2 until both have arrived. It then releases them in each
+// order, and together.
+func (s objectStore) testConflict(t *testing.T) {
 	for _, first := range []string{"onerow", "delta-rs", ""} {
 		var arrived sync.WaitGroup
 		arrived.Add(2)
@@ -160,7 +160,7 @@ func (s objectStore) testLostReply(t *testing.T) {
 	f.requireIDs("3 5 6")
 }
 
-func (s objectStore) testCareless(t *testing.T) {
+func (s objectStore) testIgnoredConditionalWrites(t *testing.T) {
 	forward := testbed.Forward(s.url)
 	f := s.orders(t, testbed.Serve(t, func(to http.ResponseWriter, request *http.Request) {
 		reply := testbed.Record(forward, request)

@@ -32,25 +32,26 @@ func newTable(c *catalog, name engines.TableName, state *deltalog.State) (*table
 		return nil, err
 	}
 	location := state.Log.Location
-	made := &table{catalog: c, name: name, state: state, schema: schema, info: lake.Info{
+	result := &table{catalog: c, name: name, state: state, schema: schema, info: lake.Info{
 		Format: "delta", Capabilities: Capabilities, Schema: schema.Schema, Current: formatVersion(state.Version),
-		// A copy of the folder, which is how many make a staging table, has the same UUID.
+		// The location is part of the ID because a copy of the folder, a common way to make a staging table, has
+		// the same UUID.
 		ID:    state.Metadata.ID + " in " + location,
 		Store: c.store, Location: location, DataFolder: location, MetadataFolder: storage.Join(location, changeFolder),
-		Rewrites: !state.WritesVectors(), DeletesPrefix: deltalog.VectorFolder,
+		Rewrites: !state.DeletionVectorsEnabled(), DeletesPrefix: deltalog.VectorFolder,
 		TargetSize: state.TargetSize(), Codec: strings.ToLower(state.Property("delta.parquet.compression.codec")),
 	}}
-	if state.FeedsChanges() {
-		made.info.RemovedLabel = &columns.Label{Name: "_change_type", Value: "delete"}
+	if state.ChangeDataFeedEnabled() {
+		result.info.RemovedLabel = &columns.Label{Name: "_change_type", Value: "delete"}
 	}
-	made.info.FileRetention, _ = state.FileRetention() // Retention has the same error.
-	made.info.Retention, err = state.Retention()
-	made.setGuards(err)
-	return made, nil
+	result.info.FileRetention, _ = state.FileRetention() // Retention, below, returns the same error.
+	result.info.Retention, err = state.Retention()
+	result.setGuards(err)
+	return result, nil
 }
 
 func readableSchema(name engines.TableName, state *deltalog.State) (*deltalog.Schema, error) {
-	if features := state.Protocol.Unreadable(); len(features) > 0 {
+	if features := state.Protocol.UnsupportedReaderFeatures(); len(features) > 0 {
 		return nil, engines.Refused.Errorf("%s: %s", name, notImplemented("read", features))
 	}
 	if provider := state.Metadata.Format.Provider; provider != "parquet" {
@@ -69,13 +70,13 @@ func (t *table) Info() lake.Info { return t.info }
 
 func (t *table) Reload(ctx context.Context) (lake.Table, error) { return t.catalog.load(ctx, t.name) }
 
-// CheckSchemaCompatible implements lake.Choosy.
+// CheckSchemaCompatible implements lake.SchemaChecker.
 func (t *table) CheckSchemaCompatible(earlier lake.Snapshot) string {
-	return t.schema.Misfit(earlier.(*snapshot).schema)
+	return t.schema.Incompatibility(earlier.(*snapshot).schema)
 }
 
 var needOf = map[deltalog.Need]lake.Need{
-	deltalog.Promised: lake.NeededForUndo, deltalog.Retained: lake.NeededForRetention, deltalog.Live: lake.NeededNow,
+	deltalog.NeededForUndo: lake.NeededForUndo, deltalog.Retained: lake.NeededForRetention, deltalog.Live: lake.NeededNow,
 }
 
 func (t *table) Needs(ctx context.Context, horizon lake.Horizon) (lake.Needs, error) {
@@ -83,7 +84,7 @@ func (t *table) Needs(ctx context.Context, horizon lake.Horizon) (lake.Needs, er
 	if err != nil {
 		return lake.Needs{}, err
 	}
-	needs := lake.Needs{Files: make(map[string]lake.Need, len(sorted.Files)), UndoUntil: sorted.PromisedUntil}
+	needs := lake.Needs{Files: make(map[string]lake.Need, len(sorted.Files)), UndoUntil: sorted.UndoUntil}
 	for path, need := range sorted.Files {
 		needs.Files[path] = needOf[need]
 		if need == deltalog.Live {
@@ -93,7 +94,8 @@ func (t *table) Needs(ctx context.Context, horizon lake.Horizon) (lake.Needs, er
 	return needs, nil
 }
 
-// HasOutlived looks for one file, since a vacuum leaves no mark in the log.
+// HasOutlived checks whether the last file removed before the cutoff still exists, because vacuum leaves no record
+// in the log.
 func (t *table) HasOutlived(cutoff time.Time) bool {
 	location := t.state.LastRemoved(cutoff)
 	if location == "" {
@@ -105,7 +107,7 @@ func (t *table) HasOutlived(cutoff time.Time) bool {
 	return err == nil && file.Close() == nil
 }
 
-// OwnsMetadata is true of the whole log, since a folder can hold only one.
+// OwnsMetadata is true for every file in the log, because a folder can hold only one table's log.
 func (t *table) OwnsMetadata(_ context.Context, _, relativePath string) (bool, error) {
 	return strings.HasPrefix(relativePath, "_delta_log/"), nil
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/onerow/onerow/internal/faults"
 )
 
-func TestDeadRowsNeitherCountWinNorReturn(t *testing.T) {
+func TestDeletedRowsNeitherCountWinNorReturn(t *testing.T) {
 	for _, enabled := range []string{"true", "false"} {
 		t.Run("new vectors "+enabled, func(t *testing.T) {
 			f := byHand(t, `

@@ -14,8 +14,8 @@ import (
 // A partition field may have any name, but in a manifest it is a field of an Avro record, whose names
 // have only ASCII letters, digits and underscores. Readers find the field by its id.
 
-// avroName escapes a name as Java does, and also the letters beyond ASCII that Java lets through.
-// The result differs from all names that are taken.
+// avroName escapes a name as Iceberg Java does, and also escapes the non-ASCII letters that Java allows. The
+// result differs from every name in taken.
 func avroName(name string, taken []string) string {
 	var escaped strings.Builder
 	for i, letter := range name {
@@ -70,8 +70,9 @@ const avroHeaderSchema = `{"type": "record", "name": "header", "fields": [
 	{"name": "magic", "type": {"type": "fixed", "name": "magic", "size": 4}},
 	{"name": "meta", "type": {"type": "map", "values": "bytes"}}]}`
 
-// renamePartitionFields returns a manifest whose schema iceberg-go accepts, which it does not with
-// the names that Java and PyIceberg write for a field such as "größe". Records hold no names.
+// renamePartitionFields rewrites a manifest's Avro header so that iceberg-go accepts its schema. iceberg-go
+// rejects the names that Java and PyIceberg write for a field such as "größe". Avro records contain no field
+// names, so they stay unchanged.
 func renamePartitionFields(manifest []byte) ([]byte, error) {
 	const schemaKey = "avro.schema"
 	var header avroHeader

@@ -16,24 +16,24 @@ import (
 	"github.com/onerow/onerow/engines/internal/storage"
 )
 
-// backupProperty marks a table as the backup that one run made of another.
+// backupProperty marks a table as a backup. Its value names the original table and the run.
 const backupProperty = "onerow.backup-of"
 
 func (t *loadedTable) OpenBackup(ctx context.Context, name engines.TableName, runID string) (lake.Table, error) {
-	mark := t.info.ID + " by run " + runID
+	marker := t.info.ID + " by run " + runID
 	backup, err := t.connection.load(ctx, name)
 	if errors.Is(err, lake.ErrNoTable) {
-		if err = t.createBackup(ctx, name, mark); err == nil {
+		if err = t.createBackup(ctx, name, marker); err == nil {
 			backup, err = t.connection.load(ctx, name)
 		}
 	}
 	if err != nil {
 		return nil, fmt.Errorf("making %s: %w", name, err)
 	}
-	if backup.properties[backupProperty] != mark {
+	if backup.properties[backupProperty] != marker {
 		return nil, engines.Refused.Errorf("%s exists, and is not this run's backup. Start a new run, which gets another name.", name)
 	}
-	updates := t.definitionFor(backup)
+	updates := t.backupUpdates(backup)
 	if len(updates) == 0 {
 		return backup, nil
 	}
@@ -44,36 +44,38 @@ func (t *loadedTable) OpenBackup(ctx context.Context, name engines.TableName, ru
 	return backup.Reload(ctx)
 }
 
-func (t *loadedTable) createBackup(ctx context.Context, name engines.TableName, mark string) error {
+func (t *loadedTable) createBackup(ctx context.Context, name engines.TableName, marker string) error {
 	version := t.metadata.Version()
 	if len(t.metadata.PartitionSpecs()) > 1 {
-		version = max(version, 2) // Version 1 cannot take another table's history of partitions.
+		version = max(version, 2) // Format version 1 cannot reproduce the original's partition evolution.
 	}
 	if slices.ContainsFunc(t.schema.Fields(), hasDefault) {
-		version = 3 // Some older tables have defaults, but no new one may.
+		version = 3 // Some existing v1 and v2 tables have defaults, but a new table needs v3 for them.
 	}
-	properties := iceberg.Properties{backupProperty: mark, table.PropertyFormatVersion: strconv.Itoa(version)}
+	properties := iceberg.Properties{backupProperty: marker, table.PropertyFormatVersion: strconv.Itoa(version)}
 	for key, value := range t.properties {
-		// Settings that name a place stay behind, or the backup would write among the original's files.
+		// Location properties are not copied, or the backup would write into the original's folders.
 		if strings.HasPrefix(key, "write.parquet.") || strings.HasPrefix(key, metricsProperty) {
 			properties[key] = value
 		}
 	}
-	// Beside the original and never under it, whatever its folder is called.
-	beside := strings.TrimRight(t.info.Location, "/") + strings.TrimPrefix(name.Name, t.name.Name)
-	return t.connection.catalog.create(ctx, identifierOf(name), t.schema, properties, beside)
+	// The backup is a sibling of the original's folder, never inside it, whatever that folder is called.
+	location := strings.TrimRight(t.info.Location, "/") + strings.TrimPrefix(name.Name, t.name.Name)
+	return t.connection.catalog.create(ctx, identifierOf(name), t.schema, properties, location)
 }
 
-// definitionFor returns the updates after which the backup reads copied files as the original does.
-// A catalog renumbers the fields of a new table, and the files know them by the original's numbers.
-func (t *loadedTable) definitionFor(backup *loadedTable) []table.Update {
+// backupUpdates returns the metadata updates that make the backup read copied files as the original does. They are
+// needed because a catalog assigns new field ids when it creates a table, while the files use the original's field
+// ids.
+func (t *loadedTable) backupUpdates(backup *loadedTable) []table.Update {
 	var updates []table.Update
 	newSchema := func(fields []iceberg.NestedField) table.Update {
 		id := len(backup.metadata.Schemas()) + len(updates)
 		return table.NewAddSchemaUpdate(iceberg.NewSchemaWithIdentifiers(id, t.schema.IdentifierFieldIDs, fields...))
 	}
 	if last := t.metadata.LastColumnID(); last > max(t.schema.HighestFieldID(), backup.metadata.LastColumnID()) {
-		// The files still hold a dropped column. Using up its id keeps a new column from showing its values.
+		// The files still contain a dropped column. Reserve its field id, so that a column added later does not
+		// show its values.
 		dropped := iceberg.NestedField{ID: last, Name: "onerow_dropped_" + strconv.Itoa(last), Type: iceberg.StringType{}}
 		updates = append(updates, newSchema(append(t.schema.Fields(), dropped)))
 	}
@@ -84,7 +86,7 @@ func (t *loadedTable) definitionFor(backup *loadedTable) []table.Update {
 		updates = append(updates, table.NewSetPropertiesUpdate(iceberg.Properties{table.DefaultNameMappingKey: mapping}))
 	}
 	for _, spec := range t.metadata.PartitionSpecs() {
-		if backup.specLike(&spec, t.schema) != nil {
+		if backup.findMatchingSpec(&spec, t.schema) != nil {
 			continue
 		}
 		bound := iceberg.NewPartitionSpecID(len(backup.metadata.PartitionSpecs())+len(updates), boundFields(&spec, t.schema)...)
@@ -100,8 +102,9 @@ func sameFields(a, b *iceberg.Schema) bool {
 	return slices.EqualFunc(a.Fields(), b.Fields(), func(a, b iceberg.NestedField) bool { return a.Equals(b) })
 }
 
-// specLike finds the spec that partitions as another table's does, by the columns that are still there.
-func (t *loadedTable) specLike(other *iceberg.PartitionSpec, schema *iceberg.Schema) *iceberg.PartitionSpec {
+// findMatchingSpec returns this table's partition spec that matches another table's, or nil. Partition fields
+// whose source columns have been dropped are ignored.
+func (t *loadedTable) findMatchingSpec(other *iceberg.PartitionSpec, schema *iceberg.Schema) *iceberg.PartitionSpec {
 	wanted := iceberg.NewPartitionSpec(boundFields(other, schema)...)
 	for _, spec := range t.metadata.PartitionSpecs() {
 		if spec.CompatibleWith(&wanted) {
@@ -116,9 +119,9 @@ func (t *loadedTable) PrepareBackup(ctx context.Context, change lake.Change) (la
 	if err != nil {
 		return nil, err
 	}
-	// A refresh keeps the entries that it has. To remove a file and add it again would invite
-	// snapshot expiry to delete it.
-	entries := difference{removed: map[iceberg.ManifestEntry]bool{}}
+	// When a backup is refreshed, files that it already has keep their manifest entries. If a file were removed
+	// and added again, snapshot expiry could delete it.
+	entries := entryChanges{removed: map[iceberg.ManifestEntry]bool{}}
 	for _, file := range current.data {
 		entries.removed[file.ManifestEntry] = true
 	}
@@ -126,19 +129,19 @@ func (t *loadedTable) PrepareBackup(ctx context.Context, change lake.Change) (la
 	for _, edit := range change.Edits {
 		if edit.Added == nil {
 			continue
-		} else if held := current.data[edit.Added.Path]; held != nil {
-			delete(entries.removed, held.ManifestEntry)
+		} else if existing := current.data[edit.Added.Path]; existing != nil {
+			delete(entries.removed, existing.ManifestEntry)
 			continue
 		}
 		source := from.data[edit.Source].DataFile()
-		spec := t.specLike(from.table.metadata.PartitionSpecByID(int(source.SpecID())), from.table.schema)
+		spec := t.findMatchingSpec(from.table.metadata.PartitionSpecByID(int(source.SpecID())), from.table.schema)
 		if spec == nil {
 			return nil, fmt.Errorf("%s lacks the partition spec of %s", t.name, storage.Base(edit.Source))
 		}
-		if err := entries.add(t.newDataFile(place{*spec, source}, edit, nil)); err != nil {
+		if err := entries.add(t.newDataFile(targetPartition{*spec, source}, edit, nil)); err != nil {
 			return nil, err
 		}
 	}
-	// Some copies spell out their rows' ids, so new ids start past all that the original has used.
+	// Some copied files store explicit row ids, so new ids must start after all that the original has assigned.
 	return t.prepare(ctx, change, current, entries, max(t.metadata.NextRowID(), from.table.metadata.NextRowID()))
 }

@@ -17,25 +17,26 @@ import (
 	"github.com/onerow/onerow/internal/budget"
 )
 
-// catalog is a kind of Iceberg catalog.
+// catalog is the interface to one type of Iceberg catalog: SQL, Glue or REST.
 type catalog interface {
 	list(ctx context.Context) ([]table.Identifier, error)
 	// load returns lake.ErrNoTable for a table that does not exist.
 	load(ctx context.Context, id table.Identifier) (catalogEntry, error)
-	// create makes an empty table unless there is one. A catalog that places tables itself ignores location.
+	// create creates an empty table if it does not exist. A catalog that chooses table locations itself ignores
+	// location.
 	create(ctx context.Context, id table.Identifier, schema *iceberg.Schema, properties iceberg.Properties, location string) error
-	// commit sends the updates once, with no retry. Its errors are those of a lake.Send.
+	// commit sends the updates once, with no retry. It returns the same errors as a lake.Send.
 	commit(ctx context.Context, id table.Identifier, required []table.Requirement, updates []table.Update) error
 	close() error
 }
 
 type catalogEntry struct {
 	metadata table.Metadata
-	// path is that of the metadata file.
+	// path is the location of the table metadata file.
 	path string
-	// text is that file, if the catalog has read it.
-	text  []byte
-	store storage.Store
+	// rawJSON is the content of the metadata file, or nil if the catalog did not read it.
+	rawJSON []byte
+	store   storage.Store
 }
 
 // connection implements lake.Catalog.
@@ -43,7 +44,7 @@ type connection struct {
 	name    string
 	catalog catalog
 	stores  *storage.Opener
-	// resources is set by Open. Reading deletes draws on it.
+	// resources is set by Open. It limits the memory and scratch space used to read delete files.
 	resources engines.Resources
 }
 
@@ -60,13 +61,13 @@ func openCatalog(ctx context.Context, config Config, memory *budget.Memory) (_ *
 	settings["name"] = cmp.Or(settings["name"], config.Name)
 
 	opened := &connection{name: config.Name, stores: storage.NewOpener(memory)}
-	pointing := &pointerCatalog{stores: opened.stores, settings: settings}
-	opened.catalog = pointing
+	pointerBased := &pointerCatalog{stores: opened.stores, settings: settings}
+	opened.catalog = pointerBased
 	switch kind {
 	case "sql":
-		pointing.register, err = openSQLRegister(ctx, config.Name, settings)
+		pointerBased.pointerStore, err = openSQLPointerStore(ctx, config.Name, settings)
 	case "glue":
-		pointing.register, err = openGlueRegister(ctx, config.Name, settings, opened.stores)
+		pointerBased.pointerStore, err = openGluePointerStore(ctx, config.Name, settings, opened.stores)
 	case "rest":
 		opened.catalog, err = openRESTCatalog(ctx, config.Name, settings, opened.stores)
 	default:
@@ -77,8 +78,8 @@ func openCatalog(ctx context.Context, config Config, memory *budget.Memory) (_ *
 
 func (c *connection) Close() error { return errors.Join(c.catalog.close(), c.stores.Close()) }
 
-// inCatalog says where an error without a kind came from.
-func inCatalog(connection string, err error) error {
+// wrapCatalogError adds the connection's name to an unclassified error.
+func wrapCatalogError(connection string, err error) error {
 	if err == nil {
 		return nil
 	}

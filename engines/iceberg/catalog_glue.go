@@ -22,15 +22,15 @@ import (
 	"github.com/onerow/onerow/engines/internal/storage"
 )
 
-// A Glue table's parameters say that it is Iceberg's, and where its metadata is.
+// The Glue table parameters that mark a table as Iceberg and locate its metadata file.
 const (
 	glueTableType        = "table_type"
 	glueMetadata         = "metadata_location"
 	gluePreviousMetadata = "previous_metadata_location"
 )
 
-// glueRegister is the AWS Glue Data Catalog, whose databases are namespaces of one level.
-type glueRegister struct {
+// gluePointerStore is the AWS Glue Data Catalog. Each Glue database is a single-level namespace.
+type gluePointerStore struct {
 	connection string
 	client     *glue.Client
 	// catalogID is nil for the account's own catalog.
@@ -38,14 +38,14 @@ type glueRegister struct {
 	skipArchive bool
 }
 
-func openGlueRegister(ctx context.Context, connection string, settings storage.Settings, stores *storage.Opener) (*glueRegister, error) {
+func openGluePointerStore(ctx context.Context, connection string, settings storage.Settings, stores *storage.Opener) (*gluePointerStore, error) {
 	config, err := stores.AWS(ctx, "glue", settings)
 	if err != nil {
 		return nil, err
 	} else if config.Region == "" {
 		return nil, engines.Invalid.Errorf("Connection %q does not say which region its catalog is in. Set glue.region, or AWS_REGION.", connection)
 	}
-	opened := &glueRegister{connection: connection, skipArchive: !strings.EqualFold(settings["glue.skip-archive"], "false")}
+	opened := &gluePointerStore{connection: connection, skipArchive: !strings.EqualFold(settings["glue.skip-archive"], "false")}
 	if id := settings["glue.id"]; id != "" {
 		opened.catalogID = &id
 	}
@@ -58,7 +58,7 @@ func openGlueRegister(ctx context.Context, connection string, settings storage.S
 	return opened, nil
 }
 
-func (g *glueRegister) close() error { return nil }
+func (g *gluePointerStore) close() error { return nil }
 
 func glueCode(err error) string {
 	if coded, hasCode := errors.AsType[smithy.APIError](err); hasCode {
@@ -67,7 +67,7 @@ func glueCode(err error) string {
 	return ""
 }
 
-func (g *glueRegister) explain(err error) error {
+func (g *gluePointerStore) classifyError(err error) error {
 	switch code := glueCode(err); code {
 	case "EntityNotFoundException":
 		return lake.ErrNoTable
@@ -79,23 +79,23 @@ func (g *glueRegister) explain(err error) error {
 	case "InvalidInputException", "ValidationException", "ResourceNumberLimitExceededException":
 		return engines.Failed.Errorf("The catalog of connection %q rejected the request: %w.", g.connection, err)
 	}
-	return inCatalog(g.connection, err)
+	return wrapCatalogError(g.connection, err)
 }
 
 func isIceberg(stored types.Table) bool {
 	return strings.EqualFold(stored.Parameters[glueTableType], "iceberg") && stored.Parameters[glueMetadata] != ""
 }
 
-func (g *glueRegister) list(ctx context.Context) (tables []table.Identifier, _ error) {
+func (g *gluePointerStore) list(ctx context.Context) (tables []table.Identifier, _ error) {
 	for databases := glue.NewGetDatabasesPaginator(g.client, &glue.GetDatabasesInput{CatalogId: g.catalogID}); databases.HasMorePages(); {
 		page, err := databases.NextPage(ctx)
 		if err != nil {
-			return nil, g.explain(err)
+			return nil, g.classifyError(err)
 		}
 		for _, database := range page.DatabaseList {
 			more, err := g.listDatabase(ctx, aws.ToString(database.Name))
 			if code := glueCode(err); err != nil && code != "EntityNotFoundException" && code != "AccessDeniedException" {
-				return nil, g.explain(err)
+				return nil, g.classifyError(err)
 			}
 			tables = append(tables, more...)
 		}
@@ -103,7 +103,7 @@ func (g *glueRegister) list(ctx context.Context) (tables []table.Identifier, _ e
 	return tables, nil
 }
 
-func (g *glueRegister) listDatabase(ctx context.Context, database string) (tables []table.Identifier, _ error) {
+func (g *gluePointerStore) listDatabase(ctx context.Context, database string) (tables []table.Identifier, _ error) {
 	for pages := glue.NewGetTablesPaginator(g.client, &glue.GetTablesInput{CatalogId: g.catalogID, DatabaseName: &database}); pages.HasMorePages(); {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
@@ -118,25 +118,25 @@ func (g *glueRegister) listDatabase(ctx context.Context, database string) (table
 	return tables, nil
 }
 
-func (g *glueRegister) find(ctx context.Context, id table.Identifier) (pointer, error) {
+func (g *gluePointerStore) find(ctx context.Context, id table.Identifier) (metadataPointer, error) {
 	if len(id) != 2 {
-		return pointer{}, lake.ErrNoTable
+		return metadataPointer{}, lake.ErrNoTable
 	}
 	reply, err := g.client.GetTable(ctx, &glue.GetTableInput{CatalogId: g.catalogID, DatabaseName: &id[0], Name: &id[1]})
 	if err != nil {
-		return pointer{}, g.explain(err)
+		return metadataPointer{}, g.classifyError(err)
 	}
 	stored := orZero(reply.Table)
 	if !isIceberg(stored) {
-		return pointer{}, engines.Invalid.Errorf("%s/%s/%s is in Glue, but is not an Iceberg table. Name a Delta Lake table "+
+		return metadataPointer{}, engines.Invalid.Errorf("%s/%s/%s is in Glue, but is not an Iceberg table. Name a Delta Lake table "+
 			"through a connection whose root holds its folder.", g.connection, id[0], id[1])
 	}
-	return pointer{path: stored.Parameters[glueMetadata], swap: func(ctx context.Context, from, to catalogEntry) error {
+	return metadataPointer{path: stored.Parameters[glueMetadata], swap: func(ctx context.Context, from, to catalogEntry) error {
 		return g.swap(ctx, id, stored, from, to)
 	}}, nil
 }
 
-func (g *glueRegister) insert(ctx context.Context, id table.Identifier, first catalogEntry) error {
+func (g *gluePointerStore) insert(ctx context.Context, id table.Identifier, first catalogEntry) error {
 	if len(id) != 2 {
 		return engines.Invalid.Errorf("Glue has one level of namespaces, so a table is %s/DATABASE/TABLE.", g.connection)
 	}
@@ -147,11 +147,11 @@ func (g *glueRegister) insert(ctx context.Context, id table.Identifier, first ca
 	if glueCode(err) == "AlreadyExistsException" {
 		return nil
 	}
-	return g.explain(err)
+	return g.classifyError(err)
 }
 
-// swap sends all of the table again, since an update clears what it leaves out.
-func (g *glueRegister) swap(ctx context.Context, id table.Identifier, stored types.Table, from, to catalogEntry) error {
+// swap resends the whole table definition, because UpdateTable clears any field that is omitted.
+func (g *gluePointerStore) swap(ctx context.Context, id table.Identifier, stored types.Table, from, to catalogEntry) error {
 	if aws.ToString(stored.VersionId) == "" {
 		return engines.Refused.Errorf("The catalog of connection %q gives its tables no VersionId, so one commit could "+
 			"overwrite another. Use its Iceberg REST endpoint.", g.connection)
@@ -169,18 +169,19 @@ func (g *glueRegister) swap(ctx context.Context, id table.Identifier, stored typ
 			Parameters: parameters, StorageDescriptor: &descriptor,
 		},
 	}, func(o *glue.Options) {
-		// After any other failure the update may have been made, and a repeat would seem to conflict.
+		// Retry only when throttled. After any other failure the update may have been applied, and a retry would
+		// then look like a conflict.
 		o.Retryer = storage.AWSRetryer(func(o *retry.StandardOptions) {
 			o.Retryables = []retry.IsErrorRetryable{retry.RetryableErrorCode{Codes: retry.DefaultThrottleErrorCodes}}
 		})
 	})
 	if network.NeverSent(err) {
-		return fmt.Errorf("%w: %w", lake.ErrNotSent, g.explain(err))
+		return fmt.Errorf("%w: %w", lake.ErrNotSent, g.classifyError(err))
 	}
-	return g.explain(err)
+	return g.classifyError(err)
 }
 
-// glueColumns are what Athena and Glue's console show. Readers go by the metadata file.
+// glueColumns returns the columns that Athena and the Glue console display. Readers use the metadata file instead.
 func glueColumns(metadata table.Metadata) (columns []types.Column) {
 	for _, field := range metadata.CurrentSchema().Fields() {
 		columns = append(columns, types.Column{Name: &field.Name, Type: new(hiveType(field.Type)), Parameters: map[string]string{

@@ -18,19 +18,20 @@ import (
 	"github.com/onerow/onerow/engines/internal/storage"
 )
 
-// register holds, for each table, the path of its metadata file.
-type register interface {
+// pointerStore stores each table's metadata pointer: the location of its current metadata file.
+type pointerStore interface {
 	list(ctx context.Context) ([]table.Identifier, error)
 	// find returns lake.ErrNoTable for a table that does not exist.
-	find(ctx context.Context, id table.Identifier) (pointer, error)
-	// insert adds a table unless there is one.
+	find(ctx context.Context, id table.Identifier) (metadataPointer, error)
+	// insert adds a table if it does not exist.
 	insert(ctx context.Context, id table.Identifier, first catalogEntry) error
 	close() error
 }
 
-type pointer struct {
+type metadataPointer struct {
 	path string
-	// swap moves the pointer unless it has moved since it was found. Its errors are those of a lake.Send.
+	// swap is a compare-and-swap: it fails if the pointer has changed since find read it. It returns the same
+	// errors as a lake.Send.
 	swap func(ctx context.Context, from, to catalogEntry) error
 }
 
@@ -38,7 +39,7 @@ type pointer struct {
 // catalogs too, but they read locations as URLs: they cannot load a table with a "%" in its path,
 // and commit one with a space into a folder that has "%20" instead.
 type pointerCatalog struct {
-	register
+	pointerStore
 	stores   *storage.Opener
 	settings storage.Settings
 }
@@ -56,26 +57,27 @@ func (c *pointerCatalog) read(ctx context.Context, path string) (entry catalogEn
 	if entry.store, err = c.stores.At(path, c.settings, nil); err != nil {
 		return entry, err
 	}
-	if entry.text, err = storage.ReadMaybeCompressed(ctx, entry.store, path); err != nil {
+	if entry.rawJSON, err = storage.ReadMaybeCompressed(ctx, entry.store, path); err != nil {
 		return entry, err
 	}
-	if entry.metadata, err = table.ParseMetadataBytes(entry.text); err != nil {
+	if entry.metadata, err = table.ParseMetadataBytes(entry.rawJSON); err != nil {
 		return entry, engines.Failed.Codef(engines.CodeDamagedFile, "%s is damaged, or is not table metadata that onerow can read: %v.", path, err)
 	}
 	entry.store, err = c.stores.At(entry.metadata.Location(), c.settings, nil)
 	return entry, err
 }
 
-// writeMetadata numbers the file after the one that it follows, as other writers do.
-func writeMetadata(ctx context.Context, store storage.Store, metadata table.Metadata, follows catalogEntry) (path string, err error) {
-	number, _, _ := strings.Cut(storage.Base(follows.path), "-")
+// writeMetadata writes a metadata file whose version number is one more than the previous file's, as other writers
+// do.
+func writeMetadata(ctx context.Context, store storage.Store, metadata table.Metadata, previous catalogEntry) (path string, err error) {
+	number, _, _ := strings.Cut(storage.Base(previous.path), "-")
 	version, err := strconv.Atoi(number)
 	if err == nil {
 		version++
 	}
 	encoded, err := json.Marshal(metadata)
-	if err == nil && follows.text != nil {
-		encoded, err = keepSchemas(encoded, follows.text)
+	if err == nil && previous.rawJSON != nil {
+		encoded, err = preserveSchemas(encoded, previous.rawJSON)
 	}
 	if err != nil {
 		return "", err
@@ -112,7 +114,7 @@ func (c *pointerCatalog) commit(ctx context.Context, id table.Identifier, requir
 			return fmt.Errorf("%w: %w", lake.ErrConflict, err)
 		}
 	}
-	if removesReferenced(current.metadata, updates) {
+	if removesReferencedSnapshot(current.metadata, updates) {
 		return lake.ErrConflict
 	}
 	next := catalogEntry{store: current.store}
@@ -125,9 +127,9 @@ func (c *pointerCatalog) commit(ctx context.Context, id table.Identifier, requir
 	return found.swap(ctx, current, next)
 }
 
-// removesReferenced finds a tag or branch that was made, after an expiry was planned, on a snapshot
-// that it removes. No requirement can say that there must be no new ones.
-func removesReferenced(current table.Metadata, updates []table.Update) bool {
+// removesReferencedSnapshot reports whether the updates expire a snapshot that was given a tag or branch after the
+// expiry was planned. Iceberg has no table requirement that asserts "no new refs".
+func removesReferencedSnapshot(current table.Metadata, updates []table.Update) bool {
 	if !slices.ContainsFunc(updates, func(update table.Update) bool { return update.Action() == table.UpdateRemoveSnapshots }) {
 		return false
 	}

@@ -20,8 +20,8 @@ import (
 	"github.com/onerow/onerow/engines/internal/storage"
 )
 
-// namesPerPage is the most that Glue's REST endpoint takes.
-const namesPerPage = 100
+// listPageSize is the largest page size that Glue's REST endpoint accepts.
+const listPageSize = 100
 
 // restCatalog is a catalog that speaks Iceberg's REST protocol, and writes the metadata itself.
 type restCatalog struct {
@@ -29,7 +29,8 @@ type restCatalog struct {
 	client     *rest.Catalog
 	transport  restTransport
 	stores     *storage.Opener
-	// settings are the connection's, between the server's defaults and its overrides.
+	// settings are the server's defaults, then the connection's settings, then the server's overrides. Later ones
+	// win.
 	settings storage.Settings
 }
 
@@ -38,7 +39,7 @@ func openRESTCatalog(ctx context.Context, connection string, settings storage.Se
 	if opened.transport, err = newRESTTransport(connection, settings); err != nil {
 		return nil, err
 	}
-	// A snapshot that the catalog left out would look expired, and a vacuum would take its files.
+	// A snapshot that the catalog omitted would look expired, and vacuum would delete its files.
 	const loadingMode = "snapshot-loading-mode"
 	settings = settings.With(storage.Settings{loadingMode: string(rest.SnapshotModeAll)})
 	options, err := restOptions(ctx, connection, settings, stores)
@@ -46,12 +47,12 @@ func openRESTCatalog(ctx context.Context, connection string, settings storage.Se
 		return nil, err
 	}
 	var reply gjson.Result
-	opened.client, err = rest.NewCatalog(keepingReply(ctx, &reply), settings["name"], settings["uri"],
+	opened.client, err = rest.NewCatalog(captureResponse(ctx, &reply), settings["name"], settings["uri"],
 		append(options, rest.WithCustomTransport(opened.transport))...)
 	if err != nil {
-		return nil, opened.explain(err)
+		return nil, opened.classifyError(err)
 	}
-	opened.settings = settingsIn(reply.Get("defaults")).With(settings).With(settingsIn(reply.Get("overrides")))
+	opened.settings = parseSettings(reply.Get("defaults")).With(settings).With(parseSettings(reply.Get("overrides")))
 	if opened.settings[loadingMode] != string(rest.SnapshotModeAll) {
 		return nil, errors.Join(opened.close(), engines.Refused.Errorf("The catalog of connection %q leaves snapshots out of its "+
 			"replies, and onerow needs all of them. Have it stop overriding %s.", connection, loadingMode))
@@ -62,7 +63,7 @@ func openRESTCatalog(ctx context.Context, connection string, settings storage.Se
 	return opened, nil
 }
 
-func settingsIn(object gjson.Result) storage.Settings {
+func parseSettings(object gjson.Result) storage.Settings {
 	settings := storage.Settings{}
 	for key, value := range object.ForEach {
 		settings[key.String()] = value.String()
@@ -70,8 +71,8 @@ func settingsIn(object gjson.Result) storage.Settings {
 	return settings
 }
 
-// explain gives a kind to what the catalog will say again however often it is asked.
-func (c *restCatalog) explain(err error) error {
+// classifyError assigns an error kind to the failures that a retry cannot fix.
+func (c *restCatalog) classifyError(err error) error {
 	switch {
 	case err == nil:
 		return nil
@@ -80,14 +81,14 @@ func (c *restCatalog) explain(err error) error {
 	case errors.Is(err, table.ErrCommitFailed):
 		return fmt.Errorf("%w: %w", lake.ErrConflict, err)
 	case errors.Is(err, rest.ErrOAuthError) && strings.Contains(err.Error(), errNoReply.Error()):
-		// The library keeps only the text of a failure to reach the source of tokens.
+		// The token endpoint was unreachable. iceberg-go keeps only the text of that error.
 	case errors.Is(err, rest.ErrUnauthorized), errors.Is(err, rest.ErrForbidden), errors.Is(err, rest.ErrOAuthError), errors.Is(err, rest.ErrAuthorizationExpired):
 		return engines.Failed.Errorf("The catalog of connection %q denied access (%v). Check its credential or token, "+
 			"and the rights that go with it.", c.connection, network.WithoutURL(err))
 	case errors.Is(err, rest.ErrBadRequest):
 		return engines.Failed.Errorf("The catalog of connection %q rejected the request: %w.", c.connection, err)
 	}
-	return inCatalog(c.connection, err)
+	return wrapCatalogError(c.connection, err)
 }
 
 func (c *restCatalog) close() error {
@@ -96,10 +97,10 @@ func (c *restCatalog) close() error {
 }
 
 func (c *restCatalog) list(ctx context.Context) ([]table.Identifier, error) {
-	ctx = c.client.SetPageSize(ctx, namesPerPage)
+	ctx = c.client.SetPageSize(ctx, listPageSize)
 	namespaces, err := c.client.ListNamespaces(ctx, nil)
 	if err != nil {
-		return nil, c.explain(err)
+		return nil, c.classifyError(err)
 	}
 	var tables []table.Identifier
 	for next := 0; next < len(namespaces); next++ {
@@ -108,14 +109,14 @@ func (c *restCatalog) list(ctx context.Context) ([]table.Identifier, error) {
 			if errors.Is(err, icebergcatalog.ErrNoSuchNamespace) || errors.Is(err, rest.ErrForbidden) {
 				break
 			} else if err != nil {
-				return nil, c.explain(err)
+				return nil, c.classifyError(err)
 			}
 			tables = append(tables, id)
 		}
-		// A catalog with one level of namespaces may answer with an error, or with all of them again.
+		// A catalog without nested namespaces may return an error, or the top-level namespaces again.
 		children, err := c.client.ListNamespaces(ctx, namespace)
 		if _, unanswered := errors.AsType[*url.Error](err); unanswered || errors.Is(err, rest.ErrServiceUnavailable) {
-			return nil, c.explain(err)
+			return nil, c.classifyError(err)
 		}
 		namespaces = append(namespaces, slices.DeleteFunc(children, func(child table.Identifier) bool {
 			return len(child) <= len(namespace) || !slices.Equal(child[:len(namespace)], namespace)
@@ -129,7 +130,8 @@ func (c *restCatalog) load(ctx context.Context, id table.Identifier) (catalogEnt
 	if err != nil {
 		return catalogEntry{}, err
 	}
-	// Every catalog vends credentials with the table, and only some have an endpoint for them alone.
+	// Refresh vended credentials by loading the table again, because only some catalogs have a credentials
+	// endpoint.
 	store, err := c.stores.At(loaded.Location(), settings, func(ctx context.Context) (storage.Settings, error) {
 		_, settings, err := c.loadWithSettings(ctx, id)
 		return settings, err
@@ -137,19 +139,20 @@ func (c *restCatalog) load(ctx context.Context, id table.Identifier) (catalogEnt
 	return catalogEntry{metadata: loaded.Metadata(), path: loaded.MetadataLocation(), store: store}, err
 }
 
-// inPath makes up for iceberg-go, which takes a table's name to be escaped already: it would ask for "aA" in place of "a%41".
-func inPath(id table.Identifier) table.Identifier {
+// escapeTableName works around iceberg-go, which assumes that a table name is already URL-escaped: it would
+// request "aA" instead of "a%41".
+func escapeTableName(id table.Identifier) table.Identifier {
 	last := len(id) - 1
 	return append(id[:last:last], strings.ReplaceAll(id[last], "%", "%25"))
 }
 
-// loadWithSettings adds what the catalog sends with the table. Of its credentials, those with
-// the longest prefix apply.
+// loadWithSettings loads a table and the storage settings that the catalog returns with it. If several storage
+// credentials match the table, the one with the longest prefix applies.
 func (c *restCatalog) loadWithSettings(ctx context.Context, id table.Identifier) (*table.Table, storage.Settings, error) {
 	var reply gjson.Result
-	loaded, err := c.client.LoadTable(keepingReply(ctx, &reply), inPath(id))
+	loaded, err := c.client.LoadTable(captureResponse(ctx, &reply), escapeTableName(id))
 	if err != nil {
-		return nil, nil, c.explain(err)
+		return nil, nil, c.classifyError(err)
 	}
 	var best gjson.Result
 	for _, offered := range reply.Get("storage-credentials").Array() {
@@ -159,7 +162,7 @@ func (c *restCatalog) loadWithSettings(ctx context.Context, id table.Identifier)
 			best = offered
 		}
 	}
-	return loaded, c.settings.With(settingsIn(reply.Get("config"))).With(settingsIn(best.Get("config"))), nil
+	return loaded, c.settings.With(parseSettings(reply.Get("config"))).With(parseSettings(best.Get("config"))), nil
 }
 
 func (c *restCatalog) create(ctx context.Context, id table.Identifier, schema *iceberg.Schema, properties iceberg.Properties, _ string) error {
@@ -167,13 +170,13 @@ func (c *restCatalog) create(ctx context.Context, id table.Identifier, schema *i
 	if errors.Is(err, icebergcatalog.ErrTableAlreadyExists) {
 		return nil
 	}
-	return c.explain(err)
+	return c.classifyError(err)
 }
 
 func (c *restCatalog) commit(ctx context.Context, id table.Identifier, required []table.Requirement, updates []table.Update) error {
-	_, _, err := c.client.CommitTable(ctx, inPath(id), required, updates)
+	_, _, err := c.client.CommitTable(ctx, escapeTableName(id), required, updates)
 	if network.NeverSent(err) {
-		return fmt.Errorf("%w: %w", lake.ErrNotSent, c.explain(err))
+		return fmt.Errorf("%w: %w", lake.ErrNotSent, c.classifyError(err))
 	}
-	return c.explain(err)
+	return c.classifyError(err)
 }

@@ -19,33 +19,34 @@ import (
 
 var errNoReply = errors.New("no reply")
 
-// restTransport repeats the requests to a catalog that are safe to repeat.
+// restTransport retries the catalog requests that are safe to retry.
 type restTransport struct{ *http.Transport }
 
-func newRESTTransport(connection string, settings storage.Settings) (made restTransport, err error) {
-	made.Transport = network.NewTransport()
-	if made.TLSClientConfig, err = restTLS(settings); err != nil {
+func newRESTTransport(connection string, settings storage.Settings) (result restTransport, err error) {
+	result.Transport = network.NewTransport()
+	if result.TLSClientConfig, err = restTLS(settings); err != nil {
 		err = engines.Invalid.Errorf("Connection %q has a file under catalog.ssl that cannot be used: %w.", connection, err)
 	}
-	return made, err
+	return result, err
 }
 
-type replyKey struct{}
+type responseKey struct{}
 
-// keepingReply keeps the body of a request's reply, since iceberg-go hides the settings in it.
-func keepingReply(ctx context.Context, reply *gjson.Result) context.Context {
-	return context.WithValue(ctx, replyKey{}, reply)
+// captureResponse returns a context that makes restTransport save the response body, because iceberg-go does not
+// expose the settings in it.
+func captureResponse(ctx context.Context, reply *gjson.Result) context.Context {
+	return context.WithValue(ctx, responseKey{}, reply)
 }
 
 func (t restTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	ctx := request.Context()
-	// A form asks for a token.
-	isHarmless := request.Method == http.MethodGet || request.Header.Get("Content-Type") == "application/x-www-form-urlencoded"
+	// A form POST is an OAuth token request, which is safe to retry.
+	isIdempotent := request.Method == http.MethodGet || request.Header.Get("Content-Type") == "application/x-www-form-urlencoded"
 	for try := 1; ; try++ {
 		response, err := t.send(request)
-		if try >= triesFor(isHarmless, response, err) {
-			if err == nil && isHarmless && request.Method != http.MethodGet && network.MayPass(response.StatusCode) {
-				err = errors.New(response.Status) // The library would call it a wrong credential.
+		if try >= maxAttempts(isIdempotent, response, err) {
+			if err == nil && isIdempotent && request.Method != http.MethodGet && network.MayPass(response.StatusCode) {
+				err = errors.New(response.Status) // iceberg-go would report this status as a wrong credential.
 			}
 			if err != nil {
 				return nil, fmt.Errorf("%w: %w", errNoReply, err)
@@ -62,7 +63,8 @@ func (t restTransport) RoundTrip(request *http.Request) (*http.Response, error) 
 		if err := network.Pause(ctx, try, time.Duration(seconds)*time.Second); err != nil {
 			return nil, err
 		}
-		if request = request.Clone(ctx); request.GetBody != nil {
+		request = request.Clone(ctx)
+		if request.GetBody != nil {
 			if request.Body, err = request.GetBody(); err != nil {
 				return nil, err
 			}
@@ -70,22 +72,23 @@ func (t restTransport) RoundTrip(request *http.Request) (*http.Response, error) 
 	}
 }
 
-// triesFor repeats a commit only if the catalog cannot have made it.
-func triesFor(isHarmless bool, response *http.Response, err error) int {
+// maxAttempts returns how often a request may be sent. A commit is retried only if the catalog cannot have applied
+// it.
+func maxAttempts(isIdempotent bool, response *http.Response, err error) int {
 	switch {
-	case err != nil && (isHarmless || network.NeverSent(err)):
+	case err != nil && (isIdempotent || network.NeverSent(err)):
 		return network.TriesAfter(err)
 	case err != nil:
 		return 1
-	case isHarmless && response.StatusCode == http.StatusInternalServerError:
-		return network.FewTries // Some catalogs answer so to all that they do not implement.
-	case isHarmless && network.MayPass(response.StatusCode), response.StatusCode == http.StatusTooManyRequests:
+	case isIdempotent && response.StatusCode == http.StatusInternalServerError:
+		return network.FewTries // Some catalogs return 500 for anything that they do not implement.
+	case isIdempotent && network.MayPass(response.StatusCode), response.StatusCode == http.StatusTooManyRequests:
 		return network.MostTries
 	}
 	return 1
 }
 
-// send reads all of the reply, so that one which is cut short counts as a failed try.
+// send reads the whole response body, so that a truncated response counts as a failed attempt.
 func (t restTransport) send(request *http.Request) (*http.Response, error) {
 	response, err := t.Transport.RoundTrip(request)
 	if err != nil {
@@ -96,7 +99,7 @@ func (t restTransport) send(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	if kept, wanted := request.Context().Value(replyKey{}).(*gjson.Result); wanted {
+	if kept, wanted := request.Context().Value(responseKey{}).(*gjson.Result); wanted {
 		*kept = gjson.ParseBytes(body)
 	}
 	response.Body = io.NopCloser(bytes.NewReader(body))

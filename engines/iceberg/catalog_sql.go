@@ -17,18 +17,18 @@ import (
 	"github.com/onerow/onerow/internal/nearest"
 )
 
-// sqlRegister is the JDBC catalog that PyIceberg and Spark share: a row for each table.
-type sqlRegister struct {
+// sqlPointerStore is the JDBC catalog that PyIceberg and Spark share. It has one row for each table.
+type sqlPointerStore struct {
 	connection, name string
 	database         *sql.DB
-	// inProcess databases cannot commit after they have returned an error.
+	// inProcess is true for SQLite, where an error means that the update was definitely not committed.
 	inProcess bool
-	// hasTypes is set where the catalog can also hold views.
-	hasTypes bool
+	// hasTypeColumn is true if iceberg_tables has the iceberg_type column, so that it may also list views.
+	hasTypeColumn bool
 }
 
-func openSQLRegister(ctx context.Context, connection string, settings storage.Settings) (_ *sqlRegister, err error) {
-	c := &sqlRegister{connection: connection, name: settings["name"]}
+func openSQLPointerStore(ctx context.Context, connection string, settings storage.Settings) (_ *sqlPointerStore, err error) {
+	c := &sqlPointerStore{connection: connection, name: settings["name"]}
 	if c.database, c.inProcess, err = openDatabase(connection, settings["uri"]); err != nil {
 		return nil, err
 	}
@@ -39,7 +39,7 @@ func openSQLRegister(ctx context.Context, connection string, settings storage.Se
 			connection, c.name, nearest.List(c.name, names))
 	}
 	if err == nil {
-		c.hasTypes, err = c.findTypes(ctx)
+		c.hasTypeColumn, err = c.detectTypeColumn(ctx)
 	}
 	if err != nil {
 		return nil, errors.Join(err, c.close())
@@ -47,9 +47,9 @@ func openSQLRegister(ctx context.Context, connection string, settings storage.Se
 	return c, nil
 }
 
-func (c *sqlRegister) close() error { return c.database.Close() }
+func (c *sqlPointerStore) close() error { return c.database.Close() }
 
-func (c *sqlRegister) explain(err error) error {
+func (c *sqlPointerStore) classifyError(err error) error {
 	const denied, noSuchTable = "42501", "42P01"
 	switch server, answered := errors.AsType[*pgconn.PgError](err); {
 	case answered && server.Code == denied:
@@ -61,24 +61,24 @@ func (c *sqlRegister) explain(err error) error {
 	case answered && (strings.HasPrefix(server.Code, "28") || strings.HasPrefix(server.Code, "3D")):
 		return engines.Invalid.Errorf("The catalog of connection %q refused the login: %s. Check catalog.uri.", c.connection, server.Message)
 	}
-	return inCatalog(c.connection, classifySQLite(err))
+	return wrapCatalogError(c.connection, classifySQLite(err))
 }
 
-func (c *sqlRegister) findTypes(ctx context.Context) (bool, error) {
+func (c *sqlPointerStore) detectTypeColumn(ctx context.Context) (bool, error) {
 	rows, err := c.database.QueryContext(ctx, "SELECT * FROM iceberg_tables LIMIT 0")
 	if err != nil {
-		return false, c.explain(err)
+		return false, c.classifyError(err)
 	}
 	defer rows.Close()
 	names, err := rows.Columns()
-	return slices.Contains(names, "iceberg_type"), c.explain(err)
+	return slices.Contains(names, "iceberg_type"), c.classifyError(err)
 }
 
-// query returns the text values of all rows, one after another.
-func (c *sqlRegister) query(ctx context.Context, statement string, arguments ...any) ([]string, error) {
+// query returns the text values of all rows, flattened into one slice.
+func (c *sqlPointerStore) query(ctx context.Context, statement string, arguments ...any) ([]string, error) {
 	rows, err := c.database.QueryContext(ctx, statement, arguments...)
 	if err != nil {
-		return nil, c.explain(err)
+		return nil, c.classifyError(err)
 	}
 	defer rows.Close()
 	names, err := rows.Columns()
@@ -91,23 +91,23 @@ func (c *sqlRegister) query(ctx context.Context, statement string, arguments ...
 		err = rows.Scan(targets...)
 		values = append(values, row...)
 	}
-	return values, c.explain(errors.Join(err, rows.Err()))
+	return values, c.classifyError(errors.Join(err, rows.Err()))
 }
 
-// ownTables is the condition for this catalog's tables. It takes the catalog's name as $1.
-func (c *sqlRegister) ownTables() string {
-	if c.hasTypes {
+// catalogFilter returns the WHERE clause that selects this catalog's tables. It takes the catalog's name as $1.
+func (c *sqlPointerStore) catalogFilter() string {
+	if c.hasTypeColumn {
 		return " WHERE catalog_name = $1 AND COALESCE(iceberg_type, 'TABLE') = 'TABLE'"
 	}
 	return " WHERE catalog_name = $1"
 }
 
-const oneTable = " AND table_namespace = $2 AND table_name = $3"
+const tableNameFilter = " AND table_namespace = $2 AND table_name = $3"
 
 func namespaceOf(id table.Identifier) string { return strings.Join(id[:len(id)-1], ".") }
 
-func (c *sqlRegister) list(ctx context.Context) ([]table.Identifier, error) {
-	values, err := c.query(ctx, "SELECT table_namespace, table_name FROM iceberg_tables"+c.ownTables(), c.name)
+func (c *sqlPointerStore) list(ctx context.Context) ([]table.Identifier, error) {
+	values, err := c.query(ctx, "SELECT table_namespace, table_name FROM iceberg_tables"+c.catalogFilter(), c.name)
 	var tables []table.Identifier
 	for row := range slices.Chunk(values, 2) {
 		tables = append(tables, append(strings.Split(row[0], "."), row[1]))
@@ -115,49 +115,49 @@ func (c *sqlRegister) list(ctx context.Context) ([]table.Identifier, error) {
 	return tables, err
 }
 
-func (c *sqlRegister) find(ctx context.Context, id table.Identifier) (pointer, error) {
-	paths, err := c.query(ctx, "SELECT metadata_location FROM iceberg_tables"+c.ownTables()+oneTable, c.name, namespaceOf(id), id[len(id)-1])
+func (c *sqlPointerStore) find(ctx context.Context, id table.Identifier) (metadataPointer, error) {
+	paths, err := c.query(ctx, "SELECT metadata_location FROM iceberg_tables"+c.catalogFilter()+tableNameFilter, c.name, namespaceOf(id), id[len(id)-1])
 	if err != nil {
-		return pointer{}, err
+		return metadataPointer{}, err
 	} else if len(paths) == 0 {
-		return pointer{}, lake.ErrNoTable
+		return metadataPointer{}, lake.ErrNoTable
 	}
-	return pointer{path: paths[0], swap: func(ctx context.Context, from, to catalogEntry) error { return c.swap(ctx, id, from, to) }}, nil
+	return metadataPointer{path: paths[0], swap: func(ctx context.Context, from, to catalogEntry) error { return c.swap(ctx, id, from, to) }}, nil
 }
 
-func (c *sqlRegister) insert(ctx context.Context, id table.Identifier, first catalogEntry) error {
+func (c *sqlPointerStore) insert(ctx context.Context, id table.Identifier, first catalogEntry) error {
 	columns, values := "catalog_name, table_namespace, table_name, metadata_location", "$1, $2, $3, $4"
-	if c.hasTypes {
+	if c.hasTypeColumn {
 		columns, values = columns+", iceberg_type", values+", 'TABLE'"
 	}
 	_, err := c.database.ExecContext(ctx, "INSERT INTO iceberg_tables ("+columns+") VALUES ("+values+") ON CONFLICT DO NOTHING",
 		c.name, namespaceOf(id), id[len(id)-1], first.path)
-	return c.explain(err)
+	return c.classifyError(err)
 }
 
-func (c *sqlRegister) swap(ctx context.Context, id table.Identifier, from, to catalogEntry) error {
+func (c *sqlPointerStore) swap(ctx context.Context, id table.Identifier, from, to catalogEntry) error {
 	var swapped int64
 	result, err := c.database.ExecContext(ctx, "UPDATE iceberg_tables SET metadata_location = $5, previous_metadata_location = $4"+
-		c.ownTables()+oneTable+" AND metadata_location = $4", c.name, namespaceOf(id), id[len(id)-1], from.path, to.path)
+		c.catalogFilter()+tableNameFilter+" AND metadata_location = $4", c.name, namespaceOf(id), id[len(id)-1], from.path, to.path)
 	if err == nil {
 		swapped, err = result.RowsAffected()
 	}
 	switch {
 	case err != nil && c.inProcess:
-		return fmt.Errorf("%w: %w", lake.ErrNotSent, c.explain(err))
+		return fmt.Errorf("%w: %w", lake.ErrNotSent, c.classifyError(err))
 	case err == nil && swapped == 0:
-		_ = to.store.Remove(ctx, to.path) // Nothing names the file, so to leave it does no harm.
+		_ = to.store.Remove(ctx, to.path) // Nothing references the file, so it is harmless if this fails.
 		return lake.ErrConflict
 	}
-	return c.explain(err)
+	return c.classifyError(err)
 }
 
-// checkCommit has the database check the right to a swap, by one that matches no row.
-func (c *sqlRegister) checkCommit(ctx context.Context) error {
+// checkCommit tests the permission to commit by running an UPDATE that matches no row.
+func (c *sqlPointerStore) checkCommit(ctx context.Context) error {
 	_, err := c.database.ExecContext(ctx, "UPDATE iceberg_tables SET metadata_location = '', previous_metadata_location = '' WHERE 1 = 0")
 	if err != nil && c.inProcess {
 		return engines.Failed.Errorf("The catalog of connection %q cannot be updated: %v. Run the worker as a user who may "+
 			"write to its file and to the folder that holds it.", c.connection, err)
 	}
-	return c.explain(err)
+	return c.classifyError(err)
 }

@@ -73,7 +73,7 @@ func inGlue(t *testing.T, endpoint string) settings {
 	}
 }
 
-// withUpdates reaches Glue through a proxy that hands the first UpdateTable to meet.
+// withUpdates connects to Glue through a proxy that lets the test handle the first UpdateTable.
 func withUpdates(t *testing.T, catalog settings, meet testbed.Fault) (engines.Engine, *atomic.Int64) {
 	forward, updates := testbed.Forward(catalog["glue.endpoint"]), new(atomic.Int64)
 	return open(t, catalog, settings{"glue.endpoint": testbed.Serve(t, func(to http.ResponseWriter, request *http.Request) {

@@ -19,31 +19,33 @@ func (t *loadedTable) Prepare(ctx context.Context, change lake.Change) (lake.Sen
 	if err != nil {
 		return nil, err
 	}
-	entries, err := t.differenceOf(change, current)
+	entries, err := t.entryChangesFor(change, current)
 	if err != nil {
 		return nil, err
 	}
 	return t.prepare(ctx, change, current, entries, t.metadata.NextRowID())
 }
 
-// draft is a snapshot that is being written.
-type draft struct {
+// pendingSnapshot is a snapshot whose manifests are being written.
+type pendingSnapshot struct {
 	table.Snapshot
 	table      *loadedTable
 	namePrefix string
 	manifests  []iceberg.ManifestFile
 }
 
-// prepare numbers new rows from firstRowID, in a table that tracks them.
-func (t *loadedTable) prepare(ctx context.Context, change lake.Change, current *snapshot, entries difference, firstRowID int64) (lake.Send, error) {
-	next := &draft{table: t, namePrefix: change.NamePrefix, Snapshot: table.Snapshot{
+// prepare writes the manifests and the manifest list, and returns the function that commits them. In a table with
+// row lineage, new row ids start at firstRowID.
+func (t *loadedTable) prepare(ctx context.Context, change lake.Change, current *snapshot, entries entryChanges, firstRowID int64) (lake.Send, error) {
+	next := &pendingSnapshot{table: t, namePrefix: change.NamePrefix, Snapshot: table.Snapshot{
 		SnapshotID: rand.Int64(), TimestampMs: time.Now().UnixMilli(), SchemaID: new(t.schema.ID),
 		Summary: summarize(change, current, entries),
 	}}
 	parent := t.metadata.CurrentSnapshot()
 	if parent != nil {
 		next.ParentSnapshotID = &parent.SnapshotID
-		// Time travel goes by these, so ours is the later one even if the clocks disagree.
+		// Time travel uses snapshot timestamps, so ours must be later than the parent's even if the clocks
+		// disagree.
 		next.TimestampMs = max(next.TimestampMs, parent.TimestampMs+1)
 	}
 	if t.metadata.Version() > 1 {
@@ -55,7 +57,7 @@ func (t *loadedTable) prepare(ctx context.Context, change lake.Change, current *
 	if err := next.carryOver(ctx, current.manifests, entries.removed); err != nil {
 		return nil, err
 	}
-	if err := next.writeList(ctx, firstRowID); err != nil {
+	if err := next.writeManifestList(ctx, firstRowID); err != nil {
 		return nil, err
 	}
 
@@ -64,7 +66,7 @@ func (t *loadedTable) prepare(ctx context.Context, change lake.Change, current *
 		table.AssertRefSnapshotID(table.MainBranch, next.ParentSnapshotID),
 		table.AssertCurrentSchemaID(t.schema.ID),
 	}
-	updates := []table.Update{table.NewAddSnapshotUpdate(&next.Snapshot), t.moveMain(next.SnapshotID)}
+	updates := []table.Update{table.NewAddSnapshotUpdate(&next.Snapshot), t.setMainBranch(next.SnapshotID)}
 	if change.Undoes != "" {
 		updates = append(updates, t.dropTagsOf(change.Undoes)...)
 	}
@@ -73,8 +75,9 @@ func (t *loadedTable) prepare(ctx context.Context, change lake.Change, current *
 	}, nil
 }
 
-// moveMain repeats the branch's retention settings, which an update would otherwise clear.
-func (t *loadedTable) moveMain(to int64) table.Update {
+// setMainBranch returns the update that points main at a snapshot. It repeats the branch's retention settings,
+// which the update would otherwise clear.
+func (t *loadedTable) setMainBranch(to int64) table.Update {
 	main := maps.Collect(t.metadata.Refs())[table.MainBranch]
 	return table.NewSetSnapshotRefUpdate(table.MainBranch, to, table.BranchRef,
 		orZero(main.MaxRefAgeMs), orZero(main.MaxSnapshotAgeMs), orZero(main.MinSnapshotsToKeep))
@@ -87,7 +90,7 @@ func orZero[T any](value *T) (zero T) {
 	return *value
 }
 
-func (d *draft) writeList(ctx context.Context, firstRowID int64) error {
+func (d *pendingSnapshot) writeManifestList(ctx context.Context, firstRowID int64) error {
 	d.ManifestList = d.newPath("")
 	_, err := storage.Create(ctx, d.table.info.Store, d.ManifestList, func(out io.Writer) error {
 		if version := d.table.metadata.Version(); version < 3 {

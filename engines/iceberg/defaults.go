@@ -13,8 +13,8 @@ import (
 	"github.com/onerow/onerow/engines/internal/storage"
 )
 
-// iceberg-go reads a column's default as a float, which rounds a long beyond 2^53. This file takes
-// such defaults from the metadata's text, both to read old rows by and to leave the schema as it is.
+// iceberg-go parses a column default as a float64, which rounds a long beyond 2^53. This file reads such defaults
+// from the raw metadata JSON, so that old rows get the exact value and a commit does not alter the schema.
 
 // exactDefaults holds the defaults of long fields, by schema id and field id.
 type exactDefaults map[[2]int]gjson.Result
@@ -38,13 +38,13 @@ func readExactDefaults(ctx context.Context, entry catalogEntry) (_ exactDefaults
 	if !slices.ContainsFunc(entry.metadata.Schemas(), hasRounded) {
 		return nil, nil
 	}
-	if entry.text == nil {
-		if entry.text, err = storage.ReadMaybeCompressed(ctx, entry.store, entry.path); err != nil {
+	if entry.rawJSON == nil {
+		if entry.rawJSON, err = storage.ReadMaybeCompressed(ctx, entry.store, entry.path); err != nil {
 			return nil, err
 		}
 	}
 	defaults := exactDefaults{}
-	for _, schema := range gjson.GetBytes(entry.text, "schemas").Array() {
+	for _, schema := range gjson.GetBytes(entry.rawJSON, "schemas").Array() {
 		defaults.collect(int(schema.Get("schema-id").Int()), schema)
 	}
 	return defaults, nil
@@ -97,8 +97,8 @@ func (d exactDefaults) restoreType(schemaID int, of iceberg.Type) iceberg.Type {
 	return of
 }
 
-// keepSchemas gives new metadata the text that the old had for the schemas that both have.
-func keepSchemas(next, previous []byte) ([]byte, error) {
+// preserveSchemas copies the JSON of each existing schema, unchanged, from the previous metadata into the next.
+func preserveSchemas(next, previous []byte) ([]byte, error) {
 	written := map[int64]string{}
 	for _, schema := range gjson.GetBytes(previous, "schemas").Array() {
 		written[schema.Get("schema-id").Int()] = schema.Raw

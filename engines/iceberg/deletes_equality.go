@@ -16,33 +16,35 @@ import (
 	"github.com/onerow/onerow/internal/parallel"
 )
 
-// equalityDeletes is the equality delete files on the same fields, in one partition or in all.
+// equalityDeletes is a group of equality delete files with the same equality field ids and the same scope: one
+// partition, or the whole table.
 type equalityDeletes struct {
 	fields    []int
 	partition *lake.Partition
-	// files are in the order of their sequence numbers, and digests[i] stands for files[i:].
+	// files are sorted by sequence number. digests[i] is the digest of files[i:].
 	files   []iceberg.ManifestEntry
 	digests []deletesDigest
-	// targets are the data files that some of them apply to.
+	// targets are the data files to which at least one of the delete files applies.
 	targets []*lake.File
 	memory  *equalityMemory
 
-	// Once the files are read, either their keys are kept, or the rows that they delete in every target, by its ID.
+	// After loading, exactly one of keys and deleted is set. keys holds the deleted keys if they fit in memory.
+	// Otherwise deleted holds the deleted row positions of each target, by file ID.
 	loading sync.Mutex
 	keys    *deletedKeys
-	dead    map[string]*roaring.Bitmap
+	deleted map[string]*roaring.Bitmap
 }
 
-// equalityMemory bounds the keys that a snapshot's equality deletes hold: those that are being
-// read, and apart from them those that are kept.
+// equalityMemory limits the memory for a snapshot's equality delete keys. The limit applies separately to the keys
+// being loaded and to the keys that stay cached.
 type equalityMemory struct {
 	once    sync.Once
-	share   int64
+	limit   int64
 	loading *semaphore.Weighted
-	kept    atomic.Int64
+	cached  atomic.Int64
 }
 
-func (s *snapshot) applyEquality(ctx context.Context, deletes *equalityDeletes, file *lake.File, dead *roaring.Bitmap) error {
+func (s *snapshot) applyEquality(ctx context.Context, deletes *equalityDeletes, file *lake.File, deleted *roaring.Bitmap) error {
 	var wanted []columns.Column
 	for _, id := range deletes.fields {
 		path := s.table.findField(id)
@@ -59,10 +61,10 @@ func (s *snapshot) applyEquality(ctx context.Context, deletes *equalityDeletes, 
 		return err
 	}
 	if deletes.keys == nil {
-		dead.Or(deletes.dead[file.ID()])
+		deleted.Or(deletes.deleted[file.ID()])
 		return nil
 	}
-	return join.probe(ctx, deletes.keys, file, dead)
+	return join.probe(ctx, deletes.keys, file, deleted)
 }
 
 // equalityJoin finds the rows that one group of equality deletes removes.
@@ -75,7 +77,7 @@ type equalityJoin struct {
 func (j equalityJoin) eachKey(ctx context.Context, path string, in *lake.Partition, visit func(key []byte, position uint32) error) error {
 	var key []byte
 	source := pqread.Source{Schema: j.snapshot.table.info.Schema, Partition: in.Values}
-	return readWhole(ctx, j.snapshot.limitedStore(), path, source, j.wanted, func(batch columns.Batch) error {
+	return readAllBatches(ctx, j.snapshot.limitedStore(), path, source, j.wanted, func(batch columns.Batch) error {
 		for row := range batch.Rows {
 			key = columns.AppendFullKey(key[:0], batch.Vectors, row)
 			if err := visit(key, uint32(batch.First+int64(row))); err != nil {
@@ -90,11 +92,11 @@ func (j equalityJoin) sequenceOf(file *lake.File) int64 {
 	return j.snapshot.data[file.ID()].SequenceNum()
 }
 
-func (j equalityJoin) probe(ctx context.Context, keys *deletedKeys, file *lake.File, dead *roaring.Bitmap) error {
+func (j equalityJoin) probe(ctx context.Context, keys *deletedKeys, file *lake.File, deleted *roaring.Bitmap) error {
 	written := j.sequenceOf(file)
 	return j.eachKey(ctx, file.Path, file.Partition, func(key []byte, position uint32) error {
-		if keys.deletes(key, written) {
-			dead.Add(position)
+		if keys.isDeleted(key, written) {
+			deleted.Add(position)
 		}
 		return nil
 	})
@@ -103,24 +105,24 @@ func (j equalityJoin) probe(ctx context.Context, keys *deletedKeys, file *lake.F
 func (j equalityJoin) load(ctx context.Context) error {
 	j.loading.Lock()
 	defer j.loading.Unlock()
-	if j.keys != nil || j.dead != nil {
+	if j.keys != nil || j.deleted != nil {
 		return nil
 	}
-	const leastShare, generousKeyBytes = 1 << 20, 256
+	const minMemory, estimatedKeyBytes = 1 << 20, 256
 	resources, memory := j.snapshot.table.connection.resources, j.memory
 	memory.once.Do(func() {
-		memory.share = max(resources.Memory.Limit()/8, leastShare)
-		memory.loading = semaphore.NewWeighted(memory.share)
+		memory.limit = max(resources.Memory.Limit()/8, minMemory)
+		memory.loading = semaphore.NewWeighted(memory.limit)
 	})
 	var count int64
 	for _, file := range j.files {
 		count += file.DataFile().Count()
 	}
-	if count > mostSpillFiles*memory.share/keyOverhead {
+	if count > maxSpillFiles*memory.limit/keyOverhead {
 		return engines.Refused.Errorf("%s has %d equality deletes in one partition, and --memory-limit allows for %d. Raise that limit.",
-			j.snapshot.table.name, count, mostSpillFiles*memory.share/keyOverhead)
+			j.snapshot.table.name, count, maxSpillFiles*memory.limit/keyOverhead)
 	}
-	allowed := min(max(count*generousKeyBytes, leastShare), memory.share)
+	allowed := min(max(count*estimatedKeyBytes, minMemory), memory.limit)
 	if err := memory.loading.Acquire(ctx, allowed); err != nil {
 		return err
 	}
@@ -132,28 +134,30 @@ func (j equalityJoin) load(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if keys != nil && memory.kept.Add(keys.bytes) <= memory.share {
+	if keys != nil && memory.cached.Add(keys.bytes) <= memory.limit {
 		j.keys = keys
 		return nil
 	} else if keys != nil {
-		memory.kept.Add(-keys.bytes)
+		memory.cached.Add(-keys.bytes)
 	}
-	return j.resolve(ctx, keys, spill)
+	return j.applyToAllTargets(ctx, keys, spill)
 }
 
-// readKeys returns nil if the keys took more than is allowed, and so are all in the spill.
+// readKeys returns nil if the keys needed more than allowed bytes. In that case all of them have been spilled to
+// disk.
 func (j equalityJoin) readKeys(ctx context.Context, count, allowed int64, spill *keySpill) (*deletedKeys, error) {
 	var mu sync.Mutex
 	keys := newDeletedKeys()
-	err := parallel.Each(ctx, deleteFilesAtOnce, j.files, func(ctx context.Context, file iceberg.ManifestEntry) error {
+	err := parallel.Each(ctx, deleteReadConcurrency, j.files, func(ctx context.Context, file iceberg.ManifestEntry) error {
 		sequence := file.SequenceNum()
 		return j.eachKey(ctx, file.DataFile().FilePath(), j.partition, func(key []byte, _ uint32) error {
 			mu.Lock()
 			defer mu.Unlock()
 			if keys == nil {
-				return spill.add(key, sequence, noTarget)
+				return spill.add(key, sequence, deleteKeyMarker)
 			}
-			if keys.add(key, sequence); keys.bytes <= allowed {
+			keys.add(key, sequence)
+			if keys.bytes <= allowed {
 				return nil
 			}
 			full := keys
@@ -164,13 +168,14 @@ func (j equalityJoin) readKeys(ctx context.Context, count, allowed int64, spill 
 	return keys, err
 }
 
-// resolve applies the deletes to all of their data files at once, so that the keys need not be kept.
-func (j equalityJoin) resolve(ctx context.Context, keys *deletedKeys, spill *keySpill) (err error) {
-	dead := make([]*roaring.Bitmap, len(j.targets))
+// applyToAllTargets applies the deletes to all of their data files now, so that the keys need not stay in memory.
+func (j equalityJoin) applyToAllTargets(ctx context.Context, keys *deletedKeys, spill *keySpill) (err error) {
+	deleted := make([]*roaring.Bitmap, len(j.targets))
 	for i := 0; i < len(j.targets) && err == nil; i++ {
 		file := j.targets[i]
-		if dead[i] = roaring.New(); keys != nil {
-			err = j.probe(ctx, keys, file, dead[i])
+		deleted[i] = roaring.New()
+		if keys != nil {
+			err = j.probe(ctx, keys, file, deleted[i])
 			continue
 		}
 		written := j.sequenceOf(file)
@@ -179,14 +184,14 @@ func (j equalityJoin) resolve(ctx context.Context, keys *deletedKeys, spill *key
 		})
 	}
 	if err == nil && keys == nil {
-		err = spill.join(ctx, func(row uint64) { dead[row>>32].Add(uint32(row)) })
+		err = spill.join(ctx, func(row uint64) { deleted[row>>32].Add(uint32(row)) })
 	}
 	if err != nil {
 		return err
 	}
-	j.dead = map[string]*roaring.Bitmap{}
+	j.deleted = map[string]*roaring.Bitmap{}
 	for i, file := range j.targets {
-		j.dead[file.ID()] = dead[i]
+		j.deleted[file.ID()] = deleted[i]
 	}
 	return nil
 }
@@ -212,8 +217,8 @@ func (k *deletedKeys) add(key []byte, sequence int64) {
 	}
 }
 
-// deletes reports whether a row with this key, in a file with this sequence number, is deleted.
-func (k *deletedKeys) deletes(key []byte, written int64) bool {
+// isDeleted reports whether a row with this key, in a data file with this sequence number, is deleted.
+func (k *deletedKeys) isDeleted(key []byte, written int64) bool {
 	last, seen := k.deletedAt[string(key)]
 	return seen && last > written
 }

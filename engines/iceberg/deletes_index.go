@@ -14,8 +14,8 @@ import (
 	"github.com/onerow/onerow/engines/internal/lake"
 )
 
-// deletesDigest stands for a set of delete files. It is the sum of their hashes, so that a data
-// file with thousands of them costs no more than the additions.
+// deletesDigest identifies a set of delete files. It is the sum of their hashes, so it stays cheap to compute for
+// a data file with thousands of delete files.
 type deletesDigest [2]uint64
 
 func digestOf(name string) deletesDigest {
@@ -33,7 +33,7 @@ type deleteIndex struct {
 	vectors     map[string]iceberg.ManifestEntry
 	forFile     map[string][]*positionDeletes
 	inPartition map[*lake.Partition]*partitionPositions
-	// The nil partition holds the equality deletes that apply to all.
+	// The nil key holds the global equality deletes, which apply to every partition.
 	equality map[*lake.Partition][]*equalityDeletes
 	memory   *equalityMemory
 }
@@ -60,16 +60,16 @@ func (x *deleteIndex) add(entry iceberg.ManifestEntry, partition *lake.Partition
 			firstPath: stored.LowerBoundValues()[pathField], lastPath: stored.UpperBoundValues()[pathField],
 		}
 		if referenced != nil {
-			file.only = *referenced
+			file.referencedFile = *referenced
 		} else if bytes.Equal(file.firstPath, file.lastPath) {
-			file.only = string(file.firstPath)
+			file.referencedFile = string(file.firstPath)
 		}
-		if file.only != "" {
-			x.forFile[file.only] = append(x.forFile[file.only], file)
+		if file.referencedFile != "" {
+			x.forFile[file.referencedFile] = append(x.forFile[file.referencedFile], file)
 			return
 		}
 		if x.inPartition[partition] == nil {
-			x.inPartition[partition] = &partitionPositions{byPath: map[string][]*dataFile{}, dead: map[*dataFile]*roaring.Bitmap{}}
+			x.inPartition[partition] = &partitionPositions{byPath: map[string][]*dataFile{}, deleted: map[*dataFile]*roaring.Bitmap{}}
 		}
 		file.partition = x.inPartition[partition]
 		file.partition.files = append(file.partition.files, file)
@@ -105,7 +105,7 @@ func (x *deleteIndex) finish() {
 	}
 }
 
-// attach gives a data file its deletes, and returns what lake.File.Deletes asks for.
+// attach records which deletes apply to a data file, and returns their digest for lake.File.Deletes.
 func (x *deleteIndex) attach(file *lake.File, data *dataFile) string {
 	var digest deletesDigest
 	sequence := data.SequenceNum()

@@ -29,38 +29,38 @@ type positionDeletes struct {
 	iceberg.ManifestEntry
 	sequence int64
 	digest   deletesDigest
-	// The paths that it names lie between these, where they are known.
+	// firstPath and lastPath are the lower and upper bounds of the file_path column, or nil if unknown.
 	firstPath, lastPath []byte
-	// only is the data file that it is for, if it is for one alone. Otherwise it has a partition.
-	only      string
-	partition *partitionPositions
+	// referencedFile is set if the deletes apply to a single data file. Otherwise partition is set.
+	referencedFile string
+	partition      *partitionPositions
 
 	loading sync.Mutex
 	loaded  bool
 }
 
-// partitionPositions gathers the position deletes that may each name any data file of a partition.
-// Each is read once, and merged into one bitmap for each data file.
+// partitionPositions holds the partition-scoped position delete files, which may reference any data file in the
+// partition. Each is read once, and merged into one bitmap for each data file.
 type partitionPositions struct {
 	files []*positionDeletes
 	// byPath has more than one data file for a path that the table lists twice.
 	byPath map[string][]*dataFile
 
-	mu   sync.Mutex
-	dead map[*dataFile]*roaring.Bitmap
+	mu      sync.Mutex
+	deleted map[*dataFile]*roaring.Bitmap
 }
 
 func (d *positionDeletes) appliesTo(path string, sequence int64) bool {
 	return d.sequence >= sequence &&
-		(d.only != "" || (d.firstPath == nil || string(d.firstPath) <= path) && (d.lastPath == nil || path <= string(d.lastPath)))
+		(d.referencedFile != "" || (d.firstPath == nil || string(d.firstPath) <= path) && (d.lastPath == nil || path <= string(d.lastPath)))
 }
 
-func (s *snapshot) applyPositions(ctx context.Context, data *dataFile, dead *roaring.Bitmap) error {
+func (s *snapshot) applyPositions(ctx context.Context, data *dataFile, deleted *roaring.Bitmap) error {
 	var mu sync.Mutex
 	var shared *partitionPositions
 	var unread []*positionDeletes
 	for _, deletes := range data.positions {
-		if deletes.only == "" {
+		if deletes.referencedFile == "" {
 			shared = deletes.partition
 		}
 		if !deletes.isLoaded() {
@@ -68,15 +68,15 @@ func (s *snapshot) applyPositions(ctx context.Context, data *dataFile, dead *roa
 		}
 	}
 	store := s.limitedStore()
-	err := parallel.Each(ctx, deleteFilesAtOnce, unread, func(ctx context.Context, deletes *positionDeletes) error {
-		if deletes.only == "" {
+	err := parallel.Each(ctx, deleteReadConcurrency, unread, func(ctx context.Context, deletes *positionDeletes) error {
+		if deletes.referencedFile == "" {
 			return deletes.load(ctx, store)
 		}
 		return deletes.read(ctx, store, func(path string, positions []uint32) {
 			mu.Lock()
 			defer mu.Unlock()
-			if path == deletes.only {
-				dead.AddMany(positions)
+			if path == deletes.referencedFile {
+				deleted.AddMany(positions)
 			}
 		})
 	})
@@ -85,13 +85,13 @@ func (s *snapshot) applyPositions(ctx context.Context, data *dataFile, dead *roa
 	}
 	shared.mu.Lock()
 	defer shared.mu.Unlock()
-	if positions := shared.dead[data]; positions != nil {
-		dead.Or(positions)
+	if positions := shared.deleted[data]; positions != nil {
+		deleted.Or(positions)
 	}
 	return nil
 }
 
-// isLoaded does not wait for a file that is being read.
+// isLoaded does not block: it returns false for a file that is still being read.
 func (d *positionDeletes) isLoaded() bool {
 	if !d.loading.TryLock() {
 		return false
@@ -114,22 +114,22 @@ func (d *positionDeletes) load(ctx context.Context, store storage.Store) error {
 			if !d.appliesTo(path, data.SequenceNum()) {
 				continue
 			}
-			if into.dead[data] == nil {
-				into.dead[data] = roaring.New()
+			if into.deleted[data] == nil {
+				into.deleted[data] = roaring.New()
 			}
-			into.dead[data].AddMany(positions)
+			into.deleted[data].AddMany(positions)
 		}
 	})
 	d.loaded = err == nil
 	return err
 }
 
-// read visits runs of positions in one data file.
+// read calls visit with each batch of consecutive delete rows that reference the same data file.
 func (d *positionDeletes) read(ctx context.Context, store storage.Store, visit func(path string, positions []uint32)) error {
 	wanted := []columns.Column{{Path: positionDeleteSchema.FindID(pathField)}, {Path: positionDeleteSchema.FindID(positionField)}}
 	var path string
 	var positions []uint32
-	return readWhole(ctx, store, d.DataFile().FilePath(), pqread.Source{Schema: positionDeleteSchema}, wanted, func(batch columns.Batch) error {
+	return readAllBatches(ctx, store, d.DataFile().FilePath(), pqread.Source{Schema: positionDeleteSchema}, wanted, func(batch columns.Batch) error {
 		for row, position := range batch.Vectors[1].Ints {
 			if named := batch.Vectors[0].Bytes(row); string(named) != path {
 				if len(positions) > 0 {

@@ -18,25 +18,25 @@ import (
 )
 
 func (s *snapshot) Deleted(ctx context.Context, file *lake.File) (*roaring.Bitmap, error) {
-	data, dead := s.data[file.ID()], roaring.New()
+	data, deleted := s.data[file.ID()], roaring.New()
 	if data.vector != nil {
-		// A vector takes the place of all position delete files.
-		if err := s.readVector(ctx, data.vector.DataFile(), file.Rows, dead); err != nil {
+		// A deletion vector supersedes all position delete files for its data file.
+		if err := s.readVector(ctx, data.vector.DataFile(), file.Rows, deleted); err != nil {
 			return nil, fmt.Errorf("%s: %w", data.vector.DataFile().FilePath(), err)
 		}
-	} else if err := s.applyPositions(ctx, data, dead); err != nil {
+	} else if err := s.applyPositions(ctx, data, deleted); err != nil {
 		return nil, err
 	}
 	for _, deletes := range data.equality {
-		if err := s.applyEquality(ctx, deletes, file, dead); err != nil {
+		if err := s.applyEquality(ctx, deletes, file, deleted); err != nil {
 			return nil, err
 		}
 	}
-	dead.RemoveRange(uint64(file.Rows), 1<<32)
-	return dead, nil
+	deleted.RemoveRange(uint64(file.Rows), 1<<32)
+	return deleted, nil
 }
 
-func (s *snapshot) readVector(ctx context.Context, stored iceberg.DataFile, rows int64, dead *roaring.Bitmap) error {
+func (s *snapshot) readVector(ctx context.Context, stored iceberg.DataFile, rows int64, deleted *roaring.Bitmap) error {
 	if stored.ContentOffset() == nil || stored.ContentSizeInBytes() == nil {
 		return engines.Refused.Errorf("The manifest does not say where in the file the deletion vector is.")
 	}
@@ -58,7 +58,7 @@ func (s *snapshot) readVector(ctx context.Context, stored iceberg.DataFile, rows
 	}
 	for position := range vector.Positions() {
 		if position < uint64(rows) {
-			dead.Add(uint32(position))
+			deleted.Add(uint32(position))
 		}
 	}
 	return nil
@@ -68,8 +68,9 @@ func (s *snapshot) limitedStore() storage.Store {
 	return pqfile.WithResources(s.table.info.Store, s.table.connection.resources)
 }
 
-// readWhole visits the batches of a file that is not ranked, and so needs no more than this.
-func readWhole(
+// readAllBatches visits every batch of a file. These reads only resolve deletes and rank no rows, so a plain
+// sequential read is enough.
+func readAllBatches(
 	ctx context.Context, store storage.Store, path string, as pqread.Source, wanted []columns.Column, visit func(columns.Batch) error,
 ) (err error) {
 	if as.File, err = pqfile.Open(ctx, store, path); err != nil {
@@ -79,5 +80,6 @@ func readWhole(
 	return as.EachInFile(ctx, wanted, visit)
 }
 
-// deleteFilesAtOnce is more than the cores, since most delete files are tiny and the time goes in waiting for the store.
-const deleteFilesAtOnce = 8
+// deleteReadConcurrency can exceed the number of cores, because most delete files are tiny and the time is spent
+// waiting for the store.
+const deleteReadConcurrency = 8

@@ -15,10 +15,11 @@ import (
 )
 
 const (
-	mostSpillFiles = 256
-	spillBuffer    = 32 << 10
-	// noTarget marks the record of a deleted key. Any other is that of a data file's row.
-	noTarget = math.MaxUint64
+	maxSpillFiles = 256
+	spillBuffer   = 32 << 10
+	// deleteKeyMarker, in a record's row field, marks a deleted key. Any other value identifies a row of a data
+	// file.
+	deleteKeyMarker = math.MaxUint64
 	// A record is a key's length, a sequence number and a row, and then the key.
 	spillHeaderSize = 4 + 8 + 8
 )
@@ -39,19 +40,19 @@ func spillError(err error) error {
 	return fmt.Errorf("spilling equality deletes to disk (free some space, set TMPDIR, or raise --memory-limit): %w", err)
 }
 
-// start takes the keys that have been read so far.
+// start creates the spill files and writes the keys that have been read so far.
 func (s *keySpill) start(keys *deletedKeys, files int) error {
-	for range min(files, mostSpillFiles) {
+	for range min(files, maxSpillFiles) {
 		file, err := os.CreateTemp(s.folder, "deletes-")
 		if err != nil {
 			return spillError(err)
 		}
-		// Without a name the file goes with the process, however that ends. Windows does not allow it.
+		// Unlink the file now, so that it disappears even if the process crashes. This fails on Windows.
 		_ = os.Remove(file.Name())
 		s.files, s.writers = append(s.files, file), append(s.writers, bufio.NewWriterSize(file, spillBuffer))
 	}
 	for key, sequence := range keys.deletedAt {
-		if err := s.add([]byte(key), sequence, noTarget); err != nil {
+		if err := s.add([]byte(key), sequence, deleteKeyMarker); err != nil {
 			return err
 		}
 	}
@@ -97,9 +98,9 @@ func joinFile(in io.Reader, visit func(row uint64)) error {
 		if _, err := io.ReadFull(in, key); err != nil {
 			return err
 		}
-		if row == noTarget {
+		if row == deleteKeyMarker {
 			keys.add(key, sequence)
-		} else if keys.deletes(key, sequence) {
+		} else if keys.isDeleted(key, sequence) {
 			visit(row)
 		}
 	}

@@ -25,7 +25,7 @@ func (f *fixture) setProperty(key, value string) {
 	})
 }
 
-func TestDeadRowsNeitherCountNorWinNorReturn(t *testing.T) {
+func TestDeletedRowsNeitherCountNorWinNorReturn(t *testing.T) {
 	t.Parallel()
 	for name, upgrades := range map[string]bool{"version 2": false, "version 3 over version 2": true} {
 		for _, mode := range []string{"merge-on-read", "copy-on-write"} {

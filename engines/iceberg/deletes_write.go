@@ -22,33 +22,34 @@ import (
 	"github.com/onerow/onerow/engines/internal/storage"
 )
 
-func (t *loadedTable) WriteDeletes(ctx context.Context, pathPrefix string, losses []lake.Deletion) ([]lake.Deletes, error) {
+func (t *loadedTable) WriteDeletes(ctx context.Context, pathPrefix string, deletions []lake.Deletion) ([]lake.Deletes, error) {
 	if t.metadata.Version() >= 3 {
-		return t.writeVectors(ctx, pathPrefix+"-deletes.puffin", losses)
+		return t.writeVectors(ctx, pathPrefix+"-deletes.puffin", deletions)
 	}
 	path := pathPrefix + "-deletes.parquet"
-	sorted := slices.SortedFunc(slices.Values(losses), func(a, b lake.Deletion) int { return strings.Compare(a.File.Path, b.File.Path) })
+	sorted := slices.SortedFunc(slices.Values(deletions), func(a, b lake.Deletion) int { return strings.Compare(a.File.Path, b.File.Path) })
 	size, err := storage.Create(ctx, t.info.Store, path, func(out io.Writer) error { return writePositions(out, sorted) })
 	if err != nil {
 		return nil, err
 	}
-	written := make([]lake.Deletes, len(losses))
-	for i, loss := range losses {
-		written[i] = lake.Deletes{Path: path, Size: size, Rows: int64(loss.Losers.GetCardinality())}
+	written := make([]lake.Deletes, len(deletions))
+	for i, deletion := range deletions {
+		written[i] = lake.Deletes{Path: path, Size: size, Rows: int64(deletion.Losers.GetCardinality())}
 	}
 	return written, nil
 }
 
-// writeVectors includes the rows that were dead before, since a vector replaces all earlier position deletes.
-func (t *loadedTable) writeVectors(ctx context.Context, path string, losses []lake.Deletion) ([]lake.Deletes, error) {
-	// Only the vectors' places are taken from this writer, so it needs no partitions.
-	writer := dv.NewDVWriter(metadataFiles{ctx, t.info.Store}, func(int32) *iceberg.PartitionSpec { return iceberg.UnpartitionedSpec })
-	for _, loss := range losses {
+// writeVectors writes deletion vectors. They include the rows that were already deleted, because a vector replaces
+// all earlier position deletes.
+func (t *loadedTable) writeVectors(ctx context.Context, path string, deletions []lake.Deletion) ([]lake.Deletes, error) {
+	// Only the vectors' offsets and sizes are taken from this writer, so it needs no partition spec.
+	writer := dv.NewDVWriter(fileIO{ctx, t.info.Store}, func(int32) *iceberg.PartitionSpec { return iceberg.UnpartitionedSpec })
+	for _, deletion := range deletions {
 		vector := dv.NewRoaringPositionBitmap()
-		for position := range roaring.Values(roaring.Or(loss.Dead, loss.Losers)) {
+		for position := range roaring.Values(roaring.Or(deletion.Dead, deletion.Losers)) {
 			vector.Set(uint64(position))
 		}
-		writer.Load(loss.File.Path, vector, 0, nil)
+		writer.Load(deletion.File.Path, vector, 0, nil)
 	}
 	stored, err := writer.Flush(ctx, path)
 	var written []lake.Deletes
@@ -63,7 +64,7 @@ func (t *loadedTable) writeVectors(ctx context.Context, path string, losses []la
 
 const positionsPerBatch = 8192
 
-func writePositions(out io.Writer, losses []lake.Deletion) error {
+func writePositions(out io.Writer, deletions []lake.Deletion) error {
 	root := schema.MustGroup(schema.NewGroupNode("table", parquet.Repetitions.Required, schema.FieldList{
 		schema.Must(schema.NewPrimitiveNodeLogical("file_path", parquet.Repetitions.Required,
 			schema.StringLogicalType{}, parquet.Types.ByteArray, -1, pathField)),
@@ -76,9 +77,9 @@ func writePositions(out io.Writer, losses []lake.Deletion) error {
 	}
 	err = writer.WriteRowGroup(func(column int, to *pqwrite.ChunkWriter) error {
 		if column == 0 {
-			return writePathColumn(to.ColumnChunkWriter, losses)
+			return writePathColumn(to.ColumnChunkWriter, deletions)
 		}
-		return writePositionColumn(to.ColumnChunkWriter, losses)
+		return writePositionColumn(to.ColumnChunkWriter, deletions)
 	})
 	if err != nil {
 		return err
@@ -86,18 +87,18 @@ func writePositions(out io.Writer, losses []lake.Deletion) error {
 	return writer.Close()
 }
 
-// writePathColumn writes indexes into a dictionary, which spares hashing a long path for each row.
-func writePathColumn(column file.ColumnChunkWriter, losses []lake.Deletion) error {
+// writePathColumn writes dictionary indexes directly, which avoids hashing a long path for each row.
+func writePathColumn(column file.ColumnChunkWriter, deletions []lake.Deletion) error {
 	paths := array.NewStringBuilder(memory.DefaultAllocator)
-	for _, loss := range losses {
-		paths.Append(loss.File.Path)
+	for _, deletion := range deletions {
+		paths.Append(deletion.File.Path)
 	}
 	dictionary := column.CurrentEncoder().(interface{ PutDictionary(arrow.Array) error })
 	if err := dictionary.PutDictionary(paths.NewArray()); err != nil {
 		return err
 	}
-	for index, loss := range losses {
-		for left := int(loss.Losers.GetCardinality()); left > 0; left -= positionsPerBatch {
+	for index, deletion := range deletions {
+		for left := int(deletion.Losers.GetCardinality()); left > 0; left -= positionsPerBatch {
 			indexes := array.NewInt32Builder(memory.DefaultAllocator)
 			indexes.AppendValues(slices.Repeat([]int32{int32(index)}, min(left, positionsPerBatch)), nil)
 			if err := column.WriteDictIndices(indexes.NewArray(), nil, nil); err != nil {
@@ -108,10 +109,10 @@ func writePathColumn(column file.ColumnChunkWriter, losses []lake.Deletion) erro
 	return nil
 }
 
-func writePositionColumn(column file.ColumnChunkWriter, losses []lake.Deletion) error {
+func writePositionColumn(column file.ColumnChunkWriter, deletions []lake.Deletion) error {
 	narrow, positions := make([]uint32, positionsPerBatch), make([]int64, positionsPerBatch)
-	for _, loss := range losses {
-		next := loss.Losers.ManyIterator()
+	for _, deletion := range deletions {
+		next := deletion.Losers.ManyIterator()
 		for count := next.NextMany(narrow); count > 0; count = next.NextMany(narrow) {
 			for i, position := range narrow[:count] {
 				positions[i] = int64(position)

@@ -9,78 +9,80 @@ import (
 	"github.com/onerow/onerow/engines/internal/lake"
 )
 
-// difference is what a commit does to a snapshot's entries.
-type difference struct {
+// entryChanges holds the manifest entries that a commit adds and removes.
+type entryChanges struct {
 	added   []iceberg.DataFile
 	removed map[iceberg.ManifestEntry]bool
 }
 
-// place is the partition that a new file goes to.
-type place struct {
+// targetPartition is the partition of a new file: that of the source file, under the given spec.
+type targetPartition struct {
 	spec   iceberg.PartitionSpec
 	source iceberg.DataFile
 }
 
-func (p place) newFile(content iceberg.ManifestEntryContent, path string, format iceberg.FileFormat, rows, size int64) (*iceberg.DataFileBuilder, error) {
+func (p targetPartition) newFile(content iceberg.ManifestEntryContent, path string, format iceberg.FileFormat, rows, size int64) (*iceberg.DataFileBuilder, error) {
 	return iceberg.NewDataFileBuilder(p.spec, content, path, format, p.source.Partition(), nil, nil, rows, size)
 }
 
-// differenceOf turns edits into entries. What they remove must be in current.
-func (t *loadedTable) differenceOf(change lake.Change, current *snapshot) (difference, error) {
+// entryChangesFor converts edits into manifest entries. Every file that they remove must be in current.
+func (t *loadedTable) entryChangesFor(change lake.Change, current *snapshot) (entryChanges, error) {
 	from := change.From.(*snapshot)
-	made := difference{removed: map[iceberg.ManifestEntry]bool{}}
+	result := entryChanges{removed: map[iceberg.ManifestEntry]bool{}}
 	var deleteFiles []string
-	sharing := map[string][]lake.Edit{}
-	placeOf := func(edit lake.Edit) place {
+	editsByDeleteFile := map[string][]lake.Edit{}
+	partitionFor := func(edit lake.Edit) targetPartition {
 		source := from.data[edit.Source].DataFile()
-		return place{*t.metadata.PartitionSpecByID(int(source.SpecID())), source}
+		return targetPartition{*t.metadata.PartitionSpecByID(int(source.SpecID())), source}
 	}
 	for _, edit := range change.Edits {
 		isVector := edit.Deletes != nil && edit.Deletes.Length > 0
 		if edit.Drop || isVector {
-			made.retireDeletes(current.data[edit.Source])
+			result.removeFileScopedDeletes(current.data[edit.Source])
 		}
 		if edit.Drop {
-			made.removed[current.data[edit.Source].ManifestEntry] = true
+			result.removed[current.data[edit.Source].ManifestEntry] = true
 		}
 		var err error
 		switch {
 		case edit.Added != nil:
-			order := placeOf(edit).source.SortOrderID()
+			order := partitionFor(edit).source.SortOrderID()
 			if change.Compaction {
 				order = t.sortOrderID
 			}
-			err = made.add(t.newDataFile(placeOf(edit), edit, order))
+			err = result.add(t.newDataFile(partitionFor(edit), edit, order))
 		case isVector:
-			err = made.add(newVector(placeOf(edit), edit))
+			err = result.add(newVector(partitionFor(edit), edit))
 		case edit.Deletes != nil:
-			if sharing[edit.Deletes.Path] = append(sharing[edit.Deletes.Path], edit); len(sharing[edit.Deletes.Path]) == 1 {
+			editsByDeleteFile[edit.Deletes.Path] = append(editsByDeleteFile[edit.Deletes.Path], edit)
+			if len(editsByDeleteFile[edit.Deletes.Path]) == 1 {
 				deleteFiles = append(deleteFiles, edit.Deletes.Path)
 			}
 		}
 		if err != nil {
-			return difference{}, err
+			return entryChanges{}, err
 		}
 	}
 	for _, path := range deleteFiles {
-		if err := made.add(newPositionDeletes(placeOf(sharing[path][0]), sharing[path])); err != nil {
-			return difference{}, err
+		if err := result.add(newPositionDeletes(partitionFor(editsByDeleteFile[path][0]), editsByDeleteFile[path])); err != nil {
+			return entryChanges{}, err
 		}
 	}
 	if change.Compaction {
-		made.retireUnusedDeletes(current)
+		result.removeUnusedDeletes(current)
 	}
-	return made, t.checkListings(made, current)
+	return result, t.checkListings(result, current)
 }
 
-// checkListings refuses to drop only some of a path's listings. Snapshot expiry would delete the file from under the others.
-func (t *loadedTable) checkListings(made difference, current *snapshot) error {
+// checkListings refuses to remove only some of the entries of a path that the table lists more than once. Snapshot
+// expiry would delete the file while the other entries still reference it.
+func (t *loadedTable) checkListings(result entryChanges, current *snapshot) error {
 	isDropped := map[string]bool{}
 	for _, file := range current.files {
 		if file.Listing == "" {
 			continue
 		}
-		dropped := made.removed[current.data[file.ID()].ManifestEntry]
+		dropped := result.removed[current.data[file.ID()].ManifestEntry]
 		if earlier, seen := isDropped[file.Path]; seen && earlier != dropped {
 			return engines.Outdated.Errorf("%s: another writer changed the listings of %s during the run.", t.name, file.Path)
 		}
@@ -89,7 +91,7 @@ func (t *loadedTable) checkListings(made difference, current *snapshot) error {
 	return nil
 }
 
-func (d *difference) retireUnusedDeletes(current *snapshot) {
+func (d *entryChanges) removeUnusedDeletes(current *snapshot) {
 	used := current.deletesInUse(d.removed)
 	for _, each := range current.manifests {
 		for _, entry := range each.entries {
@@ -100,27 +102,27 @@ func (d *difference) retireUnusedDeletes(current *snapshot) {
 	}
 }
 
-func (d *difference) add(file *iceberg.DataFileBuilder, err error) error {
+func (d *entryChanges) add(file *iceberg.DataFileBuilder, err error) error {
 	if err == nil {
 		d.added = append(d.added, file.Build())
 	}
 	return err
 }
 
-// retireDeletes removes the deletes that are for this data file alone. Two vectors for one file
+// removeFileScopedDeletes removes the deletes that apply only to this data file. Two deletion vectors for one file
 // would make the table unreadable.
-func (d *difference) retireDeletes(of *dataFile) {
+func (d *entryChanges) removeFileScopedDeletes(of *dataFile) {
 	if of.vector != nil {
 		d.removed[of.vector] = true
 	}
 	for _, deletes := range of.positions {
-		if deletes.only != "" {
+		if deletes.referencedFile != "" {
 			d.removed[deletes.ManifestEntry] = true
 		}
 	}
 }
 
-func newVector(in place, edit lake.Edit) (*iceberg.DataFileBuilder, error) {
+func newVector(in targetPartition, edit lake.Edit) (*iceberg.DataFileBuilder, error) {
 	vector := edit.Deletes
 	file, err := in.newFile(iceberg.EntryContentPosDeletes, vector.Path, iceberg.PuffinFile, vector.Rows, vector.Size)
 	if err != nil {
@@ -129,7 +131,7 @@ func newVector(in place, edit lake.Edit) (*iceberg.DataFileBuilder, error) {
 	return file.ReferencedDataFile(edit.Source).ContentOffset(vector.Offset).ContentSizeInBytes(vector.Length), nil
 }
 
-func newPositionDeletes(in place, edits []lake.Edit) (*iceberg.DataFileBuilder, error) {
+func newPositionDeletes(in targetPartition, edits []lake.Edit) (*iceberg.DataFileBuilder, error) {
 	var rows int64
 	var sources []string
 	for _, edit := range edits {
@@ -149,8 +151,9 @@ func newPositionDeletes(in place, edits []lake.Edit) (*iceberg.DataFileBuilder, 
 		UpperBoundValues(map[int][]byte{pathField: []byte(slices.Max(sources))}), nil
 }
 
-// newDataFile describes a file of rows from the source's partition. A nil sortOrder claims none.
-func (t *loadedTable) newDataFile(in place, edit lake.Edit, sortOrder *int) (*iceberg.DataFileBuilder, error) {
+// newDataFile builds the manifest entry of a data file in the source's partition. If sortOrder is nil, no sort
+// order id is recorded.
+func (t *loadedTable) newDataFile(in targetPartition, edit lake.Edit, sortOrder *int) (*iceberg.DataFileBuilder, error) {
 	source, rows := in.source, edit.Added.Rows
 	if edit.Verbatim {
 		rows = source.Count()

@@ -18,20 +18,21 @@ import (
 	"github.com/onerow/onerow/engines/internal/storage"
 )
 
-// expiry is what becomes of a table's snapshots when those past a horizon are let go.
-type expiry struct {
-	// need has no entry for a snapshot that goes.
+// expiryPlan says which snapshots to keep and which to expire for a given horizon.
+type expiryPlan struct {
+	// need says why each snapshot is kept. Snapshots to expire have no entry.
 	need              map[int64]lake.Need
 	undoUntil         time.Time
 	updates           []table.Update
 	expired, untagged int
 }
 
-func (e *expiry) keep(id int64, need lake.Need) { e.need[id] = max(e.need[id], need) }
+func (e *expiryPlan) keep(id int64, need lake.Need) { e.need[id] = max(e.need[id], need) }
 
-// keepsForUndo reports whether the snapshot is that of a run whose undo is still promised.
-func (e *expiry) keepsForUndo(run *table.Snapshot, horizon lake.Horizon) bool {
-	end := undoEnd(run)
+// keepsForUndo reports whether the snapshot belongs to a run that is still inside its undo window. If so, it
+// extends undoUntil to the end of that window.
+func (e *expiryPlan) keepsForUndo(run *table.Snapshot, horizon lake.Horizon) bool {
+	end := undoDeadline(run)
 	if horizon.ReleaseUndo || !end.After(horizon.Now) {
 		return false
 	}
@@ -41,8 +42,9 @@ func (e *expiry) keepsForUndo(run *table.Snapshot, horizon lake.Horizon) bool {
 	return true
 }
 
-// undoEnd is when our vacuum stops keeping a snapshot and its parent. For most snapshots that is at once.
-func undoEnd(of *table.Snapshot) time.Time {
+// undoDeadline returns the time until which vacuum keeps a snapshot and its parent for undo. It is zero for a
+// snapshot that has no undo window, as most have not.
+func undoDeadline(of *table.Snapshot) time.Time {
 	if of.Summary == nil {
 		return time.Time{}
 	}
@@ -53,8 +55,8 @@ func undoEnd(of *table.Snapshot) time.Time {
 	return time.UnixMilli(of.TimestampMs).Add(keptFor)
 }
 
-func (t *loadedTable) planExpiry(horizon lake.Horizon) *expiry {
-	plan := &expiry{need: map[int64]lake.Need{}}
+func (t *loadedTable) planExpiry(horizon lake.Horizon) *expiryPlan {
+	plan := &expiryPlan{need: map[int64]lake.Need{}}
 	for name, ref := range t.metadata.Refs() {
 		switch {
 		case ref.SnapshotRefType == table.BranchRef:
@@ -66,50 +68,53 @@ func (t *loadedTable) planExpiry(horizon lake.Horizon) *expiry {
 	if current := t.metadata.CurrentSnapshot(); current != nil {
 		plan.keep(current.SnapshotID, lake.NeededNow)
 	}
-	detached := t.retireTags(plan, horizon)
-	var gone []int64
+	detached := t.expireTags(plan, horizon)
+	var expired []int64
 	for _, snapshot := range t.metadata.Snapshots() {
 		id := snapshot.SnapshotID
 		isRecent := snapshot.TimestampMs > horizon.Cutoff.UnixMilli()
 		if plan.need[id] == lake.Released && isRecent && !detached[id] {
 			plan.keep(id, lake.NeededForRetention)
 		} else if plan.need[id] == lake.Released {
-			gone = append(gone, id)
+			expired = append(expired, id)
 		}
 	}
-	plan.updates, plan.expired = append(plan.updates, removeSnapshots(gone)...), len(gone)
+	plan.updates, plan.expired = append(plan.updates, removeSnapshots(expired)...), len(expired)
 	return plan
 }
 
-// keepBranch keeps an unbroken line of a branch's newest snapshots. tags.go says why it must have no gap.
-func (t *loadedTable) keepBranch(plan *expiry, name string, ref table.SnapshotRef, horizon lake.Horizon) {
-	line := t.ancestors(t.metadata.SnapshotByID(ref.SnapshotID))
-	// The table's and the branch's own settings can only keep more.
-	least, _ := strconv.Atoi(t.properties[table.MinSnapshotsToKeepKey])
-	retained, promised := max(1, least, orZero(ref.MinSnapshotsToKeep)), 0
+// keepBranch keeps a branch's newest snapshots as one contiguous chain of ancestors. tags.go explains why a gap is
+// dangerous.
+func (t *loadedTable) keepBranch(plan *expiryPlan, name string, ref table.SnapshotRef, horizon lake.Horizon) {
+	ancestors := t.ancestors(t.metadata.SnapshotByID(ref.SnapshotID))
+	// The table's and the branch's retention settings can only increase what is kept.
+	minSnapshots, _ := strconv.Atoi(t.properties[table.MinSnapshotsToKeepKey])
+	retained, keptForUndo := max(1, minSnapshots, orZero(ref.MinSnapshotsToKeep)), 0
 	since := min(horizon.Cutoff.UnixMilli(), horizon.Now.UnixMilli()-orZero(ref.MaxSnapshotAgeMs))
-	for i, snapshot := range line {
-		// Its parent was the table's state at the cutoff, so a query that began since then may read that too.
+	for i, snapshot := range ancestors {
+		// Keep the parent too. It was the current snapshot at the cutoff, so a query that started since then may
+		// still read it.
 		if snapshot.TimestampMs > since {
 			retained = max(retained, i+2)
 		}
 		if name == table.MainBranch && plan.keepsForUndo(snapshot, horizon) {
-			promised = i + 2
+			keptForUndo = i + 2
 		}
 	}
-	for i, snapshot := range line {
+	for i, snapshot := range ancestors {
 		switch {
 		case i < retained && name == table.MainBranch:
 			plan.keep(snapshot.SnapshotID, lake.NeededForRetention)
 		case i < retained:
 			plan.keep(snapshot.SnapshotID, lake.NeededByRef)
-		case i < promised:
+		case i < keptForUndo:
 			plan.keep(snapshot.SnapshotID, lake.NeededForUndo)
 		}
 	}
 }
 
-// removeSnapshots gives each id an update of its own, since Java's REST server up to 1.8 takes no more.
+// removeSnapshots returns one update for each id, because Java's REST server up to 1.8 accepts only one id in an
+// update.
 func removeSnapshots(ids []int64) (updates []table.Update) {
 	for _, id := range ids {
 		updates = append(updates, table.NewRemoveSnapshotsUpdate([]int64{id}, false))
@@ -126,11 +131,12 @@ func (t *loadedTable) Needs(ctx context.Context, horizon lake.Horizon) (lake.Nee
 	needs := lake.Needs{
 		Files: map[string]lake.Need{t.metadataPath: lake.NeededNow}, UndoUntil: plan.undoUntil, Expired: plan.expired, Untagged: plan.untagged,
 	}
-	// A file gets the need of the first snapshot that references it, so the greatest go first.
+	// A file inherits the need of the first snapshot that references it, so visit the most needed snapshots first.
 	byNeed := func(a, b table.Snapshot) int { return cmp.Compare(plan.need[b.SnapshotID], plan.need[a.SnapshotID]) }
 	for _, snapshot := range slices.SortedStableFunc(slices.Values(t.metadata.Snapshots()), byNeed) {
 		need := plan.need[snapshot.SnapshotID]
-		// Whatever a missing file of an expired snapshot named is taken for an orphan, which is only kept longer.
+		// An expired snapshot's manifests may be missing. The files that they listed are then treated as orphans,
+		// which only keeps them longer.
 		if err := t.addReferences(ctx, &snapshot, need, needs.Files); err != nil && (need > lake.Released || !errors.Is(err, fs.ErrNotExist)) {
 			return lake.Needs{}, err
 		}
@@ -175,8 +181,8 @@ func (t *loadedTable) addReferences(ctx context.Context, snapshot *table.Snapsho
 	return err
 }
 
-func (t *loadedTable) expire(ctx context.Context, plan *expiry) error {
-	// Any of them could have been set back to a snapshot that goes.
+func (t *loadedTable) expire(ctx context.Context, plan *expiryPlan) error {
+	// Assert every ref, because any of them could have been rolled back to a snapshot that is about to expire.
 	required := []table.Requirement{table.AssertTableUUID(t.metadata.TableUUID())}
 	for name, ref := range t.metadata.Refs() {
 		required = append(required, table.AssertRefSnapshotID(name, &ref.SnapshotID))
@@ -184,7 +190,8 @@ func (t *loadedTable) expire(ctx context.Context, plan *expiry) error {
 	return t.connection.catalog.commit(ctx, identifierOf(t.name), required, plan.updates)
 }
 
-// OwnsMetadata looks for the table's UUID in the file. One that has just been deleted is no sign of another table.
+// OwnsMetadata looks for the table's UUID in the file. A file that has just been deleted counts as owned, because
+// it is no evidence of another table.
 func (t *loadedTable) OwnsMetadata(ctx context.Context, path, relativePath string) (bool, error) {
 	if !strings.HasPrefix(relativePath, "metadata/") {
 		return false, nil

@@ -1,7 +1,7 @@
 // Package iceberg is the engine for Apache Iceberg tables, format versions 1 to 3.
 //
-// iceberg-go reads catalogs and metadata for it. Snapshots are put together here, and committed
-// with explicit requirements, because the library's transactions retry over other writers' deletes.
+// It uses iceberg-go to read catalogs and metadata. It builds snapshots itself and commits them with explicit
+// table requirements, because iceberg-go's transactions retry even after another writer has deleted rows.
 package iceberg
 
 import (
@@ -11,15 +11,15 @@ import (
 	"github.com/onerow/onerow/engines/internal/lake/lakeengine"
 )
 
-// Capabilities are those of every Iceberg connection.
+// Capabilities describes what every Iceberg connection supports.
 var Capabilities = engines.Capabilities{DataFiles: true, StateName: "snapshot", RetentionDays: int(defaultRetention / engines.Day)}
 
 // Config is an Iceberg connection. Its tagged fields are the connection's keys in a config file.
 type Config struct {
-	// Name is the connection's name, and the catalog's unless Catalog gives one.
+	// Name is the connection's name. It is also the catalog's name, unless Catalog sets one.
 	Name string `json:"-"`
-	// Catalog holds Iceberg's catalog properties, nested ones joined by dots. They stay a map because the
-	// set is open: a REST catalog adds its own, and some have an account's name in the key.
+	// Catalog holds the Iceberg catalog properties, with nested keys joined by dots. It is a map because the set
+	// of keys is open: a REST catalog adds its own, and some keys contain an account name.
 	Catalog map[string]string `json:"catalog" jsonschema:"The keys of a catalog as in .pyiceberg.yaml, or the name of a catalog in that file."`
 	lakeengine.Options
 }

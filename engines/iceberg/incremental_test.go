@@ -85,7 +85,7 @@ func TestFilterSkipsPartitionsAndFiles(t *testing.T) {
 	}
 }
 
-// The engine that remembers must find what the model does, which sees the whole table each time.
+// An incremental run must find the same rows as the model, which scans the whole table each time.
 func TestIncrementalRunsEqualFullOnes(t *testing.T) {
 	t.Parallel()
 	for seed, options := range []icebergtest.Options{{}, {FormatVersion: 1}, {FormatVersion: 3, SplitRows: 8}} {

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 )
 
-// catalogTables are those of Iceberg's JDBC catalog, which PyIceberg shares.
+// catalogTables creates the tables of Iceberg's JDBC catalog, which PyIceberg also uses.
 const catalogTables = `
 CREATE TABLE iceberg_tables (
 	catalog_name TEXT NOT NULL, table_namespace TEXT NOT NULL, table_name TEXT NOT NULL,
@@ -18,7 +18,7 @@ CREATE TABLE iceberg_namespace_properties (
 	catalog_name TEXT NOT NULL, namespace TEXT NOT NULL, property_key TEXT NOT NULL, property_value TEXT,
 	PRIMARY KEY (catalog_name, namespace, property_key))`
 
-// Local returns the config of a lakehouse in a folder, which it makes if there is none.
+// Local returns the config of a SQLite catalog and warehouse in a folder. It creates them if they do not exist.
 func Local(ctx context.Context, name, folder string) (Config, error) {
 	folder, err := filepath.Abs(folder)
 	if err != nil {
@@ -33,25 +33,26 @@ func Local(ctx context.Context, name, folder string) (Config, error) {
 	}}, err
 }
 
-// createCatalog links the database into place when it is whole, since several commands may start at once.
+// createCatalog builds the database in a temporary file and then hard-links it into place, because several
+// commands may start at once.
 func createCatalog(ctx context.Context, path string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	draft, err := os.CreateTemp(filepath.Dir(path), "catalog-*.tmp")
+	tempFile, err := os.CreateTemp(filepath.Dir(path), "catalog-*.tmp")
 	if err != nil {
 		return err
 	}
-	defer os.Remove(draft.Name())
-	database, err := openSQLite(draft.Name())
-	if err = errors.Join(err, draft.Close()); err != nil {
+	defer os.Remove(tempFile.Name())
+	database, err := openSQLite(tempFile.Name())
+	if err = errors.Join(err, tempFile.Close()); err != nil {
 		return err
 	}
 	_, err = database.ExecContext(ctx, catalogTables)
 	if err = errors.Join(err, database.Close()); err != nil {
 		return err
 	}
-	if err := os.Link(draft.Name(), path); !errors.Is(err, fs.ErrExist) {
+	if err := os.Link(tempFile.Name(), path); !errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	return nil

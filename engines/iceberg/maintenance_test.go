@@ -52,7 +52,7 @@ result = [" ".join(sorted(row[0] for row in to_rows(table.scan(snapshot_id=state
 	f.requireIDs("2 4 5")
 }
 
-func TestVacuumFindsLiveFilesUnderAnySpelling(t *testing.T) {
+func TestVacuumFindsLiveFilesUnderEquivalentPaths(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, icebergtest.Options{}, enginetest.Columns("id int"))
 	f.python(`

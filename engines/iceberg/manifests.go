@@ -17,19 +17,20 @@ type manifest struct {
 	entries []iceberg.ManifestEntry
 }
 
-// manifestCache spares a commit that lost a race from reading all the manifests again.
+// manifestCache avoids reading every manifest again when a commit is retried after a conflict.
 type manifestCache struct {
 	mu      sync.Mutex
 	entries map[manifestKey][]iceberg.ManifestEntry
 }
 
-// manifestKey holds what entries inherit from the list as well, which an upgrade to v3 changes.
+// manifestKey includes hasRowIDs because entries inherit row ids from the manifest list, and an upgrade to v3
+// changes that for the same path.
 type manifestKey struct {
 	path      string
 	hasRowIDs bool
 }
 
-func (c *manifestCache) read(files metadataFiles, file iceberg.ManifestFile) ([]iceberg.ManifestEntry, error) {
+func (c *manifestCache) read(files fileIO, file iceberg.ManifestFile) ([]iceberg.ManifestEntry, error) {
 	key := manifestKey{file.FilePath(), file.FirstRowID() != nil}
 	c.mu.Lock()
 	entries, cached := c.entries[key]
@@ -50,7 +51,7 @@ func (c *manifestCache) read(files metadataFiles, file iceberg.ManifestFile) ([]
 	return entries, nil
 }
 
-// readManifests reads those of a snapshot's manifests that are wanted, newest first.
+// readManifests reads the snapshot's manifests for which wanted returns true, newest first.
 func (t *loadedTable) readManifests(ctx context.Context, of *table.Snapshot, cache *manifestCache, wanted func(iceberg.ManifestFile) bool) ([]manifest, error) {
 	listed, err := t.readManifestList(ctx, of)
 	if err != nil {
@@ -63,7 +64,7 @@ func (t *loadedTable) readManifests(ctx context.Context, of *table.Snapshot, cac
 		}
 	}
 	return read, parallel.ForIO(ctx, parallel.Indexes(len(read)), func(ctx context.Context, i int) (err error) {
-		read[i].entries, err = cache.read(metadataFiles{ctx, t.info.Store}, read[i].ManifestFile)
+		read[i].entries, err = cache.read(fileIO{ctx, t.info.Store}, read[i].ManifestFile)
 		return err
 	})
 }
@@ -83,8 +84,8 @@ func (t *loadedTable) Added(ctx context.Context, commit lake.Commit) ([]string, 
 	return paths, err
 }
 
-// withEmptyBounds repairs the summaries of a manifest that has just been written. iceberg-go stores
-// the bound "" as NULL, by which Java knows a manifest without values and skips it in every filter.
+// withEmptyBounds fixes the partition summaries of a newly written manifest. iceberg-go stores the bound "" as
+// NULL. Java reads a NULL bound as "no values", and skips the manifest for every filter.
 func withEmptyBounds(written iceberg.ManifestFile) iceberg.ManifestFile {
 	summaries := written.Partitions()
 	for _, summary := range summaries {

@@ -13,25 +13,25 @@ import (
 	"github.com/onerow/onerow/engines/internal/storage"
 )
 
-// manifestKind is what all entries of one manifest have in common.
-type manifestKind struct {
+// manifestGroup is the key by which entries are grouped. All entries of one manifest have the same key.
+type manifestGroup struct {
 	specID  int32
 	content iceberg.ManifestContent
-	// signs has a byte for each partition field. See signsOf.
+	// signs has one signClass byte for each partition field.
 	signs string
 }
 
-// signsOf sorts a partition value into a class within which all readers agree on the order.
+// signClass assigns a partition value to a class within which all readers agree on the sort order.
 //
-// A manifest's summary has the least and the greatest value of each partition field. Java compares
-// the two halves of a UUID as signed numbers, and puts -0 before 0. Other readers do neither, so no
-// summary of values from different classes would hold for both.
-func signsOf(value any) byte {
+// A manifest's partition summary has a lower and an upper bound for each partition field. Java compares the two
+// halves of a UUID as signed numbers, and sorts -0 before 0. Other readers do neither, so bounds over values from
+// different classes cannot be correct for both.
+func signClass(value any) byte {
 	switch value := value.(type) {
 	case uuid.UUID:
 		return value[0]>>7<<1 | value[8]>>7
 	case float32:
-		return signsOf(float64(value))
+		return signClass(float64(value))
 	case float64:
 		if value == 0 && math.Signbit(value) {
 			return 1
@@ -43,18 +43,18 @@ func signsOf(value any) byte {
 // entriesPerManifest keeps a manifest near the 8 MB that Iceberg aims for.
 const entriesPerManifest = 10_000
 
-func (d *draft) addEntries(ctx context.Context, files []iceberg.DataFile) error {
+func (d *pendingSnapshot) addEntries(ctx context.Context, files []iceberg.DataFile) error {
 	entries := make([]iceberg.ManifestEntry, len(files))
 	for i, file := range files {
 		entries[i] = iceberg.NewManifestEntry(iceberg.EntryStatusADDED, &d.SnapshotID, nil, nil, file)
 	}
 	err := d.writeManifests(ctx, entries, (*iceberg.ManifestWriter).Add)
-	slices.Reverse(d.manifests) // A list has the newest first.
+	slices.Reverse(d.manifests) // A manifest list has the newest manifest first.
 	return err
 }
 
-// carryOver keeps the parent's manifests, and writes anew those that lose entries.
-func (d *draft) carryOver(ctx context.Context, manifests []manifest, removed map[iceberg.ManifestEntry]bool) error {
+// carryOver reuses the parent's manifests, and rewrites those from which entries are removed.
+func (d *pendingSnapshot) carryOver(ctx context.Context, manifests []manifest, removed map[iceberg.ManifestEntry]bool) error {
 	for _, old := range manifests {
 		if !slices.ContainsFunc(old.entries, func(entry iceberg.ManifestEntry) bool { return removed[entry] }) {
 			if len(old.entries) > 0 {
@@ -91,23 +91,23 @@ func withCounts(old manifest) iceberg.ManifestFile {
 		ExistingFiles(int32(len(old.entries))).ExistingRows(rows).Build()
 }
 
-func (d *draft) newPath(suffix string) string {
+func (d *pendingSnapshot) newPath(suffix string) string {
 	return storage.Join(d.table.info.MetadataFolder, conventionalName(d.namePrefix)+suffix+".avro")
 }
 
 // writeEntry adds an entry to a manifest, with the status that it is to have.
 type writeEntry func(*iceberg.ManifestWriter, iceberg.ManifestEntry) error
 
-// writeManifests spreads entries over manifests, and keeps the order of those of one kind.
-func (d *draft) writeManifests(ctx context.Context, entries []iceberg.ManifestEntry, write writeEntry) error {
-	var kinds []manifestKind
-	byKind, specs := map[manifestKind][]iceberg.ManifestEntry{}, map[int32]*iceberg.PartitionSpec{}
+// writeManifests splits entries into manifests by manifestGroup, and preserves their order within each group.
+func (d *pendingSnapshot) writeManifests(ctx context.Context, entries []iceberg.ManifestEntry, write writeEntry) error {
+	var kinds []manifestGroup
+	byKind, specs := map[manifestGroup][]iceberg.ManifestEntry{}, map[int32]*iceberg.PartitionSpec{}
 	for _, entry := range entries {
 		file := entry.DataFile()
 		if specs[file.SpecID()] == nil {
 			specs[file.SpecID()] = d.table.metadata.PartitionSpecByID(int(file.SpecID()))
 		}
-		kind := kindOf(file, specs[file.SpecID()])
+		kind := manifestGroupOf(file, specs[file.SpecID()])
 		if byKind[kind] == nil {
 			kinds = append(kinds, kind)
 		}
@@ -123,20 +123,20 @@ func (d *draft) writeManifests(ctx context.Context, entries []iceberg.ManifestEn
 	return nil
 }
 
-func kindOf(file iceberg.DataFile, spec *iceberg.PartitionSpec) manifestKind {
+func manifestGroupOf(file iceberg.DataFile, spec *iceberg.PartitionSpec) manifestGroup {
 	var signs []byte
 	partition := file.Partition()
 	for _, field := range spec.Fields() {
-		signs = append(signs, signsOf(partition[field.FieldID]))
+		signs = append(signs, signClass(partition[field.FieldID]))
 	}
-	kind := manifestKind{specID: file.SpecID(), content: iceberg.ManifestContentDeletes, signs: string(signs)}
+	kind := manifestGroup{specID: file.SpecID(), content: iceberg.ManifestContentDeletes, signs: string(signs)}
 	if file.ContentType() == iceberg.EntryContentData {
 		kind.content = iceberg.ManifestContentData
 	}
 	return kind
 }
 
-func (d *draft) writeManifest(
+func (d *pendingSnapshot) writeManifest(
 	ctx context.Context, spec *iceberg.PartitionSpec, content iceberg.ManifestContent, entries []iceberg.ManifestEntry, write writeEntry,
 ) error {
 	path := d.newPath(fmt.Sprint("-m", len(d.manifests)))
@@ -165,7 +165,8 @@ func (d *draft) writeManifest(
 	return nil
 }
 
-// schemaFor returns the newest schema that has all of a spec's columns, which gives its partitions their types.
+// schemaFor returns the newest schema that has all of a spec's source columns. The partition types are derived
+// from it.
 func (t *loadedTable) schemaFor(spec *iceberg.PartitionSpec) *iceberg.Schema {
 	for _, schema := range slices.Backward(append(t.metadata.Schemas(), t.schema)) {
 		if len(boundFields(spec, schema)) == spec.NumFields() {

@@ -17,11 +17,11 @@ import (
 
 const metricsProperty = "write.metadata.metrics."
 
-// withMetrics records as much about each column as the table's metrics settings allow. People
-// turn bounds off to keep a column's values out of the manifests.
+// withMetrics records the column metrics that the table's metrics modes allow. Users turn bounds off to keep a
+// column's values out of the manifests.
 //
-// Bounds never go without the counts of NULLs and NaNs. Java takes a missing count for zero when it
-// decides that a DELETE matches every row of a file.
+// Bounds are always written together with the NULL and NaN counts. Java treats a missing count as zero when it
+// decides whether a DELETE matches every row of a file.
 func (t *loadedTable) withMetrics(file *iceberg.DataFileBuilder, summary *columns.Summary) *iceberg.DataFileBuilder {
 	sizes, values, nulls, nans := map[int]int64{}, map[int]int64{}, map[int]int64{}, map[int]int64{}
 	lower, upper := map[int][]byte{}, map[int][]byte{}
@@ -44,7 +44,7 @@ func (t *loadedTable) withMetrics(file *iceberg.DataFileBuilder, summary *column
 		LowerBoundValues(lower).UpperBoundValues(upper).SplitOffsets(summary.Offsets)
 }
 
-// boundLength is the length to which a metrics mode cuts bounds, or 0 if it keeps none.
+// boundLength returns the length to which a metrics mode truncates bounds, or 0 if the mode records no bounds.
 func boundLength(mode string) (length int) {
 	if mode == "full" {
 		return math.MaxInt
@@ -77,7 +77,8 @@ func uuidBounds(least, greatest []byte) (lower, upper []byte) {
 	} else if bytes.Equal(least, greatest) {
 		return least, greatest
 	}
-	// With first halves that no value has, the second halves decide nothing.
+	// Widen the high halves by one. No value then ties with a bound on the high half, so the sign of the low half
+	// does not matter.
 	below, above := binary.BigEndian.Uint64(least)-1, binary.BigEndian.Uint64(greatest)+1
 	if sign := uint64(least[0] >> 7); below>>63 != sign || above>>63 != sign || greatest[0]>>7 != least[0]>>7 {
 		return nil, nil
@@ -85,15 +86,15 @@ func uuidBounds(least, greatest []byte) (lower, upper []byte) {
 	return append(binary.BigEndian.AppendUint64(nil, below), least[8:]...), append(binary.BigEndian.AppendUint64(nil, above), greatest[8:]...)
 }
 
-// mayMissLongValues reports whether a file's bounds on a column may leave out values of over 4,096
-// bytes. PyIceberg and onerow's first release made them from the row groups' bounds, and passed
-// over a row group that lacked one, or took it for empty.
+// mayMissLongValues reports whether a file's bounds for a column may exclude values of over 4,096 bytes. PyIceberg
+// and onerow's first release derived them from row group statistics, and either skipped a row group that had no
+// bound or treated its bound as empty.
 func mayMissLongValues(stored iceberg.DataFile, field columns.Field) bool {
 	return (field.Kind == columns.Text || field.Kind == columns.Binary) &&
 		(len(stored.SplitOffsets()) != 1 || len(stored.UpperBoundValues()[field.ID]) == 0)
 }
 
-// recordedBounds is what a manifest entry says of a field, and can be relied on.
+// recordedBounds returns the reliable part of a manifest entry's metrics for a field.
 func recordedBounds(stored iceberg.DataFile, field columns.Field) columns.Bounds {
 	nulls, counted := stored.NullValueCounts()[field.ID]
 	bounds := columns.Bounds{NoNulls: counted && nulls == 0, AllNull: counted && nulls == stored.Count()}
@@ -104,7 +105,7 @@ func recordedBounds(stored iceberg.DataFile, field columns.Field) columns.Bounds
 	return bounds
 }
 
-// withCopiedMetrics gives a byte-for-byte copy its source's metrics, less the bounds that may not hold.
+// withCopiedMetrics gives a byte-for-byte copy the metrics of its source, except for bounds that may be wrong.
 func withCopiedMetrics(file *iceberg.DataFileBuilder, source iceberg.DataFile, schema columns.Schema) *iceberg.DataFileBuilder {
 	lower, upper := map[int][]byte{}, map[int][]byte{}
 	for _, path := range schema.Primitives() {
@@ -128,16 +129,17 @@ func truncateText(least, greatest []byte, length int) (lower, upper []byte) {
 	if !utf8.Valid(least) || !utf8.Valid(greatest) {
 		return nil, nil
 	}
-	// No letter is raised past the one before the surrogates, which are not letters.
-	const highestRaised = 0xD7FF
-	first, last := []rune(string(least)), roundUp([]rune(string(greatest)), length, highestRaised)
+	// Never increment a code point into the surrogate range, which is not valid in UTF-8.
+	const maxIncremented = 0xD7FF
+	first, last := []rune(string(least)), roundUp([]rune(string(greatest)), length, maxIncremented)
 	if last == nil {
 		return nil, nil
 	}
 	return []byte(string(first[:min(length, len(first))])), []byte(string(last))
 }
 
-// roundUp returns at most length units that sort at or after the value, or nil if there are none.
+// roundUp truncates an upper bound. It returns at most length units that sort at or after the value, or nil if
+// that is impossible.
 func roundUp[Unit byte | rune](value []Unit, length int, highest Unit) []Unit {
 	if len(value) <= length {
 		return value

@@ -13,8 +13,8 @@ import (
 	"github.com/onerow/onerow/engines/internal/lake"
 )
 
-// partitions gives all of a snapshot's files in one partition the same *lake.Partition.
-type partitions struct {
+// partitionCache interns partitions, so that a snapshot's files in the same partition share one *lake.Partition.
+type partitionCache struct {
 	table  *loadedTable
 	specs  map[int32][]partitionField
 	byName map[string]*lake.Partition
@@ -22,11 +22,11 @@ type partitions struct {
 
 type partitionField struct {
 	iceberg.PartitionField
-	// source is the type of the column that the field is made from.
+	// source is the type of the field's source column.
 	source columns.Type
 }
 
-func (p *partitions) fields(specID int32) ([]partitionField, error) {
+func (p *partitionCache) fields(specID int32) ([]partitionField, error) {
 	if fields, known := p.specs[specID]; known {
 		return fields, nil
 	}
@@ -39,11 +39,11 @@ func (p *partitions) fields(specID int32) ([]partitionField, error) {
 		if _, isVoid := field.Transform.(iceberg.VoidTransform); isVoid {
 			continue
 		}
-		made := partitionField{PartitionField: field}
+		result := partitionField{PartitionField: field}
 		if path := p.table.findField(field.SourceID()); path != nil {
-			made.source = path.Leaf().Type
+			result.source = path.Leaf().Type
 		}
-		fields = append(fields, made)
+		fields = append(fields, result)
 	}
 	if p.specs == nil {
 		p.specs, p.byName = map[int32][]partitionField{}, map[string]*lake.Partition{}
@@ -52,32 +52,33 @@ func (p *partitions) fields(specID int32) ([]partitionField, error) {
 	return fields, nil
 }
 
-func (p *partitions) of(stored iceberg.DataFile) (*lake.Partition, error) {
+func (p *partitionCache) of(stored iceberg.DataFile) (*lake.Partition, error) {
 	fields, err := p.fields(stored.SpecID())
 	if err != nil {
 		return nil, err
 	}
-	made := &lake.Partition{Scheme: strconv.Itoa(int(stored.SpecID())), Values: map[int]*columns.Value{}}
-	name := []byte(made.Scheme)
+	result := &lake.Partition{Scheme: strconv.Itoa(int(stored.SpecID())), Values: map[int]*columns.Value{}}
+	name := []byte(result.Scheme)
 	if len(fields) > 0 {
 		values := stored.Partition()
 		for _, field := range fields {
 			name = fmt.Appendf(name, "/%x", valueOf(values[field.FieldID], columns.Type{}))
-			made.Sources = append(made.Sources, field.SourceIDs...)
+			result.Sources = append(result.Sources, field.SourceIDs...)
 			if _, isIdentity := field.Transform.(iceberg.IdentityTransform); isIdentity {
-				made.Values[field.SourceID()] = valueOf(values[field.FieldID], field.source)
+				result.Values[field.SourceID()] = valueOf(values[field.FieldID], field.source)
 			}
 		}
 	}
 	if known := p.byName[string(name)]; known != nil {
 		return known, nil
 	}
-	p.byName[string(name)] = made
-	return made, nil
+	p.byName[string(name)] = result
+	return result, nil
 }
 
-// madeFrom calls visit with each partition field of the file that comes from this column, and its value.
-func (s *snapshot) madeFrom(file *lake.File, field columns.Field, visit func(iceberg.Transform, *columns.Value)) {
+// eachPartitionValue calls visit with the transform and the file's value of each partition field whose source is
+// this column.
+func (s *snapshot) eachPartitionValue(file *lake.File, field columns.Field, visit func(iceberg.Transform, *columns.Value)) {
 	stored := s.data[file.ID()].DataFile()
 	for _, part := range s.partitions.specs[stored.SpecID()] {
 		if len(part.SourceIDs) == 1 && part.SourceID() == field.ID {
@@ -95,8 +96,8 @@ func (s *snapshot) Bounds(file *lake.File, field columns.Field) columns.Bounds {
 	}
 	bounds := recordedBounds(s.data[file.ID()].DataFile(), field)
 	if bounds.Min == nil && bounds.Max == nil {
-		s.madeFrom(file, field, func(transform iceberg.Transform, value *columns.Value) {
-			if from, to, isTime := period(transform, value); isTime {
+		s.eachPartitionValue(file, field, func(transform iceberg.Transform, value *columns.Value) {
+			if from, to, isTime := partitionTimeRange(transform, value); isTime {
 				bounds.Min, bounds.Max = new(instantValue(from, field.Type)), new(instantValue(to.Add(-1), field.Type))
 			}
 		})
@@ -104,8 +105,8 @@ func (s *snapshot) Bounds(file *lake.File, field columns.Field) columns.Bounds {
 	return bounds
 }
 
-// period is the time that a partition by year, month, day or hour covers.
-func period(transform iceberg.Transform, value *columns.Value) (from, to time.Time, isTime bool) {
+// partitionTimeRange returns the time range that a year, month, day or hour partition covers.
+func partitionTimeRange(transform iceberg.Transform, value *columns.Value) (from, to time.Time, isTime bool) {
 	// Early writers rounded times before 1970 the wrong way.
 	if value == nil || value.Int <= 0 {
 		return from, to, false
@@ -126,7 +127,7 @@ func period(transform iceberg.Transform, value *columns.Value) (from, to time.Ti
 
 func (s *snapshot) MayHold(file *lake.File, field columns.Field, values []columns.Value) bool {
 	mayHold := true
-	s.madeFrom(file, field, func(transform iceberg.Transform, partition *columns.Value) {
+	s.eachPartitionValue(file, field, func(transform iceberg.Transform, partition *columns.Value) {
 		switch transform.(type) {
 		case iceberg.BucketTransform, iceberg.TruncateTransform:
 			mayHold = mayHold && slices.ContainsFunc(values, func(value columns.Value) bool {

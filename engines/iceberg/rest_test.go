@@ -57,7 +57,7 @@ type restLake struct {
 func TestRESTCatalogOnS3(t *testing.T) {
 	t.Parallel()
 	server := testbed.StartSeaweedFS(t)
-	uri := mendedCatalog(t, server.Catalog)
+	uri := patchedCatalog(t, server.Catalog)
 	lake := restLake{
 		settings: merged(server.Storage(), settings{"name": "test", "type": "rest", "uri": uri, "prefix": "tables"}),
 		catalog:  testbed.Forward(uri), s3: testbed.Forward(server.S3),
@@ -88,7 +88,7 @@ func newOrdersIn(t *testing.T, catalog settings) *fixture {
 	return f
 }
 
-// requirePyIcebergIDs is for the tables that the tests' other reader, iceberg-go, is not set up to reach.
+// requirePyIcebergIDs reads with PyIceberg only, for tables that iceberg-go is not configured to reach.
 func (f *fixture) requirePyIcebergIDs(want string) {
 	f.t.Helper()
 	require.Equal(f.t, want, idsOf(f.store.Rows(f.t, f.name)))
@@ -198,7 +198,8 @@ result = sum(task.file.file_size_in_bytes for task in table.scan().plan_files())
 
 func (l restLake) testBadLink(t *testing.T) {
 	f, tableBytes := newWideOrders(t, l.settings)
-	// One link for both, since the catalog alone gets too few requests to meet a failure.
+	// The catalog and the store share one faulty link, because the catalog alone gets too few requests to hit a
+	// failure.
 	link := &testbed.BadLink{Delay: 30 * time.Millisecond, FailEvery: 20, Server: http.HandlerFunc(func(to http.ResponseWriter, request *http.Request) {
 		if strings.HasPrefix(request.URL.Path, "/v1/") {
 			l.catalog.ServeHTTP(to, request)

@@ -41,7 +41,7 @@ var sampleSchema = iceberg.NewSchemaWithIdentifiers(0, []int{1},
 // sampleRow is one version of an order.
 type sampleRow struct{ order, version int }
 
-// WriteSample makes a table of made-up orders, to which updates were appended as new rows.
+// WriteSample creates a table of synthetic orders. It has duplicates because updates were appended as new rows.
 func WriteSample(ctx context.Context, config Config, name engines.TableName) error {
 	opened, err := openCatalog(ctx, config, budget.NewMemory(0))
 	if err != nil {
@@ -85,7 +85,7 @@ func (t *loadedTable) appendSample(ctx context.Context, name string, rows []samp
 	if err := storage.CreateFrom(ctx, t.info.Store, path, data); err != nil {
 		return err
 	}
-	var entries difference
+	var entries entryChanges
 	err = entries.add(iceberg.NewDataFileBuilder(*iceberg.UnpartitionedSpec, iceberg.EntryContentData, path,
 		iceberg.ParquetFile, nil, nil, nil, int64(len(rows)), int64(len(data))))
 	if err != nil {

@@ -10,7 +10,7 @@ import (
 	"github.com/onerow/onerow/engines/internal/columns"
 )
 
-// convertSchema gives each field the names that the table's name mapping has for it.
+// convertSchema converts an Iceberg schema. Each field's aliases come from the table's name mapping.
 func convertSchema(schema *iceberg.Schema, mapping iceberg.NameMapping) (columns.Schema, error) {
 	aliases := map[int][]string{}
 	var collect func([]iceberg.MappedField)
@@ -29,69 +29,70 @@ func convertSchema(schema *iceberg.Schema, mapping iceberg.NameMapping) (columns
 
 func convertFields(fields []iceberg.NestedField, aliases map[int][]string) (converted []columns.Field, err error) {
 	for _, field := range fields {
-		made := columns.Field{
+		result := columns.Field{
 			ID: field.ID, ParquetID: new(int32(field.ID)), Name: field.Name, Aliases: aliases[field.ID], Type: convertType(field.Type),
 		}
 		if nested, isNested := field.Type.(iceberg.NestedType); isNested {
-			if made.Children, err = convertFields(nested.Fields(), aliases); err != nil {
+			if result.Children, err = convertFields(nested.Fields(), aliases); err != nil {
 				return nil, err
 			}
 		}
-		if made.Default, err = initialDefault(field, made.Type); err != nil {
+		if result.Default, err = initialDefault(field, result.Type); err != nil {
 			return nil, fmt.Errorf("the default of column %q: %w", field.Name, err)
 		}
-		converted = append(converted, made)
+		converted = append(converted, result)
 	}
 	return converted, nil
 }
 
 func convertType(of iceberg.Type) columns.Type {
-	made := columns.Type{Name: of.String()}
+	result := columns.Type{Name: of.String()}
 	switch typed := of.(type) {
 	case iceberg.BooleanType:
-		made.Kind = columns.Bool
+		result.Kind = columns.Bool
 	case iceberg.Int32Type, iceberg.Int64Type:
-		made.Kind = columns.Int
+		result.Kind = columns.Int
 	case iceberg.Float32Type:
-		made.Kind = columns.Float32
+		result.Kind = columns.Float32
 	case iceberg.Float64Type:
-		made.Kind = columns.Float64
+		result.Kind = columns.Float64
 	case iceberg.DecimalType:
-		made.Kind, made.Scale = columns.Decimal, typed.Scale()
+		result.Kind, result.Scale = columns.Decimal, typed.Scale()
 	case iceberg.DateType:
-		made.Kind = columns.Date
+		result.Kind = columns.Date
 	case iceberg.TimeType:
-		made.Kind = columns.Time
+		result.Kind = columns.Time
 	case iceberg.TimestampType, iceberg.TimestampNsType:
-		made.Kind, made.Nanos = columns.Timestamp, of.Equals(iceberg.TimestampNsType{})
+		result.Kind, result.Nanos = columns.Timestamp, of.Equals(iceberg.TimestampNsType{})
 	case iceberg.TimestampTzType, iceberg.TimestampTzNsType:
-		made.Kind, made.Nanos = columns.TimestampTZ, of.Equals(iceberg.TimestampTzNsType{})
+		result.Kind, result.Nanos = columns.TimestampTZ, of.Equals(iceberg.TimestampTzNsType{})
 	case iceberg.StringType:
-		made.Kind = columns.Text
+		result.Kind = columns.Text
 	case iceberg.UUIDType:
-		made.Kind = columns.UUID
+		result.Kind = columns.UUID
 	case iceberg.BinaryType, iceberg.FixedType, iceberg.UnknownType:
-		made.Kind = columns.Binary
+		result.Kind = columns.Binary
 	case *iceberg.StructType:
-		made.Kind, made.Name = columns.Struct, "struct"
+		result.Kind, result.Name = columns.Struct, "struct"
 	case *iceberg.ListType:
-		made.Kind, made.Name = columns.List, "list"
+		result.Kind, result.Name = columns.List, "list"
 	case *iceberg.MapType:
-		made.Kind, made.Name = columns.Map, "map"
+		result.Kind, result.Name = columns.Map, "map"
 	default:
-		made.Kind = columns.Opaque
+		result.Kind = columns.Opaque
 	}
-	return made
+	return result
 }
 
-// initialDefault reads the specification's JSON form of a single value.
+// initialDefault parses a field's initial-default, which is in the specification's JSON single-value
+// serialization.
 func initialDefault(field iceberg.NestedField, as columns.Type) (*columns.Value, error) {
 	if field.InitialDefault == nil {
 		return nil, nil
 	}
 	if as.Kind > columns.UUID {
-		spelt, err := json.Marshal(field.InitialDefault)
-		return &columns.Value{Bytes: spelt}, err
+		encoded, err := json.Marshal(field.InitialDefault)
+		return &columns.Value{Bytes: encoded}, err
 	}
 	switch written := field.InitialDefault.(type) {
 	case bool, int64:

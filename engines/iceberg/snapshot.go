@@ -14,7 +14,7 @@ import (
 	"github.com/onerow/onerow/engines/internal/lake"
 )
 
-// The reserved columns in which a version 3 table tracks its rows.
+// The reserved field ids of the row lineage columns in format version 3.
 const (
 	rowIDField       = 2147483540
 	lastUpdatedField = 2147483539
@@ -27,7 +27,7 @@ type snapshot struct {
 	manifests  []manifest
 	files      []*lake.File
 	data       map[string]*dataFile
-	partitions partitions
+	partitions partitionCache
 }
 
 // dataFile is a data file with the deletes that apply to it.
@@ -46,27 +46,27 @@ func (t *loadedTable) snapshot(ctx context.Context, id string) (_ *snapshot, err
 	if id == t.info.Current && t.current != nil {
 		return t.current, nil
 	}
-	made := &snapshot{table: t, schema: t.info.Schema, data: map[string]*dataFile{}, partitions: partitions{table: t}}
+	result := &snapshot{table: t, schema: t.info.Schema, data: map[string]*dataFile{}, partitions: partitionCache{table: t}}
 	if id == "" {
-		return made, nil
+		return result, nil
 	}
 	listed := t.snapshotByID(id)
 	if listed == nil {
 		return nil, engines.Outdated.Errorf("%s: snapshot %s has expired.", t.name, id)
 	}
-	if made.schema, err = t.schemaOf(listed); err != nil {
+	if result.schema, err = t.schemaOf(listed); err != nil {
 		return nil, err
 	}
-	if made.manifests, err = t.readManifests(ctx, listed, t.manifests, func(iceberg.ManifestFile) bool { return true }); err != nil {
+	if result.manifests, err = t.readManifests(ctx, listed, t.manifests, func(iceberg.ManifestFile) bool { return true }); err != nil {
 		return nil, err
 	}
-	if err := made.index(); err != nil {
+	if err := result.index(); err != nil {
 		return nil, err
 	}
 	if id == t.info.Current {
-		t.current = made
+		t.current = result
 	}
-	return made, nil
+	return result, nil
 }
 
 func (t *loadedTable) schemaOf(stored *table.Snapshot) (columns.Schema, error) {
@@ -78,7 +78,8 @@ func (t *loadedTable) schemaOf(stored *table.Snapshot) (columns.Schema, error) {
 	return t.info.Schema, nil
 }
 
-// findField also finds a column that has been dropped, since old deletes and partitions still use it.
+// findField looks up a field by id. It also finds dropped columns, because old delete files and partition specs
+// still reference them.
 func (t *loadedTable) findField(id int) columns.Path {
 	if path := t.info.Schema.FindID(id); path != nil {
 		return path
@@ -123,7 +124,8 @@ func (s *snapshot) index() error {
 	return nil
 }
 
-// numberListings tells apart the entries of a path that the table has more than once, as after a repeated add_files.
+// numberListings numbers the entries of a path that the table lists more than once, as after a repeated add_files,
+// so that each has its own ID.
 func numberListings(files []*lake.File) {
 	listings := make(map[string][]*lake.File, len(files))
 	for _, file := range files {
@@ -166,11 +168,11 @@ func (s *snapshot) DeadRows() (rows int64) {
 	return rows
 }
 
-// deletesInUse returns the delete files that apply to some data file other than those left out.
-func (s *snapshot) deletesInUse(leftOut map[iceberg.ManifestEntry]bool) map[iceberg.ManifestEntry]bool {
+// deletesInUse returns the delete files that apply to at least one data file that is not excluded.
+func (s *snapshot) deletesInUse(excluded map[iceberg.ManifestEntry]bool) map[iceberg.ManifestEntry]bool {
 	used, oldest := map[iceberg.ManifestEntry]bool{}, map[*equalityDeletes]int64{}
 	for _, data := range s.data {
-		if leftOut[data.ManifestEntry] {
+		if excluded[data.ManifestEntry] {
 			continue
 		}
 		if data.vector != nil {

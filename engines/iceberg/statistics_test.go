@@ -60,7 +60,7 @@ table = catalog.create_table(name, rows.schema)
 table.append(rows)
 table.append(rows)`)
 	f.optimize(engines.Optimize{})
-	// The store checks that what is recorded holds.
+	// The store checks that the recorded metrics are correct.
 	require.Equal(t, "[(1, 2), (2, 0), (3, 4)] [1, 2, 4, 6, 7]", icebergtest.Python[string](t, f.store, f.name, `
 (task,) = table.scan().plan_files()
 result = f"{sorted(task.file.nan_value_counts.items())} {sorted(task.file.upper_bounds)}"`))

@@ -9,14 +9,14 @@ import (
 	"github.com/onerow/onerow/engines/internal/lake"
 )
 
-// census counts files by the names that a snapshot's summary has for them.
-type census struct {
+// fileCounts holds the counters of a snapshot summary.
+type fileCounts struct {
 	dataFiles, records, bytes           int64
 	deleteFiles, positionFiles, vectors int64
 	positionDeletes, equalityDeletes    int64
 }
 
-func (c *census) count(file iceberg.DataFile) {
+func (c *fileCounts) count(file iceberg.DataFile) {
 	size := file.FileSizeBytes()
 	switch {
 	case file.ContentType() == iceberg.EntryContentData:
@@ -38,8 +38,8 @@ func (c *census) count(file iceberg.DataFile) {
 	c.bytes += size
 }
 
-func summarize(change lake.Change, current *snapshot, entries difference) *table.Summary {
-	var added, removed, total census
+func summarize(change lake.Change, current *snapshot, entries entryChanges) *table.Summary {
+	var added, removed, total fileCounts
 	for _, file := range entries.added {
 		added.count(file)
 		total.count(file)

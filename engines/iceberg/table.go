@@ -17,7 +17,7 @@ import (
 
 const defaultRetention = 14 * engines.Day
 
-// Our snapshots carry these in their summaries.
+// The snapshot summary properties that onerow writes.
 const (
 	keyProperty    = "onerow.commit"
 	recordProperty = "onerow.record"
@@ -30,11 +30,11 @@ type loadedTable struct {
 	metadata     table.Metadata
 	metadataPath string
 	defaults     exactDefaults
-	// schema and properties are kept because the metadata copies them whenever it is asked.
+	// schema and properties are cached because table.Metadata copies them on every call.
 	schema     *iceberg.Schema
 	properties iceberg.Properties
 	info       lake.Info
-	// sortOrderID is that of info.SortOrder, or nil.
+	// sortOrderID is the id of info.SortOrder, or nil.
 	sortOrderID *int
 	manifests   *manifestCache
 	// current is the newest snapshot, once it has been read.
@@ -43,43 +43,43 @@ type loadedTable struct {
 
 func newLoadedTable(c *connection, name engines.TableName, loaded catalogEntry, defaults exactDefaults) (*loadedTable, error) {
 	metadata, properties := loaded.metadata, loaded.metadata.Properties()
-	made := &loadedTable{connection: c, name: name, metadata: metadata, metadataPath: loaded.path, defaults: defaults, manifests: new(manifestCache), info: lake.Info{
+	result := &loadedTable{connection: c, name: name, metadata: metadata, metadataPath: loaded.path, defaults: defaults, manifests: new(manifestCache), info: lake.Info{
 		Format: "iceberg", Capabilities: Capabilities, ID: metadata.TableUUID().String(), Store: loaded.store, Location: metadata.Location(),
 		DataFolder:     properties.Get(table.WriteDataPathKey, storage.Join(metadata.Location(), "data")),
 		MetadataFolder: metadataFolder(metadata),
 		MetadataPrefix: conventionalPrefix,
-		// A table bucket takes files of our own making nowhere else.
+		// A table bucket accepts files with custom names only in this folder.
 		ScratchParent: storage.Join(metadata.Location(), "data"),
 		Rewrites:      metadata.Version() == 1 || strings.EqualFold(properties[table.WriteDeleteModeKey], "copy-on-write"),
 		Retention:     defaultRetention,
 	}}
 	if metadata.Version() == 1 {
-		made.info.DeletesGuards = []engines.Warning{{Code: "delete_mode", Refuses: true,
+		result.info.DeletesGuards = []engines.Warning{{Code: "delete_mode", Refuses: true,
 			Message: "The table has format version 1, which has no delete files. Leave out --delete-mode, or upgrade the table to version 2."}}
 	}
 	if metadata.TableUUID() == uuid.Nil {
-		made.info.ID = metadata.Location() // Version 1 needs no UUID.
+		result.info.ID = metadata.Location() // Version 1 needs no UUID.
 	}
 	if current := metadata.CurrentSnapshot(); current != nil {
-		made.info.Current = formatID(current.SnapshotID)
+		result.info.Current = formatID(current.SnapshotID)
 	}
 	if age, err := strconv.ParseInt(properties[table.MaxSnapshotAgeMsKey], 10, 64); err == nil && age > 0 {
-		made.info.Retention = time.Duration(min(age, engines.MaxUndoWindow.Milliseconds())) * time.Millisecond
+		result.info.Retention = time.Duration(min(age, engines.MaxUndoWindow.Milliseconds())) * time.Millisecond
 	}
-	schema := made.defaults.restore(metadata.CurrentSchema())
-	made.schema, made.properties = schema, properties
+	schema := result.defaults.restore(metadata.CurrentSchema())
+	result.schema, result.properties = schema, properties
 	for _, id := range schema.IdentifierFieldIDs {
 		if column, exists := schema.FindColumnName(id); exists {
-			made.info.Identifier = append(made.info.Identifier, column)
+			result.info.Identifier = append(result.info.Identifier, column)
 		}
 	}
 
 	var err error
-	if made.info.Schema, err = convertSchema(schema, metadata.NameMapping()); err != nil {
+	if result.info.Schema, err = convertSchema(schema, metadata.NameMapping()); err != nil {
 		return nil, engines.Refused.Errorf("%s: onerow cannot read %w.", name, err)
 	}
-	made.readMaintenanceSettings()
-	return made, nil
+	result.readMaintenanceSettings()
+	return result, nil
 }
 
 func metadataFolder(metadata table.Metadata) string {
@@ -123,10 +123,10 @@ func (t *loadedTable) Keys(prefix string) (keys []string) {
 	return keys
 }
 
-// Find prefers a commit of main's own history to a newer one that was rolled back.
+// Find prefers a commit in main's history to a newer one that was rolled back.
 func (t *loadedTable) Find(ctx context.Context, key string) (*lake.Commit, error) {
 	var own *table.Snapshot
-	attached := t.lineage()
+	attached := t.mainAncestorIDs()
 	for _, candidate := range t.metadata.Snapshots() {
 		if keyOf(&candidate) == key && (own == nil || attached[candidate.SnapshotID] || !attached[own.SnapshotID]) {
 			own = &candidate
@@ -144,22 +144,22 @@ func (t *loadedTable) Find(ctx context.Context, key string) (*lake.Commit, error
 	return found, err
 }
 
-// ancestors walks back from a snapshot for as long as the parents are still there.
+// ancestors returns a snapshot and its ancestors, newest first, up to the first that has expired.
 func (t *loadedTable) ancestors(from *table.Snapshot) []*table.Snapshot {
 	snapshots := t.metadata.Snapshots()
 	byID := make(map[int64]*table.Snapshot, len(snapshots))
 	for i := range snapshots {
 		byID[snapshots[i].SnapshotID] = &snapshots[i]
 	}
-	var line []*table.Snapshot
-	for from != nil && len(line) < len(snapshots) {
-		line = append(line, from)
+	var chain []*table.Snapshot
+	for from != nil && len(chain) < len(snapshots) {
+		chain = append(chain, from)
 		if from.ParentSnapshotID == nil {
 			break
 		}
 		from = byID[*from.ParentSnapshotID]
 	}
-	return line
+	return chain
 }
 
 func (t *loadedTable) Since(_ context.Context, id string) (lake.History, error) {

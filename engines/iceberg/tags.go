@@ -11,11 +11,11 @@ import (
 	"github.com/onerow/onerow/engines/internal/lake"
 )
 
-// The first release tagged each run's snapshot and its parent, so another engine could expire the
-// snapshots between those and main. That is dangerous: when a table's only ref is main, Java Iceberg
-// before 1.10 takes an expired snapshot that main's parents do not lead to for one that was rolled
-// back, and deletes the files that it added. A tag on such a detached snapshot is therefore only
-// ever removed together with the snapshot.
+// onerow's first release tagged each run's snapshot and its parent. Another engine could then expire the snapshots
+// between those and main, which leaves the tagged ones detached from main's history. That is dangerous: when a
+// table's only ref is main, Iceberg Java before 1.10 treats an expired snapshot that is not an ancestor of main as
+// rolled back, and deletes the files that it added. A tag on a detached snapshot is therefore only ever removed
+// together with the snapshot.
 
 // ownTag matches those tags, and captures the key of their commit. No other tag or branch is ever removed.
 var ownTag = regexp.MustCompile(`^onerow-((?:undo-)?[0-9a-f]{8})-(?:before|after)$`)
@@ -31,8 +31,8 @@ func (t *loadedTable) isTagged(key string) bool {
 	return t.metadata.SnapshotByName(beforeTag(key)) != nil && t.metadata.SnapshotByName(afterTag(key)) != nil
 }
 
-// lineage holds the ids of main's snapshot and its ancestors.
-func (t *loadedTable) lineage() map[int64]bool {
+// mainAncestorIDs returns the ids of main's snapshot and its ancestors.
+func (t *loadedTable) mainAncestorIDs() map[int64]bool {
 	ids := map[int64]bool{}
 	for _, ancestor := range t.ancestors(t.metadata.CurrentSnapshot()) {
 		ids[ancestor.SnapshotID] = true
@@ -40,10 +40,10 @@ func (t *loadedTable) lineage() map[int64]bool {
 	return ids
 }
 
-// retireTags ends our tags, except those which alone keep the snapshots of a run that can still be
-// undone. It returns the ids of the detached snapshots that lose a tag.
-func (t *loadedTable) retireTags(plan *expiry, horizon lake.Horizon) map[int64]bool {
-	attached, detached := t.lineage(), map[int64]bool{}
+// expireTags removes onerow's tags, except those that are the only protection for the snapshots of a run that can
+// still be undone. In the result, the id of each detached snapshot that loses a tag maps to true.
+func (t *loadedTable) expireTags(plan *expiryPlan, horizon lake.Horizon) map[int64]bool {
+	attached, detached := t.mainAncestorIDs(), map[int64]bool{}
 	for name, ref := range t.metadata.Refs() {
 		if !isOwnTag(name, ref) {
 			continue
@@ -58,7 +58,7 @@ func (t *loadedTable) retireTags(plan *expiry, horizon lake.Horizon) map[int64]b
 			continue
 		}
 		plan.keep(ref.SnapshotID, lake.NeededForUndo)
-		// Java must not let the tag age out.
+		// Raise the tag's max-ref-age-ms, so that Iceberg Java does not expire it.
 		if forever := engines.MaxUndoWindow.Milliseconds(); orZero(ref.MaxRefAgeMs) < forever {
 			plan.updates = append(plan.updates, table.NewSetSnapshotRefUpdate(name, ref.SnapshotID, table.TagRef, forever, 0, 0))
 		}
@@ -66,10 +66,10 @@ func (t *loadedTable) retireTags(plan *expiry, horizon lake.Horizon) map[int64]b
 	return detached
 }
 
-// dropTagsOf is for the commit that undoes a run. The tags would outlast that commit's snapshot, and
-// the run would then look as if it had never been undone.
+// dropTagsOf returns the updates that remove a run's tags, for the commit that undoes the run. Otherwise the tags
+// would outlive the undo's snapshot, and the run would look as if it had never been undone.
 func (t *loadedTable) dropTagsOf(key string) (updates []table.Update) {
-	refs, attached := maps.Collect(t.metadata.Refs()), t.lineage()
+	refs, attached := maps.Collect(t.metadata.Refs()), t.mainAncestorIDs()
 	var detached []int64
 	for _, name := range []string{beforeTag(key), afterTag(key)} {
 		if ref, exists := refs[name]; exists && isOwnTag(name, ref) {

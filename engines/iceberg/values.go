@@ -40,7 +40,7 @@ func valueOf(untyped any, as columns.Type) *columns.Value {
 			return new(instantValue(value.ToTime(), as))
 		}
 	}
-	// What is left is integers under many names, and bytes in slices and arrays.
+	// The remaining types are named integer types, byte slices and byte arrays.
 	reflected := reflect.ValueOf(untyped)
 	if reflected.CanInt() {
 		return &columns.Value{Int: reflected.Int()}
@@ -53,7 +53,7 @@ func valueOf(untyped any, as columns.Type) *columns.Value {
 	return &columns.Value{Bytes: stored}
 }
 
-// instantValue is the date or timestamp in which an instant falls.
+// instantValue converts a time to the date or timestamp that contains it.
 func instantValue(instant time.Time, as columns.Type) columns.Value {
 	switch {
 	case as.Kind == columns.Date:

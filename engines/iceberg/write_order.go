@@ -9,10 +9,12 @@ import (
 	"github.com/onerow/onerow/engines/internal/lake"
 )
 
-// beforeSequenceNumbers puts the files of version 1, which are ordered by time, before any that has a sequence number.
-const beforeSequenceNumbers = math.MinInt64 / 2
+// v1OrderOffset sorts format version 1 files, which are ordered by timestamp, before every file that has a
+// sequence number.
+const v1OrderOffset = math.MinInt64 / 2
 
-// setWriteOrder says when each file's rows were written, given its entry. The files are in the order of the manifests.
+// setWriteOrder sets when each file's rows were written, from its manifest entry. The files must be in manifest
+// order.
 func (t *loadedTable) setWriteOrder(files []*lake.File, entries []iceberg.ManifestEntry) {
 	snapshots, oldest := map[int64]*table.Snapshot{}, int64(math.MaxInt64/4)
 	for _, each := range t.metadata.Snapshots() {
@@ -22,15 +24,16 @@ func (t *loadedTable) setWriteOrder(files []*lake.File, entries []iceberg.Manife
 		entry := entries[i]
 		addedBy := snapshots[entry.SnapshotID()]
 		file.Written, file.Earliest = entry.SequenceNum(), math.MinInt64
-		// A compaction keeps the sequence number that it started from, which shows after its snapshot has expired.
+		// A compacted file keeps the data sequence number that the compaction started from. That is lower than its
+		// file sequence number, which identifies it even after its snapshot has expired.
 		file.Unordered = rewroteRows(addedBy) || entry.FileSequenceNum() != nil && *entry.FileSequenceNum() > entry.SequenceNum()
 		switch {
 		case file.Written > 0:
 		case addedBy != nil:
-			file.Written = beforeSequenceNumbers + addedBy.TimestampMs
+			file.Written = v1OrderOffset + addedBy.TimestampMs
 		default:
-			// All that is left to go by is the order of the manifests.
-			file.Written, file.Unordered = beforeSequenceNumbers+oldest-int64(len(files)-i), true
+			// The snapshot has expired, so fall back to the manifest order.
+			file.Written, file.Unordered = v1OrderOffset+oldest-int64(len(files)-i), true
 		}
 	}
 }

@@ -1,4 +1,4 @@
-"""Commits that delta-rs cannot make. It writes no deletion vectors, and its compaction ignores them."""
+"""Writes the commits that delta-rs cannot: it writes no deletion vectors, and its compaction ignores them."""
 
 import base64
 import glob
@@ -52,7 +52,7 @@ def commit(path: str, changes: list[Action], version: int | None = None) -> None
 
 
 def define(path: str, fields: list[Action], protocol: Action | None = None, partitions: list[str] = [], **properties: str) -> None:
-    """Makes a table, or gives one another definition. A property's name leaves out "delta." and has _ for a dot."""
+    """Creates a table or replaces its metadata. Property names omit "delta." and use _ for a dot."""
     os.makedirs(f"{path}/_delta_log", exist_ok=True)
     earlier = actions(commits(path), "metaData")
     metadata = {

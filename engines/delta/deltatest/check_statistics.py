@@ -1,4 +1,4 @@
-"""Checks the statistics that onerow wrote. It runs after arrowrows' measure.py."""
+"""Checks the statistics that onerow wrote. It is appended to arrowrows' measure.py."""
 
 import datetime
 import decimal

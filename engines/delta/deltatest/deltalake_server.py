@@ -1,4 +1,4 @@
-"""delta-rs as the other reader and the other writer of onerow's tests. It runs after arrowrows, by_hand.py and places.py."""
+"""Serves delta-rs to tests as an independent reader and writer. It is appended to arrowrows, by_hand.py and places.py."""
 
 import json
 import os
@@ -42,7 +42,7 @@ class Request(TypedDict, total=False):
 
 
 def query(table: DeltaTable, sql: str = "select * from t") -> pa.Table:
-    """The only way of reading in which delta-rs applies deletion vectors and column mapping."""
+    """Reads with SQL, the only API in which delta-rs applies deletion vectors and column mapping."""
     return pa.table(QueryBuilder().register("t", table).execute(sql).read_all())
 
 
@@ -127,7 +127,7 @@ def answer(request: Request) -> Json:
     if request["Do"] == "drop":
         return place.drop(path)
     if (plain := urllib.parse.unquote(path)) != path:
-        # delta-rs cannot open a folder with an escape in its name, so it has another name meanwhile.
+        # delta-rs cannot open a folder with a URL escape in its name, so use another name temporarily.
         if os.path.exists(path):
             os.rename(path, plain)
         result = answer(request | {"Path": plain})

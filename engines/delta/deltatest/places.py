@@ -1,4 +1,4 @@
-"""Where tables are: a folder, or an emulator of an object store on loopback."""
+"""Table locations: a local folder, or an object store emulator on loopback."""
 
 import functools
 import json
@@ -10,7 +10,7 @@ from pyarrow import fs
 @dataclass
 class Place:
     files: fs.FileSystem
-    # delta-rs's storage options, which a folder does without.
+    # delta-rs's storage options, which a local folder does not need.
     options: dict[str, str] | None
 
     def key(self, path: str) -> str:

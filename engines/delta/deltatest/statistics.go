@@ -25,7 +25,7 @@ func CheckStatistics(t testing.TB, folder string) {
 	require.Empty(t, StatisticsFaults(t, folder), "statistics that do not hold for the rows")
 }
 
-// AllowWrongStatistics is for a test that plants them.
+// AllowWrongStatistics turns off the final check, for a test that writes wrong statistics on purpose.
 func (s *Store) AllowWrongStatistics() { s.unchecked = true }
 
 func (s *Store) checkAtEnd(t testing.TB, folder string) {

@@ -38,13 +38,13 @@ const (
 	ChangeDataFeed  = "delta.enableChangeDataFeed"
 )
 
-// Options say what sort of tables a Store makes, and what engine it opens.
+// Options configures the tables that a Store creates and the engine that it opens.
 type Options struct {
 	Properties map[string]string
-	// MemoryLimit and SplitRows are the engine's.
+	// MemoryLimit and SplitRows are passed to the engine.
 	MemoryLimit, SplitRows int64
-	// Storage holds the keys of a SeaweedFS or an Azurite, on which the tables then are. There
-	// the store can neither delete from a table with deletion vectors, nor commit by hand.
+	// Storage, if set, puts the tables on SeaweedFS or Azurite and holds its settings. The Store then cannot
+	// delete from a table with deletion vectors, or write commits directly.
 	Storage map[string]string
 }
 
@@ -105,7 +105,7 @@ func Python[Result any](t testing.TB, store *Store, table engines.TableName, cod
 	return ask[Result](t, store, table, request{Do: "run", Code: code})
 }
 
-// Run is Python for code without a result.
+// Run is like Python, for code that has no result.
 func (s *Store) Run(t testing.TB, table engines.TableName, code string) {
 	t.Helper()
 	Python[struct{}](t, s, table, code)

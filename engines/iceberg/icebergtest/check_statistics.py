@@ -1,4 +1,4 @@
-"""Checks the metrics and partition summaries that onerow wrote. It runs after arrowrows' measure.py."""
+"""Checks the metrics and partition summaries that onerow wrote. It is appended to arrowrows' measure.py."""
 
 import decimal
 import glob
@@ -14,7 +14,7 @@ from pyiceberg.avro.decoder import StreamingBinaryDecoder
 from pyiceberg.io.pyarrow import PyArrowFileIO
 from pyiceberg.manifest import DataFile, DataFileContent, ManifestFile, read_manifest_list
 
-# A field's path of names, and its type as the metadata spells it.
+# A field's path of names, and its type as written in the metadata.
 type Fields = dict[int, tuple[tuple[str, ...], str]]
 
 

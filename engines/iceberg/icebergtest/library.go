@@ -31,7 +31,7 @@ func (s *Store) Load(t testing.TB, name engines.TableName) *table.Table {
 	return loaded
 }
 
-// Transact commits what change does, and starts again if another writer comes first.
+// Transact runs change in a transaction and commits it. It retries after a conflict with another writer.
 func (s *Store) Transact(t testing.TB, name engines.TableName, change func(*table.Table, *table.Transaction)) {
 	t.Helper()
 	for {

@@ -1,4 +1,4 @@
-"""PyIceberg as the other reader and the other writer of onerow's tests. It runs after arrowrows."""
+"""Serves PyIceberg to onerow's tests as an independent reader and writer. It is appended to arrowrows."""
 
 import base64
 import json
@@ -42,7 +42,7 @@ class Request(TypedDict, total=False):
 
 
 class AzureFileIO(PyArrowFileIO):
-    """PyIceberg's own takes all of container@host for the container's name."""
+    """Works around PyIceberg, which treats all of container@host as the container's name."""
 
     @staticmethod
     def parse_location(location: str, properties: dict[str, str] = {}) -> tuple[str, str, str]:
@@ -142,7 +142,7 @@ catalogs: dict[str, Catalog] = {}
 
 
 def run_code(catalog: Catalog, request: Request) -> Json:
-    """Runs a test's own lines, which may leave a value in `result`."""
+    """Runs a test's Python code, which may return a value in `result`."""
     name = tuple(request["Table"])
     scope = {**globals(), "catalog": catalog, "name": name, "result": None}
     if catalog.table_exists(name):

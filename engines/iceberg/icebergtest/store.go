@@ -27,14 +27,14 @@ var serverSource string
 
 var pyiceberg = &testbed.Script{Environment: "iceberg", Source: arrowrows.Source + arrowrows.Statistics + checkSource + serverSource}
 
-// Options say what sort of tables a Store makes, and what engine it opens.
+// Options configures the tables that a Store creates and the engine that it opens.
 type Options struct {
 	// FormatVersion is 2 if left out.
 	FormatVersion int
 	Properties    map[string]string
-	// Catalog is a new one in SQLite if left out.
+	// Catalog defaults to a new SQLite catalog.
 	Catalog map[string]string
-	// MemoryLimit and SplitRows are the engine's.
+	// MemoryLimit and SplitRows are passed to the engine.
 	MemoryLimit, SplitRows int64
 }
 
@@ -95,7 +95,7 @@ func Python[Result any](t testing.TB, store *Store, table engines.TableName, cod
 	return ask[Result](t, store, request{Do: "run", Table: identifier(table), Code: code})
 }
 
-// Run is Python for code without a result.
+// Run is like Python, for code that has no result.
 func (s *Store) Run(t testing.TB, table engines.TableName, code string) {
 	t.Helper()
 	Python[struct{}](t, s, table, code)

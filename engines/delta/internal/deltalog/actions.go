@@ -10,64 +10,64 @@ import (
 // Action is one line of a commit, or one row of a checkpoint. One of its fields is set.
 // The tags name the columns of a checkpoint too.
 type Action struct {
-	Txn      *Txn      `json:"txn,omitzero"`
-	Add      *Add      `json:"add,omitzero"`
-	Remove   *Remove   `json:"remove,omitzero"`
-	Metadata *Metadata `json:"metaData,omitzero"`
-	Protocol *Protocol `json:"protocol,omitzero"`
-	Domain   *Domain   `json:"domainMetadata,omitzero"`
+	Txn            *Txn            `json:"txn,omitzero"`
+	Add            *Add            `json:"add,omitzero"`
+	Remove         *Remove         `json:"remove,omitzero"`
+	Metadata       *Metadata       `json:"metaData,omitzero"`
+	Protocol       *Protocol       `json:"protocol,omitzero"`
+	DomainMetadata *DomainMetadata `json:"domainMetadata,omitzero"`
 
-	Sidecar *Sidecar `json:"sidecar,omitzero" checkpoint:"read"`
-	Change  *Change  `json:"cdc,omitzero" checkpoint:"never"`
-	// Info can be any JSON at all.
-	Info json.RawMessage `json:"commitInfo,omitzero" checkpoint:"never"`
+	Sidecar *Sidecar    `json:"sidecar,omitzero" checkpoint:"read"`
+	CDC     *AddCDCFile `json:"cdc,omitzero" checkpoint:"never"`
+	// CommitInfo can be any JSON value.
+	CommitInfo json.RawMessage `json:"commitInfo,omitzero" checkpoint:"never"`
 }
 
-// Add brings a data file, less the rows in its vector, into the table.
+// Add is the add action. It adds a data file to the table, except for the rows in its deletion vector.
 type Add struct {
-	Path               string  `json:"path"`
-	PartitionValues    Strings `json:"partitionValues"`
-	Size               int64   `json:"size"`
-	ModificationTime   int64   `json:"modificationTime"`
-	DataChange         bool    `json:"dataChange"`
-	Stats              string  `json:"stats,omitzero"`
-	Tags               Strings `json:"tags,omitzero"`
-	Vector             *Vector `json:"deletionVector,omitzero"`
-	BaseRowID          *int64  `json:"baseRowId,omitzero"`
-	RowCommitVersion   *int64  `json:"defaultRowCommitVersion,omitzero"`
-	ClusteringProvider string  `json:"clusteringProvider,omitzero"`
+	Path               string          `json:"path"`
+	PartitionValues    StringMap       `json:"partitionValues"`
+	Size               int64           `json:"size"`
+	ModificationTime   int64           `json:"modificationTime"`
+	DataChange         bool            `json:"dataChange"`
+	Stats              string          `json:"stats,omitzero"`
+	Tags               StringMap       `json:"tags,omitzero"`
+	DeletionVector     *DeletionVector `json:"deletionVector,omitzero"`
+	BaseRowID          *int64          `json:"baseRowId,omitzero"`
+	RowCommitVersion   *int64          `json:"defaultRowCommitVersion,omitzero"`
+	ClusteringProvider string          `json:"clusteringProvider,omitzero"`
 }
 
-// Remove cancels the Add that has the same path and vector.
+// Remove is the remove action. It cancels the Add that has the same path and deletion vector.
 type Remove struct {
-	Path              string  `json:"path"`
-	DeletionTimestamp int64   `json:"deletionTimestamp,omitzero"`
-	DataChange        bool    `json:"dataChange"`
-	Extended          bool    `json:"extendedFileMetadata,omitzero"`
-	PartitionValues   Strings `json:"partitionValues,omitzero"`
-	Size              *int64  `json:"size,omitzero"`
-	Vector            *Vector `json:"deletionVector,omitzero"`
-	BaseRowID         *int64  `json:"baseRowId,omitzero"`
-	RowCommitVersion  *int64  `json:"defaultRowCommitVersion,omitzero"`
+	Path                 string          `json:"path"`
+	DeletionTimestamp    int64           `json:"deletionTimestamp,omitzero"`
+	DataChange           bool            `json:"dataChange"`
+	ExtendedFileMetadata bool            `json:"extendedFileMetadata,omitzero"`
+	PartitionValues      StringMap       `json:"partitionValues,omitzero"`
+	Size                 *int64          `json:"size,omitzero"`
+	DeletionVector       *DeletionVector `json:"deletionVector,omitzero"`
+	BaseRowID            *int64          `json:"baseRowId,omitzero"`
+	RowCommitVersion     *int64          `json:"defaultRowCommitVersion,omitzero"`
 }
 
-// Removal returns the action that cancels this one.
-func (a Add) Removal(at int64, dataChange bool) *Remove {
+// ToRemove returns the remove action that cancels this add.
+func (a Add) ToRemove(at int64, dataChange bool) *Remove {
 	return &Remove{
-		Path: a.Path, DeletionTimestamp: at, DataChange: dataChange, Extended: true, PartitionValues: a.PartitionValues,
-		Size: &a.Size, Vector: a.Vector, BaseRowID: a.BaseRowID, RowCommitVersion: a.RowCommitVersion,
+		Path: a.Path, DeletionTimestamp: at, DataChange: dataChange, ExtendedFileMetadata: true, PartitionValues: a.PartitionValues,
+		Size: &a.Size, DeletionVector: a.DeletionVector, BaseRowID: a.BaseRowID, RowCommitVersion: a.RowCommitVersion,
 	}
 }
 
-// Change is a file of the change data feed.
-type Change struct {
-	Path            string  `json:"path"`
-	PartitionValues Strings `json:"partitionValues"`
-	Size            int64   `json:"size"`
-	DataChange      bool    `json:"dataChange"`
+// AddCDCFile is the cdc action. It adds a change data file.
+type AddCDCFile struct {
+	Path            string    `json:"path"`
+	PartitionValues StringMap `json:"partitionValues"`
+	Size            int64     `json:"size"`
+	DataChange      bool      `json:"dataChange"`
 }
 
-// Metadata is a table's definition.
+// Metadata is the metaData action: the table's schema, partition columns and properties.
 type Metadata struct {
 	ID               string            `json:"id"`
 	Name             string            `json:"name,omitzero"`
@@ -79,21 +79,22 @@ type Metadata struct {
 	CreatedTime      *int64            `json:"createdTime,omitzero"`
 }
 
-// Format is the kind of a table's data files.
+// Format is the encoding of a table's data files.
 type Format struct {
 	Provider string            `json:"provider"`
 	Options  map[string]string `json:"options"`
 }
 
-// Txn is how far one application has come.
+// Txn is the txn action, a transaction identifier. It records the latest version that an application has
+// committed.
 type Txn struct {
 	AppID       string `json:"appId"`
 	Version     int64  `json:"version"`
 	LastUpdated *int64 `json:"lastUpdated,omitzero"`
 }
 
-// Domain is the state of one feature or application.
-type Domain struct {
+// DomainMetadata is the domainMetadata action: the configuration of one feature or application.
+type DomainMetadata struct {
 	Domain        string `json:"domain"`
 	Configuration string `json:"configuration"`
 	Removed       bool   `json:"removed"`
@@ -104,11 +105,11 @@ type Sidecar struct {
 	Path string `json:"path"`
 }
 
-// Strings is a map whose values may be null.
-type Strings map[string]*string
+// StringMap is a map whose values may be null.
+type StringMap map[string]*string
 
-// Key is the same for two maps exactly when they hold the same texts.
-func (s Strings) Key() string {
+// Key returns a string that is equal for two maps exactly when their non-null entries are equal.
+func (s StringMap) Key() string {
 	var key []byte
 	for _, name := range slices.Sorted(maps.Keys(s)) {
 		if s[name] != nil {

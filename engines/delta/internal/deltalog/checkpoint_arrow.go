@@ -11,28 +11,29 @@ import (
 
 // A checkpoint's columns have the shape of the actions' JSON, so both come from the same structs.
 
-// member is a struct's field that a checkpoint may have.
-type member struct {
+// checkpointField is a struct field that maps to a checkpoint column.
+type checkpointField struct {
 	index int
 	name  string
 	// omitZero means that the zero value is NULL.
 	omitZero, readOnly bool
 }
 
-var memberCache sync.Map
+var checkpointFieldCache sync.Map
 
-func membersOf(record reflect.Type) []member {
-	if known, cached := memberCache.Load(record); cached {
-		return known.([]member)
+func checkpointFields(record reflect.Type) []checkpointField {
+	if known, cached := checkpointFieldCache.Load(record); cached {
+		return known.([]checkpointField)
 	}
-	var members []member
+	var members []checkpointField
 	for i := range record.NumField() {
 		tag := record.Field(i).Tag
-		if name, omitZero := strings.CutSuffix(tag.Get("json"), ",omitzero"); tag.Get("checkpoint") != "never" {
-			members = append(members, member{index: i, name: name, omitZero: omitZero, readOnly: tag.Get("checkpoint") == "read"})
+		if tag.Get("checkpoint") != "never" {
+			name, omitZero := strings.CutSuffix(tag.Get("json"), ",omitzero")
+			members = append(members, checkpointField{index: i, name: name, omitZero: omitZero, readOnly: tag.Get("checkpoint") == "read"})
 		}
 	}
-	memberCache.Store(record, members)
+	checkpointFieldCache.Store(record, members)
 	return members
 }
 
@@ -54,7 +55,7 @@ func arrowType(of reflect.Type) arrow.DataType {
 		return arrow.BinaryTypes.String
 	}
 	var fields []arrow.Field
-	for _, member := range membersOf(of) {
+	for _, member := range checkpointFields(of) {
 		if !member.readOnly {
 			fields = append(fields, optional(member.name, arrowType(of.Field(member.index).Type)))
 		}
@@ -66,10 +67,11 @@ func optional(name string, as arrow.DataType) arrow.Field {
 	return arrow.Field{Name: name, Type: as, Nullable: true}
 }
 
-// encode appends a value. It leaves alone any further fields that a struct's builder has.
-// The builder's type is passed along because a builder works it out anew whenever it is asked.
+// encode appends a value. If a struct builder has fields that the value lacks, the caller must fill them. The type
+// is passed in because a builder recomputes it on every call to Type.
 func encode(to array.Builder, as arrow.DataType, value reflect.Value) {
-	if value = reflect.Indirect(value); !value.IsValid() {
+	value = reflect.Indirect(value)
+	if !value.IsValid() {
 		to.AppendNull()
 		return
 	}
@@ -95,14 +97,15 @@ func encode(to array.Builder, as arrow.DataType, value reflect.Value) {
 		}
 	case *array.StructBuilder:
 		to.Append(true)
-		encodeMembers(to, as.(*arrow.StructType), value)
+		encodeFields(to, as.(*arrow.StructType), value)
 	}
 }
 
-func encodeMembers(to *array.StructBuilder, shape *arrow.StructType, value reflect.Value) {
-	for _, member := range membersOf(value.Type()) {
+func encodeFields(to *array.StructBuilder, shape *arrow.StructType, value reflect.Value) {
+	for _, member := range checkpointFields(value.Type()) {
 		at, wanted := shape.FieldIdx(member.name)
-		if field := value.Field(member.index); wanted && member.omitZero && field.IsZero() {
+		field := value.Field(member.index)
+		if wanted && member.omitZero && field.IsZero() {
 			to.FieldBuilder(at).AppendNull()
 		} else if wanted {
 			encode(to.FieldBuilder(at), shape.Field(at).Type, field)
@@ -140,7 +143,7 @@ func decode(into reflect.Value, from arrow.Array, row int) {
 		decodeMap(into, from, row)
 	default:
 		record := from.(*array.Struct)
-		for _, member := range membersOf(into.Type()) {
+		for _, member := range checkpointFields(into.Type()) {
 			if column := fieldOf(record, member.name); column != nil {
 				decode(into.Field(member.index), column, row)
 			}

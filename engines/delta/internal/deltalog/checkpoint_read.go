@@ -101,11 +101,11 @@ func decodeRows(ctx context.Context, data []byte, visit func(Action)) (err error
 	return nil
 }
 
-// wantedColumns leaves out what we do not know, which may be of any type.
+// wantedColumns skips unknown actions and partitionValues_parsed, whose columns may be of any type.
 func wantedColumns(stored *schema.Schema) (wanted []int) {
 	for i := range stored.NumColumns() {
 		path := stored.Column(i).ColumnPath()
-		known := slices.ContainsFunc(membersOf(reflect.TypeFor[Action]()), func(m member) bool { return m.name == path[0] })
+		known := slices.ContainsFunc(checkpointFields(reflect.TypeFor[Action]()), func(m checkpointField) bool { return m.name == path[0] })
 		if known && !slices.Contains(path[:min(len(path), 2)], typedPartitionValues) {
 			wanted = append(wanted, i)
 		}
@@ -113,7 +113,7 @@ func wantedColumns(stored *schema.Schema) (wanted []int) {
 	return wanted
 }
 
-// recoverAs turns a panic, by which arrow-go reports some damage, into an error. It must be deferred.
+// recoverAs converts a panic into an error, because arrow-go panics on some corrupt files. It must be deferred.
 func recoverAs(err *error) {
 	if cause := recover(); cause != nil {
 		*err = fmt.Errorf("%v", cause)

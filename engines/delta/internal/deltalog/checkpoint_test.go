@@ -12,7 +12,7 @@ import (
 // manyFiles returns a table whose files were all added in version 1.
 func manyFiles(t testing.TB, files int, properties map[string]string) *State {
 	log := Log{Store: storage.Local{}, Location: t.TempDir()}
-	require.NoError(t, log.Create(t.Context(), Protocol{Reader: 1, Writer: 3}, Metadata{
+	require.NoError(t, log.Create(t.Context(), Protocol{MinReaderVersion: 1, MinWriterVersion: 3}, Metadata{
 		ID: "id", Format: Format{Provider: "parquet"}, PartitionColumns: []string{"day"}, Configuration: properties,
 		SchemaString: `{"type":"struct","fields":[{"name":"id","type":"long"},{"name":"day","type":"date"}]}`,
 	}))
@@ -21,9 +21,9 @@ func manyFiles(t testing.TB, files int, properties map[string]string) *State {
 	var adds Transaction
 	for i := range files {
 		adds.Actions = append(adds.Actions, Action{Add: &Add{
-			Path: fmt.Sprintf("part-%d.parquet", i), PartitionValues: Strings{"day": []*string{nil, new("2026-03-04")}[i%2]}, Size: int64(i),
-			Stats:  fmt.Sprintf(`{"maxValues":{"id":%d},"minValues":{"id":%d},"nullCount":{"id":0},"numRecords":9}`, 1<<62+i, -i),
-			Vector: []*Vector{nil, nil, {Storage: inline, Place: "00000", Size: 4, Rows: 1}}[i%3],
+			Path: fmt.Sprintf("part-%d.parquet", i), PartitionValues: StringMap{"day": []*string{nil, new("2026-03-04")}[i%2]}, Size: int64(i),
+			Stats:          fmt.Sprintf(`{"maxValues":{"id":%d},"minValues":{"id":%d},"nullCount":{"id":0},"numRecords":9}`, 1<<62+i, -i),
+			DeletionVector: []*DeletionVector{nil, nil, {StorageType: inline, PathOrInlineDV: "00000", SizeInBytes: 4, Cardinality: 1}}[i%3],
 		}})
 	}
 	require.NoError(t, state.Commit(t.Context(), adds))

@@ -14,7 +14,7 @@ import (
 	"github.com/onerow/onerow/engines/internal/columns"
 )
 
-// A table can ask for its checkpoints to hold statistics and partition values in their own types.
+// A table can ask for its checkpoints to hold statistics and partition values as typed structs, in these columns.
 const typedStats, typedPartitionValues = "stats_parsed", "partitionValues_parsed"
 
 var arrowTypes = map[string]arrow.DataType{
@@ -34,44 +34,46 @@ func arrowTypeOf(field columns.Field) arrow.DataType {
 }
 
 func (s *Schema) typedFields() []arrow.Field {
-	limits := s.statsShape(s.Fields, func(field columns.Field) arrow.DataType {
+	limits := s.statsFields(s.Fields, func(field columns.Field) arrow.DataType {
 		if field.Kind == columns.Bool || field.Kind == columns.Binary {
 			return nil
 		}
 		return arrowTypeOf(field)
 	})
-	counts := s.statsShape(s.Fields, func(columns.Field) arrow.DataType { return arrow.PrimitiveTypes.Int64 })
+	counts := s.statsFields(s.Fields, func(columns.Field) arrow.DataType { return arrow.PrimitiveTypes.Int64 })
 	var partitions []arrow.Field
 	for _, column := range s.Partitions {
 		partitions = append(partitions, optional(column.Physical[0], arrowTypeOf(column.Field)))
 	}
-	return slices.Concat(group(typedPartitionValues, partitions), group(typedStats, slices.Concat(
+	return slices.Concat(structField(typedPartitionValues, partitions), structField(typedStats, slices.Concat(
 		[]arrow.Field{optional("numRecords", arrow.PrimitiveTypes.Int64), optional("tightBounds", arrow.FixedWidthTypes.Boolean)},
-		group("minValues", limits), group("maxValues", limits), group("nullCount", counts),
+		structField("minValues", limits), structField("maxValues", limits), structField("nullCount", counts),
 	)))
 }
 
-// group returns no field for an empty struct, which Parquet cannot hold.
-func group(name string, fields []arrow.Field) []arrow.Field {
+// structField returns a struct field, or nothing if it would be empty, because Parquet cannot store an empty
+// struct.
+func structField(name string, fields []arrow.Field) []arrow.Field {
 	if len(fields) == 0 {
 		return nil
 	}
 	return []arrow.Field{optional(name, arrow.StructOf(fields...))}
 }
 
-func (s *Schema) statsShape(fields []columns.Field, typeOf func(columns.Field) arrow.DataType) (shape []arrow.Field) {
+func (s *Schema) statsFields(fields []columns.Field, typeOf func(columns.Field) arrow.DataType) (shape []arrow.Field) {
 	for _, field := range fields {
 		path := s.byID[field.ID].Physical
-		if name := path[len(path)-1]; field.Kind == columns.Struct {
-			shape = append(shape, group(name, s.statsShape(field.Children, typeOf))...)
-		} else if as := typeOf(field); as != nil && s.measured[field.ID] {
+		name := path[len(path)-1]
+		if field.Kind == columns.Struct {
+			shape = append(shape, structField(name, s.statsFields(field.Children, typeOf))...)
+		} else if as := typeOf(field); as != nil && s.hasStats[field.ID] {
 			shape = append(shape, optional(name, as))
 		}
 	}
 	return shape
 }
 
-// encodeTyped fills in the typed fields of the row that was just begun, if the checkpoint has them.
+// encodeTyped fills stats_parsed and partitionValues_parsed for the current row, if the checkpoint has them.
 func (s *Schema) encodeTyped(to *array.StructBuilder, shape *arrow.StructType, add *Add) {
 	if at, wanted := shape.FieldIdx(typedStats); wanted {
 		encodeStatistic(to.FieldBuilder(at), shape.Field(at).Type, gjson.Parse(add.Stats))
@@ -79,7 +81,7 @@ func (s *Schema) encodeTyped(to *array.StructBuilder, shape *arrow.StructType, a
 	if at, wanted := shape.FieldIdx(typedPartitionValues); wanted {
 		values, err := s.PartitionValues(add.PartitionValues)
 		if err != nil {
-			panic(err) // A reader would take a NULL at its word, so there is no checkpoint.
+			panic(err) // Abort the checkpoint: a reader would trust a NULL here.
 		}
 		partition := to.FieldBuilder(at).(*array.StructBuilder)
 		partition.Append(true)
@@ -159,11 +161,11 @@ func statsFromStruct(stats arrow.Array, row int) string {
 	if stats == nil {
 		return ""
 	}
-	return string(spellArrow(stats, row))
+	return string(arrowToJSON(stats, row))
 }
 
-// spellArrow returns nil for NULL, and for what it cannot spell exactly.
-func spellArrow(from arrow.Array, row int) json.RawMessage {
+// arrowToJSON returns nil for NULL, and for a value that it cannot format exactly.
+func arrowToJSON(from arrow.Array, row int) json.RawMessage {
 	if from.IsNull(row) {
 		return nil
 	}
@@ -171,9 +173,9 @@ func spellArrow(from arrow.Array, row int) json.RawMessage {
 	case *array.Boolean, *array.Int8, *array.Int16, *array.Int32, *array.Int64:
 		return json.RawMessage(from.ValueStr(row))
 	case *array.Float32:
-		return spellFloat(float64(from.Value(row)), 32)
+		return floatToJSON(float64(from.Value(row)), 32)
 	case *array.Float64:
-		return spellFloat(from.Value(row), 64)
+		return floatToJSON(from.Value(row), 64)
 	case *array.Decimal128:
 		return json.RawMessage(typeOfArrow(from.DataType()).Format(columns.DecimalValue(from.Value(row))))
 	case *array.String, *array.Date32:
@@ -186,9 +188,9 @@ func spellArrow(from arrow.Array, row int) json.RawMessage {
 			return asJSON(from.Value(row).ToTime(as.Unit).Format("2006-01-02T15:04:05.999999"))
 		}
 	case *array.Struct:
-		record := new(object)
+		record := new(jsonNode)
 		for i := range from.NumField() {
-			record.set([]string{from.DataType().(*arrow.StructType).Field(i).Name}, spellArrow(from.Field(i), row))
+			record.set([]string{from.DataType().(*arrow.StructType).Field(i).Name}, arrowToJSON(from.Field(i), row))
 		}
 		if record.fields != nil {
 			return asJSON(record)
@@ -197,7 +199,7 @@ func spellArrow(from arrow.Array, row int) json.RawMessage {
 	return nil
 }
 
-func spellFloat(number float64, bits int) json.RawMessage {
+func floatToJSON(number float64, bits int) json.RawMessage {
 	if math.IsNaN(number) || math.IsInf(number, 0) {
 		return nil
 	}

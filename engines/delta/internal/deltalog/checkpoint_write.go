@@ -22,7 +22,7 @@ import (
 	"github.com/onerow/onerow/internal/faults"
 )
 
-// writeCheckpoint writes the classic kind, which every table allows and every reader knows.
+// writeCheckpoint writes a classic checkpoint, which every table allows and every reader supports.
 func (s *State) writeCheckpoint(ctx context.Context) error {
 	if err := faults.At(ctx, faults.WritingFile); err != nil {
 		return err
@@ -40,7 +40,8 @@ func (s *State) writeCheckpoint(ctx context.Context) error {
 	if err := s.Log.Store.WriteNew(ctx, path, checksummed); err != nil {
 		return err
 	}
-	// Hadoop keeps a checksum beside a local file, and would take the new pointer for a damaged one.
+	// Hadoop keeps a .crc file beside each local file. A stale one would make the new _last_checkpoint look
+	// corrupt.
 	if storage.IsLocal(path) {
 		if err := s.Log.Store.Remove(ctx, s.Log.path("._last_checkpoint.crc")); err != nil {
 			return err
@@ -57,7 +58,7 @@ func (s *State) encodeCheckpoint(ctx context.Context, out *bytes.Buffer) (rows i
 	if err != nil {
 		return 0, err
 	}
-	shape := s.checkpointShape(schema)
+	shape := s.checkpointSchema(schema)
 	writer, err := pqarrow.NewFileWriter(shape, out,
 		parquet.NewWriterProperties(parquet.WithCompression(compress.Codecs.Snappy), parquet.WithMaxRowGroupLength(32*checkpointBatch)),
 		pqarrow.DefaultWriterProps())
@@ -87,8 +88,9 @@ func (s *State) encodeCheckpoint(ctx context.Context, out *bytes.Buffer) (rows i
 	return rows, writer.Close()
 }
 
-// checkpointShape has the statistics in the forms that the table asks for.
-func (s *State) checkpointShape(schema *Schema) *arrow.Schema {
+// checkpointSchema returns the checkpoint's schema, with statistics as JSON, as a struct or both, as the table's
+// properties ask.
+func (s *State) checkpointSchema(schema *Schema) *arrow.Schema {
 	add := arrowType(reflect.TypeFor[Add]()).(*arrow.StructType).Fields()
 	const asJSON, asStruct = "delta.checkpoint.writeStatsAsJson", "delta.checkpoint.writeStatsAsStruct"
 	if s.isOff(asJSON) {
@@ -107,13 +109,14 @@ func (s *State) checkpointShape(schema *Schema) *arrow.Schema {
 func (s *State) actions() iter.Seq[Action] {
 	kept := []Action{{Protocol: &s.Protocol}, {Metadata: &s.Metadata}}
 	for _, txn := range s.txns {
-		// Our own would pile up, one for each run, and are of no use without their commits.
+		// Drop onerow's txn actions once their commits are cleaned up. They are useless then, and each run adds
+		// one.
 		if !strings.HasPrefix(txn.AppID, keyPrefix) || txn.Version >= s.listed.oldest {
 			kept = append(kept, Action{Txn: txn})
 		}
 	}
 	for _, domain := range s.domains {
-		kept = append(kept, Action{Domain: domain})
+		kept = append(kept, Action{DomainMetadata: domain})
 	}
 	retention, unknown := s.FileRetention()
 	expired := time.Now().Add(-retention).UnixMilli()
@@ -121,7 +124,7 @@ func (s *State) actions() iter.Seq[Action] {
 		if unknown != nil || tombstone.DeletionTimestamp > expired {
 			// delta-rs cannot make its next checkpoint from one in which a tombstone has a NULL partition value.
 			remove := *tombstone
-			remove.DataChange, remove.Extended, remove.PartitionValues = false, false, nil
+			remove.DataChange, remove.ExtendedFileMetadata, remove.PartitionValues = false, false, nil
 			kept = append(kept, Action{Remove: &remove})
 		}
 	}

@@ -21,9 +21,9 @@ type Transaction struct {
 	// Operation and Metrics are what the table's history shows.
 	Operation string
 	Metrics   map[string]string
-	// Key is what Find knows the commit by, and Record what it hands back.
+	// Key identifies the commit to Find. Record is stored with it, and returned by Commit.Record.
 	Key, Record string
-	// Keep is how long a vacuum of ours leaves this version and its parent readable.
+	// Keep is how long onerow's vacuum keeps this version and its parent readable.
 	Keep    time.Duration
 	Actions []Action
 }
@@ -45,26 +45,27 @@ type commitInfo struct {
 	Checksum          string            `json:"onerowChecksum"`
 }
 
-// Create makes a table, unless there is one.
+// Create commits version 0 of a new table. It returns ErrConflict if that version exists.
 func (l Log) Create(ctx context.Context, protocol Protocol, metadata Metadata) error {
 	return l.empty().Commit(ctx, Transaction{Operation: "CREATE TABLE", Actions: []Action{{Protocol: &protocol}, {Metadata: &metadata}}})
 }
 
-// Commit makes the next version, and a checkpoint of it if one is due.
+// Commit writes the next version, and a checkpoint if one is due. It returns ErrConflict if the table has changed.
 func (s *State) Commit(ctx context.Context, change Transaction) error {
-	actions, err := s.complete(change)
+	actions, err := s.withRequiredActions(change)
 	if err != nil {
 		return err
 	}
-	lines, info := encodeLines(actions...), s.describe(change)
+	lines, info := encodeLines(actions...), s.newCommitInfo(change)
 	info.Checksum = checksumActions(lines)
-	next := Commit{Version: s.Version + 1, Actions: slices.Insert(actions, 0, Action{Info: asJSON(info)})}
+	next := Commit{Version: s.Version + 1, Actions: slices.Insert(actions, 0, Action{CommitInfo: asJSON(info)})}
 	lines = append(encodeLines(next.Actions[0]), lines...)
-	// The next version's name is also free in a log that has been cleaned up past it, or replaced.
+	// Put-if-absent alone is not enough: the next version's file is also absent if the log has been cleaned up
+	// past it, or the table has been replaced.
 	if s.digest != 0 {
-		if stands, err := s.stands(ctx); err != nil {
+		if unchanged, err := s.commitUnchanged(ctx); err != nil {
 			return err
-		} else if !stands {
+		} else if !unchanged {
 			return ErrConflict
 		}
 	}
@@ -76,7 +77,7 @@ func (s *State) Commit(ctx context.Context, change Transaction) error {
 	if interval := max(s.number("delta.checkpointInterval", 10), 1); next.Version > 0 && next.Version%interval == 0 {
 		committed := s.clone()
 		committed.applyCommit(next)
-		_ = committed.writeCheckpoint(ctx) // The commit stands without one, and the next will be tried.
+		_ = committed.writeCheckpoint(ctx) // The commit is valid without it, and the next interval tries again.
 	}
 	return nil
 }
@@ -88,7 +89,7 @@ func encodeLines(actions ...Action) (lines []byte) {
 	return lines
 }
 
-func (s *State) describe(change Transaction) commitInfo {
+func (s *State) newCommitInfo(change Transaction) commitInfo {
 	now := time.Now().UnixMilli()
 	info := commitInfo{
 		Timestamp: now, Operation: change.Operation, Metrics: change.Metrics, IsolationLevel: "Serializable", Engine: "onerow",
@@ -100,23 +101,23 @@ func (s *State) describe(change Transaction) commitInfo {
 	if s.Version >= 0 {
 		info.ReadVersion = &s.Version
 	}
-	if s.Protocol.Lists("inCommitTimestamp") && s.isOn("delta.enableInCommitTimestamps") {
+	if s.Protocol.HasFeature("inCommitTimestamp") && s.isOn("delta.enableInCommitTimestamps") {
 		info.InCommitTimestamp = max(now, s.timestamp+1)
 	}
-	if s.TracksRows() {
+	if s.RowTrackingEnabled() {
 		info.Tags = map[string]string{"delta.rowTracking.preserved": "true"}
 	}
 	return info
 }
 
-// complete adds the actions that the protocol and the table's features ask of every commit.
-func (s *State) complete(change Transaction) ([]Action, error) {
+// withRequiredActions adds the txn action and the row tracking changes that the table's features require.
+func (s *State) withRequiredActions(change Transaction) ([]Action, error) {
 	actions := slices.Clone(change.Actions)
 	if change.Key != "" {
 		// Checkpoints keep a txn, so finding a commit takes no search through the log.
 		actions = append(actions, Action{Txn: &Txn{AppID: keyPrefix + change.Key, Version: s.Version + 1, LastUpdated: new(time.Now().UnixMilli())}})
 	}
-	if s.Protocol.Lists("rowTracking") && !s.isOn("delta.rowTrackingSuspended") {
+	if s.Protocol.HasFeature("rowTracking") && !s.isOn("delta.rowTrackingSuspended") {
 		return s.assignRowIDs(actions)
 	}
 	return actions, nil
@@ -140,7 +141,7 @@ func (s *State) assignRowIDs(actions []Action) ([]Action, error) {
 			continue
 		}
 		add := *action.Add
-		rows, _ := add.recordedRows() // All that we add has statistics.
+		rows, _ := add.recordedRows() // Every file that onerow adds has statistics.
 		add.BaseRowID, add.RowCommitVersion = new(highest+1), new(s.Version+1)
 		actions[i].Add, highest = &add, highest+rows
 	}
@@ -148,7 +149,7 @@ func (s *State) assignRowIDs(actions []Action) ([]Action, error) {
 		return actions, nil
 	}
 	mark := fmt.Sprintf(`{"rowIdHighWaterMark":%d}`, highest)
-	return append(actions, Action{Domain: &Domain{Domain: rowTrackingDomain, Configuration: mark}}), nil
+	return append(actions, Action{DomainMetadata: &DomainMetadata{Domain: rowTrackingDomain, Configuration: mark}}), nil
 }
 
 // Find returns the newest commit with this key, or nil if the log has none.
@@ -158,26 +159,26 @@ func (s *State) Find(ctx context.Context, key string) (*Commit, error) {
 		return nil, nil
 	}
 	commit, err := s.Log.Read(ctx, txn.Version)
-	if errors.Is(err, ErrGone) && s.listed.skips(txn.Version) {
+	if errors.Is(err, ErrCleanedUp) && s.listed.hasGapAt(txn.Version) {
 		return nil, engines.Missing(s.Log.commitPath(txn.Version))
-	} else if errors.Is(err, ErrGone) || err == nil && commit.key() != key {
+	} else if errors.Is(err, ErrCleanedUp) || err == nil && commit.key() != key {
 		return nil, nil
 	}
 	return &commit, err
 }
 
-// Forgets reports whether this is a commit of ours that Find no longer returns. That happens
-// where the table sets a limit on how long a txn is kept.
-func (s *State) Forgets(commit Commit) bool {
+// IsTxnExpired reports whether this is a onerow commit that Find no longer returns because its txn action has
+// expired. That happens if the table sets delta.setTransactionRetentionDuration.
+func (s *State) IsTxnExpired(commit Commit) bool {
 	return commit.key() != "" && s.txns[keyPrefix+commit.key()] == nil
 }
 
 func (c Commit) key() string { return c.info().Get("onerowKey").String() }
 
-// Record is that of the commit's Transaction.
+// Record returns the Transaction.Record that was stored with the commit.
 func (c Commit) Record() string { return c.info().Get("onerowRecord").String() }
 
-// Restores reports whether the commit set the table back, and to which version, or -1 if it does not say.
+// Restores reports whether the commit is a RESTORE, and its target version, or -1 if it records none.
 func (c Commit) Restores() (version int64, restores bool) {
 	info := c.info()
 	if to := info.Get("operationParameters.version"); to.String() != "" {

@@ -22,7 +22,7 @@ func schemaOf(t *testing.T, typeJSON string, partitions ...string) *Schema {
 	return schema
 }
 
-func TestEverySpellingOfAPathGivesTheNameInTheStore(t *testing.T) {
+func TestEquivalentURIsResolveToThePathInTheStore(t *testing.T) {
 	for location, spellings := range map[string]map[string]string{
 		"/t %41": {
 			"a=b+c%2520/x%20y": "/t %41/a=b+c%20/x y", "./x": "/t %41/x", "100%.parquet": "/t %41/100%.parquet", "at=10:30/x": "/t %41/at=10:30/x",
@@ -68,11 +68,11 @@ func TestPartitionValuesOfEveryType(t *testing.T) {
 		{"string", "null", "null"}, {"binary", "\x01\x02", "0x0102"},
 	} {
 		schema := schemaOf(t, `"`+example[0]+`"`, "A.B")
-		values, err := schema.PartitionValues(Strings{"a.b": &example[1]})
+		values, err := schema.PartitionValues(StringMap{"a.b": &example[1]})
 		require.NoError(t, err)
 		require.Equal(t, example[2], schema.Fields[0].Format(*values[schema.Fields[0].ID]))
 	}
-	_, err := schemaOf(t, `"decimal(3,1)"`, "a.b").PartitionValues(Strings{"a.b": new("1.25")})
+	_, err := schemaOf(t, `"decimal(3,1)"`, "a.b").PartitionValues(StringMap{"a.b": new("1.25")})
 	require.ErrorContains(t, err, `"a.b"`)
 	require.NotContains(t, err.Error(), "1.25")
 }
@@ -100,11 +100,11 @@ func TestASchemaThatIsNestedTooDeepIsRefused(t *testing.T) {
 
 func TestARelativeVectorIsWhereTheProtocolSays(t *testing.T) {
 	log := Log{Location: "s3://mytable"}
-	const place, file = "ab^-aqEH.-t@S}K{vb[*k^", "s3://mytable/ab/deletion_vector_d2c639aa-8816-431a-aaf6-d3fe2512ff61.bin"
-	found, err := log.VectorFile(&Vector{Storage: relative, Place: place})
+	const writeOrder, file = "ab^-aqEH.-t@S}K{vb[*k^", "s3://mytable/ab/deletion_vector_d2c639aa-8816-431a-aaf6-d3fe2512ff61.bin"
+	found, err := log.VectorFile(&DeletionVector{StorageType: relative, PathOrInlineDV: writeOrder})
 	require.NoError(t, err)
 	require.Equal(t, file, found)
-	described, err := log.Describe(StoredVector{Path: file})
+	described, err := log.Descriptor(StoredVector{Path: file})
 	require.NoError(t, err)
-	require.Equal(t, place, described.Place)
+	require.Equal(t, writeOrder, described.PathOrInlineDV)
 }

@@ -35,14 +35,14 @@ func FuzzCommit(f *testing.F) {
 		commit, state := Commit{Actions: actions}, Log{Location: "s3://b/t"}.empty()
 		state.applyCommit(commit)
 		schema, err := state.Schema()
-		if err != nil || commit.checkWhole(data) != nil || state.checkDefined() != nil {
+		if err != nil || commit.checkComplete(data) != nil || state.checkDefined() != nil {
 			return
 		}
 		_, _ = state.Retention()
 		_, _ = state.TargetSize(), state.Clustered()
 		for _, file := range state.files {
 			_, _ = schema.PartitionValues(file.PartitionValues)
-			_, _ = state.Log.VectorFile(file.Vector)
+			_, _ = state.Log.VectorFile(file.DeletionVector)
 			for id := range schema.byID {
 				schema.Bounds(file.Add, id)
 			}
@@ -64,23 +64,23 @@ func FuzzCommit(f *testing.F) {
 func FuzzDeletionVector(f *testing.F) {
 	run := roaring.New()
 	run.AddRange(5, 70_000)
-	for _, dead := range []*roaring.Bitmap{roaring.New(), roaring.BitmapOf(1, 7, 9, 1<<20), run} {
-		data, err := encodeBitmap(dead)
+	for _, deleted := range []*roaring.Bitmap{roaring.New(), roaring.BitmapOf(1, 7, 9, 1<<20), run} {
+		data, err := encodeBitmap(deleted)
 		require.NoError(f, err)
 		f.Add(data)
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		_, _ = (&Vector{Storage: inline, Place: string(data)}).decode(nil)
-		_, _ = Log{}.VectorFile(&Vector{Storage: relative, Place: string(data)})
-		dead, err := decodeBitmap(data)
-		if err != nil || dead.IsEmpty() {
+		_, _ = (&DeletionVector{StorageType: inline, PathOrInlineDV: string(data)}).decode(nil)
+		_, _ = Log{}.VectorFile(&DeletionVector{StorageType: relative, PathOrInlineDV: string(data)})
+		deleted, err := decodeBitmap(data)
+		if err != nil || deleted.IsEmpty() {
 			return
 		}
-		positions := dead.ToArray()
+		positions := deleted.ToArray()
 		require.True(t, slices.IsSorted(positions) && len(slices.Compact(slices.Clone(positions))) == len(positions))
-		require.EqualValues(t, len(positions), dead.GetCardinality())
-		require.Equal(t, positions[len(positions)-1], dead.Maximum())
-		encoded, err := encodeBitmap(roaring.Or(dead, roaring.BitmapOf(positions[0])))
+		require.EqualValues(t, len(positions), deleted.GetCardinality())
+		require.Equal(t, positions[len(positions)-1], deleted.Maximum())
+		encoded, err := encodeBitmap(roaring.Or(deleted, roaring.BitmapOf(positions[0])))
 		require.NoError(t, err)
 		again, err := decodeBitmap(encoded)
 		require.NoError(t, err)

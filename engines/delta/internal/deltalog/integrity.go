@@ -16,12 +16,14 @@ import (
 	"github.com/onerow/onerow/engines/internal/storage"
 )
 
-// A commit is lines of JSON with no length and no checksum, so one that has lost lines still
-// parses. This file compares the log with all else that writers record about it.
+// A commit file is newline-delimited JSON with no length or checksum, so it still parses after it has lost lines.
+// This file detects that by checking the log against everything else that writers record: operation metrics,
+// version checksum files, checkpoints and _last_checkpoint.
 
 const lastCheckpointName = "_last_checkpoint"
 
-// checksumActions covers the lines after a commit's first, which holds the result.
+// checksumActions computes the checksum of a commit's lines after the first. The first line, commitInfo, stores
+// the result.
 func checksumActions(lines []byte) string {
 	var sum uint32
 	for line := range bytes.Lines(lines) {
@@ -30,8 +32,8 @@ func checksumActions(lines []byte) string {
 	return fmt.Sprintf("%08x", sum)
 }
 
-// checkWhole compares a commit with what its own commitInfo says of it.
-func (c Commit) checkWhole(data []byte) error {
+// checkComplete checks a commit's actions against the checksum and the metrics in its commitInfo.
+func (c Commit) checkComplete(data []byte) error {
 	info := c.info()
 	_, rest, _ := bytes.Cut(data, []byte("\n"))
 	if recorded := info.Get("onerowChecksum"); recorded.Exists() && recorded.String() != checksumActions(rest) {
@@ -59,23 +61,23 @@ func (c Commit) checkWhole(data []byte) error {
 	return nil
 }
 
-// isGarbled reports whether a line of a commit is about a file, and yet no action that can be applied.
-// Other unknown actions are ignored, as the protocol asks.
-func (a Action) isGarbled(line []byte) bool {
+// isMalformed reports whether a line of a commit refers to a file but is not a valid action. Other unknown actions
+// are ignored, as the protocol requires.
+func (a Action) isMalformed(line []byte) bool {
 	switch {
 	case a.Add != nil:
 		return a.Add.Path == ""
 	case a.Remove != nil:
 		return a.Remove.Path == ""
-	case a.Change != nil:
-		return a.Change.Path == ""
+	case a.CDC != nil:
+		return a.CDC.Path == ""
 	case a.Sidecar != nil:
 		return a.Sidecar.Path == ""
 	}
-	return a.Info == nil && gjson.GetBytes(line, "*.path").Exists()
+	return a.CommitInfo == nil && gjson.GetBytes(line, "*.path").Exists()
 }
 
-// readHint returns a JSON file that readers can do without. One that is absent or unreadable says nothing.
+// readHint reads an optional JSON file. The result is empty if the file is missing or is not valid JSON.
 func (l Log) readHint(ctx context.Context, path string) (gjson.Result, error) {
 	data, err := storage.Read(ctx, l.Store, path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -86,23 +88,24 @@ func (l Log) readHint(ctx context.Context, path string) (gjson.Result, error) {
 	return gjson.ParseBytes(data), nil
 }
 
-// checkEnd finds the loss of the newest commits by the files that were written after them.
-func (l Log) checkEnd(listed listing) error {
-	witness, version := l.path(lastCheckpointName), listed.lastCheckpoint.Get("version").Int()
+// checkLatestCommit detects that the newest commits are lost, when _last_checkpoint or a version checksum file
+// refers to a later version.
+func (l Log) checkLatestCommit(listed listing) error {
+	evidence, version := l.path(lastCheckpointName), listed.lastCheckpoint.Get("version").Int()
 	for checksummed := range listed.checksums {
 		if checksummed > version {
-			witness, version = l.checksumPath(checksummed), checksummed
+			evidence, version = l.checksumPath(checksummed), checksummed
 		}
 	}
 	if version > listed.latest {
-		return fmt.Errorf("%w, although %s describes version %d", &storage.MissingError{Path: l.commitPath(listed.latest + 1)}, witness, version)
+		return fmt.Errorf("%w, although %s describes version %d", &storage.MissingError{Path: l.commitPath(listed.latest + 1)}, evidence, version)
 	}
 	return nil
 }
 
-// checkCheckpoint is for a state that has just been read from a checkpoint.
+// checkCheckpoint validates a state that has just been read from a checkpoint.
 func (s *State) checkCheckpoint(read checkpoint) error {
-	if s.Metadata.SchemaString == "" || s.Protocol.Reader == 0 {
+	if s.Metadata.SchemaString == "" || s.Protocol.MinReaderVersion == 0 {
 		return engines.Damaged(read.parts[0], errors.New("it lacks the table's protocol or schema"))
 	}
 	last := s.listed.lastCheckpoint
@@ -112,15 +115,15 @@ func (s *State) checkCheckpoint(read checkpoint) error {
 	return nil
 }
 
-// totals is what a version checksum records of the live files.
+// totals holds the file count and table size that a version checksum file records.
 type totals struct{ version, files, bytes int64 }
 
 func (s *State) totals() totals { return totals{s.Version, int64(len(s.files)), s.bytes} }
 
 func (l Log) checksumPath(version int64) string { return l.path(fmt.Sprintf("%020d.crc", version)) }
 
-// checkTotals compares the replayed versions that have a checksum file. It reads only the newest
-// one if that agrees, and otherwise goes back to name the first that does not.
+// checkTotals checks the replayed versions against their version checksum files, newest first, and stops at the
+// first match. The error therefore names the version at which the mismatch began.
 func (l Log) checkTotals(ctx context.Context, replayed []totals) (mismatch error) {
 	for _, found := range slices.Backward(replayed) {
 		recorded, err := l.readHint(ctx, l.checksumPath(found.version))
@@ -140,14 +143,14 @@ func (l Log) checkTotals(ctx context.Context, replayed []totals) (mismatch error
 	return mismatch
 }
 
-// checkNoGap finds a commit that is missing between two others. A clean-up leaves none, since it
-// removes the oldest first.
+// checkNoGap finds a commit that is missing between two others. Log cleanup never leaves a gap, because it removes
+// the oldest commits first.
 func (l Log) checkNoGap(listed listing) error {
 	if len(listed.commits) == 0 {
 		return nil
 	}
 	versions := slices.Collect(maps.Keys(listed.commits))
-	if from := listed.unbrokenFrom(slices.Max(versions)); from > slices.Min(versions) {
+	if from := listed.contiguousFrom(slices.Max(versions)); from > slices.Min(versions) {
 		return &storage.MissingError{Path: l.commitPath(from - 1)}
 	}
 	return nil
@@ -156,7 +159,7 @@ func (l Log) checkNoGap(listed listing) error {
 // addedFiles holds the files that some commits leave in the table, each with the version that added it.
 type addedFiles map[string]int64
 
-func (a addedFiles) note(log Log, commit Commit) {
+func (a addedFiles) apply(log Log, commit Commit) {
 	for _, action := range commit.Actions {
 		if action.Remove != nil {
 			delete(a, log.Resolve(action.Remove.Path))
@@ -169,8 +172,8 @@ func (a addedFiles) note(log Log, commit Commit) {
 	}
 }
 
-// checkKept makes sure that the state, which may come from a checkpoint, has every one of the files.
-func (a addedFiles) checkKept(state *State) error {
+// checkPresentIn checks that the state, which may come from a checkpoint, contains every one of the files.
+func (a addedFiles) checkPresentIn(state *State) error {
 	for key := range state.files {
 		delete(a, key.path)
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// entryPattern matches commits, their checksums, and classic, multi-part and UUID-named checkpoints. A compaction
-// file only repeats commits, so it is never read.
+// entryPattern matches commits, version checksum files, and classic, multi-part and UUID-named checkpoints. Log
+// compaction files only repeat commits, so they are never read.
 var entryPattern = regexp.MustCompile(
 	`^(\d{20})\.(?:json|crc|(checkpoint)\.(?:parquet|\d{10}\.(\d{10})\.parquet|([^.]+\.(?:json|parquet))))$`)
 
@@ -26,7 +26,7 @@ type listing struct {
 	checkpoints []checkpoint
 	// checksums holds the versions that have a checksum file.
 	checksums map[int64]bool
-	// lastCheckpoint is the file of that name, where it has been read.
+	// lastCheckpoint is the content of _last_checkpoint, if it has been read.
 	lastCheckpoint gjson.Result
 }
 
@@ -35,7 +35,8 @@ type checkpoint struct {
 	parts   []string
 }
 
-// list does without _last_checkpoint, which is only a hint and says nothing of older versions.
+// list lists the whole log. It does not start from _last_checkpoint, which is only a hint and says nothing about
+// older versions.
 func (l Log) list(ctx context.Context) (listing, error) {
 	objects, err := l.Store.List(ctx, l.path("0"))
 	if err != nil {
@@ -68,7 +69,8 @@ func (l Log) list(ctx context.Context) (listing, error) {
 		}
 		count, _ := strconv.Atoi(cmp.Or(match[3], "1")) // The pattern admits only digits.
 		id := identity{version, count, match[4]}
-		if parts[id] = append(parts[id], object.Path); len(parts[id]) == count {
+		parts[id] = append(parts[id], object.Path)
+		if len(parts[id]) == count {
 			found.checkpoints = append(found.checkpoints, checkpoint{version, parts[id]})
 		}
 	}
@@ -79,8 +81,8 @@ func (l Log) list(ctx context.Context) (listing, error) {
 	return found, nil
 }
 
-// unbrokenFrom returns the oldest version from which every commit up to this one is there.
-func (f listing) unbrokenFrom(version int64) int64 {
+// contiguousFrom returns the oldest version from which every commit up to the given one exists.
+func (f listing) contiguousFrom(version int64) int64 {
 	for {
 		if _, listed := f.commits[version]; !listed {
 			return version + 1
@@ -89,17 +91,17 @@ func (f listing) unbrokenFrom(version int64) int64 {
 	}
 }
 
-// skips reports whether a commit is absent although an older one is there, which no clean-up causes.
-func (f listing) skips(version int64) bool {
+// hasGapAt reports whether a commit is missing although the previous one exists. Log cleanup never causes that.
+func (f listing) hasGapAt(version int64) bool {
 	_, listed := f.commits[version]
 	_, hasParent := f.commits[version-1]
 	return !listed && hasParent && version <= f.latest
 }
 
-// starts returns the checkpoints from which a version can be replayed, the best first.
-// The beginning of the log counts as one without parts.
-func (f listing) starts(version int64) []checkpoint {
-	oldest := f.unbrokenFrom(version)
+// replayStarts returns the checkpoints from which a version can be replayed, newest first. The beginning of the
+// log is represented as a checkpoint with no parts.
+func (f listing) replayStarts(version int64) []checkpoint {
+	oldest := f.contiguousFrom(version)
 	return slices.DeleteFunc(append(slices.Clone(f.checkpoints), checkpoint{version: -1}), func(start checkpoint) bool {
 		return start.version > version || start.version < oldest-1
 	})

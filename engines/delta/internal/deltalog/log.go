@@ -20,15 +20,15 @@ import (
 // Folder holds the log, inside a table's own folder.
 const Folder = "_delta_log"
 
-// readsAtOnce is how many small files are fetched side by side.
-const readsAtOnce = 16
+// readConcurrency is how many small files are fetched in parallel.
+const readConcurrency = 16
 
 var (
 	// ErrNoLog means that a folder holds no table.
 	ErrNoLog = errors.New("no transaction log")
-	// ErrGone means that a part of the log that is needed has been cleaned up.
-	ErrGone = errors.New("it is not in the log")
-	// ErrConflict means that the table is no longer in the state that a commit was made for.
+	// ErrCleanedUp means that a required part of the log has been removed by log cleanup.
+	ErrCleanedUp = errors.New("it is not in the log")
+	// ErrConflict means that the table has changed since the state on which a commit was based.
 	ErrConflict = errors.New("the table has moved on")
 )
 
@@ -47,7 +47,7 @@ func (l Log) commitPath(version int64) string { return l.path(fmt.Sprintf("%020d
 type Commit struct {
 	Version int64
 	Actions []Action
-	// digest tells the commit from that of another table that was made in the same place.
+	// digest is a hash of the commit file. It detects a table that was dropped and recreated in the same location.
 	digest uint64
 }
 
@@ -61,7 +61,7 @@ func (l Log) Read(ctx context.Context, version int64) (Commit, error) {
 	if commit.Actions, err = decodeLines(l.commitPath(version), data); err != nil {
 		return Commit{}, err
 	}
-	if err := commit.checkWhole(data); err != nil {
+	if err := commit.checkComplete(data); err != nil {
 		return Commit{}, engines.Damaged(l.commitPath(version), err)
 	}
 	return commit, nil
@@ -70,29 +70,30 @@ func (l Log) Read(ctx context.Context, version int64) (Commit, error) {
 func (l Log) readCommit(ctx context.Context, version int64) ([]byte, error) {
 	data, err := storage.Read(ctx, l.Store, l.commitPath(version))
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, l.gone(version)
+		return nil, l.missingCommit(version)
 	}
 	return data, err
 }
 
-// gone is the error for a commit that the log lacks.
-func (l Log) gone(version int64) error {
-	return goneError{&storage.MissingError{Path: l.commitPath(version)}}
+// missingCommit returns the error for a commit that is not in the log.
+func (l Log) missingCommit(version int64) error {
+	return cleanedUpError{&storage.MissingError{Path: l.commitPath(version)}}
 }
 
-// goneError is a MissingError that is also ErrGone.
-type goneError struct{ error }
+// cleanedUpError is a storage.MissingError that also matches ErrCleanedUp.
+type cleanedUpError struct{ error }
 
-func (g goneError) Unwrap() []error { return []error{g.error, ErrGone} }
+func (g cleanedUpError) Unwrap() []error { return []error{g.error, ErrCleanedUp} }
 
 func decodeLines(path string, data []byte) (actions []Action, err error) {
 	number := 0
 	for line := range bytes.Lines(data) {
-		if number++; len(bytes.TrimSpace(line)) == 0 {
+		number++
+		if len(bytes.TrimSpace(line)) == 0 {
 			continue
 		}
 		var action Action
-		if json.Unmarshal(line, &action) != nil || action.isGarbled(line) {
+		if json.Unmarshal(line, &action) != nil || action.isMalformed(line) {
 			// The decoder's own message can quote a value.
 			return nil, engines.Damaged(path, fmt.Errorf("line %d is not a Delta Lake action", number))
 		}
@@ -106,8 +107,8 @@ func decodeLines(path string, data []byte) (actions []Action, err error) {
 
 // Each visits the commits from first to last, in order.
 func (l Log) Each(ctx context.Context, first, last int64, visit func(Commit)) error {
-	for ; first <= last; first += readsAtOnce {
-		commits := make([]Commit, min(readsAtOnce, last-first+1))
+	for ; first <= last; first += readConcurrency {
+		commits := make([]Commit, min(readConcurrency, last-first+1))
 		err := parallel.Each(ctx, len(commits), parallel.Indexes(len(commits)), func(ctx context.Context, i int) (err error) {
 			commits[i], err = l.Read(ctx, first+int64(i))
 			return err

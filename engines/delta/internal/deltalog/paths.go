@@ -12,8 +12,8 @@ import (
 
 var schemePattern = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*:/`)
 
-// Resolve turns a path in an action, which is a URI, into the store's own name for the file.
-// All spellings of one file give the same name, which is also the one in a listing.
+// Resolve converts the URI in an action to the file's path in the store. All equivalent URIs give the same path,
+// which matches the one in a listing.
 func (l Log) Resolve(uri string) string { return l.resolveIn(l.Location, uri) }
 
 func (l Log) resolveIn(folder, uri string) string {
@@ -37,7 +37,7 @@ func (l Log) resolveIn(folder, uri string) string {
 	return root + path.Clean(inside)
 }
 
-// splitRoot cuts a URL after its bucket. A local path has no root.
+// splitRoot splits a URL after its bucket. A local path has no root.
 func splitRoot(location string) (root, inside string) {
 	if schemePattern.MatchString(location) && !storage.IsLocal(location) {
 		root = strings.TrimSuffix(storage.BucketOf(location), "/")
@@ -47,7 +47,7 @@ func splitRoot(location string) (root, inside string) {
 
 func bucketName(root string) string { return root[strings.LastIndex(root, "/")+1:] }
 
-// Relative is the path that an action gives for a file in the table's folder.
+// Relative returns the escaped relative path that an action uses for a file in the table's folder.
 func (l Log) Relative(file string) string {
 	return (&url.URL{Path: l.inside(file)}).EscapedPath()
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/onerow/onerow/engines"
 )
 
-// forever stands for any longer interval, which a Duration could not hold.
+// forever caps intervals, so that they cannot overflow a Duration.
 const forever = 36500 * engines.Day
 
 // Property returns a table property, whose name may be in any letter case, or "".
@@ -33,21 +33,21 @@ func (s *State) isOff(property string) bool { return strings.EqualFold(s.Propert
 // AppendOnly reports whether rows must not be removed.
 func (s *State) AppendOnly() bool { return s.isOn("delta.appendOnly") }
 
-// WritesVectors reports whether new deletion vectors are allowed.
-func (s *State) WritesVectors() bool {
-	return s.Protocol.Lists("deletionVectors") && s.isOn("delta.enableDeletionVectors")
+// DeletionVectorsEnabled reports whether new deletion vectors are allowed.
+func (s *State) DeletionVectorsEnabled() bool {
+	return s.Protocol.HasFeature("deletionVectors") && s.isOn("delta.enableDeletionVectors")
 }
 
-// FeedsChanges reports whether a commit must record the rows that it removes.
-func (s *State) FeedsChanges() bool {
+// ChangeDataFeedEnabled reports whether a commit must write change data for the rows that it removes.
+func (s *State) ChangeDataFeedEnabled() bool {
 	const firstWriter = 4
-	legacy := s.Protocol.Writer >= firstWriter && s.Protocol.Writer < listingWriter
-	return (legacy || s.Protocol.Lists("changeDataFeed")) && s.isOn("delta.enableChangeDataFeed")
+	legacy := s.Protocol.MinWriterVersion >= firstWriter && s.Protocol.MinWriterVersion < featuresWriterVersion
+	return (legacy || s.Protocol.HasFeature("changeDataFeed")) && s.isOn("delta.enableChangeDataFeed")
 }
 
-// TracksRows reports whether a row must keep its id when it is copied.
-func (s *State) TracksRows() bool {
-	return s.Protocol.Lists("rowTracking") && s.isOn("delta.enableRowTracking")
+// RowTrackingEnabled reports whether a row must keep its id when it is copied.
+func (s *State) RowTrackingEnabled() bool {
+	return s.Protocol.HasFeature("rowTracking") && s.isOn("delta.enableRowTracking")
 }
 
 // Clustered reports whether the table has liquid clustering.
@@ -73,7 +73,8 @@ func (s *State) FileRetention() (time.Duration, error) {
 	return s.interval("delta.deletedFileRetentionDuration", DefaultFileRetention)
 }
 
-// Retention is how long a commit can be found by its key, and the state before it be read.
+// Retention returns how long a commit can be found by its key and its parent version can be read: the shortest of
+// the file, log and transaction retention periods.
 func (s *State) Retention() (time.Duration, error) {
 	shortest, err := s.FileRetention()
 	if err != nil {
@@ -106,7 +107,8 @@ func (s *State) interval(property string, otherwise time.Duration) (time.Duratio
 		if err != nil || !known || !(count >= 0) {
 			break
 		}
-		if nanos, words = nanos+count*float64(unit), words[2:]; len(words) == 0 {
+		nanos, words = nanos+count*float64(unit), words[2:]
+		if len(words) == 0 {
 			return time.Duration(min(nanos, float64(forever))), nil
 		}
 	}

@@ -5,38 +5,41 @@ import (
 	"slices"
 )
 
-// Protocol is what a program must implement to read a table, and to write to it.
+// Protocol is the protocol action: the versions and table features that readers and writers must support.
 type Protocol struct {
-	Reader         int32    `json:"minReaderVersion"`
-	Writer         int32    `json:"minWriterVersion"`
-	ReaderFeatures []string `json:"readerFeatures,omitzero"`
-	WriterFeatures []string `json:"writerFeatures,omitzero"`
+	MinReaderVersion int32    `json:"minReaderVersion"`
+	MinWriterVersion int32    `json:"minWriterVersion"`
+	ReaderFeatures   []string `json:"readerFeatures,omitzero"`
+	WriterFeatures   []string `json:"writerFeatures,omitzero"`
 }
 
-// From these versions on, a protocol lists its features.
-const listingReader, listingWriter = 3, 7
+// The reader and writer versions from which a protocol lists table features by name.
+const featuresReaderVersion, featuresWriterVersion = 3, 7
 
 var (
-	// dataFeatures say how to understand a schema or a data file, so they go wherever the files do.
+	// dataFeatures affect how a schema or data file is interpreted, so a table that holds copies of the files
+	// needs them too.
 	dataFeatures = []string{
 		"allowColumnDefaults", "columnMapping", "generatedColumns", "identityColumns", "invariants", "timestampNtz",
 		"typeWidening", "typeWidening-preview", "variantShredding", "variantShredding-preview", "variantType", "variantType-preview",
 	}
-	// logFeatures are the others that we implement. "liquid" is clustering's first name.
+	// logFeatures are the other supported features. "liquid" is the original name of "clustering".
 	logFeatures = []string{
 		"appendOnly", "changeDataFeed", "checkConstraints", "checkpointProtection", "clustering", "deletionVectors",
 		"domainMetadata", "inCommitTimestamp", "liquid", "rowTracking", "v2Checkpoint", "vacuumProtocolCheck",
 	}
 )
 
-// Unreadable names what a reader needs and we do not implement.
-func (p Protocol) Unreadable() []string {
-	return unimplemented("reader", p.Reader, listingReader, p.ReaderFeatures)
+// UnsupportedReaderFeatures returns the reader version or features that the table requires and onerow does not
+// implement.
+func (p Protocol) UnsupportedReaderFeatures() []string {
+	return unimplemented("reader", p.MinReaderVersion, featuresReaderVersion, p.ReaderFeatures)
 }
 
-// Unwritable names what a writer needs and we do not implement.
-func (p Protocol) Unwritable() []string {
-	return unimplemented("writer", p.Writer, listingWriter, p.WriterFeatures)
+// UnsupportedWriterFeatures returns the writer version or features that the table requires and onerow does not
+// implement.
+func (p Protocol) UnsupportedWriterFeatures() []string {
+	return unimplemented("writer", p.MinWriterVersion, featuresWriterVersion, p.WriterFeatures)
 }
 
 func unimplemented(role string, version, newest int32, features []string) []string {
@@ -48,25 +51,26 @@ func unimplemented(role string, version, newest int32, features []string) []stri
 	})
 }
 
-// Lists reports whether the protocol names a feature.
-func (p Protocol) Lists(feature string) bool {
+// HasFeature reports whether the protocol lists a table feature.
+func (p Protocol) HasFeature(feature string) bool {
 	return slices.Contains(p.WriterFeatures, feature) || slices.Contains(p.ReaderFeatures, feature)
 }
 
-// ForCopy is the protocol for a new table that holds copies of this one's data files, with no vectors.
+// ForCopy returns the protocol for a new table that holds copies of this table's data files, without deletion
+// vectors.
 func (p Protocol) ForCopy() Protocol {
-	if p.Writer < listingWriter {
+	if p.MinWriterVersion < featuresWriterVersion {
 		return p
 	}
 	needed := func(features []string) []string {
 		return slices.DeleteFunc(slices.Clone(features), func(feature string) bool { return !slices.Contains(dataFeatures, feature) })
 	}
 	p.ReaderFeatures, p.WriterFeatures = needed(p.ReaderFeatures), needed(p.WriterFeatures)
-	if p.Reader == listingReader && len(p.ReaderFeatures) == 0 {
-		p.Reader, p.ReaderFeatures = 1, nil
+	if p.MinReaderVersion == featuresReaderVersion && len(p.ReaderFeatures) == 0 {
+		p.MinReaderVersion, p.ReaderFeatures = 1, nil
 	}
-	if p.Reader == 1 && !slices.ContainsFunc(p.WriterFeatures, func(feature string) bool { return feature != "invariants" }) {
-		p.Writer, p.WriterFeatures = 2, nil
+	if p.MinReaderVersion == 1 && !slices.ContainsFunc(p.WriterFeatures, func(feature string) bool { return feature != "invariants" }) {
+		p.MinWriterVersion, p.WriterFeatures = 2, nil
 	}
 	return p
 }

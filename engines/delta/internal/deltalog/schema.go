@@ -13,7 +13,7 @@ import (
 	"github.com/onerow/onerow/engines/internal/columns"
 )
 
-const mostNesting = 100
+const maxNesting = 100
 
 // Schema is a table's columns, with what the log needs to know of them.
 type Schema struct {
@@ -21,14 +21,14 @@ type Schema struct {
 	// Mapping is "name", "id", or "" for a table without column mapping.
 	Mapping    string
 	Partitions []Column
-	// Rules holds the conditions that every row meets, each under a phrase that names it.
-	Rules map[string]string
+	// Constraints maps a description of each constraint, invariant or generation expression to its condition.
+	Constraints map[string]string
 
-	// byID holds every field. leaves are those with no struct's fields under them, in order.
+	// byID holds every field. leaves holds the non-struct fields that are not partition columns, in schema order.
 	byID   map[int]Column
 	leaves []Column
-	// measured holds the ids of the fields for which new files get statistics.
-	measured map[int]bool
+	// hasStats holds the ids of the fields for which new files get statistics.
+	hasStats map[int]bool
 }
 
 // Column is a field, and the names that lead to it.
@@ -47,38 +47,39 @@ var primitiveKinds = map[string]columns.Kind{
 	"void": columns.Int, // It is in no file, and so reads as NULL.
 }
 
-// Schema reads the table's definition.
+// Schema parses the table's schema, partition columns and constraints.
 func (s *State) Schema() (*Schema, error) {
 	if !gjson.Valid(s.Metadata.SchemaString) {
 		return nil, errors.New("its schema is not JSON")
 	}
-	made := &Schema{Mapping: s.mapping(), Rules: map[string]string{}, byID: map[int]Column{}}
-	made.ByName = made.Mapping != "id"
+	result := &Schema{Mapping: s.columnMappingMode(), Constraints: map[string]string{}, byID: map[int]Column{}}
+	result.ByName = result.Mapping != "id"
 	var err error
-	if made.Fields, err = made.readFields(gjson.Parse(s.Metadata.SchemaString), Column{}); err != nil {
+	if result.Fields, err = result.readFields(gjson.Parse(s.Metadata.SchemaString), Column{}); err != nil {
 		return nil, err
 	}
 	for _, name := range s.Metadata.PartitionColumns {
-		at := slices.IndexFunc(made.Fields, func(field columns.Field) bool { return strings.EqualFold(field.Name, name) })
+		at := slices.IndexFunc(result.Fields, func(field columns.Field) bool { return strings.EqualFold(field.Name, name) })
 		if at < 0 {
 			return nil, fmt.Errorf("its partition column %q is not in its schema", name)
 		}
-		made.Partitions = append(made.Partitions, made.byID[made.Fields[at].ID])
+		result.Partitions = append(result.Partitions, result.byID[result.Fields[at].ID])
 	}
 	for key, condition := range s.Metadata.Configuration {
 		if name, isConstraint := strings.CutPrefix(key, "delta.constraints."); isConstraint {
-			made.Rules[fmt.Sprintf("the constraint %q", name)] = condition
+			result.Constraints[fmt.Sprintf("the constraint %q", name)] = condition
 		}
 	}
-	made.collectLeaves(made.Fields)
-	made.chooseMeasured(s)
-	return made, nil
+	result.collectLeaves(result.Fields)
+	result.selectStatsColumns(s)
+	return result, nil
 }
 
-// mapping ignores a property that the protocol does not back, as readers must.
-func (s *State) mapping() string {
+// columnMappingMode ignores the table property unless the protocol supports column mapping, as the protocol
+// requires.
+func (s *State) columnMappingMode() string {
 	mode := strings.ToLower(s.Property("delta.columnMapping.mode"))
-	if (mode == "name" || mode == "id") && (s.Protocol.Reader == 2 || s.Protocol.Lists("columnMapping")) {
+	if (mode == "name" || mode == "id") && (s.Protocol.MinReaderVersion == 2 || s.Protocol.HasFeature("columnMapping")) {
 		return mode
 	}
 	return ""
@@ -86,19 +87,19 @@ func (s *State) mapping() string {
 
 func (s *Schema) readFields(record gjson.Result, parent Column) (fields []columns.Field, err error) {
 	for _, stored := range record.Get("fields").Array() {
-		name, notes := stored.Get("name").String(), stored.Get("metadata").Map()
+		name, metadata := stored.Get("name").String(), stored.Get("metadata").Map()
 		column := parent.child(name, name)
 		if s.Mapping != "" {
-			column = parent.child(name, cmp.Or(notes["delta.columnMapping.physicalName"].String(), name))
-			if id := notes["delta.columnMapping.id"]; id.Exists() {
+			column = parent.child(name, cmp.Or(metadata["delta.columnMapping.physicalName"].String(), name))
+			if id := metadata["delta.columnMapping.id"]; id.Exists() {
 				column.ParquetID = new(int32(id.Int()))
 			}
 		}
 		if s.Mapping == "id" {
-			column.ID, column.Aliases = int(notes["delta.columnMapping.id"].Int()), nil
+			column.ID, column.Aliases = int(metadata["delta.columnMapping.id"].Int()), nil
 		}
-		column.Widened = column.Widened || notes["delta.typeChanges"].Exists()
-		s.noteRules(strings.Join(column.Logical, "."), stored.Get("nullable"), notes)
+		column.Widened = column.Widened || metadata["delta.typeChanges"].Exists()
+		s.addConstraints(strings.Join(column.Logical, "."), stored.Get("nullable"), metadata)
 		field, err := s.readType(stored.Get("type"), column)
 		if err != nil {
 			return nil, err
@@ -108,7 +109,8 @@ func (s *Schema) readFields(record gjson.Result, parent Column) (fields []column
 	return fields, nil
 }
 
-// child derives an id from the physical names, which no change of the schema moves to another column.
+// child returns a nested column. Its id is a hash of the physical path, which schema evolution never reassigns to
+// another column.
 func (c Column) child(name, physical string) Column {
 	child := Column{
 		Logical: append(slices.Clip(c.Logical), name), Physical: append(slices.Clip(c.Physical), physical), Widened: c.Widened,
@@ -118,20 +120,20 @@ func (c Column) child(name, physical string) Column {
 	return child
 }
 
-func (s *Schema) noteRules(name string, nullable gjson.Result, notes map[string]gjson.Result) {
+func (s *Schema) addConstraints(name string, nullable gjson.Result, metadata map[string]gjson.Result) {
 	if nullable.Type == gjson.False {
-		s.Rules[fmt.Sprintf("NOT NULL on %q", name)] = "NOT NULL"
+		s.Constraints[fmt.Sprintf("NOT NULL on %q", name)] = "NOT NULL"
 	}
 	for key, rule := range map[string]string{"delta.invariants": "an invariant", "delta.generationExpression": "a generation expression"} {
-		if notes[key].Exists() {
-			s.Rules[fmt.Sprintf("%s on %q", rule, name)] = notes[key].String()
+		if metadata[key].Exists() {
+			s.Constraints[fmt.Sprintf("%s on %q", rule, name)] = metadata[key].String()
 		}
 	}
 }
 
 func (s *Schema) readType(stored gjson.Result, column Column) (_ columns.Field, err error) {
-	if len(column.Logical) > mostNesting {
-		return columns.Field{}, fmt.Errorf("its column %q is nested more than %d deep", column.Logical[0], mostNesting)
+	if len(column.Logical) > maxNesting {
+		return columns.Field{}, fmt.Errorf("its column %q is nested more than %d deep", column.Logical[0], maxNesting)
 	}
 	var parts []string
 	switch column.Type.Name = stored.Get("type").String(); column.Type.Name {
@@ -170,9 +172,9 @@ func primitive(name string) columns.Type {
 
 // decimalDigits returns zeros for a type that is not a decimal.
 func decimalDigits(name string) (precision, scale int) {
-	const mostDigits = 38
+	const maxDigits = 38
 	_, err := fmt.Sscanf(name, "decimal(%d,%d)", &precision, &scale)
-	if err != nil || precision > mostDigits || scale < 0 || scale > precision {
+	if err != nil || precision > maxDigits || scale < 0 || scale > precision {
 		return 0, 0
 	}
 	return precision, scale
@@ -188,13 +190,13 @@ func (s *Schema) collectLeaves(fields []columns.Field) {
 	}
 }
 
-// Misfit says why rows that were written under an earlier schema may not belong in this one, or "".
-// We evaluate no SQL, so a rule that came later is such a reason.
-func (s *Schema) Misfit(earlier *Schema) string {
-	samePlace := func(a, b Column) bool { return a.ID == b.ID }
+// Incompatibility returns the reason why rows written under an earlier schema may be invalid under this one, or
+// "". onerow does not evaluate SQL, so any constraint added since then counts as a reason.
+func (s *Schema) Incompatibility(earlier *Schema) string {
+	sameID := func(a, b Column) bool { return a.ID == b.ID }
 	if s.Mapping != earlier.Mapping && (earlier.Mapping != "" || s.Mapping != "name") {
 		return "its column mapping has changed"
-	} else if !slices.EqualFunc(s.Partitions, earlier.Partitions, samePlace) {
+	} else if !slices.EqualFunc(s.Partitions, earlier.Partitions, sameID) {
 		return "it has other partition columns"
 	}
 	shared := false
@@ -208,8 +210,8 @@ func (s *Schema) Misfit(earlier *Schema) string {
 	if !shared {
 		return "all of its columns have been replaced"
 	}
-	for name, condition := range s.Rules {
-		if earlier.Rules[name] != condition {
+	for name, condition := range s.Constraints {
+		if earlier.Constraints[name] != condition {
 			return fmt.Sprintf("it has gained %s, which onerow cannot test rows against", name)
 		}
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/onerow/onerow/engines/internal/storage"
 )
 
-// State is a table at one version. It never changes.
+// State is an immutable snapshot of a table at one version.
 type State struct {
 	Log      Log
 	Version  int64
@@ -25,19 +25,19 @@ type State struct {
 	files      map[fileKey]*File
 	tombstones map[fileKey]*Remove
 	txns       map[string]*Txn
-	domains    map[string]*Domain
+	domains    map[string]*DomainMetadata
 	// bytes is the size of all the files.
 	bytes int64
 
-	// digest and timestamp are those of the version's commit, or zero where only a checkpoint is left.
+	// digest and timestamp come from the version's commit file. They are zero if only a checkpoint is left.
 	digest    uint64
 	timestamp int64
 	// listed is the log as it was at the last full load.
 	listed listing
-	order  atomic.Pointer[order]
+	order  atomic.Pointer[orderIndex]
 }
 
-// fileKey is a data file with one set of dead rows.
+// fileKey identifies a logical file: a data file's path and its deletion vector's unique id.
 type fileKey struct{ path, vector string }
 
 // File is a live data file.
@@ -45,7 +45,7 @@ type File struct {
 	Add
 	// Location is the resolved path.
 	Location string
-	// rows is one more than the number of rows, once that is known.
+	// rows caches the row count plus one. Zero means unknown.
 	rows atomic.Int64
 }
 
@@ -59,18 +59,19 @@ func (l Log) Latest(ctx context.Context, earlier *State) (*State, error) {
 	state, err := l.load(ctx)
 	if missing := storage.MissingPath(err); missing != "" {
 		// A listing can miss a file that is being written, and hold one that is being cleaned up.
-		if state, err = l.load(ctx); storage.MissingPath(err) == missing {
-			return nil, engines.Failed.Codef(engines.CodeMissingFile, "The log is not whole: %v. Restore the file from a backup.", err) //nolint:errorlint // The newest state is never merely gone.
+		state, err = l.load(ctx)
+		if storage.MissingPath(err) == missing {
+			return nil, engines.Failed.Codef(engines.CodeMissingFile, "The log is not whole: %v. Restore the file from a backup.", err) //nolint:errorlint // Do not wrap: for the latest state, a missing file is damage and must not match ErrCleanedUp.
 		}
 	}
-	if errors.Is(err, ErrGone) {
+	if errors.Is(err, ErrCleanedUp) {
 		return nil, &storage.MissingError{Path: storage.MissingPath(err)}
 	}
 	return state, err
 }
 
 func (l Log) load(ctx context.Context) (*State, error) {
-	// This comes first, so that the listing has every version that it can name.
+	// Read _last_checkpoint before listing, so that the listing includes any version that it names.
 	lastCheckpoint, err := l.readHint(ctx, l.path(lastCheckpointName))
 	if err != nil {
 		return nil, err
@@ -80,7 +81,7 @@ func (l Log) load(ctx context.Context) (*State, error) {
 		return nil, err
 	}
 	listed.lastCheckpoint = lastCheckpoint
-	if err := l.checkEnd(listed); err != nil {
+	if err := l.checkLatestCommit(listed); err != nil {
 		return nil, err
 	}
 	return l.replay(ctx, listed, listed.latest)
@@ -98,15 +99,16 @@ func (s *State) At(ctx context.Context, version int64) (*State, error) {
 	return s.Log.replay(ctx, listed, version)
 }
 
-// catchUp returns nil where a full load is needed, or is quicker.
+// catchUp applies the commits made since this state. It returns nil if a full load is required or would be faster.
 func (s *State) catchUp(ctx context.Context) (*State, error) {
-	const mostCommits = 32
+	const maxCommits = 32
 	state := s
-	for range mostCommits {
+	for range maxCommits {
 		commit, err := s.Log.Read(ctx, state.Version+1)
-		if errors.Is(err, ErrGone) {
-			// A log is cleaned up from its old end, so with our commit there the next one never was.
-			if stands, err := s.stands(ctx); !stands {
+		if errors.Is(err, ErrCleanedUp) {
+			// Log cleanup removes the oldest commits first. If this state's commit still exists, the missing one
+			// has not been written yet.
+			if unchanged, err := s.commitUnchanged(ctx); !unchanged {
 				return nil, err
 			}
 			return state, nil
@@ -121,10 +123,10 @@ func (s *State) catchUp(ctx context.Context) (*State, error) {
 	return nil, nil
 }
 
-// stands reports whether the log still holds the very commit that made this state.
-func (s *State) stands(ctx context.Context) (bool, error) {
+// commitUnchanged reports whether the log still holds the exact commit file that produced this state.
+func (s *State) commitUnchanged(ctx context.Context) (bool, error) {
 	data, err := s.Log.readCommit(ctx, s.Version)
-	if errors.Is(err, ErrGone) {
+	if errors.Is(err, ErrCleanedUp) {
 		return false, nil
 	}
 	return err == nil && xxh3.Hash(data) == s.digest, err
@@ -139,10 +141,11 @@ func (s *State) clone() *State {
 	return next
 }
 
-// replay passes over a checkpoint that it cannot read, if the log still has what went into it.
+// replay reconstructs the state at a version. If a checkpoint is unreadable, it falls back to an older one or to
+// the start of the log, provided that the commits in between still exist.
 func (l Log) replay(ctx context.Context, listed listing, version int64) (*State, error) {
 	var first error
-	for _, start := range listed.starts(version) {
+	for _, start := range listed.replayStarts(version) {
 		state := l.empty()
 		state.listed, state.Version = listed, start.version
 		err := l.readCheckpoint(ctx, start, state.apply)
@@ -158,31 +161,31 @@ func (l Log) replay(ctx context.Context, listed listing, version int64) (*State,
 		}
 		return state, state.checkDefined()
 	}
-	return nil, cmp.Or(first, l.gone(listed.unbrokenFrom(version)-1))
+	return nil, cmp.Or(first, l.missingCommit(listed.contiguousFrom(version)-1))
 }
 
 func (l Log) empty() *State {
 	return &State{
 		Log: l, Version: -1,
-		files: map[fileKey]*File{}, tombstones: map[fileKey]*Remove{}, txns: map[string]*Txn{}, domains: map[string]*Domain{},
+		files: map[fileKey]*File{}, tombstones: map[fileKey]*Remove{}, txns: map[string]*Txn{}, domains: map[string]*DomainMetadata{},
 	}
 }
 
-// advance takes a state from its checkpoint to a version.
+// advance applies the commits from the state's checkpoint up to a version.
 func (s *State) advance(ctx context.Context, version int64) (err error) {
 	var checksummed []totals
-	noteTotals := func() {
+	recordTotals := func() {
 		if s.listed.checksums[s.Version] {
 			checksummed = append(checksummed, s.totals())
 		}
 	}
-	noteTotals()
+	recordTotals()
 	if s.Version == version {
 		err = s.identifyCommit(ctx)
 	} else {
 		err = s.Log.Each(ctx, s.Version+1, version, func(commit Commit) {
 			s.applyCommit(commit)
-			noteTotals()
+			recordTotals()
 		})
 	}
 	if err != nil {
@@ -191,20 +194,21 @@ func (s *State) advance(ctx context.Context, version int64) (err error) {
 	return s.Log.checkTotals(ctx, checksummed)
 }
 
-// identifyCommit is for a state that is all from a checkpoint.
+// identifyCommit sets digest and timestamp for a state that was read entirely from a checkpoint.
 func (s *State) identifyCommit(ctx context.Context) error {
 	data, err := s.Log.readCommit(ctx, s.Version)
-	if errors.Is(err, ErrGone) {
+	if errors.Is(err, ErrCleanedUp) {
 		return nil
 	}
-	// The checkpoint has all else, and a commit's timestamp must be on its first line.
+	// Only the first line is parsed: the protocol requires the in-commit timestamp to be there, and the checkpoint
+	// has everything else.
 	first, _, _ := bytes.Cut(data, []byte("\n"))
 	s.digest, s.timestamp = xxh3.Hash(data), gjson.GetBytes(first, "commitInfo.inCommitTimestamp").Int()
 	return err
 }
 
 func (s *State) checkDefined() error {
-	if s.Metadata.SchemaString == "" || s.Protocol.Reader == 0 {
+	if s.Metadata.SchemaString == "" || s.Protocol.MinReaderVersion == 0 {
 		return engines.Damaged(s.Log.commitPath(0), errors.New("neither it nor a later commit has the table's protocol and schema"))
 	}
 	return nil
@@ -219,7 +223,7 @@ func (s *State) applyCommit(commit Commit) {
 
 func (c Commit) info() gjson.Result {
 	for _, action := range c.Actions {
-		if info := gjson.ParseBytes(action.Info); info.IsObject() {
+		if info := gjson.ParseBytes(action.CommitInfo); info.IsObject() {
 			return info
 		}
 	}
@@ -231,14 +235,14 @@ func (s *State) apply(action Action) {
 	case action.Add != nil:
 		file := &File{Add: *action.Add, Location: s.Log.Resolve(action.Add.Path)}
 		if file.PartitionValues == nil {
-			file.PartitionValues = Strings{}
+			file.PartitionValues = StringMap{}
 		}
-		key := fileKey{file.Location, file.Vector.ID()}
+		key := fileKey{file.Location, file.DeletionVector.UniqueID()}
 		s.drop(key)
 		s.files[key], s.bytes = file, s.bytes+file.Size
 		delete(s.tombstones, key)
 	case action.Remove != nil:
-		key := fileKey{s.Log.Resolve(action.Remove.Path), action.Remove.Vector.ID()}
+		key := fileKey{s.Log.Resolve(action.Remove.Path), action.Remove.DeletionVector.UniqueID()}
 		s.tombstones[key] = action.Remove
 		s.drop(key)
 	case action.Metadata != nil:
@@ -247,10 +251,10 @@ func (s *State) apply(action Action) {
 		s.Protocol = *action.Protocol
 	case action.Txn != nil:
 		s.txns[action.Txn.AppID] = action.Txn
-	case action.Domain != nil && action.Domain.Removed:
-		delete(s.domains, action.Domain.Domain)
-	case action.Domain != nil:
-		s.domains[action.Domain.Domain] = action.Domain
+	case action.DomainMetadata != nil && action.DomainMetadata.Removed:
+		delete(s.domains, action.DomainMetadata.Domain)
+	case action.DomainMetadata != nil:
+		s.domains[action.DomainMetadata.Domain] = action.DomainMetadata
 	}
 }
 

@@ -13,7 +13,8 @@ import (
 	"github.com/onerow/onerow/engines/internal/parquet/pqfile"
 )
 
-// Rows counts a file's rows, dead ones too. Without statistics that takes a read of its footer.
+// Rows returns a file's row count, including deleted rows. It reads the Parquet footer if the file has no
+// statistics.
 func (l Log) Rows(ctx context.Context, file *File) (int64, error) {
 	if known := file.rows.Load(); known > 0 {
 		return known - 1, nil
@@ -36,7 +37,8 @@ func (a Add) recordedRows() (rows int64, recorded bool) {
 	return count.Int(), count.Type == gjson.Number && count.Int() >= 0
 }
 
-// Bounds is what a file's statistics say of a field, made wide enough to be true whoever wrote them.
+// Bounds returns a field's bounds from a file's statistics, widened so that they are correct whichever engine
+// wrote them.
 func (s *Schema) Bounds(file Add, id int) columns.Bounds {
 	column, exists := s.byID[id]
 	if !exists || column.Kind > columns.UUID {
@@ -50,12 +52,12 @@ func (s *Schema) Bounds(file Add, id int) columns.Bounds {
 	if column.Kind == columns.Text && !hasReliableTextBounds(file) {
 		return bounds
 	}
-	bounds.Min = column.limit(column.statistic(file.Stats, "minValues"), -1)
-	bounds.Max = column.limit(column.statistic(file.Stats, "maxValues"), +1)
+	bounds.Min = column.parseBound(column.statistic(file.Stats, "minValues"), -1)
+	bounds.Max = column.parseBound(column.statistic(file.Stats, "maxValues"), +1)
 	return bounds
 }
 
-// StatedBounds is Bounds with those of text as they are written, which is how other engines take them.
+// StatedBounds is like Bounds, but returns string bounds exactly as written, which is how other engines use them.
 func (s *Schema) StatedBounds(file Add, id int) columns.Bounds {
 	bounds := s.Bounds(file, id)
 	if column := s.byID[id]; column.Kind == columns.Text {
@@ -71,12 +73,13 @@ func statedText(stored gjson.Result) *columns.Value {
 	return &columns.Value{Bytes: []byte(stored.Str)}
 }
 
-// writerFileName matches the names that Spark and delta-rs give to files whose rows they have measured.
+// writerFileName matches the names of files that Spark and delta-rs wrote, whose statistics were computed from the
+// rows.
 var writerFileName = regexp.MustCompile(`(^|/)part-[0-9a-f]{5,}-[^/]*$`)
 
-// hasReliableTextBounds is false where the statistics may have been made from a footer that lacks the
-// bounds of over 4,096 bytes, as when delta-rs converts PyArrow's files, or in onerow's first release.
-// The footer itself shows what it lacks, so such a file is opened.
+// hasReliableTextBounds is false if the statistics may be derived from a Parquet footer that omits bounds of over
+// 4,096 bytes. That happens when delta-rs converts PyArrow's files, and in onerow's first release. The footer
+// shows which bounds are missing, so such a file is opened rather than skipped.
 func hasReliableTextBounds(file Add) bool { return writerFileName.MatchString(file.Path) }
 
 func (c Column) statistic(stats, group string) gjson.Result {
@@ -95,8 +98,9 @@ func literal(stored gjson.Result) (text string, present bool) {
 	return stored.Str, stored.Type == gjson.String
 }
 
-// limit returns a value at or beyond a statistic, on the side of the sign, or nil.
-func (c Column) limit(stored gjson.Result, side int64) *columns.Value {
+// parseBound converts a statistic to a safe lower bound (side -1) or upper bound (side +1). It returns nil if the
+// statistic is unreliable.
+func (c Column) parseBound(stored gjson.Result, side int64) *columns.Value {
 	// delta-rs passes decimals through a float64, which holds this many digits.
 	const exactDigits = 15
 	text, present := literal(stored)
@@ -107,7 +111,8 @@ func (c Column) limit(stored gjson.Result, side int64) *columns.Value {
 	case columns.Int:
 		return parseValue(text, c.Type)
 	case columns.Float32, columns.Float64:
-		// The shortest spelling of a float is another number as a double. With a NaN, the least may be wrong.
+		// After widening, a float's shortest decimal form parses to a different double. If the file has a NaN, the
+		// minimum may be wrong.
 		if value := parseValue(text, c.Type); value != nil && !c.Widened && value.Int != columns.NaN {
 			return value
 		}
@@ -116,20 +121,21 @@ func (c Column) limit(stored gjson.Result, side int64) *columns.Value {
 			return parseValue(text, c.Type)
 		}
 	case columns.Date, columns.Timestamp, columns.TimestampTZ:
-		return timeLimit(text, c.Type, side)
+		return timeBound(text, c.Type, side)
 	case columns.Text:
-		return textLimit(text, side)
+		return textBound(text, side)
 	}
 	return nil
 }
 
-// firstPlainYear ends the age in which files and statistics may be in different calendars.
-const firstPlainYear = 1900
+// minReliableYear is the first year for which files and statistics cannot be in different calendars (Julian and
+// Gregorian).
+const minReliableYear = 1900
 
-func timeLimit(text string, as columns.Type, side int64) *columns.Value {
+func timeBound(text string, as columns.Type, side int64) *columns.Value {
 	value := parseValue(text, as)
 	switch {
-	case value == nil || as.Instant(*value).Year() < firstPlainYear:
+	case value == nil || as.Instant(*value).Year() < minReliableYear:
 		return nil
 	case as.Kind == columns.TimestampTZ && !strings.HasSuffix(text, "Z"):
 		value.Int += side * time.Minute.Microseconds() // Spark drops the seconds of a zone's offset.
@@ -139,9 +145,9 @@ func timeLimit(text string, as columns.Type, side int64) *columns.Value {
 	return value
 }
 
-// textLimit takes every text as cut short. Writers end a greatest value that they cut with a high
-// character of their own choice, and may spoil a character that they cut through.
-func textLimit(text string, side int64) *columns.Value {
+// textBound assumes that every string statistic is truncated. Writers append a high character of their own choice
+// to a truncated maximum, and may corrupt a character that they cut in the middle.
+func textBound(text string, side int64) *columns.Value {
 	text, _, _ = strings.Cut(text, string(utf8.RuneError))
 	text = strings.TrimRight(text, "?\x7f"+string(utf8.MaxRune))
 	if side > 0 {

@@ -15,14 +15,15 @@ import (
 	"github.com/onerow/onerow/engines/internal/columns"
 )
 
-// chooseMeasured follows the table's settings, by which people also keep a column's values out of the log.
-func (s *Schema) chooseMeasured(state *State) {
-	s.measured = map[int]bool{}
+// selectStatsColumns follows the table's data skipping properties. Users also set those to keep a column's values
+// out of the log.
+func (s *Schema) selectStatsColumns(state *State) {
+	s.hasStats = map[int]bool{}
 	named, count := state.Property("delta.dataSkippingStatsColumns"), state.number("delta.dataSkippingNumIndexedCols", 32)
 	listed, clustered := columnList(named), state.clusteringColumns()
 	for i, leaf := range s.leaves {
 		byCount := named == "" && (count < 0 || int64(i) < count)
-		s.measured[leaf.ID] = byCount || isUnder(leaf.Logical, listed) || isUnder(leaf.Physical, clustered)
+		s.hasStats[leaf.ID] = byCount || isUnder(leaf.Logical, listed) || isUnder(leaf.Physical, clustered)
 	}
 }
 
@@ -66,36 +67,36 @@ func isUnder(path []string, tops [][]string) bool {
 	})
 }
 
-// object is a JSON object that is being put together, or, with a value, a leaf of one.
-type object struct {
+// jsonNode is a JSON object under construction, or a leaf if value is set.
+type jsonNode struct {
 	value  json.RawMessage
-	fields map[string]*object
+	fields map[string]*jsonNode
 }
 
-func (o *object) set(path []string, value json.RawMessage) {
+func (o *jsonNode) set(path []string, value json.RawMessage) {
 	if value == nil {
 		return
 	}
 	for _, name := range path {
 		if o.fields == nil {
-			o.fields = map[string]*object{}
+			o.fields = map[string]*jsonNode{}
 		}
 		if o.fields[name] == nil {
-			o.fields[name] = new(object)
+			o.fields[name] = new(jsonNode)
 		}
 		o = o.fields[name]
 	}
 	o.value = value
 }
 
-func (o *object) MarshalJSON() ([]byte, error) {
+func (o *jsonNode) MarshalJSON() ([]byte, error) {
 	if o.value != nil {
 		return o.value, nil
 	}
 	return json.Marshal(o.fields)
 }
 
-// asJSON is for values that always encode.
+// asJSON encodes a value whose encoding cannot fail.
 func asJSON[T any](value T) json.RawMessage {
 	encoded, _ := json.Marshal(value)
 	return encoded
@@ -103,11 +104,11 @@ func asJSON[T any](value T) json.RawMessage {
 
 // Stats returns the statistics for a new file.
 func (s *Schema) Stats(file *columns.Summary) string {
-	stats := new(object)
+	stats := new(jsonNode)
 	stats.set([]string{"numRecords"}, asJSON(file.Rows))
 	for _, summary := range file.Columns {
 		column := s.byID[summary.ID]
-		if !s.measured[summary.ID] {
+		if !s.hasStats[summary.ID] {
 			continue
 		}
 		under := func(group string) []string { return append([]string{group}, column.Physical...) }
@@ -115,32 +116,33 @@ func (s *Schema) Stats(file *columns.Summary) string {
 		if !summary.Bounded || summary.Type != column.Type {
 			continue
 		}
-		stats.set(under("minValues"), spellLimit(summary.Min, column.Type, -1))
-		// To Spark NaN is the greatest value of all, and JSON has no such number.
+		stats.set(under("minValues"), formatBound(summary.Min, column.Type, -1))
+		// Omit the maximum if there are NaNs: Spark sorts NaN above every other value, and JSON cannot represent
+		// it.
 		if summary.NaNs == 0 {
-			stats.set(under("maxValues"), spellLimit(summary.Max, column.Type, +1))
+			stats.set(under("maxValues"), formatBound(summary.Max, column.Type, +1))
 		}
 	}
 	return string(asJSON(stats))
 }
 
-// spellLimit returns a statistic at or beyond the value, on the side of the sign, or nil.
-func spellLimit(value columns.Value, as columns.Type, side int64) json.RawMessage {
+// formatBound formats a safe lower bound (side -1) or upper bound (side +1) for the value, or returns nil.
+func formatBound(value columns.Value, as columns.Type, side int64) json.RawMessage {
 	switch as.Kind {
 	case columns.Int, columns.Decimal:
 		return json.RawMessage(as.Format(value))
 	case columns.Float32, columns.Float64:
-		return spellFloatLimit(value, as, side)
+		return formatFloatBound(value, as, side)
 	case columns.Date, columns.Timestamp, columns.TimestampTZ:
-		return spellTime(as.Instant(value), as.Kind, side)
+		return formatTimeBound(as.Instant(value), as.Kind, side)
 	case columns.Text:
-		return spellText(string(value.Bytes), side)
+		return formatTextBound(string(value.Bytes), side)
 	}
 	return nil
 }
 
-// spellFloatLimit always writes a point or an exponent, since Trino casts what it parses to a Double.
-func spellFloatLimit(value columns.Value, as columns.Type, side int64) json.RawMessage {
+// formatFloatBound always writes a decimal point or an exponent, because Trino casts what it parses to a Double.
+func formatFloatBound(value columns.Value, as columns.Type, side int64) json.RawMessage {
 	switch text := as.Format(value); {
 	case math.IsInf(value.Float(), 0):
 		return nil
@@ -157,35 +159,36 @@ var timeLayouts = map[columns.Kind]string{
 	columns.Date: time.DateOnly, columns.Timestamp: "2006-01-02T15:04:05.000", columns.TimestampTZ: "2006-01-02T15:04:05.000Z",
 }
 
-// spellTime rounds a greatest value up, since not every reader allows for its lost microseconds.
-func spellTime(instant time.Time, kind columns.Kind, side int64) json.RawMessage {
+// formatTimeBound rounds a maximum up to the millisecond, because not every reader allows for truncated
+// microseconds.
+func formatTimeBound(instant time.Time, kind columns.Kind, side int64) json.RawMessage {
 	const lastYear = 9999
 	if side > 0 {
 		instant = instant.Add(time.Millisecond - 1)
 	}
-	if instant.Year() < firstPlainYear || instant.Year() > lastYear {
+	if instant.Year() < minReliableYear || instant.Year() > lastYear {
 		return nil
 	}
 	return asJSON(instant.Format(timeLayouts[kind]))
 }
 
-func spellText(text string, side int64) json.RawMessage {
-	const longest = 32
+func formatTextBound(text string, side int64) json.RawMessage {
+	const maxLength = 32
 	if !utf8.ValidString(text) {
 		return nil
 	}
 	switch letters := []rune(text); {
-	case len(letters) <= longest:
+	case len(letters) <= maxLength:
 		return asJSON(text)
 	case side < 0:
-		return asJSON(string(letters[:longest]))
-	case letters[longest] < utf8.MaxRune:
-		return asJSON(string(append(letters[:longest], utf8.MaxRune)))
+		return asJSON(string(letters[:maxLength]))
+	case letters[maxLength] < utf8.MaxRune:
+		return asJSON(string(append(letters[:maxLength], utf8.MaxRune)))
 	}
 	return nil
 }
 
-// CopiedStats returns the statistics for a byte-for-byte copy of a file, less the bounds that may not hold.
+// CopiedStats returns the statistics for a byte-for-byte copy of a file, without the bounds that may be wrong.
 func (s *Schema) CopiedStats(source Add) string {
 	if source.Stats == "" || hasReliableTextBounds(source) {
 		return source.Stats
@@ -202,8 +205,8 @@ func (s *Schema) CopiedStats(source Add) string {
 	return string(asJSON(stats))
 }
 
-func parseStats(stored string) *object {
-	stats := &object{fields: map[string]*object{}}
+func parseStats(stored string) *jsonNode {
+	stats := &jsonNode{fields: map[string]*jsonNode{}}
 	for name, value := range gjson.Parse(stored).Map() {
 		// Some writers leave a bare NaN, which is not JSON.
 		if json.Valid([]byte(value.Raw)) {
@@ -213,12 +216,13 @@ func parseStats(stored string) *object {
 	return stats
 }
 
-// WithVector returns the action that adds the same file with other dead rows. The statistics then
-// count all of its rows, and no longer promise that a row has the least or greatest value.
-func (a Add) WithVector(vector *Vector, rows int64) *Add {
+// WithDeletionVector returns the action that adds the same file with a new deletion vector. Its numRecords counts
+// all rows, including deleted ones, and tightBounds is false because the minimum or maximum may belong to a
+// deleted row.
+func (a Add) WithDeletionVector(vector *DeletionVector, rows int64) *Add {
 	stats := parseStats(a.Stats)
 	stats.set([]string{"numRecords"}, strconv.AppendInt(nil, rows, 10))
 	stats.set([]string{"tightBounds"}, asJSON(false))
-	a.Stats, a.Vector, a.DataChange = string(asJSON(stats)), vector, true
+	a.Stats, a.DeletionVector, a.DataChange = string(asJSON(stats)), vector, true
 	return &a
 }

@@ -13,7 +13,7 @@ import (
 )
 
 // PartitionValues returns a file's value in each partition column, by field id. Nil is NULL.
-func (s *Schema) PartitionValues(stored Strings) (map[int]*columns.Value, error) {
+func (s *Schema) PartitionValues(stored StringMap) (map[int]*columns.Value, error) {
 	values := make(map[int]*columns.Value, len(s.Partitions))
 	for _, column := range s.Partitions {
 		text := stored.find(column.Physical[0])
@@ -26,7 +26,7 @@ func (s *Schema) PartitionValues(stored Strings) (map[int]*columns.Value, error)
 	return values, nil
 }
 
-func (s Strings) find(name string) string {
+func (s StringMap) find(name string) string {
 	for key, value := range s {
 		if value != nil && strings.EqualFold(key, name) {
 			return *value
@@ -42,7 +42,8 @@ func parseValue(text string, as columns.Type) *columns.Value {
 	switch as.Kind {
 	case columns.Bool:
 		var truth bool
-		if truth, err = strconv.ParseBool(text); truth {
+		truth, err = strconv.ParseBool(text)
+		if truth {
 			value.Int = 1
 		}
 	case columns.Int:
@@ -87,8 +88,8 @@ func parseDecimal(text string, scale int) *columns.Value {
 	return new(columns.DecimalValue(decimal128.FromBigInt(number.Num())))
 }
 
-// parseTimestamp takes a time without a zone as UTC: the log does not say what the writer's was.
-// A bare date is from before the column was widened.
+// parseTimestamp treats a time without a zone as UTC, because the log does not record the writer's zone. A bare
+// date was written before the column was widened to a timestamp.
 func parseTimestamp(text string) *columns.Value {
 	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", time.DateOnly} {
 		if instant, err := time.Parse(layout, strings.Replace(text, " ", "T", 1)); err == nil {

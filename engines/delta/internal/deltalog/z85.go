@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// Z85 spells every four bytes as five of these digits.
+// Z85 encodes every four bytes as five of these digits.
 const z85Digits = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-:+=^!/*?&<>()[]{}@%$#"
 
 var errNotZ85 = errors.New("it is not in Z85")
@@ -30,7 +30,8 @@ func decodeZ85(text string) (data []byte, err error) {
 	var number uint64
 	for i := range len(text) {
 		digit := strings.IndexByte(z85Digits, text[i])
-		if number = 85*number + uint64(digit); digit < 0 || number > math.MaxUint32 {
+		number = 85*number + uint64(digit)
+		if digit < 0 || number > math.MaxUint32 {
 			return nil, errNotZ85
 		}
 		if i%5 == 4 {

@@ -15,9 +15,9 @@ import (
 	"github.com/onerow/onerow/internal/testbed"
 )
 
-// mendedCatalog makes up for two faults of SeaweedFS's catalog: it loses one of two commits that
-// come at once, and it takes only plain names.
-func mendedCatalog(t *testing.T, catalog string) string {
+// patchedCatalog works around two limits of SeaweedFS's catalog: it loses one of two concurrent commits, and it
+// accepts only plain names.
+func patchedCatalog(t *testing.T, catalog string) string {
 	var oneAtATime sync.Mutex
 	forward := testbed.Forward(catalog)
 	return testbed.Serve(t, func(to http.ResponseWriter, request *http.Request) {
@@ -25,20 +25,20 @@ func mendedCatalog(t *testing.T, catalog string) string {
 			oneAtATime.Lock()
 			defer oneAtATime.Unlock()
 			body, _ := io.ReadAll(request.Body)
-			body = respell(body, disguise)
+			body = rewriteNames(body, encodeName)
 			request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 		}
 		segments := strings.Split(request.URL.EscapedPath(), "/")
 		for i, segment := range segments[1:] {
 			name, _ := url.PathUnescape(segment)
-			segments[i+1] = disguise(name)
+			segments[i+1] = encodeName(name)
 		}
 		request.URL.Path, request.URL.RawPath = strings.Join(segments, "/"), ""
 		if query := request.URL.Query(); query.Has("parent") {
-			query.Set("parent", disguise(query.Get("parent")))
+			query.Set("parent", encodeName(query.Get("parent")))
 			request.URL.RawQuery = query.Encode()
 		}
-		changeReply(forward, to, request, func(body []byte) []byte { return respell(body, reveal) })
+		changeReply(forward, to, request, func(body []byte) []byte { return rewriteNames(body, decodeName) })
 	})
 }
 
@@ -53,22 +53,22 @@ func changeReply(server http.Handler, to http.ResponseWriter, request *http.Requ
 
 var plainName = regexp.MustCompile(`^[a-z0-9_]+$`)
 
-func disguise(name string) string {
+func encodeName(name string) string {
 	if plainName.MatchString(name) {
 		return name
 	}
 	return "hex" + hex.EncodeToString([]byte(name))
 }
 
-func reveal(name string) string {
+func decodeName(name string) string {
 	if decoded, err := hex.DecodeString(strings.TrimPrefix(name, "hex")); err == nil && strings.HasPrefix(name, "hex") {
 		return string(decoded)
 	}
 	return name
 }
 
-// respell changes the names of tables and namespaces in a JSON value.
-func respell(value []byte, change func(string) string) []byte {
+// rewriteNames changes the names of tables and namespaces in a JSON value.
+func rewriteNames(value []byte, change func(string) string) []byte {
 	var name string
 	var list []json.RawMessage
 	var object map[string]json.RawMessage
@@ -80,13 +80,13 @@ func respell(value []byte, change func(string) string) []byte {
 		changed, _ = json.Marshal(change(name))
 	case json.Unmarshal(value, &list) == nil:
 		for i := range list {
-			list[i] = respell(list[i], change)
+			list[i] = rewriteNames(list[i], change)
 		}
 		changed, _ = json.Marshal(list)
 	case json.Unmarshal(value, &object) == nil:
 		for _, key := range []string{"name", "namespace", "namespaces", "identifier", "identifiers"} {
 			if inner, has := object[key]; has {
-				object[key] = respell(inner, change)
+				object[key] = rewriteNames(inner, change)
 			}
 		}
 		changed, _ = json.Marshal(object)

@@ -14,7 +14,7 @@ import (
 	"github.com/onerow/onerow/engines/internal/storage"
 )
 
-// restOptions reads PyIceberg's ways to sign in, both the flat keys and those under "auth".
+// restOptions reads PyIceberg's authentication settings, both the flat keys and those under "auth".
 func restOptions(ctx context.Context, connection string, settings storage.Settings, stores *storage.Opener) ([]rest.Option, error) {
 	options := []rest.Option{
 		rest.WithAdditionalProps(iceberg.Properties(settings)), rest.WithWarehouseLocation(settings["warehouse"]),

@@ -25,8 +25,8 @@ func (f *fixture) tryVacuum() error {
 	return err
 }
 
-// doomed lists what a vacuum would delete after some time.
-func (f *fixture) doomed(retain string, later time.Duration) (paths []string) {
+// vacuumCandidates lists what a vacuum would delete after some time.
+func (f *fixture) vacuumCandidates(retain string, later time.Duration) (paths []string) {
 	request := engines.Vacuum{Table: f.name.String(), Retain: retain, Force: true, DryRun: true}
 	cleanup, err := enginetest.Vacuum(f.t.Context(), f.engine, request, later)
 	require.NoError(f.t, err)
@@ -55,7 +55,7 @@ func TestAnAppendOnlyTableIsOptimizedAndVacuumed(t *testing.T) {
 	f := newOrders(t, map[string]string{"delta.appendOnly": "true"})
 	f.store.Append(t, f.name, enginetest.Rows("7|d"))
 	require.NoError(t, f.tryOptimize())
-	require.Len(t, f.doomed("", 8*engines.Day), 2)
+	require.Len(t, f.vacuumCandidates("", 8*engines.Day), 2)
 }
 
 func TestOptimizeLeavesClusteringAlone(t *testing.T) {
@@ -85,9 +85,9 @@ DeltaTable(path).create_checkpoint()
 for name in glob.glob(path + "/**", recursive=True):
     os.utime(name, (1, 1))`)
 	// The checkpoint has dropped the tombstones that are over a week old.
-	require.Empty(t, f.doomed("21d", 0))
-	require.Equal(t, []string{"_change_data/old", "old"}, f.doomed("15d", 0))
-	byDefault := f.doomed("", 0)
+	require.Empty(t, f.vacuumCandidates("21d", 0))
+	require.Equal(t, []string{"_change_data/old", "old"}, f.vacuumCandidates("15d", 0))
+	byDefault := f.vacuumCandidates("", 0)
 	require.Len(t, byDefault, 3)
 	require.True(t, strings.HasPrefix(byDefault[1], "ab/deletion_vector_"), byDefault)
 	require.NoError(t, f.tryVacuum())
@@ -102,7 +102,7 @@ func TestVacuumKeepsOnlyTheVersionsThatAnUndoReads(t *testing.T) {
 later = new_file(path, pa.table({"id": [7], "key": ["d"]}), name="later")
 commit(path, [later])`)
 	require.NoError(t, f.tryOptimize())
-	require.Equal(t, []string{"later"}, f.doomed("0s", 4*engines.Day))
+	require.Equal(t, []string{"later"}, f.vacuumCandidates("0s", 4*engines.Day))
 	require.NoError(t, f.tryVacuum())
 	f.undo(driver)
 	f.requireIDs("1 2 4 5 6 7")
@@ -111,7 +111,7 @@ commit(path, [later])`)
 func TestVacuumTakesWhatAnUndoNeededOnceItsTimeIsUp(t *testing.T) {
 	f := newOrders(t, map[string]string{"delta.logRetentionDuration": "1 millisecond"})
 	driver := f.deduplicate(latestOrder)
-	require.Empty(t, f.doomed("", 6*engines.Day))
+	require.Empty(t, f.vacuumCandidates("", 6*engines.Day))
 	require.NoError(t, f.tryVacuum())
 	f.requireUndoRefused(driver, "vacuumed")
 }

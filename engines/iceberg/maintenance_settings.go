@@ -13,7 +13,7 @@ import (
 	"github.com/onerow/onerow/engines/internal/columns"
 )
 
-// readMaintenanceSettings fills in what optimize and vacuum go by.
+// readMaintenanceSettings reads the table properties and the sort order that optimize and vacuum use.
 func (t *loadedTable) readMaintenanceSettings() {
 	info := &t.info
 	info.FileRetention = info.Retention

@@ -25,7 +25,7 @@ func (s *snapshot) StatisticsProblem(file *lake.File, actual lake.Measured) stri
 	bounds.Min, bounds.Max = decodeBound(lower, field.Type), decodeBound(upper, field.Type)
 	switch nans, counted := stored.NaNValueCounts()[field.ID]; {
 	case field.Kind == columns.UUID:
-		// Java's own writers leave such bounds too, so on their files this would never pass.
+		// Check only onerow's files. Java's own writers also produce such bounds, so their files would never pass.
 		if strings.HasPrefix(storage.Base(file.Path), "onerow-") && compareSigned(lower, upper) > 0 {
 			return "has bounds that do not hold in Java's order of UUIDs"
 		}
@@ -53,7 +53,7 @@ func decodeFloatBound(stored []byte) *columns.Value {
 	return new(columns.FloatValue(number))
 }
 
-// compareSigned orders UUIDs as Java does. Anything else is equal to all.
+// compareSigned compares UUIDs as Java does, with each half signed. It returns 0 if either value is not a UUID.
 func compareSigned(a, b []byte) int {
 	if len(a) != len(uuid.Nil) || len(b) != len(uuid.Nil) {
 		return 0
@@ -63,7 +63,8 @@ func compareSigned(a, b []byte) int {
 	return bytes.Compare(a, b)
 }
 
-// MetadataFaults finds the manifests that Java skips for some of their partitions.
+// MetadataFaults finds manifests whose partition summaries make Iceberg Java wrongly skip them for some
+// partitions.
 func (s *snapshot) MetadataFaults() (faults []lake.Fault) {
 	for _, each := range s.manifests {
 		spec := s.table.metadata.PartitionSpecByID(int(each.PartitionSpecID()))

@@ -4,8 +4,8 @@ import "context"
 
 // CheckCommit implements lake.CommitChecker.
 func (t *loadedTable) CheckCommit(ctx context.Context) (string, error) {
-	if pointing, points := t.connection.catalog.(*pointerCatalog); points {
-		if database, isSQL := pointing.register.(*sqlRegister); isSQL {
+	if pointerBased, isPointerBased := t.connection.catalog.(*pointerCatalog); isPointerBased {
+		if database, isSQL := pointerBased.pointerStore.(*sqlPointerStore); isSQL {
 			return "The catalog may be updated.", database.checkCommit(ctx)
 		}
 	}

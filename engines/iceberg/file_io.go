@@ -12,24 +12,24 @@ import (
 	"github.com/onerow/onerow/engines/internal/storage"
 )
 
-// metadataFiles lets iceberg-go use a Store, for files that fit in memory.
-type metadataFiles struct {
+// fileIO adapts a Store to iceberg-go's file interfaces, for files that fit in memory.
+type fileIO struct {
 	ctx   context.Context
 	store storage.Store
 }
 
-func (m metadataFiles) Open(path string) (icebergio.File, error) {
+func (m fileIO) Open(path string) (icebergio.File, error) {
 	data, err := storage.Read(m.ctx, m.store, path)
 	return readFile{bytes.NewReader(data)}, err
 }
 
-func (m metadataFiles) Remove(path string) error { return m.store.Remove(m.ctx, path) }
+func (m fileIO) Remove(path string) error { return m.store.Remove(m.ctx, path) }
 
-func (m metadataFiles) WriteFile(path string, data []byte) error {
+func (m fileIO) WriteFile(path string, data []byte) error {
 	return storage.CreateFrom(m.ctx, m.store, path, data)
 }
 
-func (m metadataFiles) Create(path string) (icebergio.FileWriter, error) {
+func (m fileIO) Create(path string) (icebergio.FileWriter, error) {
 	written := new(writtenFile)
 	written.close = sync.OnceValue(func() error { return m.WriteFile(path, written.Bytes()) })
 	return written, nil

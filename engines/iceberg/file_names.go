@@ -6,9 +6,10 @@ import (
 	"strings"
 )
 
-// Table buckets, such as SeaweedFS's, accept only the names that Iceberg's own writers give: a
-// manifest must be called <uuid>-m<n>.avro. So onerow-<run>-<attempt>-try<n>- is spelt as a UUID,
-// with a zero where every real one has its version, and a run's files still share a prefix.
+// conventionalPrefix encodes the prefix onerow-<run>-<attempt>-try<n>- as the start of a UUID. Table buckets, such
+// as SeaweedFS's, accept only the file names that Iceberg's own writers use: a manifest must be called
+// <uuid>-m<n>.avro. The UUID's version digit is zero, unlike any real UUID's, and a run's files still share a
+// prefix.
 
 func conventionalPrefix(namePrefix string) string {
 	parts := strings.Split(strings.TrimSuffix(namePrefix, "-"), "-")

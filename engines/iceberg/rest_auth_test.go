@@ -27,8 +27,8 @@ import (
 	"github.com/onerow/onerow/internal/testbed"
 )
 
-// guarded returns the catalog as it is behind a check of each request.
-func (l restLake) guarded(t *testing.T, admits func(*http.Request) bool) settings {
+// withAuthCheck returns the catalog behind a proxy that checks each request.
+func (l restLake) withAuthCheck(t *testing.T, admits func(*http.Request) bool) settings {
 	return merged(l.settings, settings{"uri": testbed.Serve(t, func(to http.ResponseWriter, request *http.Request) {
 		if admits(request) {
 			request.Header.Del("Authorization")
@@ -68,9 +68,9 @@ func (l restLake) testOAuth(t *testing.T) {
 			fmt.Fprintf(to, `{"access_token": "%d", "token_type": "bearer", "expires_in": 1}`, issued.Add(1))
 		}
 	})
-	// Each token is at its end when it comes, and serves once.
+	// Each token is about to expire when it is issued, and is valid for one request.
 	var spent atomic.Int64
-	catalog := l.guarded(t, func(request *http.Request) bool {
+	catalog := l.withAuthCheck(t, func(request *http.Request) bool {
 		number, _ := strconv.ParseInt(strings.TrimPrefix(request.Header.Get("Authorization"), "Bearer "), 10, 64)
 		return number > 0 && spent.Swap(number) != number
 	})
@@ -87,7 +87,7 @@ func (l restLake) testOAuth(t *testing.T) {
 }
 
 func (l restLake) testFixedLogins(t *testing.T) {
-	catalog := l.guarded(t, func(request *http.Request) bool {
+	catalog := l.withAuthCheck(t, func(request *http.Request) bool {
 		user, password, _ := request.BasicAuth()
 		return request.Header.Get("Authorization") == "Bearer right" || user+password == "meright" || request.Header.Get("X-Key") == "right"
 	})
@@ -102,7 +102,7 @@ func (l restLake) testFixedLogins(t *testing.T) {
 	enginetest.RequireKind(t, engines.Invalid, err, "catalog.token")
 }
 
-// isSignedByKey signs what arrived again, as a service of AWS does.
+// isSignedByKey verifies a request by signing it again, as an AWS service does.
 func isSignedByKey(request *http.Request) bool {
 	body, _ := io.ReadAll(request.Body)
 	request.Body = io.NopCloser(bytes.NewReader(body))
@@ -121,7 +121,7 @@ func isSignedByKey(request *http.Request) bool {
 }
 
 func (l restLake) testSigV4(t *testing.T) {
-	catalog := merged(l.guarded(t, isSignedByKey), settings{
+	catalog := merged(l.withAuthCheck(t, isSignedByKey), settings{
 		"rest.sigv4-enabled": "True", "rest.signing-name": "s3tables", "rest.signing-region": "eu-west-1",
 		"client.access-key-id": "key", "client.secret-access-key": "right",
 	})
@@ -145,7 +145,7 @@ func (l restLake) testTLS(t *testing.T) {
 	open(t, catalog)
 }
 
-// testVended ends all credentials at each point of a run. The store takes none but the catalog's.
+// testVended expires all credentials at each fault point of a run. The store accepts only vended credentials.
 func (l restLake) testVended(t *testing.T) {
 	var valid, denials atomic.Int64
 	s3 := testbed.Serve(t, func(to http.ResponseWriter, request *http.Request) {

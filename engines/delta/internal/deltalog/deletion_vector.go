@@ -21,13 +21,14 @@ import (
 	"github.com/onerow/onerow/internal/faults"
 )
 
-// Vector says where a data file's deletion vector is.
-type Vector struct {
-	Storage string `json:"storageType"`
-	Place   string `json:"pathOrInlineDv"`
-	Offset  *int32 `json:"offset,omitzero"`
-	Size    int32  `json:"sizeInBytes"`
-	Rows    int64  `json:"cardinality"`
+// DeletionVector is the protocol's deletion vector descriptor. It says where a data file's deletion vector is
+// stored.
+type DeletionVector struct {
+	StorageType    string `json:"storageType"`
+	PathOrInlineDV string `json:"pathOrInlineDv"`
+	Offset         *int32 `json:"offset,omitzero"`
+	SizeInBytes    int32  `json:"sizeInBytes"`
+	Cardinality    int64  `json:"cardinality"`
 }
 
 const (
@@ -42,28 +43,29 @@ const (
 	vectorFilePrefix, vectorFileSuffix = "deletion_vector_", ".bin"
 )
 
-// ID tells a file's vectors apart. It is "" for none.
-func (v *Vector) ID() string {
+// UniqueID returns the protocol's uniqueId, which distinguishes the deletion vectors of one file. It is "" for
+// nil.
+func (v *DeletionVector) UniqueID() string {
 	switch {
 	case v == nil:
 		return ""
 	case v.Offset == nil:
-		return v.Storage + v.Place
+		return v.StorageType + v.PathOrInlineDV
 	}
-	return v.Storage + v.Place + "@" + strconv.Itoa(int(*v.Offset))
+	return v.StorageType + v.PathOrInlineDV + "@" + strconv.Itoa(int(*v.Offset))
 }
 
 // VectorFile returns the file that holds a vector, or "" for one that is inline or nil.
-func (l Log) VectorFile(v *Vector) (string, error) {
+func (l Log) VectorFile(v *DeletionVector) (string, error) {
 	switch {
-	case v == nil || v.Storage == inline:
+	case v == nil || v.StorageType == inline:
 		return "", nil
-	case v.Storage == absolute:
-		return l.Resolve(v.Place), nil
-	case v.Storage == relative && len(v.Place) >= uuidInZ85:
-		split := len(v.Place) - uuidInZ85
-		if id, err := decodeZ85(v.Place[split:]); err == nil {
-			return storage.Join(l.Location, path.Join(v.Place[:split], vectorFileName(uuid.UUID(id)))), nil
+	case v.StorageType == absolute:
+		return l.Resolve(v.PathOrInlineDV), nil
+	case v.StorageType == relative && len(v.PathOrInlineDV) >= uuidInZ85:
+		split := len(v.PathOrInlineDV) - uuidInZ85
+		if id, err := decodeZ85(v.PathOrInlineDV[split:]); err == nil {
+			return storage.Join(l.Location, path.Join(v.PathOrInlineDV[:split], vectorFileName(uuid.UUID(id)))), nil
 		}
 	}
 	return "", engines.Damaged(l.path(""), errors.New("it does not say where a deletion vector is"))
@@ -71,28 +73,29 @@ func (l Log) VectorFile(v *Vector) (string, error) {
 
 func vectorFileName(id uuid.UUID) string { return vectorFilePrefix + id.String() + vectorFileSuffix }
 
-// Deleted returns the positions of the dead rows in a file that holds so many rows in all.
+// Deleted returns the positions of a file's deleted rows. rows is the file's total row count, and is used to
+// validate them.
 func (l Log) Deleted(ctx context.Context, file *File, rows int64) (*roaring.Bitmap, error) {
-	if file.Vector == nil {
+	if file.DeletionVector == nil {
 		return roaring.New(), nil
 	}
-	stored, err := l.fetchVector(ctx, file.Vector)
+	stored, err := l.fetchVector(ctx, file.DeletionVector)
 	if err != nil {
 		return nil, err
 	}
-	dead, err := file.Vector.decode(stored)
-	if err == nil && !dead.IsEmpty() && int64(dead.Maximum()) >= rows {
+	deleted, err := file.DeletionVector.decode(stored)
+	if err == nil && !deleted.IsEmpty() && int64(deleted.Maximum()) >= rows {
 		err = errors.New("it names a row that the file does not have")
 	}
 	if err != nil {
-		holder, _ := l.VectorFile(file.Vector) // It has been found once already.
+		holder, _ := l.VectorFile(file.DeletionVector) // fetchVector has already resolved this path.
 		return nil, engines.Damaged(cmp.Or(holder, l.path("")), fmt.Errorf("the deletion vector of %s cannot be used, since %w", file.Location, err))
 	}
-	return dead, nil
+	return deleted, nil
 }
 
 // fetchVector returns nothing for an inline vector, or for one that lies outside its file.
-func (l Log) fetchVector(ctx context.Context, v *Vector) ([]byte, error) {
+func (l Log) fetchVector(ctx context.Context, v *DeletionVector) ([]byte, error) {
 	location, err := l.VectorFile(v)
 	if location == "" {
 		return nil, err
@@ -105,22 +108,22 @@ func (l Log) fetchVector(ctx context.Context, v *Vector) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	offset, length := int64(1), int64(v.Size)+vectorFraming // The first byte is the file's version.
+	offset, length := int64(1), int64(v.SizeInBytes)+vectorFraming // The first byte is the file's version.
 	if v.Offset != nil {
 		offset = max(offset, int64(*v.Offset))
 	}
-	if v.Size < 0 || offset+length > file.Size() {
+	if v.SizeInBytes < 0 || offset+length > file.Size() {
 		return nil, nil
 	}
 	return storage.ReadRange(file, offset, length)
 }
 
-func (v *Vector) decode(framed []byte) (*roaring.Bitmap, error) {
+func (v *DeletionVector) decode(framed []byte) (*roaring.Bitmap, error) {
 	var data []byte
 	var err error
 	switch {
-	case v.Storage == inline:
-		if data, err = decodeZ85(v.Place); err != nil {
+	case v.StorageType == inline:
+		if data, err = decodeZ85(v.PathOrInlineDV); err != nil {
 			return nil, err
 		}
 	case framed == nil:
@@ -131,42 +134,42 @@ func (v *Vector) decode(framed []byte) (*roaring.Bitmap, error) {
 			return nil, errors.New("its size or checksum is wrong")
 		}
 	}
-	dead, err := decodeBitmap(data)
-	if err == nil && int64(dead.GetCardinality()) != v.Rows {
-		return nil, fmt.Errorf("it holds %d rows, and the log says %d", dead.GetCardinality(), v.Rows)
+	deleted, err := decodeBitmap(data)
+	if err == nil && int64(deleted.GetCardinality()) != v.Cardinality {
+		return nil, fmt.Errorf("it holds %d rows, and the log says %d", deleted.GetCardinality(), v.Cardinality)
 	}
-	return dead, err
+	return deleted, err
 }
 
-// bitmapHead starts a 64-bit Roaring bitmap whose positions all fit in 32 bits.
-type bitmapHead struct {
+// bitmapHeader is the header of a 64-bit Roaring bitmap. onerow supports only positions that fit in 32 bits.
+type bitmapHeader struct {
 	Magic   uint32
 	Buckets uint64
 }
 
 func decodeBitmap(data []byte) (*roaring.Bitmap, error) {
-	in, dead := bytes.NewReader(data), roaring.New()
-	var head bitmapHead
+	in, deleted := bytes.NewReader(data), roaring.New()
+	var head bitmapHeader
 	if binary.Read(in, binary.LittleEndian, &head) != nil || head.Magic != vectorMagic {
 		return nil, errors.New("it is in an unknown format")
 	} else if head.Buckets == 0 {
-		return dead, nil
+		return deleted, nil
 	}
 	var highBits uint32
 	if binary.Read(in, binary.LittleEndian, &highBits) != nil || head.Buckets > 1 || highBits > 0 {
 		return nil, errors.New("it names rows beyond 2^32")
 	}
-	_, err := dead.ReadFrom(in)
-	return dead, err
+	_, err := deleted.ReadFrom(in)
+	return deleted, err
 }
 
-func encodeBitmap(dead *roaring.Bitmap) ([]byte, error) {
-	dead.RunOptimize()
-	positions, err := dead.ToBytes()
+func encodeBitmap(deleted *roaring.Bitmap) ([]byte, error) {
+	deleted.RunOptimize()
+	positions, err := deleted.ToBytes()
 	if err != nil {
 		return nil, err
 	}
-	head, err := binary.Append(nil, binary.LittleEndian, bitmapHead{Magic: vectorMagic, Buckets: 1})
+	head, err := binary.Append(nil, binary.LittleEndian, bitmapHeader{Magic: vectorMagic, Buckets: 1})
 	return append(binary.LittleEndian.AppendUint32(head, 0), positions...), err
 }
 
@@ -175,23 +178,23 @@ func frame(to, data []byte) []byte {
 	return binary.BigEndian.AppendUint32(to, crc32.ChecksumIEEE(data))
 }
 
-// StoredVector is a vector that has been written, and that no action names yet.
+// StoredVector is a deletion vector that has been written but is not yet referenced by an action.
 type StoredVector struct {
 	Path                       string
 	Size, Offset, Length, Rows int64
 }
 
-// VectorFolder turns a name into one that a folder of vectors may have: Trino cannot read a table
-// in which it holds anything but letters and digits. A prefix of a name becomes a prefix of the result.
+// VectorFolder replaces every character other than a letter or a digit, because Trino cannot read a table whose
+// deletion vector folder contains one. It preserves prefixes: a prefix of a name maps to a prefix of the result.
 func VectorFolder(name string) string { return notAlphanumeric.ReplaceAllString(name, "x") }
 
 var notAlphanumeric = regexp.MustCompile(`[^A-Za-z0-9]`)
 
 // WriteVectors writes one file of vectors, in a folder directly under the table's.
-func (l Log) WriteVectors(ctx context.Context, folder string, dead []*roaring.Bitmap) ([]StoredVector, error) {
+func (l Log) WriteVectors(ctx context.Context, folder string, deleted []*roaring.Bitmap) ([]StoredVector, error) {
 	location, contents := storage.Join(folder, vectorFileName(uuid.New())), []byte{vectorFileVersion}
-	stored := make([]StoredVector, len(dead))
-	for i, positions := range dead {
+	stored := make([]StoredVector, len(deleted))
+	for i, positions := range deleted {
 		data, err := encodeBitmap(positions)
 		if err != nil {
 			return nil, err
@@ -205,12 +208,12 @@ func (l Log) WriteVectors(ctx context.Context, folder string, dead []*roaring.Bi
 	return stored, storage.CreateFrom(ctx, l.Store, location, contents)
 }
 
-// Describe names a vector by a relative path, so that the table can be moved.
-func (l Log) Describe(stored StoredVector) (*Vector, error) {
+// Descriptor returns the descriptor of a stored vector. It uses a relative path, so that the table can be moved.
+func (l Log) Descriptor(stored StoredVector) (*DeletionVector, error) {
 	folder, name := path.Split(l.inside(stored.Path))
 	id, err := uuid.Parse(strings.TrimSuffix(strings.TrimPrefix(name, vectorFilePrefix), vectorFileSuffix))
-	return &Vector{
-		Storage: relative, Place: strings.TrimSuffix(folder, "/") + encodeZ85(id[:]),
-		Offset: new(int32(stored.Offset)), Size: int32(stored.Length), Rows: stored.Rows,
+	return &DeletionVector{
+		StorageType: relative, PathOrInlineDV: strings.TrimSuffix(folder, "/") + encodeZ85(id[:]),
+		Offset: new(int32(stored.Offset)), SizeInBytes: int32(stored.Length), Cardinality: stored.Rows,
 	}, err
 }

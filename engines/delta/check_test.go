@@ -18,7 +18,7 @@ func (f *fixture) faults(ctx context.Context) map[string]string {
 	return failed
 }
 
-func TestExaminingASoundTableLeavesNoTrace(t *testing.T) {
+func TestCheckingAHealthyTableLeavesNoTrace(t *testing.T) {
 	f := newOrders(t, nil)
 	before := f.stored()
 	passed, failed := enginetest.CheckAccess(t.Context(), t, f.engine, &f.name)
@@ -27,7 +27,7 @@ func TestExaminingASoundTableLeavesNoTrace(t *testing.T) {
 	require.Equal(t, before, f.stored())
 }
 
-func TestExaminingAReadOnlyConnectionWritesNothing(t *testing.T) {
+func TestCheckingAReadOnlyConnectionWritesNothing(t *testing.T) {
 	f := newOrders(t, nil)
 	ctx := faults.With(engines.WithReadOnly(t.Context()), func(point faults.Point) error {
 		require.NotEqual(t, faults.WritingFile, point)
@@ -38,7 +38,7 @@ func TestExaminingAReadOnlyConnectionWritesNothing(t *testing.T) {
 	require.Empty(t, failed)
 }
 
-func TestExaminingNamesWhatARunWouldMeet(t *testing.T) {
+func TestChecksReportWhatWouldStopARun(t *testing.T) {
 	f := newOrders(t, map[string]string{"delta.appendOnly": "true"})
 	files, err := filepath.Glob(f.store.Path(f.name, "*.parquet"))
 	require.NoError(t, err)
