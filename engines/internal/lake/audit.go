@@ -1,18 +1,8 @@
 package lake
 
-import (
-	"context"
+import "github.com/onerow/onerow/engines/internal/columns"
 
-	"github.com/onerow/onerow/engines/internal/columns"
-)
-
-// CommitChecker is a Table that can tell, without changing, whether a commit would be allowed.
-type CommitChecker interface {
-	// CheckCommit says what it has seen to work.
-	CheckCommit(ctx context.Context) (string, error)
-}
-
-// The checks of a table's files.
+// These are the names of the checks that are run on a table's files.
 const (
 	FaultInFile       = "files"
 	FaultInStatistics = "statistics"
@@ -20,28 +10,31 @@ const (
 	FaultInFieldIDs   = "field ids"
 )
 
-// Fault is something wrong in one of a table's files, of any sort.
+// Fault is a problem in one of a table's data, delete or metadata files.
 type Fault struct {
 	Check, Path string
-	// Problem is a phrase without row values, and so without bounds.
+	// Problem describes the fault. It must not contain row values, so it must not contain bounds either.
 	Problem string
 }
 
-// AuditedSnapshot is a Snapshot that shows its metadata as other engines read it.
+// AuditedSnapshot is an optional interface of a Snapshot that can check its metadata the way other engines read
+// it.
 type AuditedSnapshot interface {
-	// StatisticsProblem compares what is recorded of a field in a file with its live rows. It returns "" if that holds.
+	// StatisticsProblem compares a field's recorded statistics in a file with the file's live rows. It returns ""
+	// if the statistics are correct.
 	StatisticsProblem(file *File, actual Measured) string
-	// MetadataFaults lists what is wrong whatever the rows are.
+	// MetadataFaults lists the faults that can be found from the metadata alone.
 	MetadataFaults() []Fault
 }
 
-// Measured is a field in a file's live rows.
+// Measured holds the actual statistics of one field, computed from a file's live rows.
 type Measured struct {
 	Field columns.Field
 	columns.ColumnSummary
 }
 
-// ProblemWith returns the way in which recorded bounds would hide some of the rows, or "".
+// ProblemWith describes how the recorded bounds would make a reader skip some of the rows. It returns "" if they
+// would not.
 func (m Measured) ProblemWith(recorded columns.Bounds) string {
 	switch {
 	case recorded.NoNulls && m.Nulls > 0:
@@ -54,10 +47,4 @@ func (m Measured) ProblemWith(recorded columns.Bounds) string {
 		return "has values above its upper bound"
 	}
 	return ""
-}
-
-// SchemaChecker is a Table that can change so that its own earlier rows no longer belong in it.
-type SchemaChecker interface {
-	// CheckSchemaCompatible says why rows of an earlier state cannot be added now, or "".
-	CheckSchemaCompatible(earlier Snapshot) string
 }

@@ -10,59 +10,61 @@ import (
 	"github.com/onerow/onerow/engines/internal/columns"
 )
 
-// Deletion is rows to remove from one file.
+// Deletion lists the rows to remove from one data file.
 type Deletion struct {
 	File *File
-	// Dead is what was deleted before. Losers has none of it.
+	// Dead holds the positions that were already deleted, and Losers the positions to delete now. They do not
+	// overlap.
 	Dead, Losers *roaring.Bitmap
 }
 
-// Deletes is where a format recorded the dead rows of one data file.
+// Deletes locates the delete file or deletion vector that lists the deleted rows of one data file.
 type Deletes struct {
 	Path string
 	Size int64
-	// Offset and Length place a deletion vector within the file.
+	// Offset and Length locate a deletion vector within the file.
 	Offset, Length int64
 	// Rows is the number of positions recorded for the data file.
 	Rows int64
 }
 
-// Edit is what a commit does about one data file.
+// Edit is the change that a commit makes to one data file.
 type Edit struct {
 	// Source is the file's ID.
 	Source string
-	// Drop takes Source out of the table.
+	// Drop removes Source from the table.
 	Drop bool
 	// Added is a new file in Source's partition.
 	Added *columns.Summary
 	// Verbatim means that Added is a copy of Source's bytes, and has only its Path and Size set.
 	Verbatim bool
 	Deletes  *Deletes
-	// Removed is the copy of the rows that go, for a table with a RemovedLabel.
+	// Removed is the change feed file with the removed rows. It is set only for a table with a RemovedLabel.
 	Removed *columns.Summary
-	// Lost counts the rows that go, and LostNullKeys those of them with a NULL in the key.
+	// Lost counts the removed rows, and LostNullKeys the removed rows that have a NULL in the key.
 	Lost, LostNullKeys int64
 }
 
-// Change is one commit.
+// Change describes a commit to be made.
 type Change struct {
-	// Key is what Find knows the commit by, and Record what it hands back.
+	// Key identifies the commit for Table.Find. Record is stored with the commit and returned as Commit.Record.
 	Key, Record string
 	// NamePrefix starts the name of every file that Prepare writes.
 	NamePrefix string
-	// From holds the edits' sources.
+	// From is the snapshot that contains the edits' source files.
 	From  Snapshot
 	Edits []Edit
 	// Compaction means that the added files hold exactly the live rows of the dropped ones, in the
 	// table's SortOrder if it has one. Several edits may then have the same Source.
 	Compaction bool
-	// Keep is how long a vacuum leaves the commit and the state before it. KeptFor reads it from Record.
+	// Keep is how long vacuum must keep the commit and its parent snapshot. KeptFor reads the same value from
+	// Record.
 	Keep time.Duration
-	// Undoes is the key of the commit that this one takes back.
+	// Undoes is the key of the commit that this one reverts.
 	Undoes string
 }
 
-// Commit is one of our own commits.
+// Commit is a commit that onerow made.
 type Commit struct {
 	Snapshot, Parent string
 	Record           string
@@ -70,13 +72,14 @@ type Commit struct {
 	Kept bool
 }
 
-// Send commits, unless the table has changed since it was loaded. An error that wraps ErrConflict
-// or ErrNotSent, or has a kind, means that the commit will not land later. Any other leaves that open.
+// Send makes a prepared commit, unless the table has changed since it was loaded. If the error wraps ErrConflict
+// or ErrNotSent, or has a kind (see engines.KindOf), the commit failed and cannot take effect later. After any
+// other error the outcome is unknown.
 type Send func(ctx context.Context) error
 
 var (
 	// ErrConflict means that another commit came first.
 	ErrConflict = errors.New("another writer committed first")
-	// ErrNotSent means that the commit failed on our side.
+	// ErrNotSent means that the commit failed in onerow, before it was sent.
 	ErrNotSent = errors.New("the commit could not be written")
 )

@@ -11,13 +11,14 @@ import (
 	"github.com/onerow/onerow/internal/parallel"
 )
 
-// IsNotAllowed reports whether a store will not list or delete. Table buckets do neither, and
-// remove unreferenced files by themselves, so cleaning up is then left to them.
+// IsNotAllowed reports whether the error means that the store does not allow listing or deleting. Table buckets,
+// such as S3 Tables, allow neither. They remove unreferenced files themselves, so the cleanup is left to them.
 func IsNotAllowed(err error) bool {
 	return errors.Is(err, fs.ErrPermission) || errors.Is(err, errors.ErrUnsupported)
 }
 
-// ListIfAllowed returns the files whose paths start with one of the prefixes.
+// ListIfAllowed returns the files whose paths start with one of the prefixes. It is not an error if the store does
+// not allow listing.
 func ListIfAllowed(ctx context.Context, store storage.Store, prefixes ...string) (listed []storage.Object, _ error) {
 	for _, prefix := range slices.Compact(prefixes) {
 		objects, err := store.List(ctx, prefix)
@@ -46,7 +47,8 @@ func removeAll(ctx context.Context, store storage.Store, prefixes ...string) err
 	return removeIfAllowed(ctx, store, objects)
 }
 
-// PathPrefixes returns how the paths start of all the files that were given this start of a name.
+// PathPrefixes returns the path prefixes of all the data, delete and metadata files written with the given name
+// prefix.
 func PathPrefixes(info Info, name string) []string {
 	prefixes := []string{storage.Join(info.DataFolder, name)}
 	if info.DeletesPrefix != nil {
@@ -62,15 +64,15 @@ func PathPrefixes(info Info, name string) []string {
 // The commit is the run's own, or nil if it made none.
 func RemoveLeftovers(ctx context.Context, table Table, runID string, commit *OwnCommit) error {
 	info := table.Info()
-	left, err := ListIfAllowed(ctx, info.Store, PathPrefixes(info, RunPrefix(runID))...)
+	leftovers, err := ListIfAllowed(ctx, info.Store, PathPrefixes(info, RunPrefix(runID))...)
 	if err != nil {
 		return err
 	}
-	// Files are matched by their last name, since a listing may spell the rest in another way.
+	// Match files by base name, because a listing may write the rest of the path differently from the metadata.
 	referenced := map[string]bool{}
 	isReferenced := func(file storage.Object) bool { return referenced[storage.Base(file.Path)] }
-	var committersOwn []string
-	if commit != nil && len(left) > 0 {
+	var committerPrefixes []string
+	if commit != nil && len(leftovers) > 0 {
 		added, err := table.Added(ctx, commit.Commit)
 		if err != nil {
 			return err
@@ -78,15 +80,16 @@ func RemoveLeftovers(ctx context.Context, table Table, runID string, commit *Own
 		for _, path := range added {
 			referenced[storage.Base(path)] = true
 		}
-		left, committersOwn = slices.DeleteFunc(left, isReferenced), PathPrefixes(info, commit.Attempt)
+		leftovers, committerPrefixes = slices.DeleteFunc(leftovers, isReferenced), PathPrefixes(info, commit.Attempt)
 	}
 
-	// What the committing attempt left is from the races that it lost. Anything else is checked
-	// against the whole table, which costs more, so that no mistake about a name can cost a row.
+	// Unreferenced files of the committing attempt come from its tries that hit a conflict, and are safe to
+	// delete. Any other file is checked against everything that the table references. That is slower, but it
+	// ensures that a wrong assumption about a file name cannot lose data.
 	mayBeInUse := func(file storage.Object) bool {
-		return !slices.ContainsFunc(committersOwn, func(prefix string) bool { return strings.HasPrefix(file.Path, prefix) })
+		return !slices.ContainsFunc(committerPrefixes, func(prefix string) bool { return strings.HasPrefix(file.Path, prefix) })
 	}
-	if slices.ContainsFunc(left, mayBeInUse) {
+	if slices.ContainsFunc(leftovers, mayBeInUse) {
 		needs, err := table.Needs(ctx, Horizon{})
 		if err != nil {
 			return err
@@ -95,5 +98,5 @@ func RemoveLeftovers(ctx context.Context, table Table, runID string, commit *Own
 			referenced[storage.Base(path)] = true
 		}
 	}
-	return removeIfAllowed(ctx, info.Store, slices.DeleteFunc(left, isReferenced))
+	return removeIfAllowed(ctx, info.Store, slices.DeleteFunc(leftovers, isReferenced))
 }

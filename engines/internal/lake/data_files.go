@@ -15,8 +15,8 @@ import (
 	"github.com/onerow/onerow/engines/internal/storage"
 )
 
-// OpenFile opens a data file. It refuses one whose row count is not the recorded one, since no position
-// in it could be trusted.
+// OpenFile opens a data file. It refuses a file whose row count differs from the table's metadata, because row
+// positions in that file could not be trusted.
 func OpenFile(ctx context.Context, info Info, file *File) (pqread.Source, error) {
 	opened, err := pqfile.Open(ctx, info.Store, file.Path)
 	if err != nil {
@@ -30,41 +30,42 @@ func OpenFile(ctx context.Context, info Info, file *File) (pqread.Source, error)
 	return pqread.Source{File: opened, Schema: info.Schema, Partition: file.Partition.Values}, nil
 }
 
-// LiveRows returns the positions in a file that are not among the dead.
-func LiveRows(file *File, dead *roaring.Bitmap) *roaring.Bitmap {
+// LiveRows returns the positions of a file's rows that are not deleted.
+func LiveRows(file *File, deleted *roaring.Bitmap) *roaring.Bitmap {
 	live := roaring.New()
 	live.AddRange(0, uint64(file.Rows))
-	live.AndNot(dead)
+	live.AndNot(deleted)
 	return live
 }
 
-// CopyRows writes some of a file's rows to a new file in a table's data folder. A name from
-// RewriteName promises that the rows' origins go with them.
-func CopyRows(ctx context.Context, from Info, file *File, to Info, name string, what pqcopy.Copy) (*columns.Summary, error) {
+// CopyRows writes some of a file's rows to a new file in a table's data folder. If the name comes from
+// RewriteName, the new file also records each row's origin.
+func CopyRows(ctx context.Context, from Info, file *File, to Info, name string, spec pqcopy.Copy) (*columns.Summary, error) {
 	source, err := OpenFile(ctx, from, file)
 	if err != nil {
 		return nil, err
 	}
 	defer source.Close()
 	path := storage.Join(to.DataFolder, name)
-	written := &File{Path: path, Rows: int64(what.Rows.GetCardinality()), Partition: file.Partition}
+	written := &File{Path: path, Rows: int64(spec.Rows.GetCardinality()), Partition: file.Partition}
 	if RecordsOrigins(written) {
 		origins, err := ReadOrigins(ctx, file, source)
 		if err != nil {
 			return nil, err
 		}
-		if what.Attachment, err = originsOfRows(origins, what.Rows); err != nil {
+		if spec.Attachment, err = originsOfRows(origins, spec.Rows); err != nil {
 			return nil, err
 		}
 	}
-	if _, err := storage.Create(ctx, to.Store, path, func(out io.Writer) error { return pqcopy.CopyTo(ctx, source, out, what) }); err != nil {
+	if _, err := storage.Create(ctx, to.Store, path, func(out io.Writer) error { return pqcopy.CopyTo(ctx, source, out, spec) }); err != nil {
 		return nil, err
 	}
 	from.Store = to.Store
 	return Summarize(ctx, from, written)
 }
 
-// Summarize reads a new file's footer back, which also shows that it was stored whole.
+// Summarize reads a new file's statistics from its footer, which also verifies that the file was stored
+// completely.
 func Summarize(ctx context.Context, info Info, file *File) (*columns.Summary, error) {
 	written, err := OpenFile(ctx, info, file)
 	if err != nil {
@@ -75,8 +76,8 @@ func Summarize(ctx context.Context, info Info, file *File) (*columns.Summary, er
 	return &summary, err
 }
 
-// A rewritten file's footer says which rows of which file it leaves out. That is all that an undo
-// needs, and it lasts exactly as long as the commit's own files do.
+// These footer keys of a rewritten file hold the ID of its source file and the positions of the rows that were
+// left out. Undo needs nothing else, and the notes last exactly as long as the commit's own files.
 const (
 	SourceNote = pqfile.NotePrefix + "v1.source"
 	LosersNote = pqfile.NotePrefix + "v1.removed"

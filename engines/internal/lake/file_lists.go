@@ -36,7 +36,8 @@ func MayMatch(filter []columns.Condition, snapshot Snapshot, file *File) bool {
 	return true
 }
 
-func ByID(files []*File) map[string]*File {
+// FilesByID indexes files by File.ID.
+func FilesByID(files []*File) map[string]*File {
 	index := make(map[string]*File, len(files))
 	for _, file := range files {
 		index[file.ID()] = file
@@ -44,12 +45,12 @@ func ByID(files []*File) map[string]*File {
 	return index
 }
 
-// CheckFiles refuses a table in which an ID and a 32-bit position do not name one row.
-func CheckFiles(name engines.TableName, files []*File) error {
+// CheckRowsAddressable refuses a table in which a file ID and a 32-bit position do not identify exactly one row.
+func CheckRowsAddressable(name engines.TableName, files []*File) error {
 	seen := make(map[string]bool, len(files))
 	for _, file := range files {
 		if seen[file.ID()] {
-			// A delete names a path, so it would take the survivor along with its copy.
+			// A delete refers to a file by path, so it would remove the survivor along with its duplicate.
 			return engines.Refused.Errorf("%s lists the file %s twice, so its rows cannot be told apart. "+
 				"Roll back the commit that added it again, or rewrite the table's files.", name, file.Path)
 		}

@@ -8,7 +8,7 @@ import (
 	"github.com/onerow/onerow/engines/internal/storage"
 )
 
-// Info is what a table's metadata says.
+// Info holds a table's properties, as read from its metadata.
 type Info struct {
 	// Format is the engine's name.
 	Format       string
@@ -16,40 +16,42 @@ type Info struct {
 	ID           string
 	Schema       columns.Schema
 	Identifier   []string
-	// Current is the id of the newest state, or "" for a table that was never written to.
+	// Current is the id of the current snapshot, or "" for a table that was never written to.
 	Current string
 
 	Store    storage.Store
 	Location string
-	// New files go straight into these two folders, which may be the same.
+	// New files are written directly into DataFolder and MetadataFolder, which may be the same folder.
 	DataFolder, MetadataFolder string
-	// MetadataPrefix, if set, turns the start of a name that we give into the start of the one that
-	// the file has in MetadataFolder. A prefix of a name must become a prefix of the other.
+	// MetadataPrefix, if set, maps one of onerow's name prefixes to the prefix that its files have in
+	// MetadataFolder. The mapping must preserve prefixes: if a starts with b, the result for a must start with the
+	// result for b.
 	MetadataPrefix func(namePrefix string) string
 	// DeletesPrefix, if set, does the same for what WriteDeletes writes under DataFolder.
 	DeletesPrefix func(namePrefix string) string
 	// ScratchParent is the folder under which runs keep their scratch files, if that is not Location.
 	ScratchParent string
 
-	// Rewrites means that rows are removed by writing their files anew, unless the run says otherwise.
+	// Rewrites means that rows are removed by rewriting their files (copy-on-write), unless the run sets a delete
+	// mode.
 	Rewrites bool
-	// RewriteGuards are the reasons for which rows must not be removed in that way, and DeletesGuards
-	// those for which they must not be removed with WriteDeletes.
+	// RewriteGuards are the reasons why rows must not be removed by rewriting files, and DeletesGuards the reasons
+	// why they must not be removed with WriteDeletes.
 	RewriteGuards, DeletesGuards []engines.Warning
-	// RemovedLabel is set where the table keeps a feed of its changes. Rows that are removed are
-	// then also copied to MetadataFolder, with this column.
+	// RemovedLabel is set if the table has a change data feed. Removed rows are then also copied to
+	// MetadataFolder, with this extra column.
 	RemovedLabel *columns.Label
-	// Retention is how long the state before a run is kept by default, and FileRetention how long
-	// vacuum leaves a file that the table no longer has.
+	// Retention is how long the snapshot before a run is kept by default. FileRetention is how long vacuum keeps a
+	// file after it was removed from the table.
 	Retention, FileRetention time.Duration
-	// Guards are the reasons for which rows must not be removed or put back, and the other two
-	// those for which the table must not be optimized, or vacuumed.
+	// Guards are the reasons why rows must not be removed or restored. OptimizeGuards and VacuumGuards are the
+	// reasons why the table must not be optimized or vacuumed.
 	Guards, OptimizeGuards, VacuumGuards []engines.Warning
 
 	// TargetSize is the table's own setting for the size of a data file, or 0.
 	TargetSize int64
 	// Codec is the name of the table's own Parquet compression, or "".
 	Codec string
-	// SortOrder is the order in which the table wants each file's rows.
+	// SortOrder is the table's declared order for the rows within each file.
 	SortOrder []columns.SortField
 }

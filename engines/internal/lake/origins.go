@@ -5,18 +5,16 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"errors"
-	"slices"
 	"sync"
 
-	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/engines/internal/parquet/pqread"
 )
 
-// A file that we write from other files' rows says, for each row, where it was first committed:
-// in which origin, and at which position. That is stored as the file's attachment:
+// A file that onerow rewrites from other files records where each row was first committed: the Origin, and the
+// row's position in it. This is stored as the file's attachment:
 //
 //	a version byte, and then frames, each a uvarint length and that many bytes of zstd
 //	frame 0    the origins, as a JSON list
@@ -28,10 +26,14 @@ const (
 	rowsPerBlock  = 1 << 16
 )
 
-// RowOrigin is the index of an origin in its upper half, and a position in its lower half.
+// RowOrigin holds the index of an origin in its upper 32 bits, and the row's position in that origin in its lower
+// 32 bits.
 type RowOrigin = uint64
 
-func WithIndex(row RowOrigin, index uint32) RowOrigin { return uint64(index)<<32 | uint64(uint32(row)) }
+// WithOriginIndex returns the row with its origin index replaced.
+func WithOriginIndex(row RowOrigin, index uint32) RowOrigin {
+	return uint64(index)<<32 | uint64(uint32(row))
+}
 
 var (
 	// Neither constructor fails with these options.
@@ -47,18 +49,19 @@ var (
 	errBadOrigins = errors.New("its record of the order of its rows cannot be read")
 )
 
-// OriginReader gives the origins of one file's rows. It is for one goroutine.
+// OriginReader reads the origins of one file's rows. It is not safe for concurrent use.
 type OriginReader struct {
 	path    string
 	Origins []Origin
-	// blocks is empty for a file that is its rows' own origin.
+	// blocks is empty if the file itself is the origin of all its rows.
 	blocks  [][]byte
 	decoded map[int64][]RowOrigin
-	// AnyOrder keeps every decoded block, for a caller that jumps about in the file.
-	AnyOrder bool
+	// RandomAccess caches every decoded block, for a caller that does not read the rows in order.
+	RandomAccess bool
 }
 
-// ReadOrigins reads from source only if the file is one of our rewrites.
+// ReadOrigins returns a reader of the origins of a file's rows. It reads from source only if the file records
+// origins.
 func ReadOrigins(ctx context.Context, file *File, source pqread.Source) (*OriginReader, error) {
 	reader := &OriginReader{path: file.Path, Origins: []Origin{OriginOf(file)}}
 	if !RecordsOrigins(file) {
@@ -93,7 +96,7 @@ func (r *OriginReader) parse(stored []byte) error {
 	return nil
 }
 
-// AppendRows appends the origins of the rows from position first on.
+// AppendRows appends the origins of the given number of rows, starting at position first.
 func (r *OriginReader) AppendRows(to []RowOrigin, first, rows int64) ([]RowOrigin, error) {
 	end := first + rows
 	for len(r.blocks) == 0 && first < end {
@@ -110,12 +113,12 @@ func (r *OriginReader) AppendRows(to []RowOrigin, first, rows int64) ([]RowOrigi
 	return to, nil
 }
 
-// block returns nil for one that is missing or damaged.
+// block returns the decoded block, or nil if it is missing or damaged.
 func (r *OriginReader) block(number int64) []RowOrigin {
 	if block, known := r.decoded[number]; known || number >= int64(len(r.blocks)) {
 		return block
 	}
-	if !r.AnyOrder {
+	if !r.RandomAccess {
 		clear(r.decoded)
 	}
 	if runs, err := decompressor().DecodeAll(r.blocks[number], nil); err == nil {
@@ -124,7 +127,7 @@ func (r *OriginReader) block(number int64) []RowOrigin {
 	return r.decoded[number]
 }
 
-// decodeRuns returns nil for what encodeRuns cannot have written.
+// decodeRuns returns nil if the input is not valid output of encodeRuns.
 func decodeRuns(encoded []byte, origins int) (rows []RowOrigin) {
 	var numbers []int64
 	for len(encoded) > 0 {
@@ -145,137 +148,9 @@ func decodeRuns(encoded []byte, origins int) (rows []RowOrigin) {
 			return nil
 		}
 		for next[index] += gap; length > 0; length-- {
-			rows = append(rows, WithIndex(RowOrigin(next[index]), uint32(index)))
+			rows = append(rows, WithOriginIndex(RowOrigin(next[index]), uint32(index)))
 			next[index]++
 		}
 	}
 	return rows
-}
-
-func encodeRuns(rows []RowOrigin, origins int) []byte {
-	var indexes, gaps, lengths []byte
-	var runs int64
-	next := make([]int64, origins)
-	for start := 0; start < len(rows); runs++ {
-		end := start + 1
-		for end < len(rows) && rows[end] == rows[end-1]+1 {
-			end++
-		}
-		index, position := int64(rows[start]>>32), int64(uint32(rows[start]))
-		indexes = binary.AppendVarint(indexes, index)
-		gaps = binary.AppendVarint(gaps, position-next[index])
-		lengths = binary.AppendVarint(lengths, int64(end-start))
-		next[index], start = position+int64(end-start), end
-	}
-	return slices.Concat(binary.AppendVarint(nil, runs), indexes, gaps, lengths)
-}
-
-// originWriter records the origins of the rows of one new file. Its zero value is ready.
-type originWriter struct {
-	origins []Origin
-	indexOf map[Origin]uint32
-	// translated holds, for each of a reader's origins, one more than its index here, or zero.
-	translated map[*OriginReader][]uint32
-	block      []RowOrigin
-	frames     []byte
-}
-
-// add takes consecutive rows of another file.
-func (w *originWriter) add(from *OriginReader, first, rows int64) (err error) {
-	if w.translated == nil {
-		w.indexOf, w.translated = map[Origin]uint32{}, map[*OriginReader][]uint32{}
-	}
-	translated := w.translated[from]
-	if translated == nil {
-		translated = make([]uint32, len(from.Origins))
-		w.translated[from] = translated
-	}
-	for rows > 0 {
-		start := len(w.block)
-		count := min(rows, int64(rowsPerBlock-start))
-		if w.block, err = from.AppendRows(w.block, first, count); err != nil {
-			return err
-		}
-		for i, row := range w.block[start:] {
-			if translated[row>>32] == 0 {
-				translated[row>>32] = 1 + w.index(from.Origins[row>>32])
-			}
-			w.block[start+i] = WithIndex(row, translated[row>>32]-1)
-		}
-		if len(w.block) == rowsPerBlock {
-			w.endBlock()
-		}
-		first, rows = first+count, rows-count
-	}
-	return nil
-}
-
-func (w *originWriter) index(of Origin) uint32 {
-	index, known := w.indexOf[of]
-	if !known {
-		index = uint32(len(w.origins))
-		w.indexOf[of], w.origins = index, append(w.origins, of)
-	}
-	return index
-}
-
-func (w *originWriter) endBlock() {
-	w.frames, w.block = appendFrame(w.frames, encodeRuns(w.block, len(w.origins))), w.block[:0]
-}
-
-func appendFrame(to, content []byte) []byte {
-	frame := compressor().EncodeAll(content, nil)
-	return append(binary.AppendUvarint(to, uint64(len(frame))), frame...)
-}
-
-// finish returns the attachment, and makes the writer ready for another file.
-func (w *originWriter) finish() []byte {
-	if len(w.block) > 0 || len(w.frames) == 0 {
-		w.endBlock()
-	}
-	stored := append(appendFrame([]byte{originsFormat}, []byte(AsJSON(w.origins))), w.frames...)
-	*w = originWriter{}
-	return stored
-}
-
-// originsOfRows returns the attachment for a copy of some of a file's rows.
-func originsOfRows(from *OriginReader, rows *roaring.Bitmap) ([]byte, error) {
-	var writer originWriter
-	for first, end := range rows.Ranges() {
-		if err := writer.add(from, int64(first), int64(end)-int64(first)); err != nil {
-			return nil, err
-		}
-	}
-	return writer.finish(), nil
-}
-
-// OriginTracker implements columns.Tracker for a merge of files.
-type OriginTracker struct {
-	writer originWriter
-	Inputs []TrackedInput
-	err    error
-}
-
-// TrackedInput is set as its file is opened, and let go when the last of its rows is written.
-type TrackedInput struct {
-	Reader    *OriginReader
-	Unwritten int64
-}
-
-func (t *OriginTracker) Add(index int, first, rows int64) {
-	input := &t.Inputs[index]
-	if t.err == nil {
-		t.err = t.writer.add(input.Reader, first, rows)
-	}
-	if input.Unwritten -= rows; input.Unwritten == 0 {
-		delete(t.writer.translated, input.Reader)
-		input.Reader = nil
-	}
-}
-
-func (t *OriginTracker) Finish() ([]byte, error) {
-	for reader := range t.writer.translated {
-		clear(reader.decoded)
-	}
-	return t.writer.finish(), t.err
 }

@@ -29,13 +29,13 @@ func readAll(t *testing.T, reader *OriginReader, rows int) (placed []placedRow) 
 
 func parsed(t *testing.T, stored []byte) *OriginReader {
 	t.Helper()
-	reader := &OriginReader{path: "file.parquet", AnyOrder: true}
+	reader := &OriginReader{path: "file.parquet", RandomAccess: true}
 	require.NoError(t, reader.parse(stored))
 	return reader
 }
 
 func TestOriginsSurviveRepeatedRewrites(t *testing.T) {
-	chance := rand.New(rand.NewPCG(1, 0))
+	random := rand.New(rand.NewPCG(1, 0))
 	var writer originWriter
 	var want []placedRow
 	for i := range 3 {
@@ -51,7 +51,7 @@ func TestOriginsSurviveRepeatedRewrites(t *testing.T) {
 	require.Equal(t, want, readAll(t, packed, len(want)))
 
 	var shuffled []placedRow
-	for _, row := range chance.Perm(len(want)) {
+	for _, row := range random.Perm(len(want)) {
 		require.NoError(t, writer.add(packed, int64(row), 1))
 		shuffled = append(shuffled, want[row])
 	}
@@ -93,11 +93,11 @@ func TestFilesAreOrderedByCommitAndThenByName(t *testing.T) {
 }
 
 func TestNamesHaveOneOrder(t *testing.T) {
-	chance := rand.New(rand.NewPCG(2, 0))
+	random := rand.New(rand.NewPCG(2, 0))
 	names := make([]string, 200)
 	for i := range names {
-		for range chance.IntN(5) {
-			names[i] += string("019-a"[chance.IntN(5)])
+		for range random.IntN(5) {
+			names[i] += string("019-a"[random.IntN(5)])
 		}
 	}
 	slices.SortFunc(names, compareNames)

@@ -13,23 +13,26 @@ import (
 	"github.com/onerow/onerow/engines/internal/storage"
 )
 
-// scratchFormat starts every scratch file's name, so that a worker of another release finds
-// none, and scans again, where it would otherwise misread one.
+// scratchFormat starts every scratch file's name. A worker of a release with another format then finds no file and
+// scans again, instead of misreading one.
 const scratchFormat = "v2-"
 
+// ScratchPrefix starts the name of every scratch folder. The run's id follows it.
 const ScratchPrefix = "_onerow-"
 
-// Scratch is where the steps of a run leave things for each other. It is under the table's own
-// location, which is all that workers share, in a folder that other tools take as hidden.
+// Scratch is the folder in which the steps of a run pass data to each other. It is under the table's location, the
+// only storage that all workers share, and has a name that other tools treat as hidden.
 type Scratch struct {
 	store  storage.Store
 	Folder string
 }
 
+// ScratchFor returns a run's scratch folder. It does not create it.
 func ScratchFor(info Info, runID string) Scratch {
 	return Scratch{store: info.Store, Folder: storage.Join(cmp.Or(info.ScratchParent, info.Location), ScratchPrefix+runID)}
 }
 
+// Path returns the full path of the scratch file with this name.
 func (s Scratch) Path(name string) string { return storage.Join(s.Folder, scratchFormat+name) }
 
 func (s Scratch) open(ctx context.Context, name string) (storage.File, error) {
@@ -40,11 +43,13 @@ func (s Scratch) open(ctx context.Context, name string) (storage.File, error) {
 	return file, err
 }
 
+// SaveScratch writes a value to a scratch file, encoded with gob.
 func SaveScratch[T any](ctx context.Context, s Scratch, name string, value T) error {
 	_, err := storage.Create(ctx, s.store, s.Path(name), func(out io.Writer) error { return gob.NewEncoder(out).Encode(value) })
 	return err
 }
 
+// LoadScratch reads a value that SaveScratch wrote. If the file is missing, the error's kind is Outdated.
 func LoadScratch[T any](ctx context.Context, s Scratch, name string) (value T, err error) {
 	file, err := s.open(ctx, name)
 	if err != nil {
@@ -58,6 +63,7 @@ func LoadScratch[T any](ctx context.Context, s Scratch, name string) (value T, e
 	return value, gob.NewDecoder(bytes.NewReader(data)).Decode(&value)
 }
 
+// Clear removes the scratch folder and all of its files.
 func (s Scratch) Clear(ctx context.Context) error {
 	if err := removeAll(ctx, s.store, s.Folder+"/"); err != nil {
 		return err
@@ -68,15 +74,16 @@ func (s Scratch) Clear(ctx context.Context) error {
 	return nil
 }
 
-// Sections is a scratch file of parts that different readers want. Its name is never used twice,
-// so a reader cannot get half of one attempt's file and half of another's.
-type Sections struct {
+// SectionedFile is a scratch file made of sections that different workers read. Its name is unique, so a reader
+// cannot get half of one attempt's file and half of another's.
+type SectionedFile struct {
 	Name string
 	Ends []int64
 }
 
-func (s Scratch) WriteSections(ctx context.Context, count int, write func(section int, out io.Writer) error) (Sections, error) {
-	written := Sections{Name: "sections-" + NewToken(), Ends: make([]int64, count)}
+// WriteSections writes a new SectionedFile, calling write once for each section, in order.
+func (s Scratch) WriteSections(ctx context.Context, count int, write func(section int, out io.Writer) error) (SectionedFile, error) {
+	written := SectionedFile{Name: "sections-" + NewToken(), Ends: make([]int64, count)}
 	_, err := storage.Create(ctx, s.store, s.Path(written.Name), func(out io.Writer) error {
 		counter := &storage.CountingWriter{Writer: out}
 		for section := range count {
@@ -90,7 +97,8 @@ func (s Scratch) WriteSections(ctx context.Context, count int, write func(sectio
 	return written, err
 }
 
-func (s Scratch) ReadSection(ctx context.Context, from Sections, section int, read func(*io.SectionReader) error) error {
+// ReadSection calls read with one section of the file, unless that section is empty.
+func (s Scratch) ReadSection(ctx context.Context, from SectionedFile, section int, read func(*io.SectionReader) error) error {
 	var start int64
 	if section > 0 {
 		start = from.Ends[section-1]

@@ -11,7 +11,7 @@ type Step struct {
 	Attempt   engines.Attempt
 	Resources engines.Resources
 	Table     Table
-	// Info is the table's, with a store that reads and writes files within the worker's memory limit.
+	// Info is the table's Info, with a store that reads and writes files within the worker's memory limit.
 	Info    Info
 	Scratch Scratch
 }

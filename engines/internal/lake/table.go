@@ -29,41 +29,43 @@ type Table interface {
 	Info() Info
 	// Reload loads the table as it is now.
 	Reload(ctx context.Context) (Table, error)
-	// Snapshot lists the files of one state. For a state that is gone, the error's kind is Outdated.
+	// Snapshot loads the snapshot with this id. If it has expired, the error's kind is Outdated.
 	Snapshot(ctx context.Context, id string) (Snapshot, error)
-	// Since says what has happened to the table after the given state.
+	// Since reports what has happened to the table since the given snapshot.
 	Since(ctx context.Context, snapshot string) (History, error)
 
-	// Find returns the newest of our commits that has this key, or nil.
+	// Find returns the newest onerow commit that has this key, or nil.
 	Find(ctx context.Context, key string) (*Commit, error)
-	// Keys lists the keys of our commits that start with prefix.
+	// Keys lists the keys of the onerow commits that start with prefix.
 	Keys(prefix string) []string
-	// Added lists the paths of the files, of any sort, that a commit brought into the table.
+	// Added lists the paths of the data, delete and metadata files that a commit added to the table.
 	Added(ctx context.Context, commit Commit) ([]string, error)
 
-	// WriteDeletes marks rows as deleted, in files whose paths start as given. It returns one
-	// entry for each loss. All of the data files are in one partition.
-	WriteDeletes(ctx context.Context, pathPrefix string, losses []Deletion) ([]Deletes, error)
-	// Prepare writes all that a commit on top of this state needs, short of the commit itself.
+	// WriteDeletes writes delete files or deletion vectors whose paths start with pathPrefix. It returns one entry
+	// for each Deletion. All of the data files must be in one partition.
+	WriteDeletes(ctx context.Context, pathPrefix string, deletions []Deletion) ([]Deletes, error)
+	// Prepare writes all the files that a commit on top of this version needs, and returns the function that
+	// commits.
 	Prepare(ctx context.Context, change Change) (Send, error)
 
-	// OpenBackup returns the run's backup of this table, which it first creates, empty, if need be.
+	// OpenBackup returns the run's backup of this table. It creates an empty one if none exists.
 	OpenBackup(ctx context.Context, name engines.TableName, runID string) (Table, error)
-	// PrepareBackup is Prepare for a backup: the change's added files, which are copies of files
-	// in another table, become all that this one holds.
+	// PrepareBackup is Prepare for a backup table. The change's added files, which are copies of another table's
+	// files, replace the whole content of this table.
 	PrepareBackup(ctx context.Context, change Change) (Send, error)
 
-	// Needs says why the table still needs each of its files, once the states past the horizon are
-	// let go. Tags and branches are never let go. It fails if it cannot read all that is referenced.
+	// Needs reports why the table still needs each of its files once the snapshots past the horizon have expired.
+	// Tags and branches never expire. It fails if it cannot read everything that the table references.
 	Needs(ctx context.Context, horizon Horizon) (Needs, error)
-	// HasOutlived says, from what is already loaded, whether Needs is likely to release anything.
+	// HasOutlived reports whether Needs is likely to release any file at this cutoff. It uses only metadata that
+	// is already loaded.
 	HasOutlived(cutoff time.Time) bool
-	// OwnsMetadata reports whether a metadata file in the table's folder, which the table does not reference,
-	// was written for this table and not for another at the same location. relativePath starts at that location.
+	// OwnsMetadata reports whether an unreferenced metadata file in the table's folder was written for this table,
+	// and not for another table at the same location. relativePath is relative to that location.
 	OwnsMetadata(ctx context.Context, path, relativePath string) (bool, error)
 }
 
-// History is what has happened to a table after some state.
+// History classifies what has happened to a table since some snapshot.
 type History int
 
 const (
@@ -71,8 +73,23 @@ const (
 	AppendOnly History = iota
 	// Changed means that rows may have been deleted or updated.
 	Changed
-	// RolledBack means that the table was set back to before that state.
+	// RolledBack means that the table was rolled back to before that snapshot.
 	RolledBack
-	// Expired means that the states in between are gone.
+	// Expired means that the snapshots in between have expired, so the history is unknown.
 	Expired
 )
+
+// CommitChecker is an optional interface of a Table that can test whether a commit would be allowed, without
+// changing the table.
+type CommitChecker interface {
+	// CheckCommit returns a description of what it verified.
+	CheckCommit(ctx context.Context) (string, error)
+}
+
+// SchemaChecker is an optional interface of a Table whose definition can change so that its older rows are no
+// longer valid in it.
+type SchemaChecker interface {
+	// CheckSchemaCompatible returns the reason why rows of an earlier snapshot cannot be added now, or "" if they
+	// can.
+	CheckSchemaCompatible(earlier Snapshot) string
+}

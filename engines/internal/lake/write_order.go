@@ -9,39 +9,41 @@ import (
 	"github.com/onerow/onerow/engines/internal/storage"
 )
 
-// Origin is a file in which rows were first committed. Rows are ordered by their origins, and
-// then by their positions there. Unless the user names order columns, the last row of a key stays.
+// Origin is the file in which rows were first committed. The write order of rows is the order of their origins,
+// and then of their positions in the origin. Unless the user names order columns, the last row of a key survives.
 type Origin struct {
 	Written int64 `json:"written"`
-	// Name orders the files of one commit. Their order in a manifest would not outlast its rewriting.
+	// Name orders the files of one commit. Their order in a manifest cannot be used, because it changes when the
+	// manifest is rewritten.
 	Name string `json:"name"`
 	// Unordered and Earliest are as in File.
 	Unordered bool  `json:"unordered,omitempty"`
 	Earliest  int64 `json:"earliest,omitempty"`
 }
 
-// OriginOf is the origin of a file's rows. For a file that records each row's own, it is a stand-in
-// that is as late as the latest of them.
+// OriginOf returns the origin of a file's rows. For a file that records an origin for each row, it returns a
+// placeholder that is as late as the latest of them.
 func OriginOf(file *File) Origin {
 	base := storage.Base(file.Path)
 	own := Origin{Written: file.Written, Name: base + " " + strings.TrimSuffix(file.Path, base) + file.Listing}
 	if file.Unordered {
 		own.Unordered, own.Earliest = true, file.Earliest
 	}
-	switch sort, written := parseRewriteName(base); {
-	case sort == "":
+	switch kind, written := parseRewriteName(base); {
+	case kind == "":
 		return own
-	case sort == restoredByFirstRelease:
-		// These rows lost to others of the file that they had been in.
+	case kind == kindLegacyRestored:
+		// Restored rows lost to other rows of their original file, so the leading space sorts them first.
 		return Origin{Written: written, Name: " " + own.Name}
-	case sort == keptByFirstRelease && !strings.Contains(base, "-"+PackedTag+"-"):
+	case kind == kindLegacyKept && !strings.Contains(base, "-"+CompactedTag+"-"):
 		return Origin{Written: written, Name: own.Name}
 	default:
 		return Origin{Written: written, Name: own.Name, Unordered: true, Earliest: math.MinInt64}
 	}
 }
 
-// CompareOrigins puts an unordered file first, since its Written is only the latest that its rows can be.
+// CompareOrigins compares two origins by write order. Within one commit an unordered file comes first, because its
+// Written is only an upper bound.
 func CompareOrigins(a, b Origin) int {
 	switch {
 	case a.Written != b.Written:
@@ -54,7 +56,7 @@ func CompareOrigins(a, b Origin) int {
 	return compareNames(a.Name, b.Name)
 }
 
-// compareNames puts part-9 before part-10.
+// compareNames compares names in natural order, so that part-9 comes before part-10.
 func compareNames(a, b string) int {
 	same := 0
 	for same < min(len(a), len(b)) && a[same] == b[same] {
@@ -68,6 +70,7 @@ func compareNames(a, b string) int {
 	return strings.Compare(a, b)
 }
 
+// InWriteOrder returns a copy of files, sorted by their origins from oldest to newest.
 func InWriteOrder(files []*File) []*File {
 	origins := make(map[*File]Origin, len(files))
 	for _, file := range files {

@@ -2,8 +2,8 @@
 
 package rank
 
-// prefetch asks the processor for the cache line that lies some bytes past a word. It never
-// faults, so that place may be outside the word's slab.
+// prefetch asks the CPU to load the cache line that is bytesPast bytes after word. It never faults, so the address
+// may be outside the word's slab.
 //
 //go:noescape
 func prefetch(word *uint64, bytesPast int)

@@ -21,21 +21,21 @@ import (
 	"github.com/onerow/onerow/internal/faults"
 )
 
-// testRow has a key and an order that can be spelt in any layout.
+// testRow has a key and an order that can be encoded in any layout.
 type testRow struct {
 	key, order       int64
 	nullKey, noOrder bool
 }
 
 func randomRows(random *rand.Rand, rows, keys int) []testRow {
-	made := make([]testRow, rows)
-	for i := range made {
-		made[i] = testRow{key: random.Int64N(int64(keys)), order: random.Int64N(4), nullKey: random.IntN(50) == 0}
+	result := make([]testRow, rows)
+	for i := range result {
+		result[i] = testRow{key: random.Int64N(int64(keys)), order: random.Int64N(4), nullKey: random.IntN(50) == 0}
 		if random.IntN(9) == 0 {
-			made[i].order, made[i].noOrder = 0, true
+			result[i].order, result[i].noOrder = 0, true
 		}
 	}
-	return made
+	return result
 }
 
 func (r testRow) addTo(t testing.TB, writer *Writer, layout Layout, number int) {
@@ -56,7 +56,7 @@ func (r testRow) addTo(t testing.TB, writer *Writer, layout Layout, number int) 
 	// Keys differ in their length alone, or in their last byte alone, a few outgrow a chunk, and some are UUIDs.
 	key := fmt.Sprint(r.key/3) + strings.Repeat("\x00", int(r.key%3))
 	if r.key%5000 == 7 {
-		key = strings.Repeat("x", 10*8*largestChunk) + key
+		key = strings.Repeat("x", 10*8*maxChunkWords) + key
 	} else if r.key%4 == 0 {
 		key = fmt.Sprintf("%s%012x", someUUID[:24], r.key)
 	}
@@ -64,7 +64,7 @@ func (r testRow) addTo(t testing.TB, writer *Writer, layout Layout, number int) 
 }
 
 func modelLosers(rows []testRow, firstWins bool) map[int64]bool {
-	standing := func(r testRow) int64 {
+	orderOf := func(r testRow) int64 {
 		if r.noOrder {
 			return -1
 		}
@@ -74,7 +74,7 @@ func modelLosers(rows []testRow, firstWins bool) map[int64]bool {
 	for number, row := range rows {
 		key := testRow{key: row.key, nullKey: row.nullKey}
 		holder, seen := best[key]
-		switch lead := cmp.Compare(standing(row), standing(rows[holder])); {
+		switch lead := cmp.Compare(orderOf(row), orderOf(rows[holder])); {
 		case !seen:
 			best[key] = number
 		case lead > 0 || lead == 0 && !firstWins:
@@ -113,7 +113,7 @@ func rankInto(ctx context.Context, t testing.TB, ranker *Ranker, losers map[int6
 
 var layouts = []Layout{{Ordered: true}, {Ordered: true, WideKey: true, FirstWins: true}, {Ordered: true, WideKey: true, WideOrder: true}}
 
-func TestLosersAreThoseOfAPlainMap(t *testing.T) {
+func TestLosersMatchAPlainMap(t *testing.T) {
 	for name, setup := range map[string]struct {
 		rows, keys int
 		memory     int64
@@ -132,16 +132,16 @@ func TestLosersAreThoseOfAPlainMap(t *testing.T) {
 				ctx = faults.WithCollidingHashes(ctx)
 			}
 			for seed, layout := range layouts {
-				rows, lent := randomRows(rand.New(rand.NewPCG(uint64(seed), 0)), setup.rows, setup.keys), resources(t, setup.memory)
-				ranker := New(ctx, layout, int64(len(rows)), lent)
+				rows, limits := randomRows(rand.New(rand.NewPCG(uint64(seed), 0)), setup.rows, setup.keys), resources(t, setup.memory)
+				ranker := New(ctx, layout, int64(len(rows)), limits)
 				fill(t, ranker, layout, rows)
 				losers := map[int64]bool{}
 				stats := rankInto(ctx, t, ranker, losers)
 				require.True(t, maps.Equal(modelLosers(rows, layout.FirstWins), losers), "%+v", layout)
 				require.EqualValues(t, len(losers), stats.RowsToRemove)
 
-				require.True(t, lent.Memory.TryAcquire(setup.memory), "all memory was given back")
-				left, err := os.ReadDir(lent.ScratchDir)
+				require.True(t, limits.Memory.TryAcquire(setup.memory), "all memory was given back")
+				left, err := os.ReadDir(limits.ScratchDir)
 				require.NoError(t, err)
 				require.Empty(t, left)
 			}
@@ -149,22 +149,22 @@ func TestLosersAreThoseOfAPlainMap(t *testing.T) {
 	}
 }
 
-func TestSharesRankedApartFindTheSameLosers(t *testing.T) {
-	const shares = 3
+func TestShufflePartitionsRankedSeparatelyFindTheSameLosers(t *testing.T) {
+	const partitions = 3
 	for seed, layout := range layouts {
 		rows := randomRows(rand.New(rand.NewPCG(uint64(seed), 1)), 20_000, 8000)
-		dealer := NewDealer(t.Context(), layout, shares, resources(t, 100<<10))
-		fill(t, dealer, layout, rows)
+		partitioner := NewPartitioner(t.Context(), layout, partitions, resources(t, 100<<10))
+		fill(t, partitioner, layout, rows)
 		losers := map[int64]bool{}
-		for share := range shares {
-			var dealt bytes.Buffer
-			require.NoError(t, dealer.WriteShare(share, &dealt))
-			require.NotZero(t, dealt.Len())
+		for partition := range partitions {
+			var shuffled bytes.Buffer
+			require.NoError(t, partitioner.WritePartition(partition, &shuffled))
+			require.NotZero(t, shuffled.Len())
 			ranker := New(t.Context(), layout, 100_000, resources(t, 1<<30))
-			require.NoError(t, ranker.NewWriter().AddShare(io.NewSectionReader(bytes.NewReader(dealt.Bytes()), 0, int64(dealt.Len()))))
+			require.NoError(t, ranker.NewWriter().AddPartition(io.NewSectionReader(bytes.NewReader(shuffled.Bytes()), 0, int64(shuffled.Len()))))
 			rankInto(t.Context(), t, ranker, losers)
 		}
-		require.NoError(t, dealer.Close())
+		require.NoError(t, partitioner.Close())
 		require.True(t, maps.Equal(modelLosers(rows, layout.FirstWins), losers), "%+v", layout)
 	}
 }
@@ -175,7 +175,7 @@ func TestSpillThatFailsSaysWhatToDo(t *testing.T) {
 	require.ErrorContains(t, ranker.NewWriter().AddNarrow(make([]Row, 1000), make([]int64, 1000), make([]uint64, 1000)), "--memory-limit")
 }
 
-// BenchmarkRank scatters and ranks 10 M rows of which a tenth are repeats, on one writer.
+// BenchmarkRank adds and ranks 10 M rows, of which a tenth are duplicates, on one writer.
 func BenchmarkRank(b *testing.B) {
 	const rows, batch = 10_000_000, 4096
 	for _, layout := range []Layout{{}, {WideKey: true}} {

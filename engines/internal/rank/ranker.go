@@ -1,8 +1,8 @@
-// Package rank finds, among rows with equal keys, those that lose.
+// Package rank groups rows by key, picks the survivor of each key, and reports the other rows as losers.
 //
-// Writers scatter records into buckets by the key's hash. Each bucket is then ranked in a hash
-// table small enough for the processor's cache. A hash only brings keys together: a row loses
-// when its key has been compared with the winner's, byte for byte.
+// Writers distribute records into buckets by the hash of the key. Each bucket is then ranked in a hash table that
+// is small enough for the CPU cache. Hashes are used only to group keys: a row loses only after its key has been
+// compared with the winner's, byte for byte.
 package rank
 
 import (
@@ -21,11 +21,11 @@ import (
 
 const (
 	rowsPerBucket = 32 << 10
-	// More buckets than this make scattering miss the cache.
-	mostBuckets      = 2048
-	largestChunk     = 768 // words
-	smallestChunk    = 48
-	smallestTableCap = 4 << 20
+	// With more buckets than this, writing records to them causes cache misses.
+	maxBuckets    = 2048
+	maxChunkWords = 768 // words
+	minChunkWords = 48
+	minTableBytes = 4 << 20
 )
 
 // Ranker ranks the rows that its Writers are given.
@@ -36,7 +36,7 @@ type Ranker struct {
 	seed       uint64
 	buckets    int
 	chunkWords int
-	// uncertainFrom is as CountUndecided was given it.
+	// uncertainFrom is set by CountUndecided.
 	uncertainFrom []uint32
 
 	mu      sync.Mutex
@@ -46,20 +46,21 @@ type Ranker struct {
 // New returns a Ranker sized for about this many rows. It must be closed.
 func New(ctx context.Context, layout Layout, rows int64, resources engines.Resources) *Ranker {
 	affordable := resources.Memory.Limit() / int64(runtime.GOMAXPROCS(0)) / (32 << 10)
-	return newRanker(ctx, layout, resources, bucketSeed, int(max(1, min(rows/rowsPerBucket, affordable, mostBuckets))))
+	return newRanker(ctx, layout, resources, bucketSeed, int(max(1, min(rows/rowsPerBucket, affordable, maxBuckets))))
 }
 
 func newRanker(ctx context.Context, layout Layout, resources engines.Resources, seed uint64, buckets int) *Ranker {
 	bytesPerBucket := resources.Memory.Limit() / int64(runtime.GOMAXPROCS(0)*buckets)
-	chunkWords := int(min(max(bytesPerBucket/8/16, smallestChunk), largestChunk))
+	chunkWords := int(min(max(bytesPerBucket/8/16, minChunkWords), maxChunkWords))
 	return &Ranker{
 		layout: layout, resources: resources, hashMask: faults.HashMask(ctx), seed: seed,
 		buckets: buckets, chunkWords: chunkWords - chunkWords%headWords,
 	}
 }
 
-// CountUndecided is for orders whose upper half is the rank of the file that a row was written to.
-// A survivor from file f leaves its key undecided if a loser is from file uncertainFrom[f] or a later one.
+// CountUndecided makes Rank count the undecided keys: those whose survivor is not known to have been written last.
+// The upper 32 bits of each order value must be the rank of the file that the row was first written to. A key is
+// undecided if its survivor is from file f and one of its losers is from file uncertainFrom[f] or a later one.
 func (r *Ranker) CountUndecided(uncertainFrom []uint32) { r.uncertainFrom = uncertainFrom }
 
 // Close frees the memory and the scratch files.
@@ -72,11 +73,11 @@ func (r *Ranker) Close() error {
 	return errors.Join(errs...)
 }
 
-// Result is what ranking found. Of its Stats, Rows and NullKeyRows are the caller's to count.
+// Result is the outcome of ranking. The caller must fill in Stats.Rows and Stats.NullKeyRows.
 type Result struct {
 	Stats engines.Stats
-	// Worst holds the keys with the most rows, worst first.
-	Worst []Key
+	// TopKeys holds the keys with the most rows, in descending order.
+	TopKeys []Key
 }
 
 // Key is a key with more than one row.
@@ -86,17 +87,17 @@ type Key struct {
 	Rows []int64
 
 	bucket int
-	// record is the survivor's.
+	// record is the survivor's encoded record.
 	record []uint64
 }
 
-// Rank passes every losing row to lose, from many goroutines and perhaps more than once, and
-// reports the worst keys, up to the number asked for. No Writer may be in use.
-func (r *Ranker) Rank(ctx context.Context, worst int, lose func([]Row)) (Result, error) {
-	tables := make([]*table, min(runtime.GOMAXPROCS(0), r.buckets))
-	memoryCap := max(r.resources.Memory.Limit()/4/int64(len(tables)), smallestTableCap)
+// Rank passes every loser to onLosers, which is called from many goroutines and may get the same row more than
+// once. It also returns the topKeys keys with the most rows. No Writer may be in use during the call.
+func (r *Ranker) Rank(ctx context.Context, topKeys int, onLosers func([]Row)) (Result, error) {
+	tables := make([]*hashTable, min(runtime.GOMAXPROCS(0), r.buckets))
+	memoryCap := max(r.resources.Memory.Limit()/4/int64(len(tables)), minTableBytes)
 	for i := range tables {
-		tables[i] = &table{ranker: r, lose: lose, worstWanted: worst, memoryCap: int(memoryCap)}
+		tables[i] = &hashTable{ranker: r, onLosers: onLosers, maxTopKeys: topKeys, memoryCap: int(memoryCap)}
 	}
 	var taken atomic.Int32
 	err := parallel.WithState(ctx, len(tables), parallel.Indexes(r.buckets), func() func(context.Context, int) error {
@@ -108,28 +109,28 @@ func (r *Ranker) Rank(ctx context.Context, worst int, lose func([]Row)) (Result,
 	}
 
 	var result Result
-	for _, table := range tables {
-		result.Stats.Add(table.stats)
-		result.Worst = append(result.Worst, table.worst...)
+	for _, each := range tables {
+		result.Stats.Add(each.stats)
+		result.TopKeys = append(result.TopKeys, each.topKeys...)
 	}
-	result.Worst = Worst(result.Worst, worst)
-	for i := range result.Worst {
-		if err := r.findRows(&result.Worst[i]); err != nil {
+	result.TopKeys = keepTopKeys(result.TopKeys, topKeys)
+	for i := range result.TopKeys {
+		if err := r.findRows(&result.TopKeys[i]); err != nil {
 			return Result{}, err
 		}
 	}
 	return result, nil
 }
 
-// Worst sorts keys by their copies, then by their survivors, and keeps the first n.
-func Worst(keys []Key, n int) []Key {
+// keepTopKeys sorts keys by descending number of rows, then by the survivor's row number, and keeps the first n.
+func keepTopKeys(keys []Key, n int) []Key {
 	slices.SortFunc(keys, func(a, b Key) int {
 		return cmp.Or(cmp.Compare(b.Copies, a.Copies), cmp.Compare(a.Rows[0], b.Rows[0]))
 	})
 	return keys[:min(n, len(keys))]
 }
 
-// findRows adds the earliest of a key's losers to its survivor.
+// findRows appends the key's lowest-numbered losers to its Rows.
 func (r *Ranker) findRows(key *Key) error {
 	var losers []int64
 	err := r.eachChunk(key.bucket, new(chunkReader), func(words []uint64) error {
@@ -147,7 +148,7 @@ func (r *Ranker) findRows(key *Key) error {
 	return err
 }
 
-// eachChunk visits a bucket's records, spilled or not, some whole records at a time.
+// eachChunk visits a bucket's records, both spilled and in memory. A chunk always holds whole records.
 func (r *Ranker) eachChunk(bucket int, reader *chunkReader, visit func(words []uint64) error) error {
 	for _, writer := range r.writers {
 		if err := writer.spilled.eachChunk(bucket, reader, visit); err != nil {
@@ -160,13 +161,13 @@ func (r *Ranker) eachChunk(bucket int, reader *chunkReader, visit func(words []u
 	return nil
 }
 
-// mostRecords is no less than the number of records in a bucket.
-func (r *Ranker) mostRecords(bucket int) int {
+// maxRecords returns an upper bound on the number of records in a bucket.
+func (r *Ranker) maxRecords(bucket int) int {
 	records := 0
 	for _, writer := range r.writers {
 		size := headWords
 		if r.layout.hasTail() {
-			size = writer.shortest
+			size = writer.minRecordWords
 		}
 		records += (writer.words[bucket] + len(writer.open[bucket])) / size
 	}

@@ -5,24 +5,25 @@ import (
 	"unsafe"
 )
 
-// Row is a row's number, with flags in its top bits. It breaks the ties that nothing else does.
+// Row is a row's number, with flags in its top bits. The number is the final tie-break.
 type Row uint64
 
 const (
-	// NullKey marks a row with a NULL in its key. It equals only rows that have the mark too.
+	// NullKey marks a row with a NULL in its key. Its key can only equal that of another row with this flag.
 	NullKey Row = 1 << 63
 	// NoOrder marks a row whose order value is missing. Its order must be zero.
 	NoOrder Row = 1 << 62
-	// tied marks a survivor whose order another row shares.
+	// tied marks a survivor that has the same order value as another row of its key.
 	tied Row = 1 << 61
-	// packed marks a row whose key went through packUUID. It too equals only rows with the mark.
-	packed Row = 1 << 60
+	// packedUUID marks a row whose key was compressed by packUUID. Its key can only equal that of another row with
+	// this flag.
+	packedUUID Row = 1 << 60
 	// EmptyKey marks a row whose key is all empty text.
 	EmptyKey Row = 1 << 59
 	// undecided marks a survivor that may have been written before one of its losers.
 	undecided Row = 1 << 58
 
-	// MissingKey is the marks of the rows that the guard for NULL keys counts.
+	// MissingKey combines the flags of the rows that the guard for NULL keys counts.
 	MissingKey = NullKey | EmptyKey
 )
 
@@ -42,15 +43,16 @@ const (
 	headWords
 )
 
-// Layout says what a table's records hold.
+// Layout describes the records of one Ranker.
 type Layout struct {
 	// WideKey means that keys are bytes of any length. Otherwise they are 64-bit values.
 	WideKey bool
-	// WideOrder means that orders are bytes. It needs WideKey.
+	// WideOrder means that order values are bytes of any length. It requires WideKey.
 	WideOrder bool
-	// Ordered means that there is an order, so that ties are worth counting.
+	// Ordered means that the rule has order columns, so ties are counted.
 	Ordered bool
-	// TieBreak means that rows of equal order are told apart by one more value, before their numbers.
+	// TieBreak means that records hold one more value, which is compared after the order and before the row
+	// number.
 	TieBreak bool
 	// FirstWins gives a tie to the row with the lowest tie-break and number, instead of the highest.
 	FirstWins bool
@@ -84,13 +86,13 @@ func asBytes(words []uint64) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(words))), 8*len(words))
 }
 
-// Each use of a key's hash has a seed of its own, because the keys that one use puts together
-// must be spread out again by the next.
+// Each use of a key's hash has its own seed, because the keys that one level groups together must be distributed
+// evenly by the next.
 const (
-	shareSeed  = 0x2545f4914f6cdd1d
-	bucketSeed = 0x8bb84b93962eacc9
-	passSeed   = 0x4b33a62ed433d4a3
-	slotSeed   = 0x1d8e4e27c47d124f
+	shuffleSeed = 0x2545f4914f6cdd1d
+	bucketSeed  = 0x8bb84b93962eacc9
+	passSeed    = 0x4b33a62ed433d4a3
+	slotSeed    = 0x1d8e4e27c47d124f
 )
 
 func mix(value, seed uint64) uint64 {

@@ -7,8 +7,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// slab is a block of record memory. Large ones are mapped outside Go's heap: there they get huge
-// pages, which spares most page faults, and they go back to the system the moment a run ends.
+// slab is a block of memory for records. Large slabs are mapped outside the Go heap, where they can use huge
+// pages, which avoids most page faults, and are returned to the operating system as soon as a run ends.
 type slab struct {
 	words  []uint64
 	mapped []byte
@@ -22,7 +22,7 @@ func newSlab(words int) (slab, error) {
 	if err != nil {
 		return slab{}, fmt.Errorf("no memory for keys (lower --memory-limit to use the disk): %w", err)
 	}
-	_ = unix.Madvise(mapped, unix.MADV_HUGEPAGE) // Only advice: small pages work too.
+	_ = unix.Madvise(mapped, unix.MADV_HUGEPAGE) // This is only a hint: small pages work too.
 	return slab{words: unsafe.Slice((*uint64)(unsafe.Pointer(&mapped[0])), words), mapped: mapped}, nil
 }
 

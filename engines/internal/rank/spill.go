@@ -12,13 +12,14 @@ import (
 
 const streamBuffer = 256 << 10
 
-// spillFile holds the runs that a Writer had no memory for. A run is every bucket's chunks in turn.
+// spillFile holds the records that a Writer had no memory for. Each spill appends a run, which holds the chunks of
+// every bucket in bucket order.
 type spillFile struct {
 	file *os.File
-	// named is set where an open file cannot be removed.
-	named bool
-	out   *bufio.Writer
-	size  int64
+	// removeOnClose is set on systems that cannot remove an open file.
+	removeOnClose bool
+	out           *bufio.Writer
+	size          int64
 	// runs holds, for each run, where each bucket starts and where the last one ends.
 	runs [][]int64
 }
@@ -33,8 +34,8 @@ func (s *spillFile) appendRun(folder string, buckets int, eachChunk func(int, fu
 		if s.file, err = os.CreateTemp(folder, "keys-"); err != nil {
 			return err
 		}
-		// Without a name the file goes with the process, however that ends.
-		s.named = os.Remove(s.file.Name()) != nil
+		// Unlink the file now, so that it disappears however the process ends.
+		s.removeOnClose = os.Remove(s.file.Name()) != nil
 		s.out = bufio.NewWriterSize(s.file, streamBuffer)
 	}
 	starts := make([]int64, buckets+1)
@@ -67,7 +68,7 @@ func (s *spillFile) close() error {
 		return nil
 	}
 	err := s.file.Close()
-	if s.named {
+	if s.removeOnClose {
 		err = errors.Join(err, os.Remove(s.file.Name()))
 	}
 	return err

@@ -2,8 +2,8 @@ package rank
 
 import "encoding/binary"
 
-// packUUID holds a UUID's text, the commonest long key, in 16 bytes instead of 40. It takes
-// only the lower-case spelling with dashes, so no two keys that it takes are packed alike.
+// packUUID compresses a UUID in text form, the most common long key, from 40 bytes in a record to 16. It accepts
+// only the lower-case form with dashes, so two different keys never get the same result.
 func packUUID(into *[2]uint64, key []byte) bool {
 	if len(key) != 36 || key[8] != '-' || key[13] != '-' || key[18] != '-' || key[23] != '-' {
 		return false
@@ -17,8 +17,8 @@ func packUUID(into *[2]uint64, key []byte) bool {
 	return isA && isB && isC && isD
 }
 
-// hexDigits turns each of eight characters into its value. They were all digits if spelling the
-// values gives them back.
+// hexDigits decodes eight hexadecimal characters at once. It validates them by encoding the values again and
+// comparing the result with the input.
 func hexDigits(text uint64) (values uint64, areDigits bool) {
 	const each = 0x0101010101010101
 	values = (text&(15*each) + 9*(text>>6&each)) & (15 * each)

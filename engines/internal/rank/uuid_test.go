@@ -10,7 +10,7 @@ import (
 const someUUID = "0123abcd-4567-89ef-9a0f-fedcba987654"
 
 func TestOnlyLowerCaseUUIDsArePackedAndNoTwoAlike(t *testing.T) {
-	spelling := regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
+	pattern := regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
 	texts := map[[2]uint64]string{}
 	for at := range len(someUUID) {
 		for letter := range 256 {
@@ -18,7 +18,7 @@ func TestOnlyLowerCaseUUIDsArePackedAndNoTwoAlike(t *testing.T) {
 			key[at] = byte(letter)
 			var words [2]uint64
 			isPacked := packUUID(&words, key)
-			require.Equal(t, spelling.Match(key), isPacked, "%q", key)
+			require.Equal(t, pattern.Match(key), isPacked, "%q", key)
 			if isPacked {
 				texts[words] = string(key)
 			}

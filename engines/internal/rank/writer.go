@@ -9,7 +9,7 @@ import (
 	"github.com/onerow/onerow/engines"
 )
 
-// Writer takes rows from one goroutine.
+// Writer adds rows to a Ranker. Each goroutine needs its own.
 type Writer struct {
 	ranker *Ranker
 	// Each bucket has a chunk that is being filled, and some that are full.
@@ -17,17 +17,17 @@ type Writer struct {
 	full [][][]uint64
 	// words counts what a bucket holds outside its open chunk.
 	words []int
-	// shortest is the number of words in the shortest record that was reserved.
-	shortest int
-	uuid     [2]uint64
+	// minRecordWords is the number of words in the shortest record that was reserved.
+	minRecordWords int
+	uuid           [2]uint64
 
-	// Chunks are cut from slabs, which are used again after a spill.
+	// Chunks are allocated from slabs, which are reused after a spill.
 	slabs    []slab
 	nextSlab int
 	free     []uint64
-	// taken is what the slabs hold of the shared allowance.
-	taken   int64
-	spilled spillFile
+	// reservedBytes is how much of the shared memory budget the slabs hold.
+	reservedBytes int64
+	spilled       spillFile
 }
 
 // NewWriter returns a Writer for one more goroutine.
@@ -38,7 +38,7 @@ func (r *Ranker) NewWriter() *Writer {
 		full:   make([][][]uint64, r.buckets),
 		words:  make([]int, r.buckets),
 
-		shortest: math.MaxInt,
+		minRecordWords: math.MaxInt,
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -62,7 +62,7 @@ func (w *Writer) AddNarrow(rows []Row, keys []int64, orders []uint64) error {
 		open[bucket] = open[bucket][:at+headWords]
 		record := (*[headWords]uint64)(open[bucket][at:])
 		record[keyWord], record[orderWord], record[rowWord] = key, orders[i], uint64(row)
-		expectNext(record[:])
+		prefetchNext(record[:])
 	}
 	return nil
 }
@@ -85,7 +85,7 @@ func (w *Writer) AddWide(row Row, key []byte, order uint64, wideOrder []byte) er
 	return w.AddWideWithTieBreak(row, key, order, wideOrder, 0)
 }
 
-// AddWideWithTieBreak is AddWide with a value that counts if the layout has TieBreak.
+// AddWideWithTieBreak is AddWide with a tie-break value, which is used only if the layout has TieBreak.
 func (w *Writer) AddWideWithTieBreak(row Row, key []byte, order uint64, wideOrder []byte, tieBreak uint64) error {
 	if len(key) > math.MaxUint32 {
 		return engines.Refused.Errorf("A row's key is longer than 4 GiB. Name fewer columns as the key.")
@@ -94,7 +94,7 @@ func (w *Writer) AddWideWithTieBreak(row Row, key []byte, order uint64, wideOrde
 		order = uint64(len(wideOrder))
 	}
 	if packUUID(&w.uuid, key) {
-		key, row = asBytes(w.uuid[:]), row|packed
+		key, row = asBytes(w.uuid[:]), row|packedUUID
 	}
 	hash := xxh3.Hash(key) & w.ranker.hashMask
 	keyEnd := headWords + wordsFor(uint64(len(key)))
@@ -103,7 +103,7 @@ func (w *Writer) AddWideWithTieBreak(row Row, key []byte, order uint64, wideOrde
 	if err != nil {
 		return err
 	}
-	record[len(record)-1] = tieBreak // Without TieBreak, this word is the padding's.
+	record[len(record)-1] = tieBreak // Without TieBreak, this word is overwritten below.
 	record[keyEnd-1], record[orderEnd-1] = 0, 0
 	record[keyWord], record[orderWord], record[rowWord] = hash<<32|uint64(len(key)), order, uint64(row)
 	copy(asBytes(record[headWords:]), key)
@@ -111,9 +111,9 @@ func (w *Writer) AddWideWithTieBreak(row Row, key []byte, order uint64, wideOrde
 	return nil
 }
 
-// expectNext has the place of a bucket's next record brought into the cache. There are too many
-// buckets for the processor to foresee that, and each write would wait for the memory.
-func expectNext(record []uint64) {
+// prefetchNext loads the memory for a bucket's next record into the CPU cache. There are too many buckets for the
+// hardware prefetcher to track, so each write would otherwise wait for memory.
+func prefetchNext(record []uint64) {
 	const cacheLine = 64
 	for past := min(8*len(record), 8*cacheLine); past > 0; past -= cacheLine {
 		prefetch(&record[len(record)-1], past)
@@ -128,19 +128,19 @@ func (w *Writer) reserve(bucket, words int) ([]uint64, error) {
 	}
 	at := len(w.open[bucket])
 	w.open[bucket] = w.open[bucket][:at+words]
-	w.shortest = min(w.shortest, words)
+	w.minRecordWords = min(w.minRecordWords, words)
 	record := w.open[bucket][at:]
-	expectNext(record)
+	prefetchNext(record)
 	return record, nil
 }
 
 // newChunk gives a bucket room for a record of the given size.
 func (w *Writer) newChunk(bucket, words int) error {
 	w.closeChunk(bucket)
-	// A whole number of such records wastes nothing when records are of one size.
+	// Size the chunk as a multiple of this record, so that no space is wasted when all records have the same size.
 	words *= max(1, w.ranker.chunkWords/words)
 	for len(w.free) < words {
-		if err := w.moreRoom(words); err != nil {
+		if err := w.grow(words); err != nil {
 			return err
 		}
 	}
@@ -156,17 +156,19 @@ func (w *Writer) closeChunk(bucket int) {
 	w.open[bucket] = nil
 }
 
-// moreRoom moves on to the next slab, takes a new one, or else spills and starts over.
-func (w *Writer) moreRoom(words int) error {
+// grow moves on to the next slab or allocates a new one. If the memory budget is exhausted, it spills to disk and
+// reuses the slabs.
+func (w *Writer) grow(words int) error {
 	if w.nextSlab == len(w.slabs) {
 		words = slabWords(max(words, 2*w.ranker.buckets*w.ranker.chunkWords))
 		granted := w.ranker.resources.Memory.TryAcquire(8 * int64(words))
 		if granted {
-			w.taken += 8 * int64(words)
+			w.reservedBytes += 8 * int64(words)
 		} else if w.holdsRecords() {
 			return w.spill()
 		}
-		// A writer with nothing to spill gets its slab regardless, or it could not go on.
+		// A writer with nothing to spill gets a slab even if that exceeds the budget, because it could not
+		// continue otherwise.
 		fresh, err := newSlab(words)
 		if err != nil {
 			return err
@@ -216,7 +218,7 @@ func (w *Writer) close() error {
 	for _, slab := range w.slabs {
 		errs = append(errs, slab.free())
 	}
-	w.ranker.resources.Memory.Release(w.taken)
+	w.ranker.resources.Memory.Release(w.reservedBytes)
 	*w = Writer{}
 	return errors.Join(errs...)
 }

@@ -27,8 +27,8 @@ func Copy(ctx context.Context, s *lake.Step, snapshotID string) (engines.Backup,
 	if err := faults.At(ctx, faults.BackingUp); err != nil {
 		return engines.Backup{}, err
 	}
-	made := engines.Backup{Table: s.Run.Table.Sibling(s.Run.Table.Name + "_backup_" + s.Run.RunID)}
-	backup, err := s.Table.OpenBackup(ctx, made.Table, s.Run.ID())
+	result := engines.Backup{Table: s.Run.Table.Sibling(s.Run.Table.Name + "_backup_" + s.Run.RunID)}
+	backup, err := s.Table.OpenBackup(ctx, result.Table, s.Run.ID())
 	if err != nil {
 		return engines.Backup{}, err
 	}
@@ -36,14 +36,14 @@ func Copy(ctx context.Context, s *lake.Step, snapshotID string) (engines.Backup,
 	if err != nil {
 		return engines.Backup{}, err
 	}
-	if last != nil && last.Ranked == snapshotID {
-		made.Rows = last.Rows
-		return made, nil
+	if last != nil && last.SourceSnapshot == snapshotID {
+		result.Rows = last.Rows
+		return result, nil
 	}
-	if made.Rows, err = fillBackup(ctx, s, backup, snapshot, snapshotID); err != nil {
+	if result.Rows, err = fillBackup(ctx, s, backup, snapshot, snapshotID); err != nil {
 		return engines.Backup{}, err
 	}
-	return made, faults.At(ctx, faults.BackedUp)
+	return result, faults.At(ctx, faults.BackedUp)
 }
 
 func fillBackup(ctx context.Context, s *lake.Step, backup lake.Table, snapshot lake.Snapshot, snapshotID string) (rows int64, err error) {
@@ -75,12 +75,12 @@ func fillBackup(ctx context.Context, s *lake.Step, backup lake.Table, snapshot l
 	prefix := lake.AttemptPrefix(s.Run.ID())
 	send, err := backup.PrepareBackup(ctx, lake.Change{
 		Key: lake.BackupKey(s.Run.ID()), NamePrefix: prefix, From: snapshot, Edits: copies,
-		Record: lake.AsJSON(lake.Record{Format: lake.RecordFormat, RunID: s.Run.ID(), Ranked: snapshotID, Rows: total.Load()}),
+		Record: lake.AsJSON(lake.Record{Format: lake.RecordFormat, RunID: s.Run.ID(), SourceSnapshot: snapshotID, Rows: total.Load()}),
 	})
 	if err != nil {
 		return 0, err
 	}
-	// An attempt that was given up on must not set a refreshed backup back.
+	// Check that the attempt is still current, so that a stale attempt cannot overwrite a newer backup.
 	if err := s.Attempt.Save(ctx, s.Attempt.Checkpoint()); err != nil {
 		return 0, err
 	}
@@ -97,17 +97,18 @@ func fillBackup(ctx context.Context, s *lake.Step, backup lake.Table, snapshot l
 
 const backupPrefix = "copy-"
 
-// backUpFile names a copy after what is in it, so that a retry or a refresh copies only what is missing.
+// backUpFile copies a file's live rows. The copy's name is derived from the file's ID and deletes, so that a retry
+// or a refresh copies only what is missing.
 func backUpFile(ctx context.Context, s *lake.Step, snapshot lake.Snapshot, file *lake.File, to lake.Info, sizes map[string]int64) (_ lake.Edit, rows int64, err error) {
-	dead, err := snapshot.Deleted(ctx, file)
+	deleted, err := snapshot.Deleted(ctx, file)
 	if err != nil {
 		return lake.Edit{}, 0, err
 	}
-	// The copies are committed together, so their names must keep them in the order of writing.
+	// The copies are all in one commit, so their names must preserve the write order.
 	name := fmt.Sprintf("%s%d-%s.parquet", backupPrefix, uint64(lake.OriginOf(file).Written)^1<<63, lake.Digest(file.ID(), file.Deletes))
 	path := storage.Join(to.DataFolder, name)
 	size, exists := sizes[name]
-	live := lake.LiveRows(file, dead)
+	live := lake.LiveRows(file, deleted)
 	edit, rows := lake.Edit{Source: file.ID()}, int64(live.GetCardinality())
 	switch {
 	case rows == 0:
@@ -125,7 +126,8 @@ func backUpFile(ctx context.Context, s *lake.Step, snapshot lake.Snapshot, file 
 	return edit, rows, err
 }
 
-// CountRows counts the rows in a backup's files. It does not trust the metadata, which we wrote.
+// CountRows counts the rows in a backup's files. It reads their footers, because the table's metadata only repeats
+// what onerow wrote.
 func CountRows(ctx context.Context, table lake.Table, resources engines.Resources) (int64, error) {
 	info := lake.WithResources(table.Info(), resources)
 	snapshot, err := table.Snapshot(ctx, info.Current)
@@ -134,7 +136,7 @@ func CountRows(ctx context.Context, table lake.Table, resources engines.Resource
 	}
 	var rows atomic.Int64
 	err = parallel.ForIO(ctx, snapshot.Files(), func(ctx context.Context, file *lake.File) error {
-		dead, err := snapshot.Deleted(ctx, file)
+		deleted, err := snapshot.Deleted(ctx, file)
 		if err != nil {
 			return err
 		}
@@ -142,7 +144,7 @@ func CountRows(ctx context.Context, table lake.Table, resources engines.Resource
 		if err != nil {
 			return err
 		}
-		rows.Add(stored.Rows() - int64(dead.GetCardinality()))
+		rows.Add(stored.Rows() - int64(deleted.GetCardinality()))
 		return stored.Close()
 	})
 	return rows.Load(), err

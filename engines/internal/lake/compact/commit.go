@@ -16,16 +16,16 @@ func Commit(ctx context.Context, s *lake.Step, plan engines.OptimizePlan) (engin
 	} else if commit != nil {
 		return compactionOf(commit), nil
 	}
-	var parts [][]packed
+	var parts [][]mergeResult
 	if len(plan.Stages) > 0 {
-		if parts, err = lake.LoadPartResults[[]packed](ctx, s, plan.ID, engines.OptimizeStage, plan.Stages[0].Parts); err != nil {
+		if parts, err = lake.LoadPartResults[[]mergeResult](ctx, s, plan.ID, engines.OptimizeStage, plan.Stages[0].Parts); err != nil {
 			return engines.Compaction{}, err
 		}
 	}
-	return commitPacked(ctx, s, slices.Concat(parts...))
+	return commitMerges(ctx, s, slices.Concat(parts...))
 }
 
-func commitPacked(ctx context.Context, s *lake.Step, merges []packed) (outcome engines.Compaction, err error) {
+func commitMerges(ctx context.Context, s *lake.Step, merges []mergeResult) (outcome engines.Compaction, err error) {
 	prefix := lake.AttemptPrefix(s.Run.ID())
 	c := &lake.Committer{Name: s.Run.Table, Attempt: s.Attempt, Find: lake.FindCommit, Change: lake.Change{Key: s.Run.ID(), NamePrefix: prefix, Compaction: true}}
 	c.Check = func(ctx context.Context, table lake.Table) (err error) {
@@ -36,17 +36,17 @@ func commitPacked(ctx context.Context, s *lake.Step, merges []packed) (outcome e
 		if c.Change.From, err = table.Snapshot(ctx, info.Current); err != nil {
 			return err
 		}
-		c.Change.Edits, outcome = stillFitting(merges, c.Change.From, definitionOf(info))
+		c.Change.Edits, outcome = validEdits(merges, c.Change.From, schemaDigest(info))
 		c.Change.Record = lake.AsJSON(lake.Record{Format: lake.RecordFormat, RunID: s.Run.ID(), Attempt: prefix, Compaction: outcome})
 		if len(merges) > 0 && len(c.Change.Edits) == 0 {
-			return engines.Outdated.Errorf("%s: another writer changed the files while they were being packed.", s.Run.Table)
+			return engines.Outdated.Errorf("%s: another writer changed the files while they were being compacted.", s.Run.Table)
 		}
 		return nil
 	}
 	if err := c.Check(ctx, s.Table); err != nil || len(merges) == 0 {
 		return outcome, err
 	}
-	defer c.Abandon(ctx, s.Info)
+	defer c.RemoveUncommittedFiles(ctx, s.Info)
 	commit, _, err := c.Commit(ctx, s.Table)
 	if err != nil {
 		return engines.Compaction{}, err
@@ -54,19 +54,19 @@ func commitPacked(ctx context.Context, s *lake.Step, merges []packed) (outcome e
 	return compactionOf(commit), nil
 }
 
-// stillFitting returns the edits for the merges whose inputs no other writer has touched. The rest
-// would lose that writer's deletes, and are left for the next run.
-func stillFitting(merges []packed, now lake.Snapshot, definition string) (edits []lake.Edit, outcome engines.Compaction) {
+// validEdits returns the edits for the merges whose inputs no other writer has changed. Committing the other
+// merges would lose that writer's deletes, so they are left for the next run.
+func validEdits(merges []mergeResult, now lake.Snapshot, digest string) (edits []lake.Edit, outcome engines.Compaction) {
 	for _, file := range now.Files() {
 		outcome.FilesBefore, outcome.BytesBefore = outcome.FilesBefore+1, outcome.BytesBefore+file.Size
 	}
 	outcome.FilesAfter, outcome.BytesAfter = outcome.FilesBefore, outcome.BytesBefore
-	live := lake.ByID(now.Files())
+	live := lake.FilesByID(now.Files())
 	changed := func(input inputFile) bool {
 		return live[input.ID] == nil || live[input.ID].Deletes != input.Deletes
 	}
 	for _, merge := range merges {
-		if merge.Definition != definition || slices.ContainsFunc(merge.Inputs, changed) {
+		if merge.SchemaDigest != digest || slices.ContainsFunc(merge.Inputs, changed) {
 			outcome.FilesSkipped += int64(len(merge.Inputs))
 			continue
 		}

@@ -25,17 +25,17 @@ func Health(ctx context.Context, table lake.Table) (engines.Health, error) {
 	}
 	health.Rows = max(health.Rows-health.DeletedRows, 0)
 
-	wanted, worthPacking := tableLayout(info), false
+	wanted, worthCompacting := tableLayout(info), false
 	for _, partition := range byPartition(snapshot.Files()) {
-		chosen := wanted.toPack(partition)
-		worthPacking = worthPacking || len(chosen) > 0
+		chosen := wanted.filesToCompact(partition)
+		worthCompacting = worthCompacting || len(chosen) > 0
 		for _, file := range chosen {
 			if len(chosen) > 1 && wanted.isSmall(file) {
 				health.SmallFiles++
 			}
 		}
 	}
-	if worthPacking && len(info.OptimizeGuards) == 0 {
+	if worthCompacting && len(info.OptimizeGuards) == 0 {
 		health.Advice = "optimize"
 	} else if len(info.VacuumGuards) == 0 && table.HasOutlived(time.Now().Add(-info.FileRetention)) {
 		health.Advice = "vacuum"

@@ -22,26 +22,26 @@ import (
 )
 
 const (
-	// leastPackMemory is what a merge takes even where the allowance has nothing left.
-	leastPackMemory = 4 << 20
-	// memoryPerMerge is how much of the limit it takes for one more merge to go on at once.
+	// minMergeMemory is what a merge uses even if the memory budget is exhausted.
+	minMergeMemory = 4 << 20
+	// memoryPerMerge is how much of the memory limit each concurrent merge requires.
 	memoryPerMerge = 96 << 20
 )
 
 // inputFile is a file that was merged, with the deletes that it had then.
 type inputFile struct{ ID, Deletes string }
 
-// packed is files that hold exactly the live rows of others.
-type packed struct {
+// mergeResult lists the output files of one merge, which hold exactly the live rows of its input files.
+type mergeResult struct {
 	Inputs  []inputFile
 	Outputs []*columns.Summary
-	// Definition is that of the table for which they were written.
-	Definition string
+	// SchemaDigest identifies the schema and sort order that the outputs were written for.
+	SchemaDigest string
 }
 
-// definitionOf changes when a column is added or the sort order changes. A file written before
-// that might lack the column's values, or claim the wrong order.
-func definitionOf(info lake.Info) string {
+// schemaDigest changes when a column is added or the sort order changes. A file written before such a change might
+// lack the column's values, or claim the wrong sort order.
+func schemaDigest(info lake.Info) string {
 	parts := []string{lake.AsJSON(info.Schema)}
 	for _, field := range info.SortOrder {
 		parts = append(parts, fmt.Sprint(field.Path.Leaf().ID, field.Descending, field.NullsLast, field.Name))
@@ -49,33 +49,34 @@ func definitionOf(info lake.Info) string {
 	return lake.Digest(parts...)
 }
 
-// packer is one attempt at one part of an optimize.
-type packer struct {
+// compactor is one attempt at one part of an optimize run.
+type compactor struct {
 	*lake.Step
 	layout   layout
 	snapshot lake.Snapshot
 	prefix   string
-	// sharers is how many merges go on at once.
-	sharers  int64
-	written  atomic.Int64
-	progress *lake.ProgressMeter
+	// concurrency is how many merges run at once.
+	concurrency int64
+	written     atomic.Int64
+	progress    *lake.ProgressMeter
 }
 
 // RunPart writes the new files of one part of the plan, and saves their list for the commit.
 func RunPart(ctx context.Context, s *lake.Step, part engines.Part) error {
-	plan, err := lake.LoadScratch[packPlan](ctx, s.Scratch, part.Plan)
+	plan, err := lake.LoadScratch[compactionPlan](ctx, s.Scratch, part.Plan)
 	if err != nil {
 		return err
 	}
 	if err := faults.At(ctx, faults.RunningPart); err != nil {
 		return err
 	}
-	p := &packer{Step: s, layout: plan.Layout, prefix: lake.AttemptPrefix(s.Run.ID())}
-	if p.snapshot, err = s.Table.Snapshot(ctx, s.Info.Current); err != nil {
+	c := &compactor{Step: s, layout: plan.Layout, prefix: lake.AttemptPrefix(s.Run.ID())}
+	if c.snapshot, err = s.Table.Snapshot(ctx, s.Info.Current); err != nil {
 		return err
 	}
-	// Nothing is written yet, so a file is taken as it is now, and one that has gone is left out.
-	live := lake.ByID(p.snapshot.Files())
+	// Nothing has been written yet, so use each file with its current deletes, and skip files that have left the
+	// table.
+	live := lake.FilesByID(c.snapshot.Files())
 	todo := make([][]*lake.File, len(plan.Parts[part.Index]))
 	for i, group := range plan.Parts[part.Index] {
 		for _, id := range group {
@@ -84,42 +85,42 @@ func RunPart(ctx context.Context, s *lake.Step, part engines.Part) error {
 			}
 		}
 	}
-	p.sharers = max(min(int64(len(todo)), int64(runtime.GOMAXPROCS(0)), p.Resources.Memory.Limit()/memoryPerMerge), 1)
-	p.progress = lake.NewProgressMeter(s.Attempt, "packing files", int64(len(slices.Concat(todo...))), "files")
+	c.concurrency = max(min(int64(len(todo)), int64(runtime.GOMAXPROCS(0)), c.Resources.Memory.Limit()/memoryPerMerge), 1)
+	c.progress = lake.NewProgressMeter(s.Attempt, "packing files", int64(len(slices.Concat(todo...))), "files")
 
-	done := make([][]packed, len(todo))
-	pack := func(ctx context.Context, i int) (err error) {
-		done[i], err = p.packGroup(ctx, todo[i])
+	done := make([][]mergeResult, len(todo))
+	compactOne := func(ctx context.Context, i int) (err error) {
+		done[i], err = c.compactGroup(ctx, todo[i])
 		return err
 	}
-	if err := parallel.Each(ctx, int(p.sharers), parallel.Indexes(len(todo)), pack); err != nil {
+	if err := parallel.Each(ctx, int(c.concurrency), parallel.Indexes(len(todo)), compactOne); err != nil {
 		return err
 	}
-	return lake.SavePartResult(ctx, s, part, slices.Concat(done...), storage.Join(s.Info.DataFolder, p.prefix))
+	return lake.SavePartResult(ctx, s, part, slices.Concat(done...), storage.Join(s.Info.DataFolder, c.prefix))
 }
 
-// alike is files that can be merged.
-type alike struct {
+// compatibleFiles is a set of files whose Parquet schemas allow them to be merged.
+type compatibleFiles struct {
 	shape *pqcopy.Shape
 	files []*lake.File
 }
 
-func (p *packer) packGroup(ctx context.Context, group []*lake.File) ([]packed, error) {
-	sets, err := p.sortByShape(ctx, group)
+func (c *compactor) compactGroup(ctx context.Context, group []*lake.File) ([]mergeResult, error) {
+	sets, err := c.groupByShape(ctx, group)
 	if err != nil {
 		return nil, err
 	}
-	var done []packed
+	var done []mergeResult
 	for _, set := range sets {
-		if set.shape.IsEmpty() || len(set.files) == 1 && !p.layout.needsRewriting(set.files[0]) {
-			p.progress.Add(int64(len(set.files)))
+		if set.shape.IsEmpty() || len(set.files) == 1 && !c.layout.needsRewriting(set.files[0]) {
+			c.progress.Add(int64(len(set.files)))
 			continue
 		}
-		outputs, err := p.merge(ctx, set)
+		outputs, err := c.merge(ctx, set)
 		if err != nil {
 			return nil, err
 		}
-		merged := packed{Outputs: outputs, Definition: definitionOf(p.Info)}
+		merged := mergeResult{Outputs: outputs, SchemaDigest: schemaDigest(c.Info)}
 		for _, file := range set.files {
 			merged.Inputs = append(merged.Inputs, inputFile{file.ID(), file.Deletes})
 		}
@@ -128,13 +129,14 @@ func (p *packer) packGroup(ctx context.Context, group []*lake.File) ([]packed, e
 	return done, nil
 }
 
-// sortByShape goes from the newest file back, so that a merged file has the columns' newest names.
-func (p *packer) sortByShape(ctx context.Context, group []*lake.File) ([]*alike, error) {
-	var sets []*alike
-	for some := range slices.Chunk(reversed(group), 64) {
-		shapes := make([]*pqcopy.Shape, len(some))
-		err := parallel.ForIO(ctx, parallel.Indexes(len(some)), func(ctx context.Context, i int) error {
-			source, err := lake.OpenFile(ctx, p.Info, some[i])
+// groupByShape divides files into sets that can be merged. It starts with the newest file, so that a merged file
+// gets the newest column names.
+func (c *compactor) groupByShape(ctx context.Context, group []*lake.File) ([]*compatibleFiles, error) {
+	var sets []*compatibleFiles
+	for chunk := range slices.Chunk(reversed(group), 64) {
+		shapes := make([]*pqcopy.Shape, len(chunk))
+		err := parallel.ForIO(ctx, parallel.Indexes(len(chunk)), func(ctx context.Context, i int) error {
+			source, err := lake.OpenFile(ctx, c.Info, chunk[i])
 			if err != nil {
 				return err
 			}
@@ -146,11 +148,11 @@ func (p *packer) sortByShape(ctx context.Context, group []*lake.File) ([]*alike,
 			return nil, err
 		}
 		for i, shape := range shapes {
-			at := slices.IndexFunc(sets, func(set *alike) bool { return set.shape.Join(shape) })
+			at := slices.IndexFunc(sets, func(set *compatibleFiles) bool { return set.shape.Join(shape) })
 			if at < 0 {
-				at, sets = len(sets), append(sets, &alike{shape: shape})
+				at, sets = len(sets), append(sets, &compatibleFiles{shape: shape})
 			}
-			sets[at].files = append(sets[at].files, some[i])
+			sets[at].files = append(sets[at].files, chunk[i])
 		}
 	}
 	for _, set := range sets {
@@ -165,31 +167,32 @@ func reversed(files []*lake.File) []*lake.File {
 	return files
 }
 
-// takeMemory claims a merge's share. Held rows are garbage-collected and grow by doubling, so they get half of it.
-func (p *packer) takeMemory() (forRows int64, giveBack func()) {
-	memory := p.Resources.Memory
-	for share := memory.Limit() / p.sharers; share > 2*leastPackMemory; share /= 2 {
+// reserveMemory reserves one merge's part of the memory budget. Only half of it is for buffered rows, because
+// their buffers grow by doubling and are freed only by the garbage collector.
+func (c *compactor) reserveMemory() (forRows int64, release func()) {
+	memory := c.Resources.Memory
+	for share := memory.Limit() / c.concurrency; share > 2*minMergeMemory; share /= 2 {
 		if memory.TryAcquire(share * 3 / 4) {
 			return share * 3 / 8, func() { memory.Release(share * 3 / 4) }
 		}
 	}
-	return leastPackMemory, func() {}
+	return minMergeMemory, func() {}
 }
 
-func (p *packer) merge(ctx context.Context, set *alike) (outputs []*columns.Summary, err error) {
+func (c *compactor) merge(ctx context.Context, set *compatibleFiles) (outputs []*columns.Summary, err error) {
 	var unwritten int64
-	orders := p.layout.orders(p.Info)
+	orders := c.layout.orders(c.Info)
 	inputs, tracker := make([]pqcopy.Input, len(set.files)), &lake.OriginTracker{Inputs: make([]lake.TrackedInput, len(set.files))}
 	for i, file := range set.files {
 		inputs[i] = pqcopy.Input{Inherited: file.Inherited, Open: func(ctx context.Context) (pqread.Source, *roaring.Bitmap, error) {
-			defer p.progress.Add(1)
-			dead, err := p.snapshot.Deleted(ctx, file)
+			defer c.progress.Add(1)
+			deleted, err := c.snapshot.Deleted(ctx, file)
 			if err != nil {
 				return pqread.Source{}, nil, err
 			}
-			live := lake.LiveRows(file, dead)
+			live := lake.LiveRows(file, deleted)
 			unwritten += int64(live.GetCardinality())
-			source, err := lake.OpenFile(ctx, p.Info, file)
+			source, err := lake.OpenFile(ctx, c.Info, file)
 			if err != nil {
 				return pqread.Source{}, nil, err
 			}
@@ -197,19 +200,19 @@ func (p *packer) merge(ctx context.Context, set *alike) (outputs []*columns.Summ
 			if err != nil {
 				return pqread.Source{}, nil, errors.Join(err, source.Close())
 			}
-			origins.AnyOrder = len(orders) > 0
+			origins.RandomAccess = len(orders) > 0
 			tracker.Inputs[i] = lake.TrackedInput{Reader: origins, Unwritten: int64(live.GetCardinality())}
 			return source, live, nil
 		}}
 	}
-	memory, giveBack := p.takeMemory()
-	defer giveBack()
+	memory, release := c.reserveMemory()
+	defer release()
 	packing := pqcopy.Packing{
-		FileBytes: p.layout.TargetSize, MemoryBytes: memory, Codec: p.Info.Codec, Orders: orders, ForReading: p.layout.ReadOrder,
+		FileBytes: c.layout.TargetSize, MemoryBytes: memory, Codec: c.Info.Codec, Orders: orders, ForReading: c.layout.ReadOrder,
 		Tracker: tracker,
 	}
 	if size := totalSize(set.files); size < 2*packing.FileBytes {
-		// One file a little too large is better than one of the right size and a scrap.
+		// One slightly oversized file is better than a full file and a tiny one.
 		packing.FileBytes = packing.FileBytes * 7 / 4
 	}
 	merger, err := pqcopy.NewPacker(set.shape, inputs, packing)
@@ -223,28 +226,28 @@ func (p *packer) merge(ctx context.Context, set *alike) (outputs []*columns.Summ
 		} else if !more {
 			break
 		}
-		output, err := p.writeNext(ctx, merger, set.files[len(set.files)-1])
+		output, err := c.writeNext(ctx, merger, set.files[len(set.files)-1])
 		if err != nil {
 			return nil, err
 		}
 		outputs, unwritten = append(outputs, output), unwritten-output.Rows
 	}
 	if unwritten != 0 {
-		return nil, engines.Failed.Errorf("%s: the packed files are %d rows short, and were not committed.", p.Run.Table, unwritten)
+		return nil, engines.Failed.Errorf("%s: the compacted files are %d rows short, and were not committed.", c.Run.Table, unwritten)
 	}
 	return outputs, nil
 }
 
-func (p *packer) writeNext(ctx context.Context, merger *pqcopy.Packer, newest *lake.File) (*columns.Summary, error) {
-	tags := lake.PackedTag + p.layout.sizeTag() + p.layout.orderTag() + "-"
+func (c *compactor) writeNext(ctx context.Context, merger *pqcopy.Packer, newest *lake.File) (*columns.Summary, error) {
+	tags := lake.CompactedTag + c.layout.sizeTag() + c.layout.orderTag() + "-"
 	output := &lake.File{Partition: newest.Partition}
-	output.Path = storage.Join(p.Info.DataFolder, lake.RewriteName(p.prefix+tags, int(p.written.Add(1)), newest))
-	_, err := storage.Create(ctx, p.Info.Store, output.Path, func(out io.Writer) (err error) {
+	output.Path = storage.Join(c.Info.DataFolder, lake.RewriteName(c.prefix+tags, int(c.written.Add(1)), newest))
+	_, err := storage.Create(ctx, c.Info.Store, output.Path, func(out io.Writer) (err error) {
 		output.Rows, err = merger.WriteFile(ctx, out)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	return lake.Summarize(ctx, p.Info, output)
+	return lake.Summarize(ctx, c.Info, output)
 }

@@ -5,94 +5,44 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/onerow/onerow/engines"
-	"github.com/onerow/onerow/engines/internal/columns"
 	"github.com/onerow/onerow/engines/internal/lake"
-	"github.com/onerow/onerow/engines/internal/parquet/pqcopy"
-	"github.com/onerow/onerow/engines/internal/storage"
-	"github.com/onerow/onerow/internal/rules"
 )
 
 const (
 	defaultTargetSize = 512 << 20
-	// bytesPerPackPart is about how much one part reads, and so how much work a crash can cost.
-	bytesPerPackPart = 2 << 30
-	filesPerPackPart = 5000
+	// bytesPerPart is roughly how much one part reads, which limits the work that a crash can waste.
+	bytesPerPart = 2 << 30
+	filesPerPart = 5000
 	// filesSortedTogether is how many files of the target size a sort spans, if memory allows.
 	filesSortedTogether = 8
 )
 
-// layout is how an optimize wants files to be.
-type layout struct {
-	TargetSize int64
-	ReadOrder  bool
-	// ZOrder holds field ids, which a rename during the run does not change.
-	ZOrder     []int
-	RewriteAll bool
-}
-
-// packPlan is the groups of files to merge. A group lies in one partition, in the order of writing.
-type packPlan struct {
+// compactionPlan lists the groups of files to merge. The files of a group are in one partition, in write order.
+type compactionPlan struct {
 	Layout layout
 	// Parts holds each part's groups, as file IDs.
 	Parts [][][]string
 }
 
-func tableLayout(info lake.Info) layout {
-	return layout{TargetSize: cmp.Or(info.TargetSize, defaultTargetSize)}
-}
-
-func (l layout) reorders() bool { return l.ReadOrder || len(l.ZOrder) > 0 }
-
-// A packed file's name says what it was packed for, so that a second run knows to leave it: a sort
-// that ran out of memory, or the end of a group, makes a small file that is as good as it gets.
-func (l layout) sizeTag() string { return "-s" + lake.Digest(lake.AsJSON(l.TargetSize))[:6] }
-func (l layout) orderTag() string {
-	return "-o" + lake.Digest(lake.AsJSON(l.ReadOrder), lake.AsJSON(l.ZOrder))[:6]
-}
-
-func (l layout) isSmall(file *lake.File) bool { return file.Size < l.TargetSize*3/4 }
-
-func (l layout) isInOrder(file *lake.File) bool {
-	return !l.reorders() || strings.Contains(storage.Base(file.Path), l.orderTag())
-}
-
-// needsRewriting is true of a file that is worth writing anew even by itself.
-func (l layout) needsRewriting(file *lake.File) bool {
-	return l.RewriteAll || file.Deletes != "" || file.Listing != "" || !l.isInOrder(file)
-}
-
-// toPack returns those of one partition's files that should be merged.
-func (l layout) toPack(partition []*lake.File) []*lake.File {
-	chosen := slices.DeleteFunc(slices.Clone(partition), func(file *lake.File) bool {
-		return !l.isSmall(file) && !l.needsRewriting(file)
-	})
-	if !slices.ContainsFunc(chosen, func(file *lake.File) bool {
-		return l.needsRewriting(file) || len(chosen) > 1 && !strings.Contains(storage.Base(file.ID()), l.sizeTag())
-	}) {
-		return nil
-	}
-	return chosen
-}
-
-// byPartition returns each partition's files, in the order of writing.
+// byPartition returns each partition's files, in write order.
 func byPartition(files []*lake.File) [][]*lake.File {
 	return lake.ByPartition(lake.InWriteOrder(files), func(file *lake.File) *lake.File { return file })
 }
 
-// groups cuts files into runs of about the given size. A short end stays with the run before it.
-func groups(files []*lake.File, size int64) [][]*lake.File {
-	var cut [][]*lake.File
-	start, held, left := 0, int64(0), totalSize(files)
+// groupBySize divides files into consecutive groups of about the given size. A small remainder is added to the
+// last group.
+func groupBySize(files []*lake.File, size int64) [][]*lake.File {
+	var groups [][]*lake.File
+	start, groupBytes, left := 0, int64(0), totalSize(files)
 	for i, file := range files {
-		held, left = held+file.Size, left-file.Size
-		if i == len(files)-1 || held >= size && left >= size/2 {
-			cut, start, held = append(cut, files[start:i+1]), i+1, 0
+		groupBytes, left = groupBytes+file.Size, left-file.Size
+		if i == len(files)-1 || groupBytes >= size && left >= size/2 {
+			groups, start, groupBytes = append(groups, files[start:i+1]), i+1, 0
 		}
 	}
-	return cut
+	return groups
 }
 
 func totalSize(files []*lake.File) (bytes int64) {
@@ -114,21 +64,21 @@ func Plan(ctx context.Context, s *lake.Step, job engines.OptimizeJob) (engines.O
 	if err != nil {
 		return engines.OptimizePlan{}, err
 	}
-	if err := lake.CheckFiles(job.Table, snapshot.Files()); err != nil {
+	if err := lake.CheckRowsAddressable(job.Table, snapshot.Files()); err != nil {
 		return engines.OptimizePlan{}, err
 	}
 
-	plan, groupSize := packPlan{Layout: wanted}, wanted.TargetSize
+	plan, groupSize := compactionPlan{Layout: wanted}, wanted.TargetSize
 	if wanted.reorders() || len(info.SortOrder) > 0 {
 		groupSize *= filesSortedTogether
 	}
-	// A worker that was told to take few rows at a time takes few files too.
-	mostFiles := min(filesPerPackPart, cmp.Or(s.Resources.SplitRows, filesPerPackPart))
+	// A worker that is configured with a small SplitRows also gets few files in each part.
+	maxFiles := min(filesPerPart, cmp.Or(s.Resources.SplitRows, filesPerPart))
 	var partBytes, partFiles int64
-	admitted := slices.DeleteFunc(slices.Clone(snapshot.Files()), func(file *lake.File) bool { return file.Listing == "" && !lake.MayMatch(filter, snapshot, file) })
-	for _, partition := range byPartition(admitted) {
-		for _, group := range groups(wanted.toPack(partition), groupSize) {
-			if len(plan.Parts) == 0 || partBytes >= bytesPerPackPart || partFiles >= mostFiles {
+	matching := slices.DeleteFunc(slices.Clone(snapshot.Files()), func(file *lake.File) bool { return file.Listing == "" && !lake.MayMatch(filter, snapshot, file) })
+	for _, partition := range byPartition(matching) {
+		for _, group := range groupBySize(wanted.filesToCompact(partition), groupSize) {
+			if len(plan.Parts) == 0 || partBytes >= bytesPerPart || partFiles >= maxFiles {
 				plan.Parts, partBytes, partFiles = append(plan.Parts, nil), 0, 0
 			}
 			part := &plan.Parts[len(plan.Parts)-1]
@@ -138,8 +88,8 @@ func Plan(ctx context.Context, s *lake.Step, job engines.OptimizeJob) (engines.O
 	if len(plan.Parts) == 0 {
 		return engines.OptimizePlan{}, nil
 	}
-	made := engines.OptimizePlan{ID: lake.NewToken(), Stages: []engines.Stage{{Name: engines.OptimizeStage, Parts: len(plan.Parts)}}}
-	return made, lake.SaveScratch(ctx, s.Scratch, made.ID, plan)
+	result := engines.OptimizePlan{ID: lake.NewToken(), Stages: []engines.Stage{{Name: engines.OptimizeStage, Parts: len(plan.Parts)}}}
+	return result, lake.SaveScratch(ctx, s.Scratch, result.ID, plan)
 }
 
 func idsOf(files []*lake.File) (ids []string) {
@@ -147,47 +97,4 @@ func idsOf(files []*lake.File) (ids []string) {
 		ids = append(ids, file.ID())
 	}
 	return ids
-}
-
-func layoutFor(job engines.OptimizeJob, info lake.Info) (wanted layout, filter []columns.Condition, err error) {
-	conditions, zorder, err := rules.BindOptimize(job, lake.Describe(job.Table, info))
-	if err != nil {
-		return wanted, filter, err
-	}
-	if len(zorder) > 0 && len(info.SortOrder) > 0 {
-		return wanted, filter, engines.Refused.Errorf("%s declares a sort order, which a Z-order would break. "+
-			"Leave out --zorder, or drop the table's sort order.", job.Table)
-	}
-	wanted = tableLayout(info)
-	wanted.TargetSize = cmp.Or(int64(job.Optimize.TargetSize), wanted.TargetSize)
-	wanted.ReadOrder = *job.Optimize.ReadOrder
-	wanted.RewriteAll = job.Optimize.RewriteAll
-	for _, column := range zorder {
-		wanted.ZOrder = append(wanted.ZOrder, info.Schema.Find(column.Path).Leaf().ID)
-	}
-	for _, condition := range conditions {
-		filter = append(filter, info.Schema.Condition(condition))
-	}
-	return wanted, filter, engines.Refusal(job.Table, info.OptimizeGuards)
-}
-
-// orders returns the sorts that give files this layout. The last one decides, and earlier ones break its ties.
-func (l layout) orders(info lake.Info) []pqcopy.Order {
-	var orders []pqcopy.Order
-	if l.ReadOrder {
-		orders = append(orders, pqcopy.ReadOrder(info.Schema))
-	}
-	var clustered []columns.Column
-	for _, id := range l.ZOrder {
-		if path := info.Schema.FindID(id); path != nil {
-			clustered = append(clustered, columns.Column{Path: path})
-		}
-	}
-	if len(clustered) > 0 {
-		orders = append(orders, pqcopy.ZOrder(clustered))
-	}
-	if len(info.SortOrder) > 0 {
-		orders = append(orders, pqcopy.Sorted(info.SortOrder))
-	}
-	return orders
 }

@@ -5,17 +5,18 @@ import (
 	"github.com/onerow/onerow/engines/internal/lake/keyscan"
 )
 
-// batches cuts files into runs of about the given number of rows, never between two that belong together.
+// batches divides files into consecutive batches of about the given number of rows. It never separates two
+// adjacent files for which together returns true.
 func batches(files []*keyscan.FileScan, rows int64, together func(a, b *keyscan.FileScan) bool) [][]*keyscan.FileScan {
-	var cut [][]*keyscan.FileScan
-	start, held := 0, int64(0)
+	var result [][]*keyscan.FileScan
+	start, batchRows := 0, int64(0)
 	for i, file := range files {
-		held += file.Span
-		if i == len(files)-1 || held >= rows && !together(file, files[i+1]) {
-			cut, start, held = append(cut, files[start:i+1]), i+1, 0
+		batchRows += file.TotalRows
+		if i == len(files)-1 || batchRows >= rows && !together(file, files[i+1]) {
+			result, start, batchRows = append(result, files[start:i+1]), i+1, 0
 		}
 	}
-	return cut
+	return result
 }
 
 func byPartitionOf(files []*keyscan.FileScan) [][]*keyscan.FileScan {

@@ -11,7 +11,8 @@ import (
 	"github.com/onerow/onerow/internal/faults"
 )
 
-// Delete removes the rows that the scan found in one commit, or returns what an earlier attempt committed.
+// Delete removes the rows that the scan found, in a single commit. If an earlier attempt already committed, it
+// returns that result.
 func Delete(ctx context.Context, base *lake.Step, job engines.Job, found engines.ScanResult) (engines.Removal, error) {
 	commit, err := lake.FindCommit(ctx, base.Table, job.ID())
 	if err == nil && commit == nil {
@@ -31,7 +32,7 @@ func remove(ctx context.Context, base *lake.Step, job engines.Job, found engines
 	if err := engines.Refusal(job.Table, found.Warnings); err != nil {
 		return nil, err
 	}
-	files, err := lake.LoadScratch[*scanPlan](ctx, s.Scratch, surveyName(found))
+	files, err := lake.LoadScratch[*scanPlan](ctx, s.Scratch, scanPlanName(found))
 	if err != nil {
 		return nil, err
 	}
@@ -43,15 +44,15 @@ func remove(ctx context.Context, base *lake.Step, job engines.Job, found engines
 	c := &lake.Committer{Name: job.Table, Attempt: s.Attempt, Find: lake.FindCommit, Change: lake.Change{
 		Key: job.ID(), NamePrefix: prefix, Keep: s.undoWindow(),
 		Record: lake.AsJSON(lake.Record{
-			Format: lake.RecordFormat, RunID: job.ID(), Attempt: prefix, Ranked: files.Snapshot,
+			Format: lake.RecordFormat, RunID: job.ID(), Attempt: prefix, SourceSnapshot: files.Snapshot,
 			Keys: found.Keys, Except: job.Action.Except, Stats: found.Stats, KeptFor: s.undoWindow(),
 		}),
 	}}
 	c.Check = func(ctx context.Context, table lake.Table) (err error) {
-		c.Change.From, err = s.stillHolds(ctx, table, files.Choice, files.toRead())
+		c.Change.From, err = s.validateScan(ctx, table, files.RankDigest, files.toRead())
 		return err
 	}
-	defer c.Abandon(ctx, s.Info)
+	defer c.RemoveUncommittedFiles(ctx, s.Info)
 	if err := c.Check(ctx, s.Table); err != nil {
 		return nil, err
 	}
@@ -62,9 +63,9 @@ func remove(ctx context.Context, base *lake.Step, job engines.Job, found engines
 	if err != nil {
 		return nil, err
 	}
-	if c.MayLand && s.Resources.StateDir != "" {
+	if c.MayBeCommitted && s.Resources.StateDir != "" {
 		if committed, err := table.Snapshot(ctx, commit.Snapshot); err == nil {
-			s.remember(files.cleanAfter(c.Change.Edits, c.Change.From, committed))
+			s.saveCleanFiles(files.cleanAfter(c.Change.Edits, c.Change.From, committed))
 		}
 	}
 	return commit, nil
@@ -72,27 +73,28 @@ func remove(ctx context.Context, base *lake.Step, job engines.Job, found engines
 
 func (s *step) undoWindow() time.Duration { return s.job.Action.UndoWindow(s.Info.Retention) }
 
-// rewrites reports whether the run removes rows by writing their files anew.
-func (s *step) rewrites() bool {
+// isCopyOnWrite reports whether the run removes rows by rewriting their files.
+func (s *step) isCopyOnWrite() bool {
 	if mode := s.job.Action.DeleteMode; mode != "" {
 		return mode == engines.CopyOnWrite
 	}
 	return s.Info.Rewrites
 }
 
-// guards returns the reasons for which the run must not remove rows from the table in this state.
+// guards returns the reasons why the run must not remove rows from this version of the table.
 func (s *step) guards(info lake.Info) []engines.Warning {
-	if s.rewrites() {
+	if s.isCopyOnWrite() {
 		return slices.Concat(info.Guards, info.RewriteGuards)
 	}
 	return slices.Concat(info.Guards, info.DeletesGuards)
 }
 
-// stillHolds returns the table's newest state, if what was found about the files is true of it.
-// It compares states and not the commits between them, so it holds whatever those claim to be.
-func (s *step) stillHolds(ctx context.Context, table lake.Table, choice string, files []*keyscan.FileScan) (lake.Snapshot, error) {
+// validateScan returns the table's current snapshot if the scan's results are still valid for it. It compares the
+// files of the snapshots, not the commits between them, so it does not depend on how other writers label their
+// commits.
+func (s *step) validateScan(ctx context.Context, table lake.Table, rankDigest string, files []*keyscan.FileScan) (lake.Snapshot, error) {
 	info := table.Info()
-	if now, err := keyscan.NewRule(s.job, info); err != nil || now.Choice != choice {
+	if now, err := keyscan.NewRule(s.job, info); err != nil || now.RankDigest != rankDigest {
 		return nil, engines.Outdated.Errorf("%s: the table's columns changed after the scan.", s.job.Table)
 	}
 	if err := engines.Refusal(s.job.Table, s.guards(info)); err != nil {
@@ -115,13 +117,13 @@ func (s *step) edits(ctx context.Context, snapshot lake.Snapshot, files *scanPla
 	if err != nil {
 		return nil, err
 	}
-	var lost int64
+	var removed int64
 	for _, edit := range edits {
-		lost += edit.Lost
+		removed += edit.Lost
 	}
-	if lost != found.RowsToRemove {
+	if removed != found.RowsToRemove {
 		return nil, engines.Outdated.Errorf("%s: the scan found %d rows to remove, and its scratch files name %d.",
-			s.job.Table, found.RowsToRemove, lost)
+			s.job.Table, found.RowsToRemove, removed)
 	}
 	return edits, nil
 }

@@ -18,74 +18,76 @@ import (
 	"github.com/onerow/onerow/internal/parallel"
 )
 
-// A split run has three stages. Each part leaves a receipt in scratch, under a fixed name, as
-// the last thing that it does; a part that runs twice leaves one that is just as good.
+// A distributed run has three stages. As its last action, each part saves a part result to scratch under a fixed
+// name. If a part runs twice, either result is valid.
 const (
-	// mapStage reads one lot of files, and deals their keys into shares.
+	// Each mapStage part reads one batch of files, and divides their keys into shuffle partitions by hash.
 	mapStage = "map"
-	// reduceStage ranks one share of every lot, and sorts the losers back into lots.
+	// Each reduceStage part ranks one shuffle partition from every batch, and groups the losers by batch.
 	reduceStage = "reduce"
-	// writeStage writes the edits for one lot.
+	// Each writeStage part writes the edits for one batch.
 	writeStage = "write"
 
-	// Every share has a section in every lot's file, so their product must stay in bounds.
-	mostLots, mostShares = 1000, 1000
+	// Every map task's output has a section for every shuffle partition, so the product of the two must be
+	// bounded.
+	maxMapTasks, maxShufflePartitions = 1000, 1000
 )
 
 type (
 	distributedPlan struct {
-		Survey *scanPlan
-		// LotRows is the size of the lots that the files to read are cut into.
-		LotRows int64
-		Shares  int
+		Scan *scanPlan
+		// BatchRows is the approximate number of rows in the batch of files that one map task reads.
+		BatchRows         int64
+		ShufflePartitions int
 	}
-	mapReceipt struct {
-		Shares  lake.Sections
-		Tallies []keyscan.Tally
+	mapResult struct {
+		ShuffleFile lake.SectionedFile
+		RowCounts   []keyscan.RowCounts
 	}
-	reduceReceipt struct {
-		Lots  lake.Sections
-		Stats engines.Stats
+	reduceResult struct {
+		LosersFile lake.SectionedFile
+		Stats      engines.Stats
 	}
 )
 
-func (p distributedPlan) lots() [][]*keyscan.FileScan {
-	return batches(p.Survey.toRead(), p.LotRows, never)
+func (p distributedPlan) fileBatches() [][]*keyscan.FileScan {
+	return batches(p.Scan.toRead(), p.BatchRows, never)
 }
 
-func (s *step) split(ctx context.Context, files *scanPlan) (engines.ScanResult, error) {
+// distribute saves a distributed plan to scratch, and returns the stages that the workers must run.
+func (s *step) distribute(ctx context.Context, files *scanPlan) (engines.ScanResult, error) {
 	rows := keyscan.NumberRows(files.toRead())
-	made := distributedPlan{
-		Survey: files, LotRows: max(s.Resources.SplitRows, rows/mostLots),
-		Shares: int(min(rows/s.Resources.SplitRows+1, mostShares)),
+	plan := distributedPlan{
+		Scan: files, BatchRows: max(s.Resources.SplitRows, rows/maxMapTasks),
+		ShufflePartitions: int(min(rows/s.Resources.SplitRows+1, maxShufflePartitions)),
 	}
-	lots := len(made.lots())
-	split := engines.Distribution{
+	fileBatches := len(plan.fileBatches())
+	distribution := engines.Distribution{
 		ID:           lake.NewToken(),
-		ScanStages:   []engines.Stage{{Name: mapStage, Parts: lots}, {Name: reduceStage, Parts: made.Shares}},
-		DeleteStages: []engines.Stage{{Name: writeStage, Parts: lots}},
+		ScanStages:   []engines.Stage{{Name: mapStage, Parts: fileBatches}, {Name: reduceStage, Parts: plan.ShufflePartitions}},
+		DeleteStages: []engines.Stage{{Name: writeStage, Parts: fileBatches}},
 	}
-	return engines.ScanResult{Snapshot: files.Snapshot, Distribution: &split}, lake.SaveScratch(ctx, s.Scratch, split.ID, made)
+	return engines.ScanResult{Snapshot: files.Snapshot, Distribution: &distribution}, lake.SaveScratch(ctx, s.Scratch, distribution.ID, plan)
 }
 
-func beginPlan(ctx context.Context, base *lake.Step, job engines.Job, split string) (*step, distributedPlan, error) {
+func loadDistributedPlan(ctx context.Context, base *lake.Step, job engines.Job, planID string) (*step, distributedPlan, error) {
 	s, err := newStep(base, job)
 	if err != nil {
 		return nil, distributedPlan{}, err
 	}
-	planned, err := lake.LoadScratch[distributedPlan](ctx, s.Scratch, split)
-	if err == nil && planned.Survey.Choice != s.Rule.Choice {
+	plan, err := lake.LoadScratch[distributedPlan](ctx, s.Scratch, planID)
+	if err == nil && plan.Scan.RankDigest != s.Rule.RankDigest {
 		err = engines.Outdated.Errorf("%s: the table's columns changed during the scan.", job.Table)
 	}
 	if err == nil {
-		s.Rule.UseWriteOrder(planned.Survey.Order)
+		s.Rule.UseWriteOrder(plan.Scan.Order)
 	}
-	return s, planned, err
+	return s, plan, err
 }
 
 // RunPart does one part of a distributed run.
 func RunPart(ctx context.Context, base *lake.Step, job engines.Job, part engines.Part) error {
-	s, planned, err := beginPlan(ctx, base, job, part.Plan)
+	s, plan, err := loadDistributedPlan(ctx, base, job, part.Plan)
 	if err != nil {
 		return err
 	}
@@ -94,50 +96,50 @@ func RunPart(ctx context.Context, base *lake.Step, job engines.Job, part engines
 	}
 	switch part.Stage {
 	case mapStage:
-		return s.mapLot(ctx, planned, part)
+		return s.runMapTask(ctx, plan, part)
 	case reduceStage:
-		return s.reduceShare(ctx, planned, part)
+		return s.runReduceTask(ctx, plan, part)
 	case writeStage:
-		return s.writeLot(ctx, planned, part)
+		return s.runWriteTask(ctx, plan, part)
 	}
 	return engines.Failed.Errorf("A scan has no stage %q. Run the same release of onerow on all workers.", part.Stage)
 }
 
-func (s *step) mapLot(ctx context.Context, planned distributedPlan, part engines.Part) error {
-	files := planned.lots()[part.Index]
-	snapshot, err := s.stillHolds(ctx, s.Table, planned.Survey.Choice, files)
+func (s *step) runMapTask(ctx context.Context, plan distributedPlan, part engines.Part) error {
+	files := plan.fileBatches()[part.Index]
+	snapshot, err := s.validateScan(ctx, s.Table, plan.Scan.RankDigest, files)
 	if err != nil {
 		return err
 	}
-	dealer := rank.NewDealer(ctx, s.Rule.Layout, planned.Shares, s.Resources)
-	defer dealer.Close()
-	if err := s.Feed(ctx, dealer, files, snapshot.Deleted, lake.NewProgressMeter(s.Attempt, "reading keys", keyscan.CountRows(files), "rows")); err != nil {
+	partitioner := rank.NewPartitioner(ctx, s.Rule.Layout, plan.ShufflePartitions, s.Resources)
+	defer partitioner.Close()
+	if err := s.Feed(ctx, partitioner, files, snapshot.Deleted, lake.NewProgressMeter(s.Attempt, "reading keys", keyscan.CountRows(files), "rows")); err != nil {
 		return err
 	}
-	var receipt mapReceipt
-	if receipt.Shares, err = s.Scratch.WriteSections(ctx, planned.Shares, dealer.WriteShare); err != nil {
+	var partResult mapResult
+	if partResult.ShuffleFile, err = s.Scratch.WriteSections(ctx, plan.ShufflePartitions, partitioner.WritePartition); err != nil {
 		return err
 	}
 	for _, file := range files {
-		receipt.Tallies = append(receipt.Tallies, file.Tally)
+		partResult.RowCounts = append(partResult.RowCounts, file.RowCounts)
 	}
-	return lake.SavePartResult(ctx, s.Step, part, receipt, s.Scratch.Path(receipt.Shares.Name))
+	return lake.SavePartResult(ctx, s.Step, part, partResult, s.Scratch.Path(partResult.ShuffleFile.Name))
 }
 
-func (s *step) reduceShare(ctx context.Context, planned distributedPlan, part engines.Part) error {
-	lots, files := planned.lots(), planned.Survey.toRead()
-	dealt, err := lake.LoadPartResults[mapReceipt](ctx, s.Step, part.Plan, mapStage, len(lots))
+func (s *step) runReduceTask(ctx context.Context, plan distributedPlan, part engines.Part) error {
+	fileBatches, files := plan.fileBatches(), plan.Scan.toRead()
+	mapResults, err := lake.LoadPartResults[mapResult](ctx, s.Step, part.Plan, mapStage, len(fileBatches))
 	if err != nil {
 		return err
 	}
-	ranker := s.newRanker(ctx, keyscan.CountRows(files)/int64(planned.Shares))
+	ranker := s.newRanker(ctx, keyscan.CountRows(files)/int64(plan.ShufflePartitions))
 	defer ranker.Close()
-	progress := lake.NewProgressMeter(s.Attempt, "ranking keys", int64(len(dealt)), "parts")
-	err = parallel.WithState(ctx, runtime.GOMAXPROCS(0), dealt, func() func(context.Context, mapReceipt) error {
+	progress := lake.NewProgressMeter(s.Attempt, "ranking keys", int64(len(mapResults)), "parts")
+	err = parallel.WithState(ctx, runtime.GOMAXPROCS(0), mapResults, func() func(context.Context, mapResult) error {
 		writer := ranker.NewWriter()
-		return func(ctx context.Context, lot mapReceipt) error {
+		return func(ctx context.Context, batch mapResult) error {
 			defer progress.Add(1)
-			return s.Scratch.ReadSection(ctx, lot.Shares, part.Index, writer.AddShare)
+			return s.Scratch.ReadSection(ctx, batch.ShuffleFile, part.Index, writer.AddPartition)
 		}
 	})
 	if err != nil {
@@ -150,10 +152,10 @@ func (s *step) reduceShare(ctx context.Context, planned distributedPlan, part en
 	}
 	keyscan.AssignLosers(files, losers.Rows, losers.All)
 
-	receipt := reduceReceipt{Stats: result.Stats}
-	receipt.Lots, err = s.Scratch.WriteSections(ctx, len(lots), func(lot int, out io.Writer) error {
-		found := make([]keyscan.Losers, len(lots[lot]))
-		for i, file := range lots[lot] {
+	partResult := reduceResult{Stats: result.Stats}
+	partResult.LosersFile, err = s.Scratch.WriteSections(ctx, len(fileBatches), func(batch int, out io.Writer) error {
+		found := make([]keyscan.Losers, len(fileBatches[batch]))
+		for i, file := range fileBatches[batch] {
 			found[i] = file.Losers
 		}
 		return gob.NewEncoder(out).Encode(found)
@@ -161,50 +163,50 @@ func (s *step) reduceShare(ctx context.Context, planned distributedPlan, part en
 	if err != nil {
 		return err
 	}
-	return lake.SavePartResult(ctx, s.Step, part, receipt, s.Scratch.Path(receipt.Lots.Name))
+	return lake.SavePartResult(ctx, s.Step, part, partResult, s.Scratch.Path(partResult.LosersFile.Name))
 }
 
 // Gather adds up what the parts of a distributed scan found.
-func Gather(ctx context.Context, base *lake.Step, job engines.Job, split engines.Distribution) (engines.ScanResult, error) {
-	s, planned, err := beginPlan(ctx, base, job, split.ID)
+func Gather(ctx context.Context, base *lake.Step, job engines.Job, distribution engines.Distribution) (engines.ScanResult, error) {
+	s, plan, err := loadDistributedPlan(ctx, base, job, distribution.ID)
 	if err != nil {
 		return engines.ScanResult{}, err
 	}
-	lots := planned.lots()
-	dealt, err := lake.LoadPartResults[mapReceipt](ctx, s.Step, split.ID, mapStage, len(lots))
+	fileBatches := plan.fileBatches()
+	mapResults, err := lake.LoadPartResults[mapResult](ctx, s.Step, distribution.ID, mapStage, len(fileBatches))
 	if err != nil {
 		return engines.ScanResult{}, err
 	}
-	for lot, files := range lots {
+	for batch, files := range fileBatches {
 		for i, file := range files {
-			file.Tally = dealt[lot].Tallies[i]
+			file.RowCounts = mapResults[batch].RowCounts[i]
 		}
 	}
-	ranked, err := lake.LoadPartResults[reduceReceipt](ctx, s.Step, split.ID, reduceStage, planned.Shares)
+	ranked, err := lake.LoadPartResults[reduceResult](ctx, s.Step, distribution.ID, reduceStage, plan.ShufflePartitions)
 	if err != nil {
 		return engines.ScanResult{}, err
 	}
 	var stats engines.Stats
-	for _, share := range ranked {
-		stats.Add(share.Stats)
+	for _, reduced := range ranked {
+		stats.Add(reduced.Stats)
 	}
-	found, err := s.conclude(ctx, planned.Survey, stats)
-	found.Distribution = &split
+	found, err := s.finishScan(ctx, plan.Scan, stats)
+	found.Distribution = &distribution
 	return found, err
 }
 
-func (s *step) writeLot(ctx context.Context, planned distributedPlan, part engines.Part) error {
-	files := planned.lots()[part.Index]
-	snapshot, err := s.stillHolds(ctx, s.Table, planned.Survey.Choice, files)
+func (s *step) runWriteTask(ctx context.Context, plan distributedPlan, part engines.Part) error {
+	files := plan.fileBatches()[part.Index]
+	snapshot, err := s.validateScan(ctx, s.Table, plan.Scan.RankDigest, files)
 	if err != nil {
 		return err
 	}
-	ranked, err := lake.LoadPartResults[reduceReceipt](ctx, s.Step, part.Plan, reduceStage, planned.Shares)
+	ranked, err := lake.LoadPartResults[reduceResult](ctx, s.Step, part.Plan, reduceStage, plan.ShufflePartitions)
 	if err != nil {
 		return err
 	}
-	for _, share := range ranked {
-		if err := s.Scratch.ReadSection(ctx, share.Lots, part.Index, func(in *io.SectionReader) error { return addLosers(files, in) }); err != nil {
+	for _, reduced := range ranked {
+		if err := s.Scratch.ReadSection(ctx, reduced.LosersFile, part.Index, func(in *io.SectionReader) error { return addLosers(files, in) }); err != nil {
 			return err
 		}
 	}
@@ -234,7 +236,7 @@ func addLosers(files []*keyscan.FileScan, in *io.SectionReader) error {
 	return nil
 }
 
-func (s *step) collectEdits(ctx context.Context, split engines.Distribution) ([]lake.Edit, error) {
-	written, err := lake.LoadPartResults[[]lake.Edit](ctx, s.Step, split.ID, writeStage, split.DeleteStages[0].Parts)
+func (s *step) collectEdits(ctx context.Context, distribution engines.Distribution) ([]lake.Edit, error) {
+	written, err := lake.LoadPartResults[[]lake.Edit](ctx, s.Step, distribution.ID, writeStage, distribution.DeleteStages[0].Parts)
 	return slices.Concat(written...), err
 }

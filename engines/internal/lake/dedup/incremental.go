@@ -16,54 +16,54 @@ import (
 	"github.com/onerow/onerow/internal/expr"
 )
 
-// cleanFiles is a set of files, each with the deletes that it had, that hold no key twice between
-// them. That stays true whatever else happens to the table, so a rollback or an undo needs no
-// handling of its own: it brings files, or deletes, that are not in the set.
-type cleanFiles map[string]keyscan.Tally
+// cleanFiles is a set of files that together contain no duplicate key. Each file is identified by its ID and its
+// deletes, so the statement stays true whatever happens to the table later. A rollback or an undo needs no special
+// handling: it brings files, or deletes, that are not in the set.
+type cleanFiles map[string]keyscan.RowCounts
 
 func cleanKey(path, deletes string) string { return lake.Digest(path, deletes) }
 
 func (s *scanPlan) clean() cleanFiles {
 	clean := make(cleanFiles, len(s.Files))
 	for _, file := range s.Files {
-		clean[cleanKey(file.ID, file.Deletes)] = file.Tally
+		clean[cleanKey(file.ID, file.Deletes)] = file.RowCounts
 	}
 	return clean
 }
 
-// cleanAfter is the survey's files as a commit of these edits left them.
+// cleanAfter returns the plan's files as they are after the commit of these edits.
 func (s *scanPlan) cleanAfter(edits []lake.Edit, parent, committed lake.Snapshot) cleanFiles {
 	editOf := make(map[string]lake.Edit, len(edits))
 	for _, edit := range edits {
 		editOf[edit.Source] = edit
 	}
-	clean, before, after := cleanFiles{}, lake.ByID(parent.Files()), lake.ByID(committed.Files())
+	clean, before, after := cleanFiles{}, lake.FilesByID(parent.Files()), lake.FilesByID(committed.Files())
 	for _, file := range s.Files {
-		edit, heir := editOf[file.ID], after[file.ID]
+		edit, successor := editOf[file.ID], after[file.ID]
 		if edit.Added != nil {
-			heir = after[edit.Added.Path]
+			successor = after[edit.Added.Path]
 		}
-		// Another writer may have deleted from a file that was not read, which makes its tally wrong.
-		if was := before[file.ID]; heir != nil && was != nil && was.Deletes == file.Deletes {
-			clean[cleanKey(heir.ID(), heir.Deletes)] = keyscan.Tally{file.Rows - edit.Lost, file.NullKeyRows - edit.LostNullKeys}
+		// Another writer may have deleted rows from a file that was not read, which makes its row counts wrong.
+		if was := before[file.ID]; successor != nil && was != nil && was.Deletes == file.Deletes {
+			clean[cleanKey(successor.ID(), successor.Deletes)] = keyscan.RowCounts{file.Rows - edit.Lost, file.NullKeyRows - edit.LostNullKeys}
 		}
 	}
 	return clean
 }
 
 const (
-	// cleanFormat is in each record's name, so a release reads only records that it understands.
+	// cleanFormat starts each record's file name, so that a release reads only records in its own format.
 	cleanFormat = "clean-v2-"
-	// cleanLifetime is how long a record that no run renews is kept.
+	// cleanLifetime is how long a record is kept after the last run that wrote it.
 	cleanLifetime = 60 * engines.Day
 )
 
 func (s *step) cleanPath() string {
-	return filepath.Join(s.Resources.StateDir, cleanFormat+s.Rule.Scope)
+	return filepath.Join(s.Resources.StateDir, cleanFormat+s.Rule.MatchDigest)
 }
 
-// recall returns nothing for a record that is missing or damaged, which costs a full scan.
-func (s *step) recall() cleanFiles {
+// loadCleanFiles returns nil if the record is missing or damaged, which leads to a full scan.
+func (s *step) loadCleanFiles() cleanFiles {
 	if s.Resources.StateDir == "" {
 		return nil
 	}
@@ -79,13 +79,13 @@ func (s *step) recall() cleanFiles {
 	return clean
 }
 
-// remember ignores failure, since a run without a record is only slower.
-func (s *step) remember(clean cleanFiles) {
-	moves := func(condition expr.Expr) bool {
+// saveCleanFiles ignores errors, because a missing record only makes the next run slower.
+func (s *step) saveCleanFiles(clean cleanFiles) {
+	usesNow := func(condition expr.Expr) bool {
 		return slices.ContainsFunc(condition.Literals(), func(value expr.Literal) bool { return value.IsRelative })
 	}
-	// No later run has the same filter as one with now() in it.
-	if s.Resources.StateDir == "" || slices.ContainsFunc(s.Rule.Filter, moves) || os.MkdirAll(s.Resources.StateDir, 0o700) != nil {
+	// A filter that uses now() is different in every run, so its record could never be reused.
+	if s.Resources.StateDir == "" || slices.ContainsFunc(s.Rule.Filter, usesNow) || os.MkdirAll(s.Resources.StateDir, 0o700) != nil {
 		return
 	}
 	_ = storage.WriteLocal(s.cleanPath(), func(out io.Writer) error { return gob.NewEncoder(out).Encode(clean) },
@@ -105,30 +105,30 @@ func (s *step) remember(clean cleanFiles) {
 
 // chooseFiles marks the files to read: those that are new, and the clean ones that may share a key with them.
 func (s *step) chooseFiles(ctx context.Context, snapshot lake.Snapshot, files *scanPlan) error {
-	clean := s.recall()
-	var fresh, known []*keyscan.FileScan
+	clean := s.loadCleanFiles()
+	var newScans, cleanScans []*keyscan.FileScan
 	touched := map[*lake.Partition]bool{}
 	for _, file := range files.Files {
 		isClean := false
 		if len(clean) > 0 && file.File().Listing == "" {
-			file.Tally, isClean = clean[cleanKey(file.ID, file.Deletes)]
+			file.RowCounts, isClean = clean[cleanKey(file.ID, file.Deletes)]
 		}
 		if isClean {
-			known = append(known, file)
+			cleanScans = append(cleanScans, file)
 		} else {
-			file.Read, touched[file.File().Partition] = true, true
-			fresh = append(fresh, file)
+			file.NeedsRead, touched[file.File().Partition] = true, true
+			newScans = append(newScans, file)
 		}
 	}
-	if s.partitionsApart(files.Files) {
-		known = slices.DeleteFunc(known, func(file *keyscan.FileScan) bool { return !touched[file.File().Partition] })
+	if s.partitionsHaveDisjointKeys(files.Files) {
+		cleanScans = slices.DeleteFunc(cleanScans, func(file *keyscan.FileScan) bool { return !touched[file.File().Partition] })
 	}
-	if len(fresh) == 0 || len(known) == 0 {
+	if len(newScans) == 0 || len(cleanScans) == 0 {
 		return nil
 	}
-	overlapping, err := s.Overlapping(ctx, snapshot, known, fresh)
+	overlapping, err := s.Overlapping(ctx, snapshot, cleanScans, newScans)
 	for _, file := range overlapping {
-		file.Read = true
+		file.NeedsRead = true
 	}
 	return err
 }

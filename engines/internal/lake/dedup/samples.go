@@ -24,18 +24,19 @@ type sampledRow struct {
 	values   []*string
 }
 
-// worstOf adds the keys of one more ranking to the worst so far, and keeps the n worst.
-func worstOf(worst []sampledKey, more []rank.Key, files []*keyscan.FileScan, n int) []sampledKey {
+// mergeTopKeys merges the top keys of one more ranking into those found so far, and keeps the n with the most
+// rows.
+func mergeTopKeys(topKeys []sampledKey, more []rank.Key, files []*keyscan.FileScan, n int) []sampledKey {
 	for _, key := range more {
 		sampled := sampledKey{copies: key.Copies}
 		for _, row := range key.Rows {
 			file := keyscan.FileAt(files, row)
-			sampled.rows = append(sampled.rows, &sampledRow{file: file.File(), position: row - file.First})
+			sampled.rows = append(sampled.rows, &sampledRow{file: file.File(), position: row - file.FirstRow})
 		}
-		worst = append(worst, sampled)
+		topKeys = append(topKeys, sampled)
 	}
-	slices.SortStableFunc(worst, func(a, b sampledKey) int { return cmp.Compare(b.copies, a.copies) })
-	return worst[:min(len(worst), n, engines.MaxSamples)]
+	slices.SortStableFunc(topKeys, func(a, b sampledKey) int { return cmp.Compare(b.copies, a.copies) })
+	return topKeys[:min(len(topKeys), n, engines.MaxSamples)]
 }
 
 func (s *step) samples(ctx context.Context, keys []sampledKey) ([]engines.Sample, error) {
@@ -93,7 +94,7 @@ func (s *step) readRows(ctx context.Context, file *lake.File, shown []columns.Co
 		err := source.Each(ctx, group, shown, func(batch columns.Batch) error {
 			for _, row := range rows {
 				if at := int(row.position - batch.First); at >= 0 && at < batch.Rows {
-					row.values = spell(shown, batch, at)
+					row.values = formatRow(shown, batch, at)
 				}
 			}
 			return nil
@@ -105,7 +106,7 @@ func (s *step) readRows(ctx context.Context, file *lake.File, shown []columns.Co
 	return nil
 }
 
-func spell(shown []columns.Column, batch columns.Batch, row int) []*string {
+func formatRow(shown []columns.Column, batch columns.Batch, row int) []*string {
 	values := make([]*string, len(shown))
 	for i, vector := range batch.Vectors {
 		if !vector.IsNull(row) {

@@ -13,8 +13,8 @@ import (
 	"github.com/onerow/onerow/internal/faults"
 )
 
-// rowsPerRanking is how many rows of partitions that share no key are ranked at a time:
-// enough to keep all cores busy, and few enough to stay in memory.
+// rowsPerRanking is how many rows are ranked at a time when partitions share no key: enough to keep all cores
+// busy, and few enough to fit in memory.
 const rowsPerRanking = 4 << 20
 
 // step is one attempt at one step of a deduplication.
@@ -28,8 +28,8 @@ func newStep(base *lake.Step, job engines.Job) (*step, error) {
 	return &step{Scanner: keyscan.Scanner{Step: base, Rule: bound}, job: job}, err
 }
 
-// Scan counts the duplicates, and saves the rows to remove for Delete. For a table that is too large
-// for one worker it only plans how to distribute that.
+// Scan counts the duplicates, and saves the rows to remove for Delete. If the table is too large for one worker,
+// it only returns a plan for a distributed scan.
 func Scan(ctx context.Context, base *lake.Step, job engines.Job) (engines.ScanResult, error) {
 	s, err := newStep(base, job)
 	if err != nil {
@@ -43,7 +43,7 @@ func Scan(ctx context.Context, base *lake.Step, job engines.Job) (engines.ScanRe
 	if err := faults.At(ctx, faults.Scanning); err != nil {
 		return engines.ScanResult{}, err
 	}
-	files, err := s.survey(snapshot)
+	files, err := s.planScan(snapshot)
 	if err != nil {
 		return engines.ScanResult{}, err
 	}
@@ -55,66 +55,67 @@ func Scan(ctx context.Context, base *lake.Step, job engines.Job) (engines.ScanRe
 	}
 	s.Rule.UseWriteOrder(files.Order)
 	if limit := s.Resources.SplitRows; limit > 0 && !job.Preview && keyscan.CountRows(files.toRead()) > limit {
-		return s.split(ctx, files)
+		return s.distribute(ctx, files)
 	}
 
-	stats, worst, err := s.rankAll(ctx, snapshot, files)
+	stats, topKeys, err := s.rankAll(ctx, snapshot, files)
 	if err != nil {
 		return engines.ScanResult{}, err
 	}
-	found, err := s.conclude(ctx, files, stats)
+	found, err := s.finishScan(ctx, files, stats)
 	if err != nil {
 		return engines.ScanResult{}, err
 	}
-	found.Samples, err = s.samples(ctx, worst)
+	found.Samples, err = s.samples(ctx, topKeys)
 	return found, err
 }
 
-// conclude turns a finished survey into findings, and keeps it for whoever needs it next.
-func (s *step) conclude(ctx context.Context, files *scanPlan, ranked engines.Stats) (engines.ScanResult, error) {
-	found := s.Rule.NewScanResult(files.total(ranked))
+// finishScan builds the result of a completed scan. It saves the plan to scratch if Delete will need it, and
+// records the files as clean if they have no duplicates.
+func (s *step) finishScan(ctx context.Context, files *scanPlan, ranked engines.Stats) (engines.ScanResult, error) {
+	found := s.Rule.NewScanResult(files.totalStats(ranked))
 	found.Snapshot, found.Reversible, found.KeptFor = files.Snapshot, true, s.undoWindow()
 	if found.RowsToRemove == 0 {
-		s.remember(files.clean())
+		s.saveCleanFiles(files.clean())
 		return found, nil
 	}
 	found.Warnings = append(found.Warnings, s.guards(s.Info)...)
 	if s.job.Preview || engines.Refusal(s.job.Table, found.Warnings) != nil {
 		return found, nil
 	}
-	return found, lake.SaveScratch(ctx, s.Scratch, surveyName(found), files)
+	return found, lake.SaveScratch(ctx, s.Scratch, scanPlanName(found), files)
 }
 
-func surveyName(found engines.ScanResult) string { return "survey-" + found.Snapshot }
+func scanPlanName(found engines.ScanResult) string { return "survey-" + found.Snapshot }
 
-// partitionsApart reports whether no key can be in two of the files' partitions.
-func (s *step) partitionsApart(files []*keyscan.FileScan) bool {
+// partitionsHaveDisjointKeys reports whether no key can be in two of the files' partitions.
+func (s *step) partitionsHaveDisjointKeys(files []*keyscan.FileScan) bool {
 	if len(files) == 0 {
 		return false
 	}
 	first := files[0].File().Partition
-	return s.Rule.KeepsApart(first) &&
+	return s.Rule.PartitionsHaveDisjointKeys(first) &&
 		!slices.ContainsFunc(files, func(other *keyscan.FileScan) bool { return other.File().Partition.Scheme != first.Scheme })
 }
 
 func (s *step) rankAll(ctx context.Context, snapshot lake.Snapshot, files *scanPlan) (engines.Stats, []sampledKey, error) {
 	toRead := files.toRead()
 	rankings := [][]*keyscan.FileScan{toRead}
-	if s.partitionsApart(toRead) {
+	if s.partitionsHaveDisjointKeys(toRead) {
 		rankings = batches(slices.Concat(byPartitionOf(toRead)...), rowsPerRanking, samePartition)
 	}
 	progress := lake.NewProgressMeter(s.Attempt, "reading keys", keyscan.CountRows(toRead), "rows")
 	var stats engines.Stats
-	var worst []sampledKey
+	var topKeys []sampledKey
 	for _, together := range rankings {
-		result, err := s.rankTogether(ctx, snapshot, together, progress)
+		result, err := s.rankBatch(ctx, snapshot, together, progress)
 		if err != nil {
 			return engines.Stats{}, nil, err
 		}
 		stats.Add(result.Stats)
-		worst = worstOf(worst, result.Worst, together, s.job.Samples)
+		topKeys = mergeTopKeys(topKeys, result.TopKeys, together, s.job.Samples)
 	}
-	return stats, worst, nil
+	return stats, topKeys, nil
 }
 
 func (s *step) newRanker(ctx context.Context, rows int64) *rank.Ranker {
@@ -125,8 +126,8 @@ func (s *step) newRanker(ctx context.Context, rows int64) *rank.Ranker {
 	return ranker
 }
 
-// rankTogether fills in the files' tallies and, unless this is a preview, their losers.
-func (s *step) rankTogether(ctx context.Context, snapshot lake.Snapshot, files []*keyscan.FileScan, progress *lake.ProgressMeter) (rank.Result, error) {
+// rankBatch ranks the files together. It sets their row counts and, unless this is a preview, their losers.
+func (s *step) rankBatch(ctx context.Context, snapshot lake.Snapshot, files []*keyscan.FileScan, progress *lake.ProgressMeter) (rank.Result, error) {
 	rows := keyscan.NumberRows(files)
 	ranker := s.newRanker(ctx, rows)
 	defer ranker.Close()

@@ -8,32 +8,32 @@ import (
 	"github.com/onerow/onerow/engines/internal/lake/keyscan"
 )
 
-// scanPlan is what a scan knows of each file that its filter may admit, in the order of writing.
+// scanPlan lists the files that may match the filter, in write order, with what the scan found in each.
 type scanPlan struct {
 	Snapshot string
-	// Choice is that of the rule that the files were ranked by.
-	Choice string
-	Files  []*keyscan.FileScan
-	Order  keyscan.WriteOrder
+	// RankDigest identifies the rule that the files were ranked by. See keyscan.BoundRule.
+	RankDigest string
+	Files      []*keyscan.FileScan
+	Order      keyscan.WriteOrder
 }
 
-func (s *step) survey(snapshot lake.Snapshot) (*scanPlan, error) {
-	made := &scanPlan{Snapshot: s.Info.Current, Choice: s.Rule.Choice}
+func (s *step) planScan(snapshot lake.Snapshot) (*scanPlan, error) {
+	plan := &scanPlan{Snapshot: s.Info.Current, RankDigest: s.Rule.RankDigest}
 	for _, file := range lake.InWriteOrder(snapshot.Files()) {
 		if file.Listing != "" || file.Rows > 0 && lake.MayMatch(s.Rule.Conditions, snapshot, file) {
-			made.Files = append(made.Files, keyscan.NewFileScan(file))
+			plan.Files = append(plan.Files, keyscan.NewFileScan(file))
 		}
 	}
-	return made, lake.CheckFiles(s.job.Table, snapshot.Files())
+	return plan, lake.CheckRowsAddressable(s.job.Table, snapshot.Files())
 }
 
 // toRead returns the files that are ranked.
 func (s *scanPlan) toRead() []*keyscan.FileScan {
-	return slices.DeleteFunc(slices.Clone(s.Files), func(file *keyscan.FileScan) bool { return !file.Read })
+	return slices.DeleteFunc(slices.Clone(s.Files), func(file *keyscan.FileScan) bool { return !file.NeedsRead })
 }
 
-// total completes what ranking counted with what reading did.
-func (s *scanPlan) total(ranked engines.Stats) engines.Stats {
+// totalStats adds the row counts from reading the files to the statistics from ranking.
+func (s *scanPlan) totalStats(ranked engines.Stats) engines.Stats {
 	for _, file := range s.Files {
 		ranked.Rows += file.Rows
 		ranked.NullKeyRows += file.NullKeyRows
@@ -42,10 +42,10 @@ func (s *scanPlan) total(ranked engines.Stats) engines.Stats {
 	return ranked
 }
 
-// attach finds the files in a snapshot. All of them must be there, with the deletes that they had,
-// also those that lose nothing: a survivor that another writer deleted may be among them.
+// attach looks the scanned files up in a snapshot. Every file must still be there with the same deletes, even one
+// without losers, because another writer may have deleted a survivor from it.
 func attach(name engines.TableName, files []*keyscan.FileScan, snapshot lake.Snapshot) error {
-	live := lake.ByID(snapshot.Files())
+	live := lake.FilesByID(snapshot.Files())
 	for _, file := range files {
 		if !file.Attach(live[file.ID]) {
 			return engines.Outdated.Errorf("%s: another writer removed or rewrote rows of %s after the scan.", name, file.ID)

@@ -1,4 +1,5 @@
-// Package doctor checks the rights that onerow has on a lakehouse table, and the table's metadata against its files.
+// Package doctor checks onerow's permissions on a lakehouse table, and checks the table's metadata against its
+// files.
 package doctor
 
 import (
@@ -13,45 +14,45 @@ import (
 	"github.com/onerow/onerow/engines/internal/storage"
 )
 
-// examination collects findings.
-type examination []engines.Check
+// checkList collects the results of checks.
+type checkList []engines.Check
 
-// note records a check, and reports whether it passed.
-func (x *examination) note(check string, err error, format string, args ...any) bool {
-	finding := engines.Check{Name: check, OK: err == nil, Message: fmt.Sprintf(format, args...)}
+// record records a check, and reports whether it passed.
+func (results *checkList) record(check string, err error, format string, args ...any) bool {
+	result := engines.Check{Name: check, OK: err == nil, Message: fmt.Sprintf(format, args...)}
 	if err != nil {
-		finding.Message = err.Error()
+		result.Message = err.Error()
 	}
-	*x = append(*x, finding)
-	return finding.OK
+	*results = append(*results, result)
+	return result.OK
 }
 
 // CheckCatalog checks that a catalog lists its tables.
 func CheckCatalog(ctx context.Context, catalog lake.Catalog) []engines.Check {
-	var x examination
+	var results checkList
 	tables, err := catalog.Tables(ctx)
-	x.note("catalog", err, "Tables listed: %d.", len(tables))
-	return x
+	results.record("catalog", err, "Tables listed: %d.", len(tables))
+	return results
 }
 
-// CheckAccess checks that onerow has the rights that a run on the table needs.
+// CheckAccess checks that onerow has the permissions that a run on the table needs.
 func CheckAccess(ctx context.Context, name engines.TableName, load func(context.Context, engines.TableName) (lake.Table, error)) []engines.Check {
-	var x examination
+	var results checkList
 	table, err := load(ctx, name)
-	if !x.note("catalog", err, "%s can be loaded.", name) {
-		return x
+	if !results.record("catalog", err, "%s can be loaded.", name) {
+		return results
 	}
 	info := table.Info()
-	// The probe is named as scratch files are, so a vacuum takes one that is left behind.
+	// The probe is named like a scratch file, so that vacuum deletes it if it is left behind.
 	probe := lake.ScratchFor(info, lake.NewToken()[:8])
 	_, err = info.Store.List(ctx, probe.Folder+"/")
-	x.note("list", err, "Files under %s can be listed.", info.Location)
+	results.record("list", err, "Files under %s can be listed.", info.Location)
 	seen, err := readOneFile(ctx, table)
-	x.note("read", err, "%s", seen)
+	results.record("read", err, "%s", seen)
 	if !engines.IsReadOnly(ctx) {
-		x.tryChanging(ctx, table, probe)
+		results.checkWriteAccess(ctx, table, probe)
 	}
-	return x
+	return results
 }
 
 func readOneFile(ctx context.Context, table lake.Table) (string, error) {
@@ -69,26 +70,26 @@ func readOneFile(ctx context.Context, table lake.Table) (string, error) {
 	return "The table's metadata and a data file can be read.", source.Close()
 }
 
-func (x *examination) tryChanging(ctx context.Context, table lake.Table, probe lake.Scratch) {
+func (results *checkList) checkWriteAccess(ctx context.Context, table lake.Table, probe lake.Scratch) {
 	info, path := table.Info(), probe.Path("probe")
 	err := storage.CreateFrom(ctx, info.Store, path, []byte("onerow doctor"))
-	if x.note("write", withAdvice(err, info), "A file can be written under %s.", info.Location) {
+	if results.record("write", withAdvice(err, info), "A file can be written under %s.", info.Location) {
 		ctx := context.WithoutCancel(ctx)
 		err = cmp.Or(info.Store.Remove(ctx, path), probe.Clear(ctx))
 		if err != nil {
 			err = fmt.Errorf("%w The probe %s is left, and can be deleted", withAdvice(err, info), path)
 		}
-		x.note("delete", err, "A file can be deleted.")
+		results.record("delete", err, "A file can be deleted.")
 	}
 	if at := slices.IndexFunc(info.Guards, func(guard engines.Warning) bool { return guard.Refuses }); at >= 0 {
-		x.note("commit", errors.New(info.Guards[at].Message), "")
+		results.record("commit", errors.New(info.Guards[at].Message), "")
 	} else if checker, checks := table.(lake.CommitChecker); checks {
 		seen, err := checker.CheckCommit(ctx)
-		x.note("commit", withAdvice(err, info), "%s", seen)
+		results.record("commit", withAdvice(err, info), "%s", seen)
 	}
 }
 
-// withAdvice adds the way out to the file system's errors. An object store's have their own.
+// withAdvice adds a suggested fix to local file system errors. Object store errors already include one.
 func withAdvice(err error, info lake.Info) error {
 	if err == nil || engines.KindOf(err) != "" || !storage.IsLocal(info.Location) {
 		return err

@@ -10,8 +10,8 @@ import (
 	"github.com/onerow/onerow/internal/parallel"
 )
 
-// boundsOf returns each file's bounds on a column. For text, where the table's metadata has none
-// that can be relied on, the footer is read: that costs far less than ranking the file.
+// boundsOf returns each file's bounds on a column. If the table's metadata has no reliable bounds for a text or
+// binary column, it reads them from the file's footer, which costs far less than ranking the file.
 func (s *Scanner) boundsOf(ctx context.Context, snapshot lake.Snapshot, files []*FileScan, path columns.Path) ([]columns.Bounds, error) {
 	field := path.Leaf()
 	bounds := make([]columns.Bounds, len(files))

@@ -8,16 +8,19 @@ import (
 	"github.com/onerow/onerow/engines/internal/lake"
 )
 
-// FileScan is one file of a survey.
+// FileScan is the state of one data file in a scan. It is saved to scratch between the steps of a run.
 type FileScan struct {
 	ID, Deletes string
-	// Read is unset for a file that an earlier run left clean, and that shares no key with a new one.
-	Read bool
-	// First numbers the file's first row among all that are read, and Span counts its rows, dead or alive.
-	First, Span int64
-	// OriginRanks holds the place of each of the file's origins in the survey's Order, if it has one.
+	// NeedsRead is false for a file that an earlier run left free of duplicates, and that shares no key with a new
+	// file.
+	NeedsRead bool
+	// FirstRow is the number of the file's first row among all the rows that are read. TotalRows includes deleted
+	// rows.
+	FirstRow, TotalRows int64
+	// OriginRanks holds the index of each of the file's origins in the scan's WriteOrder. It is empty if that
+	// order is.
 	OriginRanks []uint32
-	Tally
+	RowCounts
 	Losers Losers
 
 	file *lake.File
@@ -25,20 +28,21 @@ type FileScan struct {
 
 // NewFileScan returns the scan of a file that has not been read yet.
 func NewFileScan(file *lake.File) *FileScan {
-	return &FileScan{ID: file.ID(), Deletes: file.Deletes, Span: file.Rows, file: file}
+	return &FileScan{ID: file.ID(), Deletes: file.Deletes, TotalRows: file.Rows, file: file}
 }
 
 // File returns the data file. It is not saved with the scan, so after a load it is nil until Attach.
 func (s *FileScan) File() *lake.File { return s.file }
 
-// Attach sets the data file, which may be nil, and reports whether it has the deletes that were scanned.
+// Attach sets the data file, which may be nil. It reports whether the file exists and has the same deletes as when
+// it was scanned.
 func (s *FileScan) Attach(file *lake.File) bool {
 	s.file = file
 	return file != nil && file.Deletes == s.Deletes
 }
 
-// Tally counts a file's live rows that the filter admits.
-type Tally struct{ Rows, NullKeyRows int64 }
+// RowCounts counts a file's live rows that match the filter.
+type RowCounts struct{ Rows, NullKeyRows int64 }
 
 // Losers are a file's rows to remove.
 type Losers struct {
@@ -49,22 +53,24 @@ type Losers struct {
 // NumberRows gives consecutive numbers to the files' rows, and returns how many there are.
 func NumberRows(files []*FileScan) (rows int64) {
 	for _, file := range files {
-		file.First, rows = rows, rows+file.Span
+		file.FirstRow, rows = rows, rows+file.TotalRows
 	}
 	return rows
 }
 
+// CountRows returns the number of rows in the files, including deleted rows.
 func CountRows(files []*FileScan) (rows int64) {
 	for _, file := range files {
-		rows += file.Span
+		rows += file.TotalRows
 	}
 	return rows
 }
 
-// FileAt returns the file, out of some that were numbered together, that has the row of this number.
+// FileAt returns the file that contains the row with this number. The files must have been numbered together by
+// NumberRows.
 func FileAt(files []*FileScan, row int64) *FileScan {
 	at, _ := slices.BinarySearchFunc(files, row, func(file *FileScan, row int64) int {
-		if file.First+file.Span <= row {
+		if file.FirstRow+file.TotalRows <= row {
 			return -1
 		}
 		return 1

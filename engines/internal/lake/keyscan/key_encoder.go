@@ -13,18 +13,20 @@ import (
 	"github.com/onerow/onerow/engines/internal/rank"
 )
 
-// keyEncoder turns batches into the ranker's records, on one goroutine and in buffers that it keeps.
+// keyEncoder encodes batches of column values as the ranker's records. It belongs to one goroutine, and reuses its
+// buffers.
 type keyEncoder struct {
 	rule   *BoundRule
 	writer *rank.Writer
 
 	file *FileScan
-	// origins is the file's, where it has OriginRanks.
+	// origins reads the current file's row origins. It is set only if the file has OriginRanks.
 	origins      *lake.OriginReader
 	batchOrigins []lake.RowOrigin
 
-	// selected holds, in order, the rows of the batch that are still in. counting is 0, 1, 2, ….
-	selected, counting []int32
+	// selected holds the sorted indexes of the batch's rows that have not been filtered out. allIndexes is 0, 1,
+	// 2, ….
+	selected, allIndexes []int32
 	// These have an entry for each selected row.
 	rows              []rank.Row
 	gathered          []int64
@@ -33,81 +35,84 @@ type keyEncoder struct {
 	key, order []byte
 }
 
-func (f *keyEncoder) beginFile(ctx context.Context, file *FileScan, source pqread.Source) (err error) {
-	if file != f.file && len(file.OriginRanks) > 0 {
-		f.origins, err = lake.ReadOrigins(ctx, file.file, source)
+func (e *keyEncoder) beginFile(ctx context.Context, file *FileScan, source pqread.Source) (err error) {
+	if file != e.file && len(file.OriginRanks) > 0 {
+		e.origins, err = lake.ReadOrigins(ctx, file.file, source)
 	}
-	f.file = file
+	e.file = file
 	return err
 }
 
-func (f *keyEncoder) feed(batch columns.Batch, skipped *roaring.Bitmap) error {
-	keys, rest := batch.Vectors[:len(f.rule.keyColumns)], batch.Vectors[len(f.rule.keyColumns):]
-	order, tested := rest[:len(f.rule.orderColumns)], rest[len(f.rule.orderColumns):]
+func (e *keyEncoder) addBatch(batch columns.Batch, skipped *roaring.Bitmap) error {
+	keys, rest := batch.Vectors[:len(e.rule.keyColumns)], batch.Vectors[len(e.rule.keyColumns):]
+	order, tested := rest[:len(e.rule.orderColumns)], rest[len(e.rule.orderColumns):]
 
-	f.selectAllBut(batch, skipped)
-	for i := range f.rule.Conditions {
-		f.selected = f.rule.Conditions[i].Select(tested[i], f.selected)
+	e.selectAllBut(batch, skipped)
+	for i := range e.rule.Conditions {
+		e.selected = e.rule.Conditions[i].Select(tested[i], e.selected)
 	}
-	if err := f.checkReadable(batch.Vectors); err != nil {
+	if err := e.checkReadable(batch.Vectors); err != nil {
 		return err
 	}
-	atomic.AddInt64(&f.file.Rows, int64(len(f.selected)))
-	mayBeMissing := slices.ContainsFunc(keys, func(key *columns.Vector) bool { return len(key.Null) > 0 }) || f.mayBeEmpty(keys)
+	atomic.AddInt64(&e.file.Rows, int64(len(e.selected)))
+	mayBeMissing := slices.ContainsFunc(keys, func(key *columns.Vector) bool { return len(key.Null) > 0 }) || e.mayBeEmpty(keys)
 	if mayBeMissing {
-		atomic.AddInt64(&f.file.NullKeyRows, f.countMissingKeys(keys))
+		atomic.AddInt64(&e.file.NullKeyRows, e.countMissingKeys(keys))
 	}
 
-	f.setRows(rank.Row(f.file.First+batch.First), keys, mayBeMissing)
-	f.setOrders(order)
-	if err := f.setSequences(batch); err != nil {
+	e.setRows(rank.Row(e.file.FirstRow+batch.First), keys, mayBeMissing)
+	e.setOrders(order)
+	if err := e.setSequences(batch); err != nil {
 		return err
 	}
 	switch {
-	case f.rule.Layout.WideKey:
-		return f.addWide(keys, order)
-	case f.rule.Layout.TieBreak:
-		return f.writer.AddNarrowWithTieBreak(f.rows, f.gather(keys[0]), f.orders, f.sequences)
+	case e.rule.Layout.WideKey:
+		return e.addWide(keys, order)
+	case e.rule.Layout.TieBreak:
+		return e.writer.AddNarrowWithTieBreak(e.rows, e.gather(keys[0]), e.orders, e.sequences)
 	}
-	return f.writer.AddNarrow(f.rows, f.gather(keys[0]), f.orders)
+	return e.writer.AddNarrow(e.rows, e.gather(keys[0]), e.orders)
 }
 
-// setSequences gives each row its place in the order of writing. Without order columns, that is its order.
-func (f *keyEncoder) setSequences(batch columns.Batch) (err error) {
-	f.sequences = slices.Grow(f.sequences[:0], len(f.selected))[:len(f.selected)]
-	if f.origins == nil {
+// setSequences sets each row's position in the write order. It is the tie-break if the rule has order columns, and
+// the order value itself if not.
+func (e *keyEncoder) setSequences(batch columns.Batch) (err error) {
+	e.sequences = slices.Grow(e.sequences[:0], len(e.selected))[:len(e.selected)]
+	if e.origins == nil {
 		return nil
 	}
-	if f.batchOrigins, err = f.origins.AppendRows(f.batchOrigins[:0], batch.First, int64(batch.Rows)); err != nil {
+	if e.batchOrigins, err = e.origins.AppendRows(e.batchOrigins[:0], batch.First, int64(batch.Rows)); err != nil {
 		return err
 	}
-	to := f.sequences
-	if !f.rule.Layout.Ordered {
-		to = f.orders
+	to := e.sequences
+	if !e.rule.Layout.Ordered {
+		to = e.orders
 	}
-	for i, row := range f.selected {
-		to[i] = lake.WithIndex(f.batchOrigins[row], f.file.OriginRanks[f.batchOrigins[row]>>32])
+	for i, row := range e.selected {
+		to[i] = lake.WithOriginIndex(e.batchOrigins[row], e.file.OriginRanks[e.batchOrigins[row]>>32])
 	}
 	return nil
 }
 
-// mayBeEmpty looks at the key's first column alone, so that most batches are spared a look at the others.
-func (f *keyEncoder) mayBeEmpty(keys []*columns.Vector) bool {
-	for i := 0; f.rule.isTextKey && i < len(f.selected); i++ {
-		if f.rule.keyColumns[0].IsEmptyText(keys[0], int(f.selected[i])) {
+// mayBeEmpty reports whether any selected row may have a key that is all empty text. It checks only the first key
+// column, which is enough to rule out most batches.
+func (e *keyEncoder) mayBeEmpty(keys []*columns.Vector) bool {
+	for i := 0; e.rule.isTextKey && i < len(e.selected); i++ {
+		if e.rule.keyColumns[0].IsEmptyText(keys[0], int(e.selected[i])) {
 			return true
 		}
 	}
 	return false
 }
 
-// missing returns the mark of a row whose key has a NULL or is all empty text, or else zero.
-func (f *keyEncoder) missing(keys []*columns.Vector, row int) rank.Row {
+// missingKeyFlag returns rank.NullKey if the row's key has a NULL, rank.EmptyKey if it is all empty text, and
+// otherwise zero.
+func (e *keyEncoder) missingKeyFlag(keys []*columns.Vector, row int) rank.Row {
 	if columns.HasNull(keys, row) {
 		return rank.NullKey
 	}
 	for i, key := range keys {
-		if !f.rule.isTextKey || !f.rule.keyColumns[i].IsEmptyText(key, row) {
+		if !e.rule.isTextKey || !e.rule.keyColumns[i].IsEmptyText(key, row) {
 			return 0
 		}
 	}
@@ -115,49 +120,49 @@ func (f *keyEncoder) missing(keys []*columns.Vector, row int) rank.Row {
 }
 
 // gather returns the selected rows' values. They are valid until the next call.
-func (f *keyEncoder) gather(from *columns.Vector) []int64 {
-	if len(f.selected) == len(from.Ints) {
+func (e *keyEncoder) gather(from *columns.Vector) []int64 {
+	if len(e.selected) == len(from.Ints) {
 		return from.Ints
 	}
-	f.gathered = f.gathered[:0]
-	for _, row := range f.selected {
-		f.gathered = append(f.gathered, from.Ints[row])
+	e.gathered = e.gathered[:0]
+	for _, row := range e.selected {
+		e.gathered = append(e.gathered, from.Ints[row])
 	}
-	return f.gathered
+	return e.gathered
 }
 
-func (f *keyEncoder) setRows(first rank.Row, keys []*columns.Vector, mayBeMissing bool) {
-	rows := slices.Grow(f.rows[:0], len(f.selected))[:len(f.selected)]
-	for i, row := range f.selected {
+func (e *keyEncoder) setRows(first rank.Row, keys []*columns.Vector, mayBeMissing bool) {
+	rows := slices.Grow(e.rows[:0], len(e.selected))[:len(e.selected)]
+	for i, row := range e.selected {
 		rows[i] = first + rank.Row(row)
 	}
 	for i := 0; mayBeMissing && i < len(rows); i++ {
-		rows[i] |= f.missing(keys, int(f.selected[i]))
+		rows[i] |= e.missingKeyFlag(keys, int(e.selected[i]))
 	}
-	f.rows = rows
+	e.rows = rows
 }
 
-func (f *keyEncoder) selectAllBut(batch columns.Batch, skipped *roaring.Bitmap) {
-	for len(f.counting) < batch.Rows {
-		f.counting = append(f.counting, int32(len(f.counting)))
+func (e *keyEncoder) selectAllBut(batch columns.Batch, skipped *roaring.Bitmap) {
+	for len(e.allIndexes) < batch.Rows {
+		e.allIndexes = append(e.allIndexes, int32(len(e.allIndexes)))
 	}
-	f.selected = f.selected[:0]
+	e.selected = e.selected[:0]
 	next := 0
 	if !skipped.IsEmpty() {
 		positions := skipped.Iterator()
 		positions.AdvanceIfNeeded(uint32(batch.First))
 		for positions.HasNext() && int64(positions.PeekNext()) < batch.First+int64(batch.Rows) {
 			row := int(int64(positions.Next()) - batch.First)
-			f.selected, next = append(f.selected, f.counting[next:row]...), row+1
+			e.selected, next = append(e.selected, e.allIndexes[next:row]...), row+1
 		}
 	}
-	f.selected = append(f.selected, f.counting[next:batch.Rows]...)
+	e.selected = append(e.selected, e.allIndexes[next:batch.Rows]...)
 }
 
-func (f *keyEncoder) checkReadable(vectors []*columns.Vector) error {
+func (e *keyEncoder) checkReadable(vectors []*columns.Vector) error {
 	for _, vector := range vectors {
 		for _, unreadable := range vector.Unreadable {
-			if _, counts := slices.BinarySearch(f.selected, unreadable.Row); counts {
+			if _, counts := slices.BinarySearch(e.selected, unreadable.Row); counts {
 				return unreadable.Why
 			}
 		}
@@ -165,60 +170,61 @@ func (f *keyEncoder) checkReadable(vectors []*columns.Vector) error {
 	return nil
 }
 
-// countMissingKeys also drops those rows, if they equal no other.
-func (f *keyEncoder) countMissingKeys(keys []*columns.Vector) (count int64) {
-	f.selected = slices.DeleteFunc(f.selected, func(row int32) bool {
-		if f.missing(keys, int(row)) == 0 {
+// countMissingKeys counts the selected rows whose key has a NULL or is all empty text. If the rule treats such
+// keys as distinct, it also deselects those rows.
+func (e *keyEncoder) countMissingKeys(keys []*columns.Vector) (count int64) {
+	e.selected = slices.DeleteFunc(e.selected, func(row int32) bool {
+		if e.missingKeyFlag(keys, int(row)) == 0 {
 			return false
 		}
 		count++
-		return f.rule.NullsDistinct
+		return e.rule.NullsDistinct
 	})
 	return count
 }
 
-// setOrders makes a narrow order's values unsigned, with the better one greater.
-func (f *keyEncoder) setOrders(order []*columns.Vector) {
-	f.orders = slices.Grow(f.orders[:0], len(f.selected))[:len(f.selected)]
-	if len(order) == 0 || f.rule.Layout.WideOrder {
-		return // f.orders holds zeros, unless setSequences fills it.
+// setOrders encodes a 64-bit order column as unsigned values, so that the greater value wins.
+func (e *keyEncoder) setOrders(order []*columns.Vector) {
+	e.orders = slices.Grow(e.orders[:0], len(e.selected))[:len(e.selected)]
+	if len(order) == 0 || e.rule.Layout.WideOrder {
+		return // e.orders holds zeros, unless setSequences fills it.
 	}
 	flip := uint64(1 << 63)
-	if f.rule.Layout.FirstWins {
+	if e.rule.Layout.FirstWins {
 		flip = ^flip
 	}
-	values, orders := f.gather(order[0]), f.orders
+	values, orders := e.gather(order[0]), e.orders
 	for i, value := range values {
 		orders[i] = uint64(value) ^ flip
 	}
-	if isFloat := f.rule.orderColumns[0].Kind().IsFloat(); isFloat || len(order[0].Null) > 0 {
+	if isFloat := e.rule.orderColumns[0].Kind().IsFloat(); isFloat || len(order[0].Null) > 0 {
 		for i, value := range values {
-			if order[0].IsNull(int(f.selected[i])) || isFloat && value == columns.NaN {
+			if order[0].IsNull(int(e.selected[i])) || isFloat && value == columns.NaN {
 				orders[i] = 0
-				f.rows[i] |= rank.NoOrder
+				e.rows[i] |= rank.NoOrder
 			}
 		}
 	}
 }
 
-func (f *keyEncoder) addWide(keys, order []*columns.Vector) error {
+func (e *keyEncoder) addWide(keys, order []*columns.Vector) error {
 	isOneText := len(keys) == 1 && len(keys[0].Ints) == 0
-	for i, marked := range f.rows {
-		row := int(f.selected[i])
+	for i, marked := range e.rows {
+		row := int(e.selected[i])
 		var key []byte
 		if isOneText {
 			key = keys[0].Bytes(row)
 		} else {
-			f.key = columns.AppendKey(f.key[:0], keys, row, marked&rank.NullKey != 0)
-			key = f.key
+			e.key = columns.AppendKey(e.key[:0], keys, row, marked&rank.NullKey != 0)
+			key = e.key
 		}
-		if f.rule.Layout.WideOrder {
-			f.order = f.order[:0]
+		if e.rule.Layout.WideOrder {
+			e.order = e.order[:0]
 			for at, values := range order {
-				f.order = columns.AppendOrder(f.order, f.rule.orderColumns[at].Kind(), values, row, f.rule.Layout.FirstWins)
+				e.order = columns.AppendOrder(e.order, e.rule.orderColumns[at].Kind(), values, row, e.rule.Layout.FirstWins)
 			}
 		}
-		if err := f.writer.AddWideWithTieBreak(marked, key, f.orders[i], f.order, f.sequences[i]); err != nil {
+		if err := e.writer.AddWideWithTieBreak(marked, key, e.orders[i], e.order, e.sequences[i]); err != nil {
 			return err
 		}
 	}

@@ -13,18 +13,20 @@ import (
 	"github.com/onerow/onerow/engines/internal/rank"
 )
 
-// A set of losers holds each one's number. For a loser with a missing key it also holds
-// that number plus the number of rows, so that those can be counted for each file.
+// Both DenseSet and SparseSet hold the row number of each loser. For a loser with a missing key they also hold
+// that number plus the total number of rows, so that such losers can be counted for each file.
 
-// denseSet takes two bits for every row, and no lock.
-type denseSet struct {
+// DenseSet is a lock-free set of losers that takes two bits for every scanned row.
+type DenseSet struct {
 	rows  int64
 	words []atomic.Uint64
 }
 
-func NewDenseSet(rows int64) denseSet { return denseSet{rows, make([]atomic.Uint64, rows/32+1)} }
+// NewDenseSet returns an empty set for a scan of this many rows.
+func NewDenseSet(rows int64) DenseSet { return DenseSet{rows, make([]atomic.Uint64, rows/32+1)} }
 
-func (s denseSet) Add(losers []rank.Row) {
+// Add adds losers to the set. It is safe for concurrent use.
+func (s DenseSet) Add(losers []rank.Row) {
 	for _, loser := range losers {
 		number := loser.Number()
 		s.words[number/64].Or(1 << (number % 64))
@@ -35,7 +37,8 @@ func (s denseSet) Add(losers []rank.Row) {
 	}
 }
 
-func (s denseSet) All(yield func(int64) bool) {
+// All yields the set's members in ascending order.
+func (s DenseSet) All(yield func(int64) bool) {
 	for at := range s.words {
 		for word := s.words[at].Load(); word != 0; word &= word - 1 {
 			if !yield(int64(64*at + bits.TrailingZeros64(word))) {
@@ -45,17 +48,20 @@ func (s denseSet) All(yield func(int64) bool) {
 	}
 }
 
-// SparseSet is for one share of a large table, whose losers are few among all its rows.
+// SparseSet is a compressed set of losers. It suits one shuffle partition of a large table, whose losers are a
+// small fraction of the table's rows.
 type SparseSet struct {
 	Rows    int64
 	mu      sync.Mutex
 	numbers roaring64.Bitmap
 }
 
+// Add adds losers to the set. It is safe for concurrent use.
 func (s *SparseSet) Add(losers []rank.Row) {
 	numbers := make([]uint64, 0, len(losers))
 	for _, loser := range losers {
-		if numbers = append(numbers, uint64(loser.Number())); loser&rank.MissingKey != 0 {
+		numbers = append(numbers, uint64(loser.Number()))
+		if loser&rank.MissingKey != 0 {
 			numbers = append(numbers, uint64(loser.Number()+s.Rows))
 		}
 	}
@@ -65,6 +71,7 @@ func (s *SparseSet) Add(losers []rank.Row) {
 	s.numbers.AddMany(numbers)
 }
 
+// All yields the set's members in ascending order.
 func (s *SparseSet) All(yield func(int64) bool) {
 	for numbers := s.numbers.Iterator(); numbers.HasNext(); {
 		if !yield(int64(numbers.Next())) {
@@ -73,7 +80,8 @@ func (s *SparseSet) All(yield func(int64) bool) {
 	}
 }
 
-// AssignLosers hands a set's members, which come in order, to the files that were numbered together.
+// AssignLosers sets each file's Losers from the members of a set, which must be in ascending order. The files must
+// have been numbered together by NumberRows.
 func AssignLosers(files []*FileScan, rows int64, members iter.Seq[int64]) {
 	var file *FileScan
 	positions := make([]uint32, 0, 4096)
@@ -88,12 +96,13 @@ func AssignLosers(files []*FileScan, rows int64, members iter.Seq[int64]) {
 			FileAt(files, member-rows).Losers.NullKeys++
 			continue
 		}
-		if file == nil || member >= file.First+file.Span {
+		if file == nil || member >= file.FirstRow+file.TotalRows {
 			flush()
 			file = FileAt(files, member)
 			file.Losers.Positions = roaring.New()
 		}
-		if positions = append(positions, uint32(member-file.First)); len(positions) == cap(positions) {
+		positions = append(positions, uint32(member-file.FirstRow))
+		if len(positions) == cap(positions) {
 			flush()
 		}
 	}

@@ -15,74 +15,74 @@ import (
 )
 
 const (
-	mostPiecesAhead = 64
-	// Reading ahead gets an eighth of the memory, and no more than this for each core.
-	aheadPerCore = 64 << 20
+	maxPrefetchedSplits = 64
+	// Prefetching gets an eighth of the memory limit, and at most this many bytes for each core.
+	prefetchBytesPerCore = 64 << 20
 )
 
-// openingAhead runs consume, which must take the pieces in order, while the next ones are opened.
-// On an object store the cores would otherwise stand idle for two requests a file.
-func (s *Scanner) openingAhead(ctx context.Context, pieces []*piece, wanted []columns.Column, consume func(context.Context) error) error {
-	if storage.IsLocal(s.Info.Location) || len(pieces) == 0 {
+// withPrefetch runs consume while it opens the next splits in the background. consume must take the splits in
+// order. On an object store the cores would otherwise be idle during two requests for each file.
+func (s *Scanner) withPrefetch(ctx context.Context, splits []*fileSplit, wanted []columns.Column, consume func(context.Context) error) error {
+	if storage.IsLocal(s.Info.Location) || len(splits) == 0 {
 		return consume(ctx)
 	}
-	// The share is set aside first, since the ranker takes all that is left before it spills.
-	share := min(s.Resources.Memory.Limit()/8, int64(runtime.GOMAXPROCS(0))*aheadPerCore)
-	if !s.Resources.Memory.TryAcquire(share) {
-		share = 0
+	// Reserve the prefetch memory first, because the ranker takes all the remaining memory before it spills.
+	reserved := min(s.Resources.Memory.Limit()/8, int64(runtime.GOMAXPROCS(0))*prefetchBytesPerCore)
+	if !s.Resources.Memory.TryAcquire(reserved) {
+		reserved = 0
 	}
-	defer s.Resources.Memory.Release(share)
-	group, ctx := errgroup.WithContext(storage.WithAllowance(ctx, budget.NewMemory(share)))
+	defer s.Resources.Memory.Release(reserved)
+	group, ctx := errgroup.WithContext(storage.WithAllowance(ctx, budget.NewMemory(reserved)))
 
 	var fetched int64
-	for _, part := range pieces {
-		part.opened = make(chan pqread.Source)
-		fetched += min(part.file.file.Size, int64(len(wanted))*storage.FirstFetch)
+	for _, split := range splits {
+		split.opened = make(chan pqread.Source)
+		fetched += min(split.file.file.Size, int64(len(wanted))*storage.FirstFetch)
 	}
-	// Half of the share is for the pieces that wait, and half for those that are being read.
-	depth := int(min(max(share/2/(fetched/int64(len(pieces))+1), 1), mostPiecesAhead))
+	// Half of the reserved memory is for the splits that are waiting, and half for those that are being read.
+	depth := int(min(max(reserved/2/(fetched/int64(len(splits))+1), 1), maxPrefetchedSplits))
 
 	// The file is opened in the outer context, which lasts until it has been read.
-	handOver := func(opening context.Context, part *piece) error {
-		source, err := s.openPiece(ctx, part, wanted)
+	openAndSend := func(opening context.Context, split *fileSplit) error {
+		source, err := s.openSplit(ctx, split, wanted)
 		if err != nil {
 			return err
 		}
 		select {
-		case part.opened <- source:
+		case split.opened <- source:
 			return nil
 		case <-opening.Done():
 			return source.Close()
 		}
 	}
 	group.Go(func() error {
-		return parallel.Each(ctx, depth, pieces, handOver)
+		return parallel.Each(ctx, depth, splits, openAndSend)
 	})
 	group.Go(func() error { return consume(ctx) })
 	return group.Wait()
 }
 
-// openPiece also starts on what reading the piece needs first.
-func (s *Scanner) openPiece(ctx context.Context, part *piece, wanted []columns.Column) (pqread.Source, error) {
-	if _, err := part.skipped(); err != nil {
+// openSplit opens a split's file, loads the positions to skip, and starts to fetch the first row group.
+func (s *Scanner) openSplit(ctx context.Context, split *fileSplit, wanted []columns.Column) (pqread.Source, error) {
+	if _, err := split.skipped(); err != nil {
 		return pqread.Source{}, err
 	}
-	source, err := lake.OpenFile(ctx, s.Info, part.file.file)
+	source, err := lake.OpenFile(ctx, s.Info, split.file.file)
 	if err == nil {
-		if groups, _ := s.groupsOf(source, part); len(groups) > 0 {
+		if groups, _ := s.groupsOf(source, split); len(groups) > 0 {
 			source.Expect(groups[0], wanted)
 		}
 	}
 	return source, err
 }
 
-// take returns a piece's file, which the caller closes.
-func (s *Scanner) take(ctx context.Context, part *piece) (pqread.Source, error) {
-	if part.opened == nil {
-		return lake.OpenFile(ctx, s.Info, part.file.file)
+// takeSource returns a split's open file, which the caller must close.
+func (s *Scanner) takeSource(ctx context.Context, split *fileSplit) (pqread.Source, error) {
+	if split.opened == nil {
+		return lake.OpenFile(ctx, s.Info, split.file.file)
 	}
 	select {
-	case source := <-part.opened:
+	case source := <-split.opened:
 		return source, nil
 	case <-ctx.Done():
 		return pqread.Source{}, ctx.Err()

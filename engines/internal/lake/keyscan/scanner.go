@@ -25,80 +25,84 @@ type Scanner struct {
 	Rule BoundRule
 }
 
-// fewestRowsPerPiece keeps a file whole where opening it again would cost more than it gains.
-const fewestRowsPerPiece = 256 << 10
+// minRowsPerSplit keeps small files in one split, because opening a file again would cost more than the
+// parallelism gains.
+const minRowsPerSplit = 256 << 10
 
-// What a goroutine may need for decoding one column of numbers, and for values of any length.
+// The bytes that one goroutine may need to decode a numeric column, and to decode values of any length.
 const (
-	pagesPerColumn     = 4 << 20
-	pagesOfLargeValues = 64 << 20
+	pageBytesPerColumn      = 4 << 20
+	pageBytesForLargeValues = 64 << 20
 )
 
 // skipFunc returns the positions in a file that are not to be ranked.
 type skipFunc func(context.Context, *lake.File) (*roaring.Bitmap, error)
 
-// piece is the row groups of a file that start in a range of positions.
-type piece struct {
+// fileSplit is the unit of parallel reading: the row groups of a file that start in a range of positions.
+type fileSplit struct {
 	file     *FileScan
 	from, to int64
 	skipped  func() (*roaring.Bitmap, error)
-	// opened is set where the file is opened ahead.
+	// opened delivers the open file. It is nil unless files are prefetched.
 	opened chan pqread.Source
 }
 
-// cutUp cuts large files into pieces where they are few, so that no core stands idle.
-func cutUp(files []*FileScan) []*piece {
-	pieceRows := max(CountRows(files)/int64(4*runtime.GOMAXPROCS(0)), fewestRowsPerPiece)
-	var pieces []*piece
+// splitFiles divides the files into splits. If there are only a few large files, each gets several splits, so that
+// no core is idle.
+func splitFiles(files []*FileScan) []*fileSplit {
+	splitRows := max(CountRows(files)/int64(4*runtime.GOMAXPROCS(0)), minRowsPerSplit)
+	var splits []*fileSplit
 	for _, file := range files {
-		for from := int64(0); from < file.Span; from += pieceRows {
-			pieces = append(pieces, &piece{file: file, from: from, to: from + pieceRows})
+		for from := int64(0); from < file.TotalRows; from += splitRows {
+			splits = append(splits, &fileSplit{file: file, from: from, to: from + splitRows})
 		}
 	}
-	return pieces
+	return splits
 }
 
-// groupsOf returns a piece's row groups, except those that the filter rules out, whose rows it counts.
-func (s *Scanner) groupsOf(source pqread.Source, part *piece) (groups []pqfile.RowGroup, rowsRuledOut int64) {
+// groupsOf returns a split's row groups, except those whose statistics cannot match the filter. It also returns
+// the number of rows in the pruned groups.
+func (s *Scanner) groupsOf(source pqread.Source, split *fileSplit) (groups []pqfile.RowGroup, rowsPruned int64) {
 	for _, group := range source.RowGroups() {
-		if group.First < part.from || group.First >= part.to {
+		if group.First < split.from || group.First >= split.to {
 			continue
 		}
-		ruledOut := func(test columns.Condition) bool {
+		cannotMatch := func(test columns.Condition) bool {
 			return !test.MayAdmit(pqstats.GroupBounds(source, group, test.Column.Path))
 		}
-		if slices.ContainsFunc(s.Rule.Conditions, ruledOut) {
-			rowsRuledOut += group.Rows
+		if slices.ContainsFunc(s.Rule.Conditions, cannotMatch) {
+			rowsPruned += group.Rows
 		} else {
 			groups = append(groups, group)
 		}
 	}
-	return groups, rowsRuledOut
+	return groups, rowsPruned
 }
 
-// read gives a piece's batches to the feeder.
-func (s *Scanner) read(ctx context.Context, part *piece, wanted []columns.Column, progress *lake.ProgressMeter, f *keyEncoder) error {
-	source, err := s.take(ctx, part)
+// read passes a split's batches to the key encoder.
+func (s *Scanner) read(ctx context.Context, split *fileSplit, wanted []columns.Column, progress *lake.ProgressMeter, encoder *keyEncoder) error {
+	source, err := s.takeSource(ctx, split)
 	if err != nil {
 		return err
 	}
 	defer source.Close()
-	skipped, err := part.skipped()
-	if part.skipped = nil; err != nil { // The bitmap is freed with the file's last piece.
+	skipped, err := split.skipped()
+	split.skipped = nil // Drop the reference, so that the bitmap is freed after the file's last split.
+	if err != nil {
 		return err
 	}
-	if err := f.beginFile(ctx, part.file, source); err != nil {
+	if err := encoder.beginFile(ctx, split.file, source); err != nil {
 		return err
 	}
-	groups, rowsRuledOut := s.groupsOf(source, part)
-	progress.Add(rowsRuledOut)
+	groups, rowsPruned := s.groupsOf(source, split)
+	progress.Add(rowsPruned)
 	for i, group := range groups {
-		for _, soon := range groups[i:min(i+2, len(groups))] {
-			source.Expect(soon, wanted)
+		for _, upcoming := range groups[i:min(i+2, len(groups))] {
+			source.Expect(upcoming, wanted)
 		}
 		err := source.Each(ctx, group, wanted, func(batch columns.Batch) error {
 			defer progress.Add(int64(batch.Rows))
-			return f.feed(batch, skipped)
+			return encoder.addBatch(batch, skipped)
 		})
 		if err != nil {
 			return err
@@ -107,31 +111,34 @@ func (s *Scanner) read(ctx context.Context, part *piece, wanted []columns.Column
 	return nil
 }
 
-// Feed gives the ranker every row of the files that is not skipped or filtered out, and tallies them.
+// Feed adds every row of the files to the ranker, unless it is skipped or filtered out, and sets the files'
+// RowCounts.
 func (s *Scanner) Feed(ctx context.Context, ranker *rank.Ranker, files []*FileScan, skip skipFunc, progress *lake.ProgressMeter) error {
-	pieces := cutUp(files)
-	for i, part := range pieces {
-		if part.from > 0 {
-			part.skipped = pieces[i-1].skipped
+	splits := splitFiles(files)
+	for i, split := range splits {
+		if split.from > 0 {
+			split.skipped = splits[i-1].skipped
 			continue
 		}
-		part.file.Tally = Tally{}
-		part.skipped = sync.OnceValues(func() (*roaring.Bitmap, error) { return skip(ctx, part.file.file) })
+		split.file.RowCounts = RowCounts{}
+		split.skipped = sync.OnceValues(func() (*roaring.Bitmap, error) { return skip(ctx, split.file.file) })
 	}
 	wanted := s.Rule.columns()
-	// The readers' share is set aside first, since the ranker takes all that is left before it spills.
-	perCore := int64(len(wanted)) * pagesPerColumn
+	// Reserve the readers' memory first, because the ranker takes all the remaining memory before it spills.
+	perCore := int64(len(wanted)) * pageBytesPerColumn
 	if s.Rule.Layout.WideKey || s.Rule.Layout.WideOrder {
-		perCore = max(perCore, pagesOfLargeValues)
+		perCore = max(perCore, pageBytesForLargeValues)
 	}
-	// The collector lets garbage grow as large as the pages that are in use.
-	share := min(2*pqfile.ReaderMemory(s.Resources.Memory), int64(runtime.GOMAXPROCS(0))*perCore)
-	if s.Resources.Memory.TryAcquire(share) {
-		defer s.Resources.Memory.Release(share)
+	// Double it, because the garbage collector lets garbage grow as large as the pages that are in use.
+	reserved := min(2*pqfile.ReaderMemory(s.Resources.Memory), int64(runtime.GOMAXPROCS(0))*perCore)
+	if s.Resources.Memory.TryAcquire(reserved) {
+		defer s.Resources.Memory.Release(reserved)
 	}
-	start := func() func(context.Context, *piece) error {
-		f := &keyEncoder{rule: &s.Rule, writer: ranker.NewWriter()}
-		return func(ctx context.Context, part *piece) error { return s.read(ctx, part, wanted, progress, f) }
+	start := func() func(context.Context, *fileSplit) error {
+		encoder := &keyEncoder{rule: &s.Rule, writer: ranker.NewWriter()}
+		return func(ctx context.Context, split *fileSplit) error {
+			return s.read(ctx, split, wanted, progress, encoder)
+		}
 	}
-	return s.openingAhead(ctx, pieces, wanted, func(ctx context.Context) error { return parallel.WithState(ctx, runtime.GOMAXPROCS(0), pieces, start) })
+	return s.withPrefetch(ctx, splits, wanted, func(ctx context.Context) error { return parallel.WithState(ctx, runtime.GOMAXPROCS(0), splits, start) })
 }

@@ -9,11 +9,11 @@ import (
 	"github.com/onerow/onerow/internal/parallel"
 )
 
-// WriteOrder holds the origins of all the rows that a scan reads, in order. It is empty where the
-// order of the files, and of the rows within them, is the order of writing.
+// WriteOrder holds the origins of all the rows that a scan reads, from oldest to newest. It is empty if the order
+// of the files, and of the rows within them, already is the write order.
 type WriteOrder []lake.Origin
 
-// ranks returns the place of each of the origins.
+// ranks returns the index of each of the origins in the order.
 func (o WriteOrder) ranks(origins []lake.Origin) []uint32 {
 	ranks := make([]uint32, len(origins))
 	for i, each := range origins {
@@ -23,7 +23,8 @@ func (o WriteOrder) ranks(origins []lake.Origin) []uint32 {
 	return ranks
 }
 
-// UncertainFrom is what rank.Ranker.CountUndecided takes.
+// UncertainFrom returns the argument for rank.Ranker.CountUndecided. For each origin, it holds the index of the
+// first origin that is not known to have been written before it. For an ordered origin, that is the next index.
 func (o WriteOrder) UncertainFrom() []uint32 {
 	from := make([]uint32, len(o))
 	for rank, each := range o {
@@ -38,9 +39,11 @@ func (o WriteOrder) UncertainFrom() []uint32 {
 	return from
 }
 
-// ReadWriteOrder also sets the files' OriginRanks.
+// ReadWriteOrder reads and sorts the origins of the files' rows, and sets each file's OriginRanks. It returns nil
+// if row numbers are enough to order the rows.
 func (s *Scanner) ReadWriteOrder(ctx context.Context, files []*FileScan) (WriteOrder, error) {
-	// With order columns, ties are counted whether or not their order of writing is known.
+	// Unordered files do not matter if the rule has order columns, because ties are then counted whether or not
+	// their write order is known.
 	matters := func(file *FileScan) bool {
 		return lake.RecordsOrigins(file.file) || !s.Rule.Layout.Ordered && lake.OriginOf(file.file).Unordered
 	}

@@ -1,4 +1,4 @@
-// Package lakeengine makes an engine out of a lakehouse format's catalog.
+// Package lakeengine implements engines.Engine on top of a lakehouse format's lake.Catalog.
 package lakeengine
 
 import (
@@ -17,8 +17,8 @@ import (
 	"github.com/onerow/onerow/engines/internal/lake/vacuum"
 )
 
-// Engine runs onerow's commands on the tables of one catalog. Each method loads the table, and hands it
-// to the package that holds the procedure.
+// Engine runs onerow's commands on the tables of one catalog. Each method loads the table and calls the package
+// that implements the command.
 type Engine struct {
 	catalog   lake.Catalog
 	resources engines.Resources
@@ -51,7 +51,7 @@ func (e *Engine) Close() error { return e.catalog.Close() }
 func (e *Engine) load(ctx context.Context, name engines.TableName) (lake.Table, error) {
 	table, err := e.catalog.Load(ctx, name)
 	if errors.Is(err, lake.ErrNoTable) {
-		existing, _ := e.catalog.Tables(ctx) // The list only helps the message.
+		existing, _ := e.catalog.Tables(ctx) // The list only improves the error message.
 		return nil, name.NotFound(existing)
 	} else if err != nil && engines.KindOf(err) == "" {
 		return nil, fmt.Errorf("%s: %w", name, err)
@@ -59,7 +59,7 @@ func (e *Engine) load(ctx context.Context, name engines.TableName) (lake.Table, 
 	return table, err
 }
 
-// begin loads the run's table, and refuses any other that has taken its name since the run began.
+// begin loads the run's table. It fails if another table has taken that name since the run began.
 func (e *Engine) begin(ctx context.Context, run engines.Run, attempt engines.Attempt) (*lake.Step, error) {
 	table, err := e.load(ctx, run.Table)
 	if err != nil {
@@ -116,13 +116,13 @@ func (e *Engine) Backup(ctx context.Context, job engines.Job, found engines.Scan
 	if err != nil {
 		return engines.Backup{}, err
 	}
-	made, err := backup.Copy(ctx, step, found.Snapshot)
-	return made, e.explainPinned(ctx, job.Table, err)
+	result, err := backup.Copy(ctx, step, found.Snapshot)
+	return result, e.explainStaleScan(ctx, job.Table, err)
 }
 
 // CountBackup implements engines.Engine.
-func (e *Engine) CountBackup(ctx context.Context, made engines.Backup) (int64, error) {
-	table, err := e.load(ctx, made.Table)
+func (e *Engine) CountBackup(ctx context.Context, result engines.Backup) (int64, error) {
+	table, err := e.load(ctx, result.Table)
 	if err != nil {
 		return 0, err
 	}

@@ -12,19 +12,20 @@ import (
 	"github.com/onerow/onerow/engines/internal/rank"
 )
 
-// check refuses an undo that would double rows that are back already, or revive an erased key.
+// check refuses an undo that would duplicate rows that are already back in the table, or restore a key that was
+// erased since the run.
 func (u *undo) check(ctx context.Context, table lake.Table) error {
 	info := table.Info()
 	if err := engines.Refusal(u.job.Table, info.Guards); err != nil {
 		return err
 	}
-	if choosy, is := table.(lake.SchemaChecker); is {
-		if reason := choosy.CheckSchemaCompatible(u.before); reason != "" {
+	if checker, ok := table.(lake.SchemaChecker); ok {
+		if reason := checker.CheckSchemaCompatible(u.before); reason != "" {
 			return engines.Refused.Errorf("%s cannot take back the rows that run %s removed: %s. "+
 				"Take that change back first, or read the rows from snapshot %s.", u.job.Table, u.job.Undoes, reason, u.undone.Parent)
 		}
 	}
-	history, err := table.Since(ctx, u.checked)
+	history, err := table.Since(ctx, u.checkedSnapshot)
 	if err != nil || history == lake.AppendOnly {
 		return err
 	}
@@ -35,9 +36,9 @@ func (u *undo) check(ctx context.Context, table lake.Table) error {
 	if history, err = table.Since(ctx, u.undone.Snapshot); err != nil {
 		return err
 	}
-	if back, err := u.anyBack(ctx, current); err != nil {
+	if restored, err := u.anyRowRestored(ctx, current); err != nil {
 		return err
-	} else if back || history == lake.RolledBack {
+	} else if restored || history == lake.RolledBack {
 		return engines.Refused.Errorf("%s was set back to before run %s, so there is nothing of it to undo.", u.job.Table, u.job.Undoes)
 	}
 	if !u.job.Force {
@@ -48,30 +49,30 @@ func (u *undo) check(ctx context.Context, table lake.Table) error {
 				"rows of, and an undo would bring them back. Use --force if that is what you want.", u.job.Table, u.job.Undoes, erased)
 		}
 	}
-	u.checked = info.Current
+	u.checkedSnapshot = info.Current
 	return nil
 }
 
-// anyBack reports whether one of the removed rows is alive where it used to be.
-func (u *undo) anyBack(ctx context.Context, current lake.Snapshot) (bool, error) {
-	live, left := lake.ByID(current.Files()), lake.ByID(u.after.Files())
+// anyRowRestored reports whether any removed row is live again in its original file.
+func (u *undo) anyRowRestored(ctx context.Context, current lake.Snapshot) (bool, error) {
+	live, left := lake.FilesByID(current.Files()), lake.FilesByID(u.after.Files())
 	for _, removed := range u.removed {
 		now, then := live[removed.file.ID()], left[removed.file.ID()]
 		if now == nil || then != nil && then.Deletes == now.Deletes {
 			continue
 		}
-		dead, err := current.Deleted(ctx, now)
-		if err != nil || !roaring.AndNot(removed.positions, dead).IsEmpty() {
+		deleted, err := current.Deleted(ctx, now)
+		if err != nil || !roaring.AndNot(removed.positions, deleted).IsEmpty() {
 			return true, err
 		}
 	}
 	return false, nil
 }
 
-// countErased counts the removed rows' keys that the table no longer has. It ranks the removed rows
-// as older than all that are in the table: one that still does not lose is the last of its key.
+// countErased counts the keys of the removed rows that the table no longer has. It ranks the removed rows as older
+// than all of the table's current rows, so a removed row wins only if its key is gone from the table.
 func (u *undo) countErased(ctx context.Context, info lake.Info, current lake.Snapshot) (int64, error) {
-	// The run named its key in the columns of its day.
+	// Resolve the key against the schema at the time of the run.
 	info.Schema = u.after.Schema()
 	job := engines.Job{Run: u.Run, Action: engines.Action{
 		Table: u.job.Table.String(), Keys: u.undone.Keys, Except: u.undone.Except,
@@ -90,7 +91,7 @@ func (u *undo) countErased(ctx context.Context, info lake.Info, current lake.Sna
 	for _, removed := range u.removed {
 		removedIn[removed.file], absent = removed.positions, append(absent, keyscan.NewFileScan(removed.file))
 	}
-	rows, removedSpan := keyscan.NumberRows(slices.Concat(absent, present)), keyscan.CountRows(absent)
+	rows, removedFileRows := keyscan.NumberRows(slices.Concat(absent, present)), keyscan.CountRows(absent)
 	allButRemoved := func(_ context.Context, file *lake.File) (*roaring.Bitmap, error) {
 		return lake.LiveRows(file, removedIn[file]), nil
 	}
@@ -110,7 +111,7 @@ func (u *undo) countErased(ctx context.Context, info lake.Info, current lake.Sna
 	}
 	erased := u.undone.Stats.RowsToRemove
 	for loser := range losers.All {
-		if loser >= removedSpan {
+		if loser >= removedFileRows {
 			break
 		}
 		erased--

@@ -21,18 +21,18 @@ import (
 	"github.com/onerow/onerow/internal/parallel"
 )
 
-// Run puts back the rows that a run removed, by writing them as new files. Adding the old files
-// again would be quicker, but expiring the run's snapshot could then delete them while the table uses them.
+// Run restores the rows that a run removed, by writing them to new files. Adding the old files back would be
+// faster, but expiring the run's snapshot could then delete them while the table still uses them.
 func Run(ctx context.Context, step *lake.Step, job engines.UndoJob) (_ engines.Restoration, err error) {
 	u, table := &undo{Step: step, job: job}, step.Table
-	if u.runID, err = wholeRunID(table, job); err != nil {
+	if u.runID, err = fullRunID(table, job); err != nil {
 		return engines.Restoration{}, err
 	}
-	commit, err := u.findStanding(ctx, table, lake.UndoKey(u.runID))
+	commit, err := u.findActiveUndo(ctx, table, lake.UndoKey(u.runID))
 	if err == nil && commit == nil {
 		commit, table, err = u.restore(ctx)
 	}
-	if errors.Is(err, errStateGone) {
+	if errors.Is(err, errSnapshotGone) {
 		cause := "it has expired or been vacuumed, or the run did not change this table"
 		if path := storage.MissingPath(err); path != "" {
 			cause = path + " has been vacuumed, or is otherwise gone"
@@ -46,15 +46,16 @@ func Run(ctx context.Context, step *lake.Step, job engines.UndoJob) (_ engines.R
 	if commit.RunID != job.ID() {
 		return engines.Restoration{AlreadyUndone: true, Snapshot: commit.Snapshot}, nil
 	}
-	_ = lake.RemoveLeftovers(ctx, table, job.ID(), commit) // Leftovers must not hide that the rows are back.
+	_ = lake.RemoveLeftovers(ctx, table, job.ID(), commit) // A failed cleanup must not hide that the rows were restored.
 	return engines.Restoration{RowsRestored: commit.Rows, Snapshot: commit.Snapshot}, nil
 }
 
-// wholeRunID returns the id under which the table knows the run that the user named by its start.
-func wholeRunID(table lake.Table, job engines.UndoJob) (string, error) {
-	// Runs of the first release have only 8 digits. Zeros let the user tell one from a later run.
-	const wholeLength, shownLength = 32, 8
-	padded := func(id string) string { return id + strings.Repeat("0", max(wholeLength-len(id), 0)) }
+// fullRunID expands the prefix that the user gave to the run id that is stored in the table.
+func fullRunID(table lake.Table, job engines.UndoJob) (string, error) {
+	// Run ids from the first release have only 8 digits. Padding them with zeros lets the user distinguish one
+	// from a later run with the same prefix.
+	const fullLength, shownLength = 32, 8
+	padded := func(id string) string { return id + strings.Repeat("0", max(fullLength-len(id), 0)) }
 	shown := job.Undoes[:min(shownLength, len(job.Undoes))]
 	matching := map[string]string{}
 	for _, key := range slices.Concat(table.Keys(shown), table.Keys(lake.UndoKey(shown))) {
@@ -73,8 +74,9 @@ func wholeRunID(table lake.Table, job engines.UndoJob) (string, error) {
 		"Name one in full, with --table.", job.Table, job.Undoes, strings.Join(ids, ", "))
 }
 
-// findStanding passes over an earlier undo that a rollback or a RESTORE has itself taken back.
-func (u *undo) findStanding(ctx context.Context, table lake.Table, key string) (*lake.OwnCommit, error) {
+// findActiveUndo finds the undo commit with this key. It ignores an earlier undo that a rollback or a RESTORE has
+// since reverted.
+func (u *undo) findActiveUndo(ctx context.Context, table lake.Table, key string) (*lake.OwnCommit, error) {
 	commit, err := lake.FindCommit(ctx, table, key)
 	if err != nil || commit == nil || commit.RunID == u.job.ID() {
 		return commit, err
@@ -85,13 +87,13 @@ func (u *undo) findStanding(ctx context.Context, table lake.Table, key string) (
 	return commit, nil
 }
 
-var errStateGone = errors.New("the state before the run is gone")
+var errSnapshotGone = errors.New("the state before the run is gone")
 
-// whileKept reads a failure to find an old state or file as its having expired. Not every
-// format's metadata knows what a vacuum has deleted.
-func whileKept(err error) error {
+// classifyExpired treats a missing snapshot or file as expired, because not every format records what a vacuum has
+// deleted.
+func classifyExpired(err error) error {
 	if engines.CodeOf(err) == "" && (errors.Is(err, fs.ErrNotExist) || engines.KindOf(err) == engines.Outdated) {
-		return errors.Join(errStateGone, err)
+		return errors.Join(errSnapshotGone, err)
 	}
 	return err
 }
@@ -102,34 +104,34 @@ type removedRows struct {
 	positions *roaring.Bitmap
 }
 
-// undo is one attempt to take a run back.
+// undo is one attempt to undo a run.
 type undo struct {
 	*lake.Step
 	job engines.UndoJob
 
-	// runID is the whole id of the run to take back.
+	// runID is the full id of the run to undo.
 	runID         string
 	undone        *lake.OwnCommit
 	before, after lake.Snapshot
 	removed       []removedRows
-	// checked is the last state in which no erased key was found.
-	checked string
+	// checkedSnapshot is the latest snapshot in which no erased key was found.
+	checkedSnapshot string
 }
 
 func (u *undo) restore(ctx context.Context) (*lake.OwnCommit, lake.Table, error) {
 	table, info := u.Table, u.Info
 	if err := u.findRemoved(ctx, table); err != nil {
-		return nil, nil, whileKept(err)
+		return nil, nil, classifyExpired(err)
 	}
 	prefix := lake.AttemptPrefix(u.job.ID())
-	c := &lake.Committer{Name: u.job.Table, Attempt: u.Attempt, Check: u.check, Find: u.findStanding, Change: lake.Change{
+	c := &lake.Committer{Name: u.job.Table, Attempt: u.Attempt, Check: u.check, Find: u.findActiveUndo, Change: lake.Change{
 		Key: lake.UndoKey(u.runID), Undoes: u.runID, NamePrefix: prefix, From: u.before, Edits: make([]lake.Edit, len(u.removed)),
 		Record: lake.AsJSON(lake.Record{Format: lake.RecordFormat, RunID: u.job.ID(), Attempt: prefix, Rows: u.undone.Stats.RowsToRemove}),
 	}}
 	if err := u.check(ctx, table); err != nil {
 		return nil, nil, err
 	}
-	defer c.Abandon(ctx, info)
+	defer c.RemoveUncommittedFiles(ctx, info)
 	progress := lake.NewProgressMeter(u.Attempt, "writing the removed rows", int64(len(u.removed)), "files")
 	restore := func(ctx context.Context, i int) error {
 		defer progress.Add(1)
@@ -140,18 +142,18 @@ func (u *undo) restore(ctx context.Context) (*lake.OwnCommit, lake.Table, error)
 		return err
 	}
 	if err := parallel.OnCores(ctx, parallel.Indexes(len(u.removed)), restore); err != nil {
-		return nil, nil, whileKept(err)
+		return nil, nil, classifyExpired(err)
 	}
 	return c.Commit(ctx, table)
 }
 
-// findRemoved sets the run's commit against its parent.
+// findRemoved finds the rows that the run removed, by comparing its snapshot with the parent snapshot.
 func (u *undo) findRemoved(ctx context.Context, table lake.Table) (err error) {
 	if u.undone, err = lake.FindCommit(ctx, table, u.runID); err != nil {
 		return err
 	}
 	if u.undone == nil || !u.undone.Kept {
-		return errStateGone
+		return errSnapshotGone
 	}
 	if u.before, err = table.Snapshot(ctx, u.undone.Parent); err != nil {
 		return err
@@ -164,7 +166,7 @@ func (u *undo) findRemoved(ctx context.Context, table lake.Table) (err error) {
 		return err
 	}
 	var rows int64
-	live := lake.ByID(u.after.Files())
+	live := lake.FilesByID(u.after.Files())
 	for _, file := range lake.InWriteOrder(u.before.Files()) {
 		removed := rewritten[file.ID()]
 		if now := live[file.ID()]; removed == nil && (now == nil || now.Deletes != file.Deletes) {
@@ -181,22 +183,23 @@ func (u *undo) findRemoved(ctx context.Context, table lake.Table) (err error) {
 		return engines.Refused.Errorf("%s: run %s removed %d rows, and its snapshots differ by %d. Read the rows from snapshot %s instead.",
 			u.job.Table, u.job.Undoes, u.undone.Stats.RowsToRemove, rows, u.undone.Parent)
 	}
-	u.checked = u.undone.Snapshot
+	u.checkedSnapshot = u.undone.Snapshot
 	return nil
 }
 
-// removedFrom returns the rows that were alive in a file and are not now. A dropped file is nil.
+// removedFrom returns the rows of a file that were live before the run and deleted after it. now is the same file
+// after the run, or nil if the run dropped it.
 func (u *undo) removedFrom(ctx context.Context, file, now *lake.File) (*roaring.Bitmap, error) {
-	dead, err := u.before.Deleted(ctx, file)
+	deleted, err := u.before.Deleted(ctx, file)
 	if err != nil {
 		return nil, err
 	}
-	removed := lake.LiveRows(file, dead)
+	removed := lake.LiveRows(file, deleted)
 	if now != nil {
-		if dead, err = u.after.Deleted(ctx, now); err != nil {
+		if deleted, err = u.after.Deleted(ctx, now); err != nil {
 			return nil, err
 		}
-		removed.And(dead)
+		removed.And(deleted)
 	}
 	return removed, nil
 }

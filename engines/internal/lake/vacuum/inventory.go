@@ -12,26 +12,26 @@ import (
 	"github.com/onerow/onerow/engines/internal/storage"
 )
 
-// inventory is the files that lie where a table keeps its own.
+// inventory lists the files that are stored in a table's folders.
 type inventory struct {
 	location string
 	files    []*storage.Object
-	// byIdentity and byName find a file by any spelling of its path, and by its last name alone.
-	byIdentity map[string]*storage.Object
-	byName     map[string][]*storage.Object
-	// others are the folders of other tables under the location.
-	others []string
-	// sharer is a file which shows that another table has the very same location.
-	sharer string
+	// byNormalizedPath finds a file however its path is written, and byName finds files by base name.
+	byNormalizedPath map[string]*storage.Object
+	byName           map[string][]*storage.Object
+	// nestedTables are the folders of other tables under the location.
+	nestedTables []string
+	// foreignMetadata is a metadata file that shows that another table has exactly the same location, or "".
+	foreignMetadata string
 }
 
-// tableSign matches the metadata that makes a folder a table, and captures the folder.
-var tableSign = regexp.MustCompile(`^(.*/|)(?:_delta_log/.*|\.hoodie/.*|metadata/[^/]*\.metadata\.json(?:\.gz)?)$`)
+// tableMetadataPattern matches the metadata files that mark a folder as a table, and captures the folder.
+var tableMetadataPattern = regexp.MustCompile(`^(.*/|)(?:_delta_log/.*|\.hoodie/.*|metadata/[^/]*\.metadata\.json(?:\.gz)?)$`)
 
-func takeInventory(ctx context.Context, info lake.Info) (*inventory, error) {
-	taken := &inventory{location: storage.Join(info.Location), byIdentity: map[string]*storage.Object{}, byName: map[string][]*storage.Object{}}
-	for i, folder := range []string{taken.location, storage.Join(info.DataFolder), storage.Join(info.MetadataFolder)} {
-		if i > 0 && strings.HasPrefix(folder, taken.location) {
+func listFiles(ctx context.Context, info lake.Info) (*inventory, error) {
+	result := &inventory{location: storage.Join(info.Location), byNormalizedPath: map[string]*storage.Object{}, byName: map[string][]*storage.Object{}}
+	for i, folder := range []string{result.location, storage.Join(info.DataFolder), storage.Join(info.MetadataFolder)} {
+		if i > 0 && strings.HasPrefix(folder, result.location) {
 			continue
 		}
 		listed, err := info.Store.List(ctx, folder)
@@ -39,27 +39,27 @@ func takeInventory(ctx context.Context, info lake.Info) (*inventory, error) {
 			return nil, err
 		}
 		for at := range listed {
-			taken.add(&listed[at])
+			result.add(&listed[at])
 		}
 	}
-	return taken, nil
+	return result, nil
 }
 
 func (v *inventory) add(file *storage.Object) {
-	if v.byIdentity[identity(file.Path)] != nil {
+	if v.byNormalizedPath[normalizePath(file.Path)] != nil {
 		return
 	}
 	name := storage.Base(file.Path)
-	v.files, v.byIdentity[identity(file.Path)], v.byName[name] = append(v.files, file), file, append(v.byName[name], file)
+	v.files, v.byNormalizedPath[normalizePath(file.Path)], v.byName[name] = append(v.files, file), file, append(v.byName[name], file)
 	if inside, isInside := strings.CutPrefix(file.Path, v.location); isInside {
-		if sign := tableSign.FindStringSubmatch(inside); sign != nil && sign[1] != "" && !slices.Contains(v.others, sign[1]) {
-			v.others = append(v.others, sign[1])
+		if match := tableMetadataPattern.FindStringSubmatch(inside); match != nil && match[1] != "" && !slices.Contains(v.nestedTables, match[1]) {
+			v.nestedTables = append(v.nestedTables, match[1])
 		}
 	}
 }
 
-// identity is the same for file:/a, file:///a and /a, and for s3:// and s3a://.
-func identity(path string) string {
+// normalizePath returns the same string for file:/a, file:///a and /a, and for s3:// and s3a:// paths.
+func normalizePath(path string) string {
 	if !storage.IsLocal(path) {
 		_, rest, _ := strings.Cut(path, "://")
 		return rest
@@ -71,13 +71,13 @@ func identity(path string) string {
 	return absolute
 }
 
-// find returns why the table has or had each file, and errs towards keeping. A needed path that matches
-// no file may be spelt through a link, or with escapes that its writer resolved, so every file of
-// its name then counts.
+// find maps the paths that the table references to the listed files, and errs on the side of keeping files. A
+// needed path that matches no file may go through a symbolic link, or contain escapes that its writer resolved.
+// Every file with the same base name is then treated as needed.
 func (v *inventory) find(paths map[string]lake.Need) map[*storage.Object]lake.Need {
 	found := make(map[*storage.Object]lake.Need, len(paths))
 	for path, need := range paths {
-		if file := v.byIdentity[identity(path)]; file != nil {
+		if file := v.byNormalizedPath[normalizePath(path)]; file != nil {
 			found[file] = max(found[file], need)
 		} else if need > lake.Released {
 			name := storage.Base(path)
@@ -90,30 +90,31 @@ func (v *inventory) find(paths map[string]lake.Need) map[*storage.Object]lake.Ne
 	return found
 }
 
-func (v *inventory) isAnothers(file *storage.Object) bool {
-	return slices.ContainsFunc(v.others, func(folder string) bool { return strings.HasPrefix(file.Path, v.location+folder) })
+func (v *inventory) isInNestedTable(file *storage.Object) bool {
+	return slices.ContainsFunc(v.nestedTables, func(folder string) bool { return strings.HasPrefix(file.Path, v.location+folder) })
 }
 
-// notOrphans matches what lies among a table's files without any commit naming it: Hadoop's
-// pointer to the newest metadata, and a catalog's database.
+// notOrphans matches files that belong in a table's folder although no commit references them: Hadoop's pointer to
+// the newest metadata, and a catalog's database.
 var notOrphans = regexp.MustCompile(`(^|/)version-hint\.text$|\.(db|sqlite3?)(-wal|-shm|-journal)?$`)
 
-// mayBeOrphan reports whether a file that the table never had is nobody's. Folders outside the
-// location may be shared, and names that start with "_" or "." are hidden by convention.
+// mayBeOrphan reports whether a file that the table never referenced can be treated as an orphan. Files outside
+// the location cannot, because those folders may be shared. Nor can names that start with "_" or ".", which are
+// hidden by convention.
 func (v *inventory) mayBeOrphan(file *storage.Object) bool {
 	inside, isInside := strings.CutPrefix(file.Path, v.location)
 	isHidden := func(name string) bool {
 		return strings.IndexAny(name, "_.") == 0 && !strings.Contains(name, "=") && name != "_change_data" && !strings.HasPrefix(name, lake.ScratchPrefix)
 	}
-	return isInside && v.sharer == "" && !notOrphans.MatchString(inside) && !slices.ContainsFunc(strings.Split(inside, "/"), isHidden)
+	return isInside && v.foreignMetadata == "" && !notOrphans.MatchString(inside) && !slices.ContainsFunc(strings.Split(inside, "/"), isHidden)
 }
 
-// findSharer looks for another table's metadata in this one's own folder.
-func (v *inventory) findSharer(ctx context.Context, table lake.Table, need map[*storage.Object]lake.Need) error {
+// findForeignMetadata looks for another table's metadata in this table's own folder.
+func (v *inventory) findForeignMetadata(ctx context.Context, table lake.Table, need map[*storage.Object]lake.Need) error {
 	for _, file := range v.files {
 		inside, isInside := strings.CutPrefix(file.Path, v.location)
-		sign := tableSign.FindStringSubmatch(inside)
-		if v.sharer != "" || !isInside || sign == nil || sign[1] != "" || need[file] > lake.Released {
+		match := tableMetadataPattern.FindStringSubmatch(inside)
+		if v.foreignMetadata != "" || !isInside || match == nil || match[1] != "" || need[file] > lake.Released {
 			continue
 		}
 		isOwn, err := table.OwnsMetadata(ctx, file.Path, inside)
@@ -121,7 +122,7 @@ func (v *inventory) findSharer(ctx context.Context, table lake.Table, need map[*
 			return err
 		}
 		if !isOwn {
-			v.sharer = inside
+			v.foreignMetadata = inside
 		}
 	}
 	return nil

@@ -8,12 +8,12 @@ import (
 	"github.com/onerow/onerow/engines/internal/storage"
 )
 
-// reasonFor has no entry for the files of the current state, which need no explanation.
+// reasonFor has no entry for the files of the current snapshot, which need no explanation.
 var reasonFor = map[lake.Need]engines.KeepReason{
 	lake.NeededForRetention: engines.KeptForRetention, lake.NeededByRef: engines.KeptForRefs, lake.NeededForUndo: engines.KeptForUndo,
 }
 
-// keptFiles counts the files that a vacuum leaves, by their reasons.
+// keptFiles counts the files that a vacuum keeps, by reason.
 type keptFiles struct {
 	byReason  map[engines.KeepReason]engines.Kept
 	undoUntil time.Time

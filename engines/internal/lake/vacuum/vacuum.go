@@ -19,13 +19,14 @@ import (
 )
 
 const (
-	// uncommittedGrace keeps a file that no commit ever named, whatever the retention: its writer may still be at work.
+	// uncommittedGrace is the minimum age for deleting a file that no commit ever referenced, whatever the
+	// retention. The writer of a newer file may still commit it.
 	uncommittedGrace = 3 * engines.Day
-	doomedName       = "doomed"
+	deleteListName   = "doomed"
 )
 
-// deleteList is the files that a vacuum is about to delete. It is saved first: once their snapshots
-// have expired, a retry could not tell them from files that were never committed.
+// deleteList holds the files that a vacuum is about to delete. It is saved before the snapshots are expired,
+// because afterwards a retry could not distinguish those files from files that were never committed.
 type deleteList struct {
 	Files             map[string]int64
 	Expired, Untagged int
@@ -33,21 +34,21 @@ type deleteList struct {
 	Previewed bool
 }
 
-func (d deleteList) plan() string {
+func (d deleteList) digest() string {
 	return lake.Digest(append(slices.Sorted(maps.Keys(d.Files)), fmt.Sprint(d.Expired))...)
 }
 
 // vacuum is one attempt at a VacuumJob.
 type vacuum struct {
 	*lake.Step
-	job     engines.VacuumJob
-	stored  *inventory
-	horizon lake.Horizon
-	doomed  deleteList
-	kept    keptFiles
+	job      engines.VacuumJob
+	stored   *inventory
+	horizon  lake.Horizon
+	toDelete deleteList
+	kept     keptFiles
 }
 
-// Run expires the states that are past the retention, and deletes the files that nothing needs.
+// Run expires the snapshots that are past the retention period, and deletes the files that nothing needs.
 func Run(ctx context.Context, step *lake.Step, job engines.VacuumJob) (engines.Cleanup, error) {
 	info := step.Info
 	retain, err := retention(job, info)
@@ -57,19 +58,21 @@ func Run(ctx context.Context, step *lake.Step, job engines.VacuumJob) (engines.C
 	v := &vacuum{Step: step, job: job, horizon: lake.Horizon{
 		Cutoff: job.Now.Add(-retain), Now: job.Now, ReleaseUndo: job.Vacuum.ReleaseUndo,
 	}}
-	// The listing comes first, so that every commit of a listed file is in the state that is read after it.
+	// List the files before reading the metadata, so that the metadata includes every commit made up to the time
+	// of the listing.
 	v.Attempt.Report(engines.Progress{Doing: "listing files"})
-	if v.stored, err = takeInventory(ctx, info); err != nil {
-		return engines.Cleanup{}, refuseIfWithheld(job.Table, "list", err)
+	if v.stored, err = listFiles(ctx, info); err != nil {
+		return engines.Cleanup{}, refuseIfNotAllowed(job.Table, "list", err)
 	}
 	if !job.Vacuum.DryRun {
-		// No snapshot is expired unless its files can then be deleted.
+		// Check the permission to delete first, so that no snapshot is expired unless its files can then be
+		// deleted.
 		if err := info.Store.Remove(ctx, v.Scratch.Path("probe")); err != nil {
-			return engines.Cleanup{}, refuseIfWithheld(job.Table, "delete", err)
+			return engines.Cleanup{}, refuseIfNotAllowed(job.Table, "delete", err)
 		}
 	}
-	if v.doomed, err = lake.LoadScratch[deleteList](ctx, v.Scratch, doomedName); engines.KindOf(err) == engines.Outdated {
-		v.doomed.Files = map[string]int64{}
+	if v.toDelete, err = lake.LoadScratch[deleteList](ctx, v.Scratch, deleteListName); engines.KindOf(err) == engines.Outdated {
+		v.toDelete.Files = map[string]int64{}
 	} else if err != nil {
 		return engines.Cleanup{}, err
 	}
@@ -77,19 +80,19 @@ func Run(ctx context.Context, step *lake.Step, job engines.VacuumJob) (engines.C
 		return engines.Cleanup{}, err
 	}
 
-	cleanup := v.tally(info)
+	cleanup := v.summarize(info)
 	cleanup.Retained = retain
 	if job.Vacuum.DryRun {
 		return cleanup, nil
 	}
 	progress := lake.NewProgressMeter(v.Attempt, "deleting files", cleanup.FilesDeleted, "files")
-	return cleanup, parallel.ForIO(ctx, slices.Collect(maps.Keys(v.doomed.Files)), func(ctx context.Context, path string) error {
+	return cleanup, parallel.ForIO(ctx, slices.Collect(maps.Keys(v.toDelete.Files)), func(ctx context.Context, path string) error {
 		defer progress.Add(1)
 		return info.Store.Remove(ctx, path)
 	})
 }
 
-func refuseIfWithheld(table engines.TableName, verb string, err error) error {
+func refuseIfNotAllowed(table engines.TableName, verb string, err error) error {
 	if !lake.IsNotAllowed(err) {
 		return err
 	}
@@ -108,10 +111,10 @@ func retention(job engines.VacuumJob, info lake.Info) (retain time.Duration, err
 	return retain, err
 }
 
-// expire dooms the files that nothing will need, and commits the end of the states that had them.
-// It returns only when the table, as it then is, needs none of the doomed.
+// expire puts the files that will no longer be needed on the delete list, and commits the expiry of their
+// snapshots. It succeeds only once the reloaded table needs none of the files on the list.
 func (v *vacuum) expire(ctx context.Context, table lake.Table) (err error) {
-	for race := range lake.MaxConflicts {
+	for try := range lake.MaxConflicts {
 		if table, err = table.Reload(ctx); err == nil {
 			err = lake.Describe(v.job.Table, table.Info()).Is(v.job.TableID)
 		}
@@ -123,16 +126,16 @@ func (v *vacuum) expire(ctx context.Context, table lake.Table) (err error) {
 		if err != nil {
 			return fmt.Errorf("%s: no file was deleted, since not all that the table references could be read: %w", v.job.Table, err)
 		}
-		if err := v.doom(ctx, table, needs); err != nil {
+		if err := v.updateDeleteList(ctx, table, needs); err != nil {
 			return err
 		}
-		if v.job.Vacuum.DryRun || needs.Expire == nil && len(v.doomed.Files) == 0 {
+		if v.job.Vacuum.DryRun || needs.Expire == nil && len(v.toDelete.Files) == 0 {
 			return nil
 		}
 		if err := v.Attempt.Save(ctx, "deleting"); err != nil {
 			return err
 		}
-		if err := lake.SaveScratch(ctx, v.Scratch, doomedName, v.doomed); err != nil || needs.Expire == nil {
+		if err := lake.SaveScratch(ctx, v.Scratch, deleteListName, v.toDelete); err != nil || needs.Expire == nil {
 			return err
 		}
 		if err = faults.At(ctx, faults.BeforeCommit); err == nil {
@@ -141,7 +144,7 @@ func (v *vacuum) expire(ctx context.Context, table lake.Table) (err error) {
 		if err == nil {
 			err = faults.At(ctx, faults.AfterCommit)
 		} else if errors.Is(err, lake.ErrConflict) {
-			err = lake.ConflictBackoff.Wait(ctx, race+1)
+			err = lake.ConflictBackoff.Wait(ctx, try+1)
 		}
 		if err != nil {
 			return err
@@ -150,58 +153,60 @@ func (v *vacuum) expire(ctx context.Context, table lake.Table) (err error) {
 	return fmt.Errorf("%s: other writers committed first %d times in a row", v.job.Table, lake.MaxConflicts)
 }
 
-func (v *vacuum) doom(ctx context.Context, table lake.Table, needs lake.Needs) error {
+func (v *vacuum) updateDeleteList(ctx context.Context, table lake.Table, needs lake.Needs) error {
 	need := v.stored.find(needs.Files)
-	if err := v.stored.findSharer(ctx, table, need); err != nil {
+	if err := v.stored.findForeignMetadata(ctx, table, need); err != nil {
 		return err
 	}
-	v.doomed.Expired, v.doomed.Untagged = max(v.doomed.Expired, needs.Expired), max(v.doomed.Untagged, needs.Untagged)
+	v.toDelete.Expired, v.toDelete.Untagged = max(v.toDelete.Expired, needs.Expired), max(v.toDelete.Untagged, needs.Untagged)
 	v.kept = keptFiles{undoUntil: needs.UndoUntil}
 	for _, file := range v.stored.files {
 		why, wasCommitted := need[file]
-		_, isDoomed := v.doomed.Files[file.Path]
+		_, onDeleteList := v.toDelete.Files[file.Path]
 		switch {
 		case why > lake.Released:
-			delete(v.doomed.Files, file.Path)
+			delete(v.toDelete.Files, file.Path)
 			v.kept.add(reasonFor[why], file)
-		case isDoomed || v.stored.isAnothers(file) || strings.HasPrefix(file.Path, v.Scratch.Folder):
+		case onDeleteList || v.stored.isInNestedTable(file) || strings.HasPrefix(file.Path, v.Scratch.Folder):
 		case !wasCommitted && !v.stored.mayBeOrphan(file):
 		case !wasCommitted && !file.Modified.Before(v.orphanCutoff()):
 			v.kept.add(engines.KeptAsUncommitted, file)
 		case !file.Modified.Before(v.horizon.Cutoff):
 			v.kept.add(engines.KeptForRetention, file)
-		case !v.doomed.Previewed:
-			v.doomed.Files[file.Path] = file.Size
+		case !v.toDelete.Previewed:
+			v.toDelete.Files[file.Path] = file.Size
 		}
 	}
-	if v.doomed.Previewed || v.job.Vacuum.Plan == "" {
+	if v.toDelete.Previewed || v.job.Vacuum.Plan == "" {
 		return nil
 	}
-	v.doomed.Previewed = true
-	return v.job.CheckPlan(v.doomed.plan())
+	v.toDelete.Previewed = true
+	return v.job.CheckPlan(v.toDelete.digest())
 }
 
-// orphanCutoff is the time before which a file that no commit names must have been written to be deleted.
+// orphanCutoff returns the time before which a file that no commit references must have been written to be
+// deleted.
 func (v *vacuum) orphanCutoff() time.Time {
 	return v.job.Now.Add(-max(uncommittedGrace, v.job.Now.Sub(v.horizon.Cutoff)))
 }
 
-func (v *vacuum) tally(info lake.Info) engines.Cleanup {
+func (v *vacuum) summarize(info lake.Info) engines.Cleanup {
 	cleanup := engines.Cleanup{
-		FilesDeleted: int64(len(v.doomed.Files)), SnapshotsExpired: v.doomed.Expired, TagsRemoved: v.doomed.Untagged,
-		Kept: v.kept.explain(v.job.Now.Sub(v.orphanCutoff())), AsOf: v.job.Now, Plan: v.doomed.plan(),
+		FilesDeleted: int64(len(v.toDelete.Files)), SnapshotsExpired: v.toDelete.Expired, TagsRemoved: v.toDelete.Untagged,
+		Kept: v.kept.explain(v.job.Now.Sub(v.orphanCutoff())), AsOf: v.job.Now, Plan: v.toDelete.digest(),
 	}
-	if v.stored.sharer != "" {
+	if v.stored.foreignMetadata != "" {
 		cleanup.Warnings = []engines.Warning{{Code: "shared_location", Message: fmt.Sprintf(
-			"Another table has the same location (see %s), so files that this one never had were left alone.", v.stored.sharer)}}
+			"Another table has the same location (see %s), so files that this one never had were left alone.", v.stored.foreignMetadata)}}
 	}
 	room := engines.MaxListedBytes
-	for _, path := range slices.SortedFunc(maps.Keys(v.doomed.Files), func(a, b string) int {
-		return cmp.Or(cmp.Compare(v.doomed.Files[b], v.doomed.Files[a]), cmp.Compare(a, b))
+	for _, path := range slices.SortedFunc(maps.Keys(v.toDelete.Files), func(a, b string) int {
+		return cmp.Or(cmp.Compare(v.toDelete.Files[b], v.toDelete.Files[a]), cmp.Compare(a, b))
 	}) {
-		cleanup.BytesDeleted += v.doomed.Files[path]
-		listed := engines.ListedFile{Path: strings.TrimPrefix(path, storage.Join(info.Location)), Bytes: v.doomed.Files[path]}
-		if room -= len(listed.Path) + len(`{"path":"","bytes":1234567890},`); v.job.Vacuum.DryRun && room >= 0 {
+		cleanup.BytesDeleted += v.toDelete.Files[path]
+		listed := engines.ListedFile{Path: strings.TrimPrefix(path, storage.Join(info.Location)), Bytes: v.toDelete.Files[path]}
+		room -= len(listed.Path) + len(`{"path":"","bytes":1234567890},`)
+		if v.job.Vacuum.DryRun && room >= 0 {
 			cleanup.Files = append(cleanup.Files, listed)
 		}
 	}

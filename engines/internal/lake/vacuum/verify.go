@@ -10,8 +10,8 @@ import (
 	"github.com/onerow/onerow/internal/parallel"
 )
 
-// readNeeds is Table.Needs for a vacuum, which first makes sure that the files which must exist do.
-// If damage has changed a path in the log, the real file would otherwise be deleted as an orphan.
+// readNeeds calls Table.Needs, and verifies that the required files exist. Without that check, a corrupted path in
+// the table's log would cause the real file to be deleted as an orphan.
 func readNeeds(ctx context.Context, table lake.Table, horizon lake.Horizon, stored *inventory) (lake.Needs, error) {
 	needs, err := table.Needs(ctx, horizon)
 	if err == nil {
@@ -30,13 +30,13 @@ func readNeeds(ctx context.Context, table lake.Table, horizon lake.Horizon, stor
 	})
 }
 
-// checkPresent opens the files under the table's location that the listing lacks. They may have
-// been written since.
+// checkPresent tries to open each path under the table's location that is not in the listing, because the file may
+// have been written after the listing.
 func (v *inventory) checkPresent(ctx context.Context, store storage.Store, paths []string) error {
-	folder := identity(v.location)
+	folder := normalizePath(v.location)
 	unlisted := slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
-		spelt := identity(path)
-		return v.byIdentity[spelt] != nil || !strings.HasPrefix(spelt, folder) || v.hasFileNamedLike(path)
+		normalized := normalizePath(path)
+		return v.byNormalizedPath[normalized] != nil || !strings.HasPrefix(normalized, folder) || v.hasFileNamedLike(path)
 	})
 	return parallel.ForIO(ctx, unlisted, func(ctx context.Context, path string) error {
 		file, err := store.Open(ctx, path)
@@ -47,7 +47,7 @@ func (v *inventory) checkPresent(ctx context.Context, store storage.Store, paths
 	})
 }
 
-// hasFileNamedLike reports whether a vacuum would keep some file for the sake of this path.
+// hasFileNamedLike reports whether this path would make a vacuum keep any listed file.
 func (v *inventory) hasFileNamedLike(path string) bool {
 	return len(v.find(map[string]lake.Need{path: lake.NeededNow})) > 0
 }

@@ -12,53 +12,54 @@ import (
 	"github.com/onerow/onerow/engines"
 )
 
-// leader is the best row so far of one key.
-type leader struct {
+// entry holds the best row found so far for one key.
+type entry struct {
 	key, order uint64
 	row        Row
 	copies     int64
 }
 
-// bytesPerLeader counts a leader, its slots and the offset of its tail.
-const bytesPerLeader = 64
+// bytesPerEntry is the memory for an entry, its slots and the offset of its tail.
+const bytesPerEntry = 64
 
-// pass is the part of a bucket whose hashes start with the given bits. The zero pass is all of it.
+// pass selects the records of a bucket whose hashes start with the given bits. The zero pass selects all of them.
 type pass struct {
 	depth  int
 	prefix uint64
 }
 
-const deepestPass = 20
+const maxPassDepth = 20
 
 var errTableFull = errors.New("the table has reached its memory cap")
 
-// table ranks one bucket after another, on one goroutine.
-type table struct {
-	ranker      *Ranker
-	lose        func([]Row)
-	worstWanted int
-	memoryCap   int
+// hashTable ranks one bucket after another, on one goroutine.
+type hashTable struct {
+	ranker     *Ranker
+	onLosers   func([]Row)
+	maxTopKeys int
+	memoryCap  int
 
-	// A slot holds one more than the index of a leader, or zero.
+	// A slot holds the index of an entry plus one, or zero if it is empty.
 	slots   []uint32
-	leaders []leader
-	// tailAt says where in tails each leader's tail starts.
-	tailAt                []int
-	tails                 []uint64
-	mostLeaders, mostTail int
-	losers                []Row
-	reader                chunkReader
+	entries []entry
+	// tailAt holds the offset in tails of each entry's tail.
+	tailAt                   []int
+	tails                    []uint64
+	maxEntries, maxTailWords int
+	losers                   []Row
+	reader                   chunkReader
 
-	stats engines.Stats
-	worst []Key
+	stats   engines.Stats
+	topKeys []Key
 }
 
-// rank does a bucket with too many keys in two halves. Rows that lost before the table filled
-// up did lose to a row with their key, so they stay losers.
-func (t *table) rank(ctx context.Context, bucket int, part pass) error {
-	t.reset(t.ranker.mostRecords(bucket), part)
+// rank ranks one pass of a bucket. If the keys do not fit in the table, it splits the pass in two and ranks each
+// half. Losers that were reported before the table filled up remain valid, because each lost to a row with the
+// same key.
+func (t *hashTable) rank(ctx context.Context, bucket int, part pass) error {
+	t.reset(t.ranker.maxRecords(bucket), part)
 	err := t.ranker.eachChunk(bucket, &t.reader, func(words []uint64) error {
-		if len(t.leaders) >= t.mostLeaders || len(t.tails) >= t.mostTail {
+		if len(t.entries) >= t.maxEntries || len(t.tails) >= t.maxTailWords {
 			return errTableFull
 		}
 		t.add(words, part)
@@ -77,28 +78,28 @@ func (t *table) rank(ctx context.Context, bucket int, part pass) error {
 	} else if err != nil {
 		return err
 	}
-	t.count(bucket)
+	t.collectStats(bucket)
 	return ctx.Err()
 }
 
-func (t *table) reset(records int, part pass) {
-	t.mostLeaders, t.mostTail = t.memoryCap/2/bytesPerLeader, t.memoryCap/2/8
-	if part.depth == deepestPass {
-		t.mostLeaders, t.mostTail = math.MaxInt32, math.MaxInt
+func (t *hashTable) reset(records int, part pass) {
+	t.maxEntries, t.maxTailWords = t.memoryCap/2/bytesPerEntry, t.memoryCap/2/8
+	if part.depth == maxPassDepth {
+		t.maxEntries, t.maxTailWords = math.MaxInt32, math.MaxInt
 	}
-	// The cap is checked between chunks, so there must be slots for one chunk more.
-	slots := 1 << bits.Len(uint(2*min(records, t.mostLeaders+largestChunk)))
+	// The limit is checked only between chunks, so there must be slots for one extra chunk.
+	slots := 1 << bits.Len(uint(2*min(records, t.maxEntries+maxChunkWords)))
 	t.slots = slices.Grow(t.slots[:0], slots)[:slots]
 	clear(t.slots)
-	t.leaders, t.tailAt, t.tails = t.leaders[:0], t.tailAt[:0], t.tails[:0]
+	t.entries, t.tailAt, t.tails = t.entries[:0], t.tailAt[:0], t.tails[:0]
 }
 
-func (t *table) flush() {
-	t.lose(t.losers)
+func (t *hashTable) flush() {
+	t.onLosers(t.losers)
 	t.losers = t.losers[:0]
 }
 
-func (t *table) add(words []uint64, part pass) {
+func (t *hashTable) add(words []uint64, part pass) {
 	layout, mask, slots := t.ranker.layout, t.ranker.hashMask, t.slots
 	for len(words) >= headWords {
 		record := words[:layout.size(words)]
@@ -110,33 +111,33 @@ func (t *table) add(words []uint64, part pass) {
 		for slot := scale(mix(key, slotSeed)&mask, len(slots)); ; slot = (slot + 1) & (len(slots) - 1) {
 			index := int(slots[slot]) - 1
 			if index < 0 {
-				t.leaders = append(t.leaders, leader{key: key, order: record[orderWord], row: row, copies: 1})
-				slots[slot] = uint32(len(t.leaders))
+				t.entries = append(t.entries, entry{key: key, order: record[orderWord], row: row, copies: 1})
+				slots[slot] = uint32(len(t.entries))
 				if layout.hasTail() {
 					t.tailAt = append(t.tailAt, len(t.tails))
 					t.tails = append(t.tails, record[headWords:]...)
 				}
 				break
 			}
-			if best := &t.leaders[index]; best.key == key && layout.sameKey(record, key, best.row, t.tail(index)) {
-				t.challenge(index, record)
+			if best := &t.entries[index]; best.key == key && layout.sameKey(record, key, best.row, t.tail(index)) {
+				t.keepBetter(index, record)
 				break
 			}
 		}
 	}
 }
 
-// tail starts with a leader's tail, and may go on past it.
-func (t *table) tail(index int) []uint64 {
+// tail returns a slice that starts with an entry's tail, and may extend past its end.
+func (t *hashTable) tail(index int) []uint64 {
 	if !t.ranker.layout.hasTail() {
 		return nil
 	}
 	return t.tails[t.tailAt[index]:]
 }
 
-// sameKey is the one place where two keys are found equal.
+// sameKey is the only function that decides whether two keys are equal.
 func (l Layout) sameKey(record []uint64, key uint64, row Row, tail []uint64) bool {
-	if record[keyWord] != key || (Row(record[rowWord])^row)&(NullKey|packed) != 0 {
+	if record[keyWord] != key || (Row(record[rowWord])^row)&(NullKey|packedUUID) != 0 {
 		return false
 	}
 	if !l.WideKey {
@@ -146,9 +147,10 @@ func (l Layout) sameKey(record []uint64, key uint64, row Row, tail []uint64) boo
 	return bytes.Equal(asBytes(record[headWords:][:words]), asBytes(tail[:words]))
 }
 
-// challenge sets a record against the leader of its key. One of the two loses.
-func (t *table) challenge(index int, record []uint64) {
-	layout, best := t.ranker.layout, &t.leaders[index]
+// keepBetter compares a record with the best row so far of its key, keeps the better one, and records the other as
+// a loser.
+func (t *hashTable) keepBetter(index int, record []uint64) {
+	layout, best := t.ranker.layout, &t.entries[index]
 	order, row := record[orderWord], Row(record[rowWord])
 	best.copies++
 
@@ -164,7 +166,8 @@ func (t *table) challenge(index int, record []uint64) {
 		if layout.TieBreak {
 			lead = cmp.Compare(record[len(record)-1], t.tail(index)[layout.tailSize(best.key, best.order)-1])
 		}
-		if lead = cmp.Or(lead, cmp.Compare(row.Number(), best.row.Number())); layout.FirstWins {
+		lead = cmp.Or(lead, cmp.Compare(row.Number(), best.row.Number()))
+		if layout.FirstWins {
 			lead = -lead
 		}
 	}
@@ -185,12 +188,12 @@ func (t *table) challenge(index int, record []uint64) {
 		}
 		best.order, best.row = order, row
 	default:
-		// A row that came twice must not lose to itself.
+		// The same row was added twice, and must not lose to itself.
 		best.copies--
 	}
 }
 
-func (t *table) replaceTail(index int, tail []uint64, room int) {
+func (t *hashTable) replaceTail(index int, tail []uint64, room int) {
 	if len(tail) <= room {
 		copy(t.tail(index), tail)
 		return
@@ -199,13 +202,13 @@ func (t *table) replaceTail(index int, tail []uint64, room int) {
 	t.tails = append(t.tails, tail...)
 }
 
-func (t *table) count(bucket int) {
+func (t *hashTable) collectStats(bucket int) {
 	stats := &t.stats
-	if len(t.leaders) > 0 {
+	if len(t.entries) > 0 {
 		stats.MaxCopies = max(stats.MaxCopies, 1)
 	}
-	for index := range t.leaders {
-		best := &t.leaders[index]
+	for index := range t.entries {
+		best := &t.entries[index]
 		if best.copies == 1 {
 			continue
 		}
@@ -222,16 +225,16 @@ func (t *table) count(bucket int) {
 		if best.row&undecided != 0 {
 			stats.UndecidedKeys++
 		}
-		if t.worstWanted > 0 {
-			t.consider(bucket, index)
+		if t.maxTopKeys > 0 {
+			t.updateTopKeys(bucket, index)
 		}
 	}
 }
 
-func (t *table) consider(bucket, index int) {
-	best := t.leaders[index]
-	if len(t.worst) == t.worstWanted {
-		least := t.worst[len(t.worst)-1]
+func (t *hashTable) updateTopKeys(bucket, index int) {
+	best := t.entries[index]
+	if len(t.topKeys) == t.maxTopKeys {
+		least := t.topKeys[len(t.topKeys)-1]
 		if best.copies < least.Copies || best.copies == least.Copies && best.row.Number() > least.Rows[0] {
 			return
 		}
@@ -239,5 +242,5 @@ func (t *table) consider(bucket, index int) {
 	record := []uint64{best.key, best.order, uint64(best.row)}
 	record = append(record, t.tail(index)[:t.ranker.layout.size(record)-headWords]...)
 	key := Key{Copies: best.copies, Rows: []int64{best.row.Number()}, bucket: bucket, record: record}
-	t.worst = Worst(append(t.worst, key), t.worstWanted)
+	t.topKeys = keepTopKeys(append(t.topKeys, key), t.maxTopKeys)
 }
