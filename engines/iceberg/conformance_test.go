@@ -35,7 +35,7 @@ func TestRandomTablesAgreeWithTheModel(t *testing.T) {
 	}
 }
 
-func TestUnderRandomFaults(t *testing.T) {
+func TestWeather(t *testing.T) {
 	enginetest.RunWeather(t, icebergtest.NewStore(t, icebergtest.Options{}))
 }
 
