@@ -9,37 +9,39 @@ import (
 	"github.com/zeebo/xxh3"
 )
 
-// Canonicalizer gives objects and lists a form that depends only on their value: not on spaces,
-// escapes or the order of members. Stored hashes depend on it.
+// Canonicalizer encodes JSON objects and arrays in a canonical form, which does not depend on whitespace,
+// escapes or member order. Stored hashes depend on this form, so it must not change.
 //
-// By default an object or list is reduced to the hash of its parts as soon as it ends, so the work grows
-// only with the length of the text, however deep it is nested.
+// By default each object or array is replaced by a hash of its members as soon as it ends. That keeps the work
+// linear in the length of the text, however deeply it is nested.
 type Canonicalizer struct {
-	// exact keeps the parts themselves in place of their hash, since a hash alone never removes a table's row.
+	// exact keeps the members instead of their hash, because a table's row is never removed on a hash match
+	// alone.
 	exact   bool
 	depth   int
 	text    []byte
 	scanner Scanner
-	// forms and members are stacks, with the parts of each object or list that has not ended.
+	// forms and members are stacks. They hold the members of each object or array that is still open.
 	forms   []byte
 	members []member
 }
 
-// maxExactDepth bounds the copying that exact forms need. What is nested deeper is equal only if it is written alike.
+// maxExactDepth limits the copying that exact forms need. Values nested deeper are only equal if their text is
+// identical.
 const maxExactDepth = 200
 
-// member says where in the forms a member's name and then its value are.
+// member holds the offsets in forms of a member's name, its value and its end.
 type member struct{ name, value, end int }
 
-// AppendNested appends the form of the valid object or list that the text starts with, less what
-// the paths lead to. It also reports whether nothing is left in it.
+// AppendNested appends the canonical form of the valid object or array that the text starts with, leaving out
+// the paths in except. It also reports whether no members are left.
 func (c *Canonicalizer) AppendNested(to, text []byte, except []string) (_ []byte, isEmpty bool) {
 	c.text, c.forms, c.members = text, c.forms[:0], c.members[:0]
 	_, parts := c.nested(0, except)
 	return append(to, c.forms...), parts == 0
 }
 
-// nested pushes the form of an object or list, and returns the index after it.
+// nested pushes the canonical form of an object or array, and returns the index after it.
 func (c *Canonicalizer) nested(i int, except []string) (end, parts int) {
 	opening, start, first := c.text[i], len(c.forms), len(c.members)
 	i = SkipSpace(c.text, i+1)
@@ -54,7 +56,8 @@ func (c *Canonicalizer) nested(i int, except []string) (end, parts int) {
 		}
 		next.value = len(c.forms)
 		inside, isLeftOut := descend(except, opening, c.forms[next.name:], index)
-		if i = c.value(i, inside); !isLeftOut {
+		i = c.value(i, inside)
+		if !isLeftOut {
 			next.end = len(c.forms)
 			c.members = append(c.members, next)
 		}
@@ -63,7 +66,8 @@ func (c *Canonicalizer) nested(i int, except []string) (end, parts int) {
 		}
 	}
 	parts = len(c.members) - first
-	if content := c.join(c.members[first:]); c.exact {
+	content := c.join(c.members[first:])
+	if c.exact {
 		c.forms = append(append(c.forms[:start], opening), content...)
 	} else {
 		hash := xxh3.Hash128(content).Bytes()
@@ -83,13 +87,13 @@ func (c *Canonicalizer) value(i int, except []string) (end int) {
 	c.scanner.text = c.text
 	end = c.scanner.value(i, 0, 0, 0)
 	if c.text[i] == '{' || c.text[i] == '[' {
-		c.forms = append(c.forms, 0) // No canonical form starts so.
+		c.forms = append(c.forms, 0) // No canonical form starts with a zero byte.
 	}
 	c.forms = AppendCanonical(c.forms, c.text[i:end])
 	return end
 }
 
-// join lists the members in the order of their names, and of those with one name only the last.
+// join concatenates the members in name order. If a name is repeated, only its last member is kept.
 func (c *Canonicalizer) join(members []member) []byte {
 	compare := func(a, b member) int { return bytes.Compare(c.forms[a.name:a.value], c.forms[b.name:b.value]) }
 	slices.SortStableFunc(members, compare)
@@ -104,7 +108,8 @@ func (c *Canonicalizer) join(members []member) []byte {
 	return c.forms[start:]
 }
 
-// descend returns the rest of each path that goes on into a member or element, and whether one ends at it.
+// descend returns the remainder of each path that continues into a member or element, and whether any path ends
+// at it.
 func descend(paths []string, opening byte, name []byte, index int) (inside []string, endsHere bool) {
 	for _, path := range paths {
 		rest, matches := strings.CutPrefix(path, string(name))

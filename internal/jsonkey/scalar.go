@@ -31,7 +31,8 @@ func ParseDecimal(text, buffer []byte) (number decimal, ok bool) {
 			number.Exponent += exponent
 			break
 		}
-		if buffer = append(buffer, c); inFraction {
+		buffer = append(buffer, c)
+		if inFraction {
 			number.Exponent--
 		}
 	}
@@ -44,8 +45,9 @@ func ParseDecimal(text, buffer []byte) (number decimal, ok bool) {
 	return number, true
 }
 
-// AppendCanonical appends a form of a string, number or boolean that is the same for all
-// spellings of one value, and differs between values. Stored hashes depend on it.
+// AppendCanonical appends the canonical form of a string, number or boolean. Two values have the same form
+// exactly when they are equal, however they were written. Stored hashes depend on this form, so it must not
+// change.
 func AppendCanonical(to, value []byte) []byte {
 	if value[0] == '"' {
 		return AppendUnescaped(append(to, '"'), value[1:len(value)-1])
@@ -53,7 +55,8 @@ func AppendCanonical(to, value []byte) []byte {
 	if value[0] == '-' || IsDigit(value[0]) {
 		var buffer [40]byte
 		if number, ok := ParseDecimal(value, buffer[:0]); ok {
-			if to = append(to, '#'); number.Negative {
+			to = append(to, '#')
+			if number.Negative {
 				to = append(to, '-')
 			}
 			return strconv.AppendInt(append(append(to, number.Digits...), 'e'), number.Exponent, 10)

@@ -13,28 +13,31 @@ import (
 // MaxDepth is the deepest nesting of a valid event, and the same as encoding/json's.
 const MaxDepth = 10_000
 
-// Scanner checks a whole JSON text in one pass, and notes where the wanted fields are. It builds
-// no values, which is what makes it several times as fast as a decoder.
+// Scanner validates a whole JSON text in one pass, and records where the wanted fields are. It builds no values,
+// which makes it several times as fast as a decoder.
 //
-// Its methods take the index at which something starts, and return the index after it, or -1.
+// Its unexported methods take the index at which a value starts, and return the index after it, or -1 if it is
+// invalid.
 type Scanner struct {
 	// DotsInNames lets the path a.b also find a member that is called "a.b". Streams allow that. Tables
 	// do not, since PostgreSQL could not do the same.
 	DotsInNames bool
 
-	// paths are the wanted fields, at most 64. A dot in one steps into an object or a list. Of a member
-	// that is repeated, the last counts.
+	// paths are the wanted fields, at most 64. A dot steps into an object or an array. If a member name is
+	// repeated, the last one wins.
 	paths []string
 	// Values holds the JSON text of the last value that each path led to, or nil.
 	Values [][]byte
-	// foundAt holds, for each value, the length of the start of its path that led to the object or list around it.
+	// foundAt holds, for each value, the length of the path prefix that led to the enclosing object or array.
 	foundAt []int
 
-	text    []byte
-	name    []byte
+	text []byte
+	name []byte
+	// TooDeep reports whether the last scan failed because the text is nested deeper than MaxDepth.
 	TooDeep bool
 }
 
+// NewScanner returns a Scanner for up to 64 dotted paths. Values has one entry for each, in the same order.
 func NewScanner(paths []string) *Scanner {
 	return &Scanner{paths: paths, Values: make([][]byte, len(paths)), foundAt: make([]int, len(paths))}
 }
@@ -52,7 +55,8 @@ func (s *Scanner) Scan(text []byte) bool {
 	return i >= 0 && SkipSpace(text, i) == len(text)
 }
 
-// object looks for the paths in the set wanted, whose first matched bytes led to this object.
+// object scans an object. wanted is a bit set of the paths to look for, and matched is the length of the prefix
+// of those paths that led here.
 func (s *Scanner) object(i, depth int, wanted uint64, matched int) int {
 	text := s.text
 	if i = SkipSpace(text, i+1); At(text, i) == '}' {
@@ -93,7 +97,8 @@ func (s *Scanner) object(i, depth int, wanted uint64, matched int) int {
 	return -1
 }
 
-// forgetEarlierMember drops what the paths found inside an earlier member of the name that comes now.
+// forgetEarlierMember clears the values that were found inside an earlier member with the same name as the
+// current one.
 func (s *Scanner) forgetEarlierMember(paths uint64, matched int) {
 	for ; paths != 0; paths &= paths - 1 {
 		if path := bits.TrailingZeros64(paths); s.foundAt[path] > matched {
@@ -167,14 +172,15 @@ func (s *Scanner) array(i, depth int, wanted uint64, matched int) int {
 	}
 }
 
-// element follows the paths whose next segment is the index of this valid element of a list.
+// element follows the paths whose next segment is the index of this array element, which has already been
+// validated.
 func (s *Scanner) element(start, end, index int, wanted uint64, matched int) {
 	for ; wanted != 0; wanted &= wanted - 1 {
 		path := bits.TrailingZeros64(wanted)
-		segment, _, goesOn := strings.Cut(s.paths[path][matched:], ".")
+		segment, _, hasMore := strings.Cut(s.paths[path][matched:], ".")
 		switch {
 		case !isIndex(segment, index):
-		case goesOn:
+		case hasMore:
 			s.value(start, 0, 1<<path, matched+len(segment)+1)
 		default:
 			s.Values[path], s.foundAt[path] = s.text[start:end], matched
@@ -190,7 +196,7 @@ func isIndex(segment string, index int) bool {
 	return err == nil && number == index
 }
 
-// At is text[i], or 0 past the end.
+// At returns text[i], or 0 if i is out of range.
 func At(text []byte, i int) byte {
 	if uint(i) < uint(len(text)) {
 		return text[i]
@@ -198,6 +204,7 @@ func At(text []byte, i int) byte {
 	return 0
 }
 
+// SkipSpace returns the index of the first byte at or after i that is not JSON whitespace.
 func SkipSpace(text []byte, i int) int {
 	const spaces = 1<<' ' | 1<<'\t' | 1<<'\r' | 1<<'\n'
 	for i < len(text) && text[i] <= ' ' && uint64(spaces)>>text[i]&1 != 0 {
@@ -220,7 +227,8 @@ func skipString(text []byte, i int) (end int, escaped bool) {
 		if i+8 <= len(text) {
 			word := binary.LittleEndian.Uint64(text[i:])
 			special := ((word ^ ones*'"' - ones) | (word ^ ones*'\\' - ones) | (word - ones*' ')) &^ word & highs
-			if i += bits.TrailingZeros64(special) / 8; special == 0 {
+			i += bits.TrailingZeros64(special) / 8
+			if special == 0 {
 				continue
 			}
 		}
@@ -233,7 +241,7 @@ func skipString(text []byte, i int) (end int, escaped bool) {
 			i++
 		case strings.IndexByte(`"\/bfnrt`, At(text, i+1)) >= 0:
 			i, escaped = i+2, true
-		case CodeUnit(text[i:]) >= 0:
+		case parseUnicodeEscape(text[i:]) >= 0:
 			i, escaped = i+6, true
 		default:
 			return -1, false
@@ -242,6 +250,7 @@ func skipString(text []byte, i int) (end int, escaped bool) {
 	return -1, false
 }
 
+// SkipNumber returns the index after the JSON number that starts at i, or -1 if there is no valid number.
 func SkipNumber(text []byte, i int) int {
 	if At(text, i) == '-' {
 		i++
@@ -255,7 +264,8 @@ func SkipNumber(text []byte, i int) int {
 		i = SkipDigits(text, i+1)
 	}
 	if At(text, i)|0x20 == 'e' {
-		if i++; At(text, i) == '+' || At(text, i) == '-' {
+		i++
+		if At(text, i) == '+' || At(text, i) == '-' {
 			i++
 		}
 		i = SkipDigits(text, i)
@@ -263,7 +273,7 @@ func SkipNumber(text []byte, i int) int {
 	return i
 }
 
-// SkipDigits wants at least one.
+// SkipDigits returns the index after the digits that start at i, or -1 if there are none.
 func SkipDigits(text []byte, i int) int {
 	if !IsDigit(At(text, i)) {
 		return -1
@@ -274,4 +284,5 @@ func SkipDigits(text []byte, i int) int {
 	return i
 }
 
+// IsDigit reports whether c is an ASCII digit.
 func IsDigit(c byte) bool { return c-'0' <= 9 }

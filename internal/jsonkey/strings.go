@@ -8,8 +8,8 @@ import (
 	"unicode/utf8"
 )
 
-// CodeUnit reads the \uXXXX that the text starts with, or returns -1.
-func CodeUnit(text []byte) rune {
+// parseUnicodeEscape returns the UTF-16 code unit of the \uXXXX that the text starts with, or -1.
+func parseUnicodeEscape(text []byte) rune {
 	var unit [2]byte
 	if len(text) < 6 || text[0] != '\\' || text[1] != 'u' {
 		return -1
@@ -20,7 +20,7 @@ func CodeUnit(text []byte) rune {
 	return rune(unit[0])<<8 | rune(unit[1])
 }
 
-// AppendUnescaped appends what the inside of a valid JSON string stands for.
+// AppendUnescaped appends the decoded content of a valid JSON string, which is given without its quotes.
 func AppendUnescaped(to, text []byte) []byte {
 	for {
 		escape := bytes.IndexByte(text, '\\')
@@ -28,7 +28,7 @@ func AppendUnescaped(to, text []byte) []byte {
 			return append(to, text...)
 		}
 		to, text = append(to, text[:escape]...), text[escape:]
-		unit := CodeUnit(text)
+		unit := parseUnicodeEscape(text)
 		if unit < 0 {
 			to, text = append(to, "\"\\/\b\f\n\r\t"[strings.IndexByte(`"\/bfnrt`, text[1])]), text[2:]
 			continue
@@ -36,10 +36,11 @@ func AppendUnescaped(to, text []byte) []byte {
 		text = text[6:]
 		if !utf16.IsSurrogate(unit) {
 			to = utf8.AppendRune(to, unit)
-		} else if pair := utf16.DecodeRune(unit, CodeUnit(text)); pair != utf8.RuneError {
+		} else if pair := utf16.DecodeRune(unit, parseUnicodeEscape(text)); pair != utf8.RuneError {
 			to, text = utf8.AppendRune(to, pair), text[6:]
 		} else {
-			// A decoder would turn every half of a pair into U+FFFD, and so make different ids equal.
+			// Keep a lone surrogate. A standard decoder would replace each with U+FFFD, and so make different
+			// ids equal.
 			to = append(to, 0xE0|byte(unit>>12), 0x80|byte(unit>>6)&0x3F, 0x80|byte(unit)&0x3F)
 		}
 	}

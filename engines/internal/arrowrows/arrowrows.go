@@ -3,12 +3,12 @@ package arrowrows
 
 import _ "embed"
 
-// Source turns the conformance suite's rows into Arrow's and back. A store's own script runs after it.
+// Source converts between the conformance suite's rows and Arrow tables. A store's own script is appended to it.
 //
 //go:embed rows.py
 var Source string
 
-// Statistics measures Parquet files, for a store's check of what onerow recorded about them.
+// Statistics computes the true statistics of Parquet files, so that a store can check the ones that onerow recorded.
 //
 //go:embed measure.py
 var Statistics string

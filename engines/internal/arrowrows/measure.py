@@ -1,4 +1,4 @@
-"""What a Parquet file's rows really are, for checking the statistics that onerow recorded of it."""
+"""Computes a Parquet file's true statistics from its rows, to check the ones that onerow recorded."""
 
 import decimal
 import math
@@ -69,7 +69,7 @@ def facts_of(column: pa.Array) -> Facts:
 
 
 def plain_columns(field: pa.Field, column: pa.Array, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], pa.Field, pa.Array]]:
-    """Yields what is not inside a list or map."""
+    """Yields the primitive columns that are not inside a list or map."""
     if isinstance(column, pa.ExtensionArray):
         column = column.storage
     elif isinstance(column, pa.DictionaryArray):

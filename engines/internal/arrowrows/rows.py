@@ -32,14 +32,14 @@ def parse(text: str, arrow_type: pa.DataType) -> object:
     return text
 
 
-def spell(value: object) -> str:
+def format_value(value: object) -> str:
     match value:
         case None:
             return NULL
         case bool() | dict() | list():
-            return json.dumps(value, separators=(",", ":"), ensure_ascii=False, default=spell)
+            return json.dumps(value, separators=(",", ":"), ensure_ascii=False, default=format_value)
         case float():
-            return spell_float(value)
+            return format_float(value)
         case decimal.Decimal():
             return format(value.normalize(decimal.Context(prec=38)), "f")
         case datetime.datetime():
@@ -50,8 +50,8 @@ def spell(value: object) -> str:
     return str(value)
 
 
-def spell_float(value: float) -> str:
-    """As Go's shortest %g."""
+def format_float(value: float) -> str:
+    """Formats a float like Go's shortest %g."""
     special = {"nan": "NaN", "inf": "+Inf", "-inf": "-Inf"}
     if repr(value) in special:
         return special[repr(value)]
@@ -69,4 +69,4 @@ def from_rows(schema: pa.Schema, rows: list[Row]) -> pa.Table:
 
 def to_rows(data: pa.Table) -> list[Row]:
     columns = [column.to_pylist(maps_as_pydicts="strict") for column in data.columns]
-    return [[spell(value) for value in row] for row in zip(*columns)]
+    return [[format_value(value) for value in row] for row in zip(*columns)]

@@ -8,17 +8,18 @@ type Column struct {
 	// JSONPath and Funcs are those of an expr.Expr.
 	JSONPath []string
 	Funcs    []expr.Op
-	// Numeric refuses a JSON field that is not a number.
+	// Numeric makes it an error for the JSON field to be anything but a number.
 	Numeric bool
 }
 
-// IsPlain reports whether the column's values are the field's own, so that its bounds hold for them.
+// IsPlain reports whether the column reads the field unchanged, so that the field's min and max statistics apply
+// to it.
 func (c Column) IsPlain() bool { return len(c.JSONPath) == 0 && len(c.Funcs) == 0 }
 
-// Kind says how the column's values are held.
+// Kind returns the kind of the field that the column reads.
 func (c Column) Kind() Kind { return c.Path.Leaf().Kind }
 
-// Column is the column that a bound term reads.
+// Column returns the column that a bound expression reads.
 func (s Schema) Column(term expr.Expr) Column {
 	return Column{Path: s.Find(term.Source().Path), JSONPath: term.Source().JSONPath, Funcs: term.Functions()}
 }

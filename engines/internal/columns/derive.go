@@ -31,7 +31,7 @@ func Derive(column Column, read ReadFunc) ReadFunc {
 	return read
 }
 
-// textFunc appends what it makes of a text, or reports that the result is NULL.
+// textFunc appends the transformed text. present is false if the result is NULL.
 type textFunc func(to, text []byte) (_ []byte, present bool, err error)
 
 func mapText(read ReadFunc, change textFunc) ReadFunc {
@@ -61,7 +61,8 @@ func mapText(read ReadFunc, change textFunc) ReadFunc {
 	}
 }
 
-// changeCase keeps bytes that are not UTF-8, where bytes.ToLower would make them all the same.
+// changeCase leaves invalid UTF-8 bytes unchanged. bytes.ToLower would replace them all with U+FFFD, and so make
+// different values equal.
 func changeCase(change func(rune) rune) textFunc {
 	return func(to, text []byte) ([]byte, bool, error) {
 		for len(text) > 0 {
@@ -77,7 +78,7 @@ func changeCase(change func(rune) rune) textFunc {
 	}
 }
 
-// AsString spares a copy. The result must not outlive the bytes.
+// AsString converts bytes to a string without copying. The bytes must not change while the string is in use.
 func AsString(text []byte) string { return unsafe.String(unsafe.SliceData(text), len(text)) }
 
 // ReadFunc returns a column's next rows.

@@ -21,11 +21,11 @@ type Condition struct {
 	literals []literal
 }
 
-// literal is a value in the column's own type. Where the type has no such value, as an integer
-// has no 1.5, it is the nearest one, and beyond says on which side of that the real one lies.
+// literal is a constant converted to the column's type. If the type cannot represent it, as with 1.5 for an
+// integer, Value is the nearest value and remainder is the sign of the constant minus Value.
 type literal struct {
 	Value
-	beyond int
+	remainder int
 }
 
 // compareTo is the sign of value minus the literal.
@@ -33,7 +33,7 @@ func (l literal) compareTo(value Value) int {
 	if sign := value.Compare(l.Value); sign != 0 {
 		return sign
 	}
-	return -l.beyond
+	return -l.remainder
 }
 
 // Condition prepares a bound condition for this schema's files.
@@ -41,7 +41,7 @@ func (s Schema) Condition(bound expr.Expr) Condition {
 	condition := Condition{Column: s.Column(bound.Operand()), Operator: bound.Op}
 	for _, value := range bound.Literals() {
 		typed := typedLiteral(value, condition.Column)
-		if typed.beyond == 0 || bound.Op != expr.In && bound.Op != expr.NotIn {
+		if typed.remainder == 0 || bound.Op != expr.In && bound.Op != expr.NotIn {
 			condition.literals = append(condition.literals, typed)
 		}
 	}
@@ -53,14 +53,14 @@ func typedLiteral(value expr.Literal, column Column) literal {
 	as := column.Path.Leaf().Type
 	truth := BoolAsInt(value.Text == "true")
 	if len(column.JSONPath) > 0 {
-		held := jsonkey.AppendSortableText(nil, value.Text)
+		encoded := jsonkey.AppendSortableText(nil, value.Text)
 		switch value.Kind {
 		case datatype.Decimal:
-			held = jsonkey.AppendSortableNumber(nil, []byte(value.Text))
+			encoded = jsonkey.AppendSortableNumber(nil, []byte(value.Text))
 		case datatype.Boolean:
-			held = jsonkey.AppendSortableBoolean(nil, truth == 1)
+			encoded = jsonkey.AppendSortableBoolean(nil, truth == 1)
 		}
-		return literal{Value: Value{Bytes: held}}
+		return literal{Value: Value{Bytes: encoded}}
 	}
 	switch as.Kind {
 	case Bool:
@@ -76,8 +76,8 @@ func typedLiteral(value expr.Literal, column Column) literal {
 	case Decimal:
 		unit := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(as.Scale)), nil)
 		largest := decimal128.GetMaxValue(38).BigInt()
-		unscaled, beyond := floorWithin(new(big.Rat).Mul(value.Number, new(big.Rat).SetInt(unit)), new(big.Int).Neg(largest), largest)
-		return literal{DecimalValue(decimal128.FromBigInt(unscaled)), beyond}
+		unscaled, remainder := floorWithin(new(big.Rat).Mul(value.Number, new(big.Rat).SetInt(unit)), new(big.Int).Neg(largest), largest)
+		return literal{DecimalValue(decimal128.FromBigInt(unscaled)), remainder}
 	case Date, Timestamp, TimestampTZ:
 		tick := as.Instant(Value{Int: 1}).UnixNano()
 		nanos := new(big.Int).Mul(big.NewInt(value.Time.Unix()), big.NewInt(1e9))
@@ -91,11 +91,11 @@ func typedLiteral(value expr.Literal, column Column) literal {
 }
 
 func intLiteral(number *big.Rat) literal {
-	whole, beyond := floorWithin(number, big.NewInt(math.MinInt64), big.NewInt(math.MaxInt64))
-	return literal{Value{Int: whole.Int64()}, beyond}
+	whole, remainder := floorWithin(number, big.NewInt(math.MinInt64), big.NewInt(math.MaxInt64))
+	return literal{Value{Int: whole.Int64()}, remainder}
 }
 
-func floorWithin(number *big.Rat, least, greatest *big.Int) (whole *big.Int, beyond int) {
+func floorWithin(number *big.Rat, least, greatest *big.Int) (whole *big.Int, remainder int) {
 	whole = new(big.Int).Div(number.Num(), number.Denom())
 	if whole.Cmp(least) < 0 {
 		whole = least
@@ -109,14 +109,14 @@ func floorWithin(number *big.Rat, least, greatest *big.Int) (whole *big.Int, bey
 func (c *Condition) Select(vector *Vector, rows []int32) []int32 {
 	kept := rows[:0]
 	for _, row := range rows {
-		if null := vector.IsNull(int(row)); null && c.Operator == expr.IsNull || !null && c.admits(vector.Value(int(row))) {
+		if null := vector.IsNull(int(row)); null && c.Operator == expr.IsNull || !null && c.matches(vector.Value(int(row))) {
 			kept = append(kept, row)
 		}
 	}
 	return kept
 }
 
-func (c *Condition) admits(value Value) bool {
+func (c *Condition) matches(value Value) bool {
 	switch c.Operator {
 	case expr.IsNull, expr.IsNotNull:
 		return c.Operator == expr.IsNotNull
@@ -144,7 +144,8 @@ func (c *Condition) admits(value Value) bool {
 	}
 }
 
-// jsonLiterals returns the first and last literal of a JSON field's list, which show its types.
+// jsonLiterals returns the first and last literal of an IN list on a JSON field. The list is sorted by type
+// first, so these two show whether all literals have the same type.
 func (c *Condition) jsonLiterals() []literal {
 	if len(c.Column.JSONPath) == 0 {
 		return nil
@@ -152,15 +153,15 @@ func (c *Condition) jsonLiterals() []literal {
 	return []literal{c.literals[0], c.literals[len(c.literals)-1]}
 }
 
-// Bounds is what is known of a column in some rows without reading them. The zero Bounds knows nothing.
+// Bounds is what statistics say about a column in some rows. The zero value means that nothing is known.
 type Bounds struct {
-	// Min and Max lie at or outside the least and greatest value, NaN aside. Nil is unknown.
+	// Min and Max are a lower and an upper bound on the values other than NaN. Nil means unknown.
 	Min, Max *Value
 	NoNulls  bool
 	AllNull  bool
 }
 
-// MayAdmit reports whether the condition can be true of a row within the bounds.
+// MayAdmit reports whether any row within the bounds could match the condition.
 func (c *Condition) MayAdmit(bounds Bounds) bool {
 	switch {
 	case !c.Column.IsPlain():
@@ -170,23 +171,24 @@ func (c *Condition) MayAdmit(bounds Bounds) bool {
 	case bounds.AllNull:
 		return false
 	case c.Column.Kind().IsFloat():
-		bounds.Max = nil // NaN is greater than all, and in no bounds.
+		bounds.Max = nil // NaN sorts above every number, but statistics leave it out.
 	}
 	switch c.Operator {
 	case expr.Less, expr.LessOrEqual:
-		return bounds.Min == nil || c.admits(*bounds.Min)
+		return bounds.Min == nil || c.matches(*bounds.Min)
 	case expr.Greater, expr.GreaterOrEqual:
-		return bounds.Max == nil || c.admits(*bounds.Max)
+		return bounds.Max == nil || c.matches(*bounds.Max)
 	case expr.Equal, expr.In:
 		return slices.ContainsFunc(c.literals, func(l literal) bool {
 			return (bounds.Min == nil || l.compareTo(*bounds.Min) <= 0) && (bounds.Max == nil || l.compareTo(*bounds.Max) >= 0)
 		})
 	default:
-		return bounds.Min == nil || bounds.Max == nil || bounds.Min.Compare(*bounds.Max) != 0 || c.admits(*bounds.Min)
+		return bounds.Min == nil || bounds.Max == nil || bounds.Min.Compare(*bounds.Max) != 0 || c.matches(*bounds.Min)
 	}
 }
 
-// Candidates lists the only values that the condition admits, if it is of that sort.
+// Candidates returns the only values that can match the condition. listed is false unless the condition is = or
+// IN on a plain column.
 func (c *Condition) Candidates() (values []Value, listed bool) {
 	for _, candidate := range c.literals {
 		values = append(values, candidate.Value)

@@ -19,12 +19,13 @@ func newJSONField(column Column) *jsonField {
 	return &jsonField{column: column, scanner: jsonkey.NewScanner([]string{strings.Join(column.JSONPath, ".")})}
 }
 
-// appendValue appends the field's sortable form or, for a function to work on, its text.
+// appendValue appends the field's sortable form. If the column applies functions, it appends the field's text
+// instead.
 func (f *jsonField) appendValue(to, document []byte) (_ []byte, present bool, err error) {
-	holder, field := f.column.Path.Leaf().Name, f.column.JSONPath
+	columnName, field := f.column.Path.Leaf().Name, f.column.JSONPath
 	if !f.scanner.Scan(document) {
 		return nil, false, engines.Invalid.Errorf("The column %q holds text that is not JSON, or is nested over %d deep, so it has no field %q. "+
-			"Check the name, or leave those rows out with --where.", holder, jsonkey.MaxDepth, field[0])
+			"Check the name, or leave those rows out with --where.", columnName, jsonkey.MaxDepth, field[0])
 	}
 	switch value := f.scanner.Values[0]; {
 	case value == nil || value[0] == 'n':
@@ -34,7 +35,7 @@ func (f *jsonField) appendValue(to, document []byte) (_ []byte, present bool, er
 	case len(f.column.Funcs) > 0:
 		return append(to, value...), true, nil
 	case f.column.Numeric && !jsonkey.IsNumber(value):
-		name := holder + "." + strings.Join(field, ".")
+		name := columnName + "." + strings.Join(field, ".")
 		return nil, false, engines.Invalid.Errorf("%s is not a number in every row. Write text(%s) to order by its bytes.", name, name)
 	default:
 		return f.canonical.AppendSortable(to, value), true, nil

@@ -12,8 +12,8 @@ func HasNull(vectors []*Vector, row int) bool {
 	return false
 }
 
-// AppendKey spells a row's values as bytes. Among rows that agree on hasNull, which must be what
-// HasNull says, two have the same bytes exactly when their values are equal or both NULL.
+// AppendKey encodes a row's values as bytes. hasNull must be the result of HasNull for the row. Two rows with
+// the same hasNull get the same bytes exactly when each pair of values is equal or both NULL.
 func AppendKey(to []byte, vectors []*Vector, row int, hasNull bool) []byte {
 	for i, vector := range vectors {
 		if hasNull {
@@ -32,14 +32,15 @@ func AppendKey(to []byte, vectors []*Vector, row int, hasNull bool) []byte {
 	return to
 }
 
-// AppendFullKey is AppendKey for a caller that keeps no flag for NULLs beside the bytes.
+// AppendFullKey is like AppendKey, but includes hasNull in the bytes, for a caller that does not store it
+// separately.
 func AppendFullKey(to []byte, vectors []*Vector, row int) []byte {
 	hasNull := HasNull(vectors, row)
 	return AppendKey(append(to, byte(BoolAsInt(hasNull))), vectors, row, hasNull)
 }
 
-// AppendOrder spells a value as bytes that sort as it does, or the other way round. NULL and NaN
-// come first both ways. More values may follow, to break ties.
+// AppendOrder encodes a value as a sort key that is compared as bytes. NULL and NaN come first, whether
+// ascending or descending. More sort keys can be appended to break ties.
 func AppendOrder(to []byte, kind Kind, vector *Vector, row int, descending bool) []byte {
 	if vector.IsNull(row) || kind.IsFloat() && vector.Ints[row] == NaN {
 		return append(to, 0)
@@ -52,9 +53,10 @@ func appendSortable(to []byte, kind Kind, value Value, descending bool) []byte {
 	if kind.IsInt() {
 		to = binary.BigEndian.AppendUint64(to, uint64(value.Int)^1<<63)
 	} else {
-		// Two zeros end the value, so a zero within it is followed by something greater.
+		// Two zero bytes end the value, so a zero byte inside it is escaped as 0x00 0xff.
 		for _, next := range value.Bytes {
-			if to = append(to, next); next == 0 {
+			to = append(to, next)
+			if next == 0 {
 				to = append(to, 0xff)
 			}
 		}

@@ -8,15 +8,16 @@ import (
 	"github.com/onerow/onerow/engines/datatype"
 )
 
-// Kind is a family of types whose values are held alike.
+// Kind is a family of types whose values have the same representation in memory.
 type Kind int
 
-// Values of the kinds up to TimestampTZ are held in Vector.Ints, and the rest as bytes. Either
-// way, values are equal exactly when what is held is, and up to UUID they sort as it does.
+// Values of the kinds up to TimestampTZ are stored in Vector.Ints, and the rest as bytes. In both cases, two
+// values are equal exactly when their representations are. For the kinds up to UUID, the representations also
+// sort like the values.
 const (
 	Bool Kind = iota + 1
 	Int
-	// Float32 and Float64 are held as FloatValue makes them.
+	// Float32 and Float64 are encoded by FloatValue.
 	Float32
 	Float64
 	// Date counts days, and Time microseconds.
@@ -25,12 +26,12 @@ const (
 	// Timestamp and TimestampTZ count microseconds, or nanoseconds if the type says so.
 	Timestamp
 	TimestampTZ
-	// Decimal is held as DecimalValue makes it.
+	// Decimal is encoded by DecimalValue.
 	Decimal
 	Text
 	Binary
 	UUID
-	// Struct, List and Map are held as text that looks like JSON.
+	// Struct, List and Map are encoded as text that looks like JSON.
 	Struct
 	List
 	Map
@@ -38,7 +39,7 @@ const (
 	Opaque
 )
 
-// IsInt reports whether values of this kind are held in Vector.Ints.
+// IsInt reports whether values of this kind are stored in Vector.Ints.
 func (k Kind) IsInt() bool { return k <= TimestampTZ }
 
 // IsFloat reports whether values of this kind can be NaN.
@@ -54,22 +55,23 @@ type Type struct {
 	Name string
 	// Scale is a Decimal's number of digits after the point.
 	Scale int
+	// Nanos means that a timestamp counts nanoseconds instead of microseconds.
 	Nanos bool
 }
 
-// Field is a column, or a part of one.
+// Field is a top-level column, or a field nested inside one.
 type Field struct {
 	// ID is unique in the schema, and stays the same when the field is renamed.
 	ID   int
 	Name string
-	// ParquetID is the id that new files give the field. Without one, they keep that of the old file.
+	// ParquetID is the field id to write in new files. If it is nil, they keep the id from the source file.
 	ParquetID *int32
 	// Aliases are the names to look for where a file has no field ids.
 	Aliases []string
 	Type
 	// Children holds a struct's fields, a list's element, or a map's key and value.
 	Children []Field
-	// Default stands in where a file lacks the field. Nil is NULL.
+	// Default is the value to use for files that lack the field. Nil is NULL.
 	Default *Value
 }
 
@@ -115,7 +117,7 @@ func (s Schema) FindID(id int) Path {
 	return nil
 }
 
-// Primitives returns the paths to all plain values that are not inside a list or map.
+// Primitives returns the paths to all primitive fields that are not inside a list or map.
 func (s Schema) Primitives() []Path {
 	var paths []Path
 	for _, field := range s.Fields {
@@ -135,17 +137,17 @@ func (f Field) Holds(kind Kind) bool {
 	return f.Kind == kind || slices.ContainsFunc(f.Children, func(child Field) bool { return child.Holds(kind) })
 }
 
-var ruleKinds = map[Kind]datatype.Kind{
+var datatypeKinds = map[Kind]datatype.Kind{
 	Bool: datatype.Boolean, Int: datatype.Integer, Float32: datatype.Float, Float64: datatype.Float,
 	Date: datatype.Date, Timestamp: datatype.Timestamp, TimestampTZ: datatype.TimestampTZ,
 	Decimal: datatype.Decimal, Text: datatype.Text, UUID: datatype.UUID, Struct: datatype.Struct,
 }
 
-// Describe gives the columns as an action is bound against them.
+// Describe returns the columns in the engine-independent form that an action is bound against.
 func (s Schema) Describe() []datatype.Column {
 	described := make([]datatype.Column, len(s.Fields))
 	for i, field := range s.Fields {
-		kind, known := ruleKinds[field.Kind]
+		kind, known := datatypeKinds[field.Kind]
 		if !known {
 			kind = datatype.Other
 		}

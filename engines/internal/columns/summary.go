@@ -11,24 +11,25 @@ type Summary struct {
 	Columns []ColumnSummary
 }
 
-// ColumnSummary describes one of the table's plain fields in a file.
+// ColumnSummary holds the statistics of one primitive field in one file.
 type ColumnSummary struct {
 	ID int
-	// Type is the one that Min and Max are held as. The column may have been widened since.
+	// Type is the type of Min and Max. The table's column may have been widened since.
 	Type        Type
 	Bytes       int64
 	Nulls, NaNs int64
-	// Bounded means that some value is neither NULL nor NaN. Min and Max then lie at or, for long
-	// text and bytes, just outside the least and the greatest of those.
+	// Bounded means that at least one value is neither NULL nor NaN. Min and Max are then the bounds of those
+	// values. They are exact, except that long text and binary values may be truncated outwards.
 	Min, Max Value
 	Bounded  bool
 }
 
-func (c *ColumnSummary) Measure(batch Batch, dead *roaring.Bitmap) {
+// AddBatch adds the batch's first vector to the statistics, skipping the deleted rows. deleted may be nil.
+func (c *ColumnSummary) AddBatch(batch Batch, deleted *roaring.Bitmap) {
 	values := batch.Vectors[0]
 	for row := range batch.Rows {
 		switch {
-		case dead != nil && dead.Contains(uint32(batch.First)+uint32(row)):
+		case deleted != nil && deleted.Contains(uint32(batch.First)+uint32(row)):
 		case values.IsNull(row):
 			c.Nulls++
 		case c.Type.Kind.IsFloat() && values.Ints[row] == NaN:
@@ -39,6 +40,7 @@ func (c *ColumnSummary) Measure(batch Batch, dead *roaring.Bitmap) {
 	}
 }
 
+// Include widens Min and Max to include the value, which must not be NaN.
 func (c *ColumnSummary) Include(value Value) {
 	if !c.Bounded || value.Compare(c.Min) < 0 {
 		c.Min = Value{Int: value.Int, Bytes: append(c.Min.Bytes[:0], value.Bytes...)}

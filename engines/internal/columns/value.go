@@ -28,10 +28,10 @@ func (v Value) Compare(other Value) int {
 	return bytes.Compare(v.Bytes, other.Bytes)
 }
 
-// NaN is how every NaN is held. It sorts after all numbers, as in SQL.
+// NaN is the Value.Int of every NaN. It sorts after all numbers, as in SQL.
 const NaN = math.MaxInt64
 
-// FloatValue holds a float so that -0 equals 0, NaN equals NaN, and order is kept.
+// FloatValue encodes a float as an integer that sorts the same way. -0 equals 0, and NaN equals NaN.
 func FloatValue(number float64) Value {
 	if math.IsNaN(number) {
 		return Value{Int: NaN}
@@ -51,9 +51,10 @@ func (v Value) Float() float64 {
 	return math.Float64frombits(uint64(v.Int))
 }
 
-// DecimalValue holds a decimal's digits as 16 bytes that sort as the number does.
+// DecimalValue encodes an unscaled decimal as 16 bytes that sort like the number.
 func DecimalValue(unscaled decimal128.Num) Value { return Value{Bytes: AppendDecimal(nil, unscaled)} }
 
+// AppendDecimal appends the 16 bytes of DecimalValue.
 func AppendDecimal(to []byte, unscaled decimal128.Num) []byte {
 	to = binary.BigEndian.AppendUint64(to, uint64(unscaled.HighBits())^1<<63)
 	return binary.BigEndian.AppendUint64(to, unscaled.LowBits())
@@ -77,6 +78,7 @@ func DecimalFromBytes(stored []byte) decimal128.Num {
 	return decimal128.New(high, low)
 }
 
+// SecondsPerDay converts between dates, which count days, and Unix time.
 const SecondsPerDay = 24 * 60 * 60
 
 // Instant is the time that a date or timestamp stands for, in UTC.
@@ -91,7 +93,7 @@ func (t Type) Instant(value Value) time.Time {
 	}
 }
 
-// Format spells a value for people. Different values are spelt differently.
+// Format returns a value as text for display. Different values get different text.
 func (t Type) Format(value Value) string {
 	switch t.Kind {
 	case Bool:

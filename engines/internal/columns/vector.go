@@ -8,16 +8,16 @@ type Vector struct {
 	// Null is empty when no value is NULL.
 	Null []bool
 
-	// Unreadable lists the rows from which no value could be made. They read as NULL, and it is
-	// for the caller to fail if one of them counts.
+	// Unreadable lists the rows whose value could not be computed, such as a field of invalid JSON. They read as
+	// NULL. The caller must return the error if it uses such a row.
 	Unreadable []Unreadable
 
-	// Value i is data[ends[i-1]:ends[i]].
+	// Values that are stored as bytes are concatenated in Data. Value i is Data[Ends[i-1]:Ends[i]].
 	Data []byte
 	Ends []int
 }
 
-// Unreadable is a row whose value could not be made, and the reason.
+// Unreadable is a row whose value could not be computed, and the reason.
 type Unreadable struct {
 	Row int32
 	Why error
@@ -29,7 +29,7 @@ func (v *Vector) Len() int { return len(v.Ints) + len(v.Ends) }
 // IsNull reports whether a value is NULL.
 func (v *Vector) IsNull(i int) bool { return len(v.Null) > 0 && v.Null[i] }
 
-// Bytes returns a value that is held as bytes. It is valid until the next batch.
+// Bytes returns a value that is stored as bytes. It is valid until the next batch.
 func (v *Vector) Bytes(i int) []byte {
 	if i == 0 {
 		return v.Data[:v.Ends[0]]
@@ -37,7 +37,7 @@ func (v *Vector) Bytes(i int) []byte {
 	return v.Data[v.Ends[i-1]:v.Ends[i]]
 }
 
-// Value returns a value, however it is held.
+// Value returns a value of any kind.
 func (v *Vector) Value(i int) Value {
 	if len(v.Ints) > 0 {
 		return Value{Int: v.Ints[i]}
@@ -45,12 +45,13 @@ func (v *Vector) Value(i int) Value {
 	return Value{Bytes: v.Bytes(i)}
 }
 
+// Reset removes the values and keeps the capacity. It does not clear Unreadable.
 func (v *Vector) Reset() {
 	v.Ints, v.Null, v.Data, v.Ends = v.Ints[:0], v.Null[:0], v.Data[:0], v.Ends[:0]
 }
 
-// End closes the value whose bytes were appended to data.
-func (v *Vector) End() { v.Ends = append(v.Ends, len(v.Data)) }
+// EndValue completes a value whose bytes the caller has appended to Data.
+func (v *Vector) EndValue() { v.Ends = append(v.Ends, len(v.Data)) }
 
 // Append adds a value of the given kind, or NULL for nil.
 func (v *Vector) Append(kind Kind, value *Value) {
@@ -65,12 +66,13 @@ func (v *Vector) Append(kind Kind, value *Value) {
 		v.Ints = append(v.Ints, value.Int)
 	} else {
 		v.Data = append(v.Data, value.Bytes...)
-		v.End()
+		v.EndValue()
 	}
 }
 
-// Spread moves values that were read side by side to the rows whose definition level is full.
-func (v *Vector) Spread(kind Kind, levels []int16, full int16) {
+// InsertNulls expands dense values, in place, to one entry for each definition level. Rows whose level is below
+// maxDefLevel become NULL.
+func (v *Vector) InsertNulls(kind Kind, levels []int16, maxDefLevel int16) {
 	next := v.Len() - 1
 	v.Null = Resize(v.Null, len(levels))
 	if kind.IsInt() {
@@ -79,7 +81,7 @@ func (v *Vector) Spread(kind Kind, levels []int16, full int16) {
 		v.Ends = Resize(v.Ends, len(levels))
 	}
 	for row := len(levels) - 1; row >= 0; row-- {
-		v.Null[row] = levels[row] < full
+		v.Null[row] = levels[row] < maxDefLevel
 		switch {
 		case kind.IsInt() && v.Null[row]:
 			v.Ints[row] = 0
@@ -96,11 +98,12 @@ func (v *Vector) Spread(kind Kind, levels []int16, full int16) {
 	}
 }
 
-// Resize keeps the slice's first elements. Any further ones hold what was there before.
+// Resize returns the slice with the given length, growing it if needed. Added elements are not zeroed.
 func Resize[T any](slice []T, length int) []T {
 	return slices.Grow(slice, max(0, length-len(slice)))[:length]
 }
 
+// BoolAsInt returns 1 for true and 0 for false.
 func BoolAsInt(truth bool) int64 {
 	if truth {
 		return 1

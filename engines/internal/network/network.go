@@ -1,5 +1,5 @@
-// Package network holds what the clients of object stores and catalogs share: connections that
-// cannot hang, and the rule for trying again.
+// Package network holds what the clients of object stores and catalogs share: connections that cannot hang, the
+// retry policy, and TLS settings.
 package network
 
 import (
@@ -17,15 +17,16 @@ import (
 )
 
 const (
-	// MostTries outlasts about half a minute of throttling.
+	// MostTries is the maximum number of attempts. It is enough for about half a minute of throttling.
 	MostTries = 12
-	// FewTries is for what rarely passes, so that a wrong address is reported at once.
+	// FewTries is the number of attempts for errors that are rarely transient, so that a wrong address is
+	// reported quickly.
 	FewTries = 3
 
-	connectTimeout = 10 * time.Second
-	longestSilence = time.Minute
-	longestPause   = 10 * time.Second
-	connections    = 128
+	connectTimeout    = 10 * time.Second
+	inactivityTimeout = time.Minute
+	maxRetryDelay     = 10 * time.Second
+	maxConnections    = 128
 )
 
 // NewTransport returns a transport that Tune has set up.
@@ -35,30 +36,30 @@ func NewTransport() *http.Transport {
 	return transport
 }
 
-// Tune keeps enough connections for parallel reads, and ends one on which nothing moves. A limit
-// on a whole request would instead fail every large one on a slow link.
+// Tune gives a transport enough connections for parallel reads, and makes a connection fail when no data moves
+// for inactivityTimeout. A timeout on the whole request would instead fail every large request on a slow link.
 func Tune(transport *http.Transport) {
-	transport.MaxIdleConns, transport.MaxIdleConnsPerHost, transport.MaxConnsPerHost = connections, connections, connections
-	transport.IdleConnTimeout = longestSilence / 2
+	transport.MaxIdleConns, transport.MaxIdleConnsPerHost, transport.MaxConnsPerHost = maxConnections, maxConnections, maxConnections
+	transport.IdleConnTimeout = inactivityTimeout / 2
 	dialer := net.Dialer{Timeout: connectTimeout}
 	transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := dialer.DialContext(ctx, network, address)
 		if err != nil {
 			return nil, err
 		}
-		return watchedConn{conn}, nil
+		return deadlineConn{conn}, nil
 	}
 }
 
-type watchedConn struct{ net.Conn }
+type deadlineConn struct{ net.Conn }
 
-func (c watchedConn) Read(into []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(longestSilence)) // It fails only where the read will.
+func (c deadlineConn) Read(into []byte) (int, error) {
+	_ = c.SetDeadline(time.Now().Add(inactivityTimeout)) // If this fails, so does the read.
 	return c.Conn.Read(into)
 }
 
-func (c watchedConn) Write(data []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(longestSilence)) // It fails only where the write will.
+func (c deadlineConn) Write(data []byte) (int, error) {
+	_ = c.SetDeadline(time.Now().Add(inactivityTimeout)) // If this fails, so does the write.
 	return c.Conn.Write(data)
 }
 
@@ -69,7 +70,7 @@ func NeverSent(err error) bool {
 	return isUntrusted || isOperation && operation.Op == "dial"
 }
 
-// TriesAfter is how often to send a request that got no whole reply.
+// TriesAfter returns the number of attempts to allow for a request that failed without a complete response.
 func TriesAfter(err error) int {
 	_, isNetwork := errors.AsType[net.Error](err)
 	if NeverSent(err) || !isNetwork && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
@@ -78,7 +79,7 @@ func TriesAfter(err error) int {
 	return MostTries
 }
 
-// MayPass reports whether a status means throttling, or a fault of the server's.
+// MayPass reports whether an HTTP status is worth retrying: a timeout, throttling or a temporary server error.
 func MayPass(status int) bool {
 	switch status {
 	case http.StatusRequestTimeout, http.StatusTooManyRequests, http.StatusInternalServerError,
@@ -89,11 +90,12 @@ func MayPass(status int) bool {
 }
 
 // Backoff is the wait between two tries of a request.
-var Backoff = retry.Backoff{First: 40 * time.Millisecond, Longest: longestPause * 3 / 4}
+var Backoff = retry.Backoff{First: 40 * time.Millisecond, Longest: maxRetryDelay * 3 / 4}
 
-// Pause waits for the Backoff, or within reason for as long as the server asked.
+// Pause waits before a retry: for the Backoff delay or, if longer, for the delay that the server asked for, up
+// to maxRetryDelay.
 func Pause(ctx context.Context, try int, asked time.Duration) error {
-	return retry.Sleep(ctx, max(Backoff.Delay(try), min(asked, longestPause)))
+	return retry.Sleep(ctx, max(Backoff.Delay(try), min(asked, maxRetryDelay)))
 }
 
 // ParseAddress reads a server's address, which needs http:// or https:// and a host.
@@ -102,7 +104,7 @@ func ParseAddress(text string) (address *url.URL, isAddress bool) {
 	return address, err == nil && address.Host != "" && strings.HasPrefix(address.Scheme, "http")
 }
 
-// WithoutURL leaves out a failed request's address, whose query may be a token.
+// WithoutURL removes the URL from a request's error, because its query string may contain a token.
 func WithoutURL(err error) error {
 	if failed, hasURL := errors.AsType[*url.Error](err); hasURL {
 		return failed.Err

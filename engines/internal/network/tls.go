@@ -8,7 +8,7 @@ import (
 	"os"
 )
 
-// The errors of LoadTLS. Each connection words them with its own keys.
+// The errors of LoadTLS. Callers reword them to name their own settings.
 var (
 	ErrBadAuthority   = errors.New("the file of trusted certificates cannot be used")
 	ErrBadCertificate = errors.New("the client certificate or its key cannot be used")

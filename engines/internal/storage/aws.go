@@ -27,7 +27,7 @@ func (o *Opener) AWS(ctx context.Context, service string, settings Settings) (aw
 		config.WithLogger(logging.Nop{}), config.WithHTTPClient(o.aws),
 		config.WithRegion(setting("region")), config.WithSharedConfigProfile(setting("profile-name")),
 	}
-	// The parts of a key must not come from different places.
+	// Take the key id, the secret and the session token from the same prefix.
 	from := service
 	if settings.First(service+".access-key-id", service+".secret-access-key") == "" {
 		from = "client"
@@ -59,7 +59,8 @@ func (o *Opener) AWS(ctx context.Context, service string, settings Settings) (aw
 	return loaded, nil
 }
 
-// AWSRetryer is the library's own, without the quota that makes it give up under throttling.
+// AWSRetryer returns the SDK's standard retryer without its retry quota, which would make it give up under
+// throttling.
 func AWSRetryer(change ...func(*retry.StandardOptions)) aws.Retryer {
 	return retry.NewStandard(append(change, func(o *retry.StandardOptions) {
 		o.MaxAttempts, o.RateLimiter = network.MostTries, ratelimit.None

@@ -20,22 +20,22 @@ import (
 // azureClient speaks the Blob API, which ADLS Gen2 and OneLake also serve.
 type azureClient struct{ container *container.Client }
 
-func explainAzure(err error) error {
+func translateAzureError(err error) error {
 	if reply, replied := errors.AsType[*azcore.ResponseError](err); replied {
-		return rejection{reply.StatusCode, reply.ErrorCode}
+		return responseError{reply.StatusCode, reply.ErrorCode}
 	}
 	return err
 }
 
-// get cannot ask for the last bytes, since Azure has no such range.
-func (c azureClient) get(ctx context.Context, key string, offset, length int64) (portion, error) {
+// get reads from the start if the offset is negative, because Azure does not support suffix ranges.
+func (c azureClient) get(ctx context.Context, key string, offset, length int64) (rangeResponse, error) {
 	reply, err := c.container.NewBlobClient(key).DownloadStream(ctx, &blob.DownloadStreamOptions{
 		Range: blob.HTTPRange{Offset: max(offset, 0), Count: length},
 	})
 	if err != nil {
-		return portion{}, explainAzure(err)
+		return rangeResponse{}, translateAzureError(err)
 	}
-	return portion{reply.Body, orZero(reply.ContentRange), orZero(reply.ContentLength), string(orZero(reply.ETag))}, nil
+	return rangeResponse{reply.Body, orZero(reply.ContentRange), orZero(reply.ContentLength), string(orZero(reply.ETag))}, nil
 }
 
 func (c azureClient) put(ctx context.Context, key string, data []byte, ifAbsent bool) error {
@@ -44,38 +44,38 @@ func (c azureClient) put(ctx context.Context, key string, data []byte, ifAbsent 
 		options.AccessConditions = &blob.AccessConditions{ModifiedAccessConditions: &blob.ModifiedAccessConditions{IfNoneMatch: new(azcore.ETagAny)}}
 	}
 	_, err := c.container.NewBlockBlobClient(key).Upload(ctx, streaming.NopCloser(bytes.NewReader(data)), &options)
-	return explainAzure(err)
+	return translateAzureError(err)
 }
 
 func (c azureClient) upload(ctx context.Context, key string, data io.Reader) error {
 	ctx = policy.WithRetryOptions(ctx, policy.RetryOptions{
 		MaxRetries: network.MostTries - 1, RetryDelay: network.Backoff.Delay(1), MaxRetryDelay: 10 * time.Second,
 	})
-	_, err := c.container.NewBlockBlobClient(key).UploadStream(ctx, data, &blockblob.UploadStreamOptions{BlockSize: partSize, Concurrency: partsAtOnce})
-	return explainAzure(err)
+	_, err := c.container.NewBlockBlobClient(key).UploadStream(ctx, data, &blockblob.UploadStreamOptions{BlockSize: partSize, Concurrency: partConcurrency})
+	return translateAzureError(err)
 }
 
 func (c azureClient) remove(ctx context.Context, key string) error {
 	_, err := c.container.NewBlobClient(key).Delete(ctx, nil)
-	return explainAzure(err)
+	return translateAzureError(err)
 }
 
-func (c azureClient) list(ctx context.Context, prefix, delimiter, token string) (listed page, _ error) {
+func (c azureClient) list(ctx context.Context, prefix, delimiter, token string) (listed listPage, _ error) {
 	if delimiter != "" {
 		reply, err := c.container.NewListBlobsHierarchyPager(delimiter, &container.ListBlobsHierarchyOptions{Prefix: &prefix, Marker: orNil(token)}).NextPage(ctx)
 		for _, folder := range orZero(reply.Segment).BlobPrefixes {
 			listed.folders = append(listed.folders, orZero(folder.Name))
 		}
 		listed.next = orZero(reply.NextMarker)
-		return listed, explainAzure(err)
+		return listed, translateAzureError(err)
 	}
 	reply, err := c.container.NewListBlobsFlatPager(&container.ListBlobsFlatOptions{Prefix: &prefix, Marker: orNil(token)}).NextPage(ctx)
 	for _, file := range orZero(reply.Segment).BlobItems {
-		// An account with real folders lists them among the files.
-		if about := orZero(file.Properties); orZero(about.ResourceType) != "directory" {
-			listed.files = append(listed.files, Object{Path: orZero(file.Name), Size: orZero(about.ContentLength), Modified: orZero(about.LastModified)})
+		// An account with a hierarchical namespace lists its directories among the files.
+		if properties := orZero(file.Properties); orZero(properties.ResourceType) != "directory" {
+			listed.files = append(listed.files, Object{Path: orZero(file.Name), Size: orZero(properties.ContentLength), Modified: orZero(properties.LastModified)})
 		}
 	}
 	listed.next = orZero(reply.NextMarker)
-	return listed, explainAzure(err)
+	return listed, translateAzureError(err)
 }

@@ -15,18 +15,18 @@ import (
 	"github.com/onerow/onerow/internal/budget"
 )
 
-// A file of more than partSize bytes is sent in parts of that size, partsAtOnce at a time.
+// A file of more than partSize bytes is sent in parts of that size, partConcurrency at a time.
 const (
-	partSize    = 8 << 20
-	partsAtOnce = 2
+	partSize        = 8 << 20
+	partConcurrency = 2
 )
 
 // bucket is one bucket or container of an object store. Its paths are URLs.
 type bucket struct {
-	url    string
-	cloud  *cloud
-	access *access
-	memory *budget.Memory
+	url      string
+	cloud    *cloud
+	provider *clientProvider
+	memory   *budget.Memory
 }
 
 // BucketOf cuts a URL after its bucket, as in s3://lake/.
@@ -36,8 +36,8 @@ func BucketOf(url string) string {
 	return scheme + "://" + bucket + "/"
 }
 
-// key refuses another bucket's URL, which would otherwise name some file in this one.
-// The scheme may differ, as s3a:// does from s3://.
+// key returns the object key for a URL. It refuses another bucket's URL, which would otherwise address the wrong
+// file in this one. The scheme may differ, as s3a:// does from s3://.
 func (b *bucket) key(path string) (string, error) {
 	_, own, _ := strings.Cut(b.url, "://")
 	_, rest, _ := strings.Cut(path, "://")
@@ -54,27 +54,27 @@ func (b *bucket) WriteNew(ctx context.Context, path string, data []byte) error {
 	if err != nil {
 		return err
 	}
-	// A try without a clear answer may have made the file, or may still.
+	// An attempt that got no clear answer may have created the file, or may still do so.
 	var inDoubt bool
 	err = b.request(ctx, func(c client) error {
 		err := c.put(ctx, key, data, true)
-		status := rejectionIn(err).status
+		status := asResponseError(err).status
 		inDoubt = inDoubt || status >= 500 || status == 0 && !network.NeverSent(err)
 		return err
 	})
-	isTaken := rejectionIn(err).isTaken()
-	if isTaken && inDoubt {
+	alreadyExists := asResponseError(err).isAlreadyExists()
+	if alreadyExists && inDoubt {
 		var stored []byte
 		if stored, err = Read(ctx, b, path); err == nil && bytes.Equal(stored, data) {
 			return nil
 		}
-		isTaken = err == nil
+		alreadyExists = err == nil
 	}
-	if isTaken {
+	if alreadyExists {
 		return &fs.PathError{Op: "create", Path: path, Err: fs.ErrExist}
 	}
-	if err = b.explain(ctx, "write", path, err); err != nil && inDoubt {
-		return errors.New(err.Error()) // An error with a kind would promise that there is no file.
+	if err = b.describeError(ctx, "write", path, err); err != nil && inDoubt {
+		return errors.New(err.Error()) // Drop the error kind, which would tell the caller that no file was created.
 	}
 	return err
 }
@@ -93,78 +93,19 @@ func (b *bucket) Write(ctx context.Context, path string, fill func(io.Writer) er
 	return out.finish()
 }
 
-var errAborted = errors.New("the upload was given up")
-
-// objectWriter holds a small file back for one request, and streams a large one.
-type objectWriter struct {
-	ctx       context.Context
-	bucket    *bucket
-	path, key string
-	held      []byte
-	// stream is set once the file has proved large. ended then gets the upload's outcome, and is closed.
-	stream *io.PipeWriter
-	ended  chan error
-}
-
-func (w *objectWriter) Write(data []byte) (int, error) {
-	if w.stream == nil && len(w.held)+len(data) <= partSize {
-		w.held = append(w.held, data...)
-		return len(data), nil
-	}
-	if w.stream == nil {
-		w.startUpload()
-	}
-	return w.stream.Write(data)
-}
-
-func (w *objectWriter) startUpload() {
-	rest, stream := io.Pipe()
-	whole := io.MultiReader(bytes.NewReader(w.held), rest)
-	w.held, w.stream, w.ended = nil, stream, make(chan error, 1)
-	go func() {
-		defer close(w.ended)
-		current, _, err := w.bucket.access.current(w.ctx)
-		if err == nil {
-			err = current.upload(w.ctx, w.key, whole)
-		}
-		mayHaveExpired := rejectionIn(err).isDenied() && w.bucket.access.renew != nil
-		if err = w.bucket.explain(w.ctx, "write", w.path, err); mayHaveExpired {
-			err = errors.New(err.Error()) // Without a kind the step is tried again, with new credentials.
-		}
-		rest.CloseWithError(err)
-		w.ended <- err
-	}()
-}
-
-func (w *objectWriter) finish() error {
-	if w.stream != nil {
-		return errors.Join(w.stream.Close(), <-w.ended)
-	}
-	err := w.bucket.request(w.ctx, func(c client) error { return c.put(w.ctx, w.key, w.held, false) })
-	return w.bucket.explain(w.ctx, "write", w.path, err)
-}
-
-// abort passes on an error of its own, since an uploader takes io.ErrUnexpectedEOF for the file's end.
-func (w *objectWriter) abort() {
-	if w.stream != nil {
-		w.stream.CloseWithError(errAborted)
-		<-w.ended
-	}
-}
-
 // Remove implements Store.
 func (b *bucket) Remove(ctx context.Context, path string) error {
 	key, err := b.key(path)
 	if err == nil {
 		err = b.request(ctx, func(c client) error { return c.remove(ctx, key) })
 	}
-	return ignoreMissing(b.explain(ctx, "delete", path, err))
+	return ignoreMissing(b.describeError(ctx, "delete", path, err))
 }
 
 // List implements Store.
 func (b *bucket) List(ctx context.Context, prefix string) ([]Object, error) {
 	all, err := b.list(ctx, prefix, "")
-	// Some tools stand an empty file in for a folder, which on Azure cannot be deleted.
+	// Leave out the empty objects that some tools create as folder markers. On Azure they cannot be deleted.
 	folders := map[string]bool{}
 	for _, object := range all.files {
 		for path := object.Path; len(path) > len(prefix); {
@@ -183,23 +124,23 @@ func (b *bucket) Folders(ctx context.Context, prefix string) ([]string, error) {
 	return all.folders, err
 }
 
-// list joins the pages, and spells their paths as the prefix is spelt.
-func (b *bucket) list(ctx context.Context, prefix, delimiter string) (all page, _ error) {
+// list fetches every page of a listing. The returned paths use the same scheme and bucket name as the prefix.
+func (b *bucket) list(ctx context.Context, prefix, delimiter string) (all listPage, _ error) {
 	key, err := b.key(prefix)
 	if err != nil {
 		return all, err
 	}
 	start := strings.TrimSuffix(prefix, key)
 	for token := ""; ; {
-		var next page
+		var next listPage
 		err := b.request(ctx, func(c client) (err error) {
 			next, err = c.list(ctx, key, delimiter, token)
 			return err
 		})
-		if rejectionIn(err).isMissing() && token == "" {
-			return page{}, nil // A store with real folders may say so of one that is not there.
+		if asResponseError(err).isMissing() && token == "" {
+			return listPage{}, nil // A store with real directories may return "not found" for a missing one.
 		} else if err != nil {
-			return page{}, b.explain(ctx, "list", prefix, err)
+			return listPage{}, b.describeError(ctx, "list", prefix, err)
 		}
 		for _, file := range next.files {
 			all.files = append(all.files, Object{Path: start + file.Path, Size: file.Size, Modified: file.Modified})
@@ -211,7 +152,7 @@ func (b *bucket) list(ctx context.Context, prefix, delimiter string) (all page, 
 		case "":
 			return all, nil
 		case token:
-			return page{}, fmt.Errorf("cannot list %s: the store sends the same page again", prefix)
+			return listPage{}, fmt.Errorf("cannot list %s: the store sends the same page again", prefix)
 		}
 		token = next.next
 	}

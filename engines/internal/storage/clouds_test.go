@@ -109,7 +109,7 @@ func testAzureNames(t *testing.T, s server) {
 	require.NoError(t, err)
 }
 
-// vendor gives out numbered tokens, and lets in those from oldest on.
+// vendor issues numbered tokens, and accepts only those numbered oldest or higher.
 type vendor struct{ issued, oldest, denials atomic.Int64 }
 
 func (v *vendor) open(t *testing.T, s server, life time.Duration) (storage.Store, string) {
@@ -165,7 +165,8 @@ func readLikeParquet(t *testing.T, file storage.File, data []byte, start, end in
 	for section := io.NewSectionReader(file, start, end-start); ; between() {
 		read, err := section.Read(buffer)
 		require.True(t, string(data[start:start+int64(read)]) == string(buffer[:read]), "other bytes at %d", start)
-		if start += int64(read); errors.Is(err, io.EOF) {
+		start += int64(read)
+		if errors.Is(err, io.EOF) {
 			require.Equal(t, end, start)
 			return
 		}
@@ -191,8 +192,8 @@ func testReadAhead(t *testing.T, s server) {
 	require.EqualValues(t, 1, link.Requests.Load(), "the footer comes with the size")
 
 	const start, length = 1000, 15 << 20
-	storage.Expect(file, start, length)
-	storage.Expect(file, start, length)
+	storage.Prefetch(file, start, length)
+	storage.Prefetch(file, start, length)
 	readLikeParquet(t, file, data, start, start+10, func() {})
 	require.Eventually(t, func() bool { return link.Requests.Load() == 5 }, time.Minute, time.Millisecond, "the rest is on its way unasked")
 	readLikeParquet(t, file, data, start+10, start+length, func() {})
@@ -204,8 +205,8 @@ func testReadAheadMemory(t *testing.T, s server) {
 	for _, limit := range []int64{0, 5 << 20, 9 << 20} {
 		memory := budget.NewMemory(limit)
 		file, data, link := openLarge(t, s, memory)
-		storage.Expect(file, 0, 10<<20)
-		storage.Expect(file, 10<<20, 20<<20)
+		storage.Prefetch(file, 0, 10<<20)
+		storage.Prefetch(file, 10<<20, 20<<20)
 		readLikeParquet(t, file, data, 0, 100, func() { require.LessOrEqual(t, link.BytesRead.Load(), 65<<10+limit) })
 		// Readers may skip, go back, and stop early.
 		readLikeParquet(t, file, data, 19<<20, file.Size(), func() {})

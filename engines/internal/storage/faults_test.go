@@ -28,7 +28,7 @@ var remoteTests = map[string]func(*testing.T, server){
 	"a missing bucket is not an empty one":        testMissingBucket,
 }
 
-// failing makes every other request meet the fault.
+// failing injects the fault into every other request.
 func failing(fault testbed.Fault) func(http.Handler, http.ResponseWriter, *http.Request) {
 	var requests atomic.Int64
 	return func(next http.Handler, to http.ResponseWriter, request *http.Request) {

@@ -48,30 +48,31 @@ func (o *Opener) connectGCS(ctx context.Context, address *url.URL, settings Sett
 	return gcsClient{address.Host, service.Objects}, nil
 }
 
-// explainGCS gives a 404 the code that it has on S3. Only the message tells a bucket from a file.
-func explainGCS(err error, missing string) error {
+// translateGCSError converts a GCS error to a responseError, giving a 404 the code that S3 would. Only the
+// message shows whether the bucket or the object is missing.
+func translateGCSError(err error, missing string) error {
 	reply, replied := errors.AsType[*googleapi.Error](err)
 	switch {
 	case !replied:
 		return err
 	case reply.Code == http.StatusNotFound && strings.Contains(reply.Body, "bucket does not exist"):
-		return rejection{reply.Code, "NoSuchBucket"}
+		return responseError{reply.Code, "NoSuchBucket"}
 	case reply.Code == http.StatusNotFound:
-		return rejection{reply.Code, missing}
+		return responseError{reply.Code, missing}
 	case len(reply.Errors) > 0:
-		return rejection{reply.Code, reply.Errors[0].Reason}
+		return responseError{reply.Code, reply.Errors[0].Reason}
 	}
-	return rejection{status: reply.Code}
+	return responseError{status: reply.Code}
 }
 
-func (c gcsClient) get(ctx context.Context, key string, offset, length int64) (portion, error) {
+func (c gcsClient) get(ctx context.Context, key string, offset, length int64) (rangeResponse, error) {
 	call := c.objects.Get(c.bucket, key).Context(ctx)
-	call.Header().Set("Range", ranged(offset, length))
+	call.Header().Set("Range", rangeHeader(offset, length))
 	reply, err := call.Download() //nolint:bodyclose // The caller closes it.
 	if err != nil {
-		return portion{}, explainGCS(err, "NoSuchKey")
+		return rangeResponse{}, translateGCSError(err, "NoSuchKey")
 	}
-	return portion{reply.Body, reply.Header.Get("Content-Range"), reply.ContentLength, reply.Header.Get("X-Goog-Generation")}, nil
+	return rangeResponse{reply.Body, reply.Header.Get("Content-Range"), reply.ContentLength, reply.Header.Get("X-Goog-Generation")}, nil
 }
 
 func (c gcsClient) insert(ctx context.Context, key string, data io.Reader, chunk int) *gcs.ObjectsInsertCall {
@@ -85,29 +86,29 @@ func (c gcsClient) put(ctx context.Context, key string, data []byte, ifAbsent bo
 		call.IfGenerationMatch(0)
 	}
 	_, err := call.Do()
-	return explainGCS(err, "NoSuchBucket")
+	return translateGCSError(err, "NoSuchBucket")
 }
 
 func (c gcsClient) upload(ctx context.Context, key string, data io.Reader) error {
 	_, err := c.insert(ctx, key, data, partSize).WithRetry(nil, nil).Do()
-	return explainGCS(err, "")
+	return translateGCSError(err, "")
 }
 
 func (c gcsClient) remove(ctx context.Context, key string) error {
-	return explainGCS(c.objects.Delete(c.bucket, key).Context(ctx).Do(), "NoSuchKey")
+	return translateGCSError(c.objects.Delete(c.bucket, key).Context(ctx).Do(), "NoSuchKey")
 }
 
-func (c gcsClient) list(ctx context.Context, prefix, delimiter, token string) (page, error) {
+func (c gcsClient) list(ctx context.Context, prefix, delimiter, token string) (listPage, error) {
 	reply, err := c.objects.List(c.bucket).Prefix(prefix).Delimiter(delimiter).PageToken(token).
 		Fields("items(name,size,updated)", "prefixes", "nextPageToken").Context(ctx).Do()
 	if err != nil {
-		return page{}, explainGCS(err, "NoSuchBucket")
+		return listPage{}, translateGCSError(err, "NoSuchBucket")
 	}
-	listed := page{folders: reply.Prefixes, next: reply.NextPageToken}
+	listed := listPage{folders: reply.Prefixes, next: reply.NextPageToken}
 	for _, file := range reply.Items {
 		modified, err := time.Parse(time.RFC3339, file.Updated)
 		if err != nil {
-			return page{}, err
+			return listPage{}, err
 		}
 		listed.files = append(listed.files, Object{Path: file.Name, Size: int64(file.Size), Modified: modified})
 	}

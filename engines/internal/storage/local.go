@@ -24,7 +24,7 @@ func IsLocal(path string) bool {
 	return strings.HasPrefix(path, "file:") || !strings.Contains(path, "://")
 }
 
-// LocalPath is the name by which the operating system knows the path.
+// LocalPath converts a path or file: URL to an operating system path.
 func LocalPath(path string) string {
 	if rest, isURL := strings.CutPrefix(path, "file:"); isURL {
 		path = strings.TrimPrefix(strings.TrimPrefix(rest, "//localhost"), "//")
@@ -62,21 +62,21 @@ func (Local) Write(_ context.Context, path string, fill func(io.Writer) error) e
 	return WriteLocal(path, fill, os.Rename)
 }
 
-// WriteNew implements Store with a hard link, which unlike a rename replaces nothing. The draft
-// is hidden, so that no reader of a log takes it for an entry.
+// WriteNew implements Store with a hard link, which unlike a rename never replaces a file. The temporary file's
+// name starts with a dot, so that readers of a transaction log do not mistake it for an entry.
 func (Local) WriteNew(_ context.Context, path string, data []byte) error {
-	draft := strings.TrimSuffix(path, Base(path)) + "." + Base(path)
-	return WriteLocal(draft, fillWith(data), func(temporary, _ string) error { return os.Link(temporary, LocalPath(path)) })
+	hidden := strings.TrimSuffix(path, Base(path)) + "." + Base(path)
+	return WriteLocal(hidden, fillWith(data), func(temporary, _ string) error { return os.Link(temporary, LocalPath(path)) })
 }
 
-// WriteLocal fills a temporary file, and has publish give it its name. File and folder are
-// synced, so that a commit never names a file that a power cut can take away.
+// WriteLocal writes a temporary file, and calls publish to give it its final name. It syncs the file and its
+// folder, so that a commit never refers to a file that a power cut could lose.
 func WriteLocal(path string, fill func(io.Writer) error, publish func(temporary, final string) error) error {
 	path = LocalPath(path)
 	if err := makeFolder(filepath.Dir(path)); err != nil {
 		return err
 	}
-	// The name starts like the final one, so that whoever clears up after a run finds it.
+	// The temporary name starts with the final name, so that a run's clean-up finds it by prefix.
 	temporary := path + "." + rand.Text()[:8] + TemporarySuffix
 	file, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {

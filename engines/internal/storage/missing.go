@@ -7,8 +7,8 @@ import (
 	"github.com/onerow/onerow/engines"
 )
 
-// MissingError is a file that was not there to be read. It has no kind, since another writer may
-// have been right to remove it, and a retry then reads a newer state of the table.
+// MissingError reports a file that does not exist. It has no error kind, so it is retried: another writer may
+// have removed the file legitimately, and the retry then reads a newer state of the table.
 type MissingError struct{ Path string }
 
 func (e *MissingError) Error() string { return e.Path + " does not exist" }
@@ -22,9 +22,9 @@ func MissingPath(err error) string {
 	return ""
 }
 
-// ConfirmMissing tells a file that is lost from one that another writer has just cleaned up.
-// If err is a MissingError it calls readAgain, which must start over from the table's newest
-// state. The file is lost if that fails for lack of it too. Otherwise err is returned as it is.
+// ConfirmMissing distinguishes a lost file from one that another writer has just cleaned up. If err is a
+// MissingError, it calls readAgain, which must start over from the table's latest state. If the same file is
+// missing again, it is reported as lost. Otherwise err is returned unchanged.
 func ConfirmMissing(err error, readAgain func() error) error {
 	path := MissingPath(err)
 	if path != "" && engines.KindOf(err) == "" && MissingPath(readAgain()) == path {

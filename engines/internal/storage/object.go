@@ -13,11 +13,11 @@ import (
 )
 
 const (
-	// tailSize holds most Parquet footers, and most files of metadata whole.
+	// tailSize is large enough for most Parquet footers, and for most metadata files in full.
 	tailSize = 64 << 10
-	// A long range is read in blocks of blockSize, blocksAtOnce at a time.
-	blockSize    = 4 << 20
-	blocksAtOnce = 4
+	// A long range is read in blocks of blockSize, blockConcurrency at a time.
+	blockSize        = 4 << 20
+	blockConcurrency = 4
 )
 
 // object is an open file in a bucket.
@@ -28,7 +28,7 @@ type object struct {
 	path, key string
 	size      int64
 	version   string
-	// tail is the end of the file, which came with its size.
+	// tail is the end of the file. It is fetched by the same request that finds the file's size.
 	tail  []byte
 	ahead readAhead
 }
@@ -40,7 +40,7 @@ func (b *bucket) Open(ctx context.Context, path string) (File, error) {
 		return nil, err
 	}
 	file := &object{bucket: b, path: path, key: key}
-	file.ahead = readAhead{fetch: file.fetch, memory: allowance(ctx, b.memory)}
+	file.ahead = readAhead{fetch: file.fetch, memory: readAheadBudget(ctx, b.memory)}
 	file.ctx, file.cancel = context.WithCancel(ctx)
 	if err := file.readTail(); err != nil {
 		file.cancel()
@@ -57,23 +57,23 @@ func (f *object) readTail() error {
 			return err
 		}
 		defer reply.body.Close()
-		if start, f.size, err = reply.place(); err != nil {
+		if start, f.size, err = reply.parseRange(); err != nil {
 			return err
 		}
 		f.version, f.tail = reply.version, make([]byte, min(f.size-start, tailSize))
 		return reply.readInto(f.tail)
 	})
 	switch {
-	case rejectionIn(err).status == http.StatusRequestedRangeNotSatisfiable:
+	case asResponseError(err).status == http.StatusRequestedRangeNotSatisfiable:
 		return nil // Only an empty file lacks that range.
 	case err == nil && start+int64(len(f.tail)) < f.size:
 		return f.fetch(f.tail, f.size-int64(len(f.tail)))
 	}
-	return f.bucket.explain(f.ctx, "read", f.path, err)
+	return f.bucket.describeError(f.ctx, "read", f.path, err)
 }
 
-// place returns where in the file a reply starts, and the file's size.
-func (p portion) place() (start, size int64, err error) {
+// parseRange returns the offset at which the response starts, and the file's size.
+func (p rangeResponse) parseRange() (start, size int64, err error) {
 	last, size := p.length-1, p.length
 	if p.contentRange != "" && p.length != 0 {
 		_, err = fmt.Sscanf(p.contentRange, "bytes %d-%d/%d", &start, &last, &size)
@@ -84,31 +84,31 @@ func (p portion) place() (start, size int64, err error) {
 	return start, size, nil
 }
 
-func (p portion) readInto(data []byte) error {
+func (p rangeResponse) readInto(data []byte) error {
 	_, err := io.ReadFull(p.body, data)
 	if err == nil {
-		_, _ = p.body.Read(make([]byte, 1)) // A connection is kept only once its reply is seen to end.
+		_, _ = p.body.Read(make([]byte, 1)) // net/http only reuses a connection once the body has returned EOF.
 	}
 	return err
 }
 
-// ranged is the Range header for a get.
-func ranged(offset, length int64) string {
+// rangeHeader is the Range header for a get.
+func rangeHeader(offset, length int64) string {
 	if offset < 0 {
 		return fmt.Sprint("bytes=", offset)
 	}
 	return fmt.Sprintf("bytes=%d-%d", offset, offset+length-1)
 }
 
-// fetch fills data by one request, which it repeats if the reply is cut short.
+// fetch fills data with one range request, which it retries if the response is truncated.
 func (f *object) fetch(data []byte, offset int64) error {
-	return f.bucket.explain(f.ctx, "read", f.path, f.bucket.request(f.ctx, func(c client) error {
+	return f.bucket.describeError(f.ctx, "read", f.path, f.bucket.request(f.ctx, func(c client) error {
 		reply, err := c.get(f.ctx, f.key, offset, int64(len(data)))
 		if err != nil {
 			return err
 		}
 		defer reply.body.Close()
-		switch start, size, err := reply.place(); {
+		switch start, size, err := reply.parseRange(); {
 		case err != nil:
 			return err
 		case size != f.size || reply.version != f.version:
@@ -151,13 +151,14 @@ func (f *object) readSome(into []byte, offset int64) (int, error) {
 	}
 	into = into[:min(int64(len(into)), f.tailStart()-offset)]
 	if found := f.ahead.claim(offset, int64(len(into))); found != nil {
-		if <-found.done; found.err != nil {
+		<-found.done
+		if found.err != nil {
 			return 0, found.err
 		}
 		return copy(into, found.data[offset-found.offset:]), nil
 	}
 	blocks := slices.Collect(slices.Chunk(into, blockSize))
-	err := parallel.Each(f.ctx, blocksAtOnce, parallel.Indexes(len(blocks)), func(_ context.Context, i int) error {
+	err := parallel.Each(f.ctx, blockConcurrency, parallel.Indexes(len(blocks)), func(_ context.Context, i int) error {
 		return f.fetch(blocks[i], offset+int64(i)*blockSize)
 	})
 	if err != nil {

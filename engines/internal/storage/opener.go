@@ -16,31 +16,32 @@ import (
 	"github.com/onerow/onerow/internal/budget"
 )
 
-// client is one bucket, as its cloud's own library reaches it. Only upload repeats a request.
+// client accesses one bucket through its cloud's own SDK. Only upload retries by itself.
 //
-// The Go CDK's portable buckets will not do: they report an S3 error as a missing file if its
-// request id holds "301", and change the names on Azure that hold a "%".
+// We do not use the Go CDK's portable buckets. They report an S3 error as a missing file if its request id
+// contains "301", and they change Azure names that contain "%".
 type client interface {
-	// get reads a range. For a negative offset it reads the last bytes if it can, and else the first.
-	get(ctx context.Context, key string, offset, length int64) (portion, error)
+	// get reads a range. A negative offset asks for the last bytes, or the first bytes if the store cannot do
+	// that.
+	get(ctx context.Context, key string, offset, length int64) (rangeResponse, error)
 	put(ctx context.Context, key string, data []byte, ifAbsent bool) error
-	// upload sends a file in parts, and makes none if reading it fails.
+	// upload sends a file in parts. If reading data fails, no file is created.
 	upload(ctx context.Context, key string, data io.Reader) error
 	remove(ctx context.Context, key string) error
-	list(ctx context.Context, prefix, delimiter, token string) (page, error)
+	list(ctx context.Context, prefix, delimiter, token string) (listPage, error)
 }
 
-// portion is the reply to a get.
-type portion struct {
+// rangeResponse is the response to a get.
+type rangeResponse struct {
 	body io.ReadCloser
-	// contentRange is "" if the server sends the whole file, of this length.
+	// contentRange is "" if the server sent the whole file. length is then the file's size.
 	contentRange string
 	length       int64
 	version      string
 }
 
-// page is a part of a listing, whose paths are keys.
-type page struct {
+// listPage is one page of a listing. Its paths are object keys.
+type listPage struct {
 	files   []Object
 	folders []string
 	next    string
@@ -49,8 +50,8 @@ type page struct {
 // cloud is a kind of object store.
 type cloud struct {
 	connect func(o *Opener, ctx context.Context, bucket *url.URL, settings Settings) (client, error)
-	// rights ends the advice to one who is denied access.
-	rights string
+	// permissions names what to grant. It ends the message for an access-denied error.
+	permissions string
 }
 
 var (
@@ -74,28 +75,29 @@ func IsS3(path string) bool {
 type Opener struct {
 	memory    *budget.Memory
 	transport *http.Transport
-	// aws is a transport of its own, since the library adds AWS_CA_BUNDLE to no other kind.
+	// aws is a separate HTTP client, because the SDK only applies AWS_CA_BUNDLE to its own client type.
 	aws *awshttp.BuildableClient
 
 	mu sync.Mutex
-	// clients holds each bucket's latest, since finding a cloud's default credentials takes requests.
-	clients map[string]madeClient
+	// clients caches the latest client for each bucket, because finding a cloud's default credentials takes
+	// network requests.
+	clients map[string]cachedClient
 }
 
-type madeClient struct {
+type cachedClient struct {
 	client
 	settings Settings
 }
 
-// NewOpener returns an Opener that must be closed. Reading ahead draws on the memory.
+// NewOpener returns an Opener, which must be closed. The memory budget is used for read-ahead.
 func NewOpener(memory *budget.Memory) *Opener {
 	return &Opener{
 		memory: memory, transport: network.NewTransport(),
-		aws: awshttp.NewBuildableClient().WithTransportOptions(network.Tune), clients: map[string]madeClient{},
+		aws: awshttp.NewBuildableClient().WithTransportOptions(network.Tune), clients: map[string]cachedClient{},
 	}
 }
 
-// Close hangs up what is idle.
+// Close closes idle network connections.
 func (o *Opener) Close() error {
 	o.transport.CloseIdleConnections()
 	return nil
@@ -106,7 +108,7 @@ func (o *Opener) At(location string, settings Settings, renew Renew) (Store, err
 	if IsLocal(location) {
 		return Local{}, nil
 	}
-	// The location is not quoted, since it may be wrong by holding a secret.
+	// The errors do not quote the location, because it may contain a secret.
 	address, err := url.Parse(BucketOf(location))
 	if err != nil || address.Host == "" || clouds[address.Scheme] == nil {
 		return nil, engines.Invalid.Errorf("A table's location must be a folder, or start with s3://, abfss:// or gs:// and a bucket.")
@@ -115,7 +117,7 @@ func (o *Opener) At(location string, settings Settings, renew Renew) (Store, err
 		return nil, engines.Invalid.Errorf("A table's location must hold no password or token. Put that among the connection's settings.")
 	}
 	opened := &bucket{url: BucketOf(location), cloud: clouds[address.Scheme], memory: o.memory}
-	opened.access = newAccess(settings, renew, func(ctx context.Context, settings Settings) (client, error) {
+	opened.provider = newClientProvider(settings, renew, func(ctx context.Context, settings Settings) (client, error) {
 		return o.connect(ctx, address, settings)
 	})
 	return opened, nil
@@ -128,14 +130,14 @@ func (o *Opener) connect(ctx context.Context, address *url.URL, settings Setting
 	if isKnown && maps.Equal(known.settings, settings) {
 		return known.client, nil
 	}
-	made, err := clouds[address.Scheme].connect(o, ctx, address, settings)
+	created, err := clouds[address.Scheme].connect(o, ctx, address, settings)
 	if err != nil {
 		return nil, err
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.clients[address.String()] = madeClient{made, settings}
-	return made, nil
+	o.clients[address.String()] = cachedClient{created, settings}
+	return created, nil
 }
 
 func orZero[T any](value *T) (zero T) {

@@ -23,7 +23,7 @@ import (
 	"github.com/onerow/onerow/engines/internal/network"
 )
 
-// defaultRegion will do for any bucket, since S3 answers with the right one.
+// defaultRegion works for any bucket, because S3's error response names the correct region.
 const defaultRegion = "us-east-1"
 
 type s3Client struct {
@@ -49,8 +49,8 @@ func (o *Opener) connectS3(ctx context.Context, address *url.URL, settings Setti
 		proxy, _ := url.Parse(settings["s3.proxy-uri"]) // It has been checked.
 		config.HTTPClient = transport.WithTransportOptions(func(t *http.Transport) { t.Proxy = http.ProxyURL(proxy) })
 	}
-	made := &s3Client{bucket: address.Host}
-	made.api.Store(s3.NewFromConfig(config, func(o *s3.Options) {
+	created := &s3Client{bucket: address.Host}
+	created.api.Store(s3.NewFromConfig(config, func(o *s3.Options) {
 		o.Region, o.Retryer, o.RetryMaxAttempts = cmp.Or(o.Region, defaultRegion), aws.NopRetryer{}, 0
 		o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired // A range has no checksum.
 		if endpoint := settings["s3.endpoint"]; endpoint != "" {
@@ -62,7 +62,7 @@ func (o *Opener) connectS3(ctx context.Context, address *url.URL, settings Setti
 			o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
 		}
 	}))
-	return made, nil
+	return created, nil
 }
 
 // checkAddress does not quote the value, which may hold a password.
@@ -73,31 +73,31 @@ func checkAddress(key, value string) error {
 	return nil
 }
 
-// explain returns the store's own errors as rejections. One that names another region moves the
-// client there, and is worth another try.
-func (c *s3Client) explain(err error) error {
+// translateError converts an S3 error response to a responseError. If the response names another region, it
+// switches the client to that region and returns an error that is retried.
+func (c *s3Client) translateError(err error) error {
 	reply, replied := errors.AsType[*smithyhttp.ResponseError](err)
 	if !replied || reply.Response == nil || reply.Response.Response == nil || reply.HTTPStatusCode() < http.StatusMultipleChoices {
 		return err
 	}
-	rejected := rejection{status: reply.HTTPStatusCode()}
+	response := responseError{status: reply.HTTPStatusCode()}
 	if coded, hasCode := errors.AsType[smithy.APIError](err); hasCode {
-		rejected.code = coded.ErrorCode()
+		response.code = coded.ErrorCode()
 	}
 	region := reply.Response.Header.Get("X-Amz-Bucket-Region")
-	if region != "" && (rejected.status == http.StatusMovedPermanently || rejected.code == "AuthorizationHeaderMalformed") {
+	if region != "" && (response.status == http.StatusMovedPermanently || response.code == "AuthorizationHeaderMalformed") {
 		c.api.Store(s3.New(c.api.Load().Options(), func(o *s3.Options) { o.Region = region }))
 		return errors.New("the bucket is in " + region + ", so set s3.region to that")
 	}
-	return rejected
+	return response
 }
 
-func (c *s3Client) get(ctx context.Context, key string, offset, length int64) (portion, error) {
-	reply, err := c.api.Load().GetObject(ctx, &s3.GetObjectInput{Bucket: &c.bucket, Key: &key, Range: new(ranged(offset, length))})
+func (c *s3Client) get(ctx context.Context, key string, offset, length int64) (rangeResponse, error) {
+	reply, err := c.api.Load().GetObject(ctx, &s3.GetObjectInput{Bucket: &c.bucket, Key: &key, Range: new(rangeHeader(offset, length))})
 	if err != nil {
-		return portion{}, c.explain(err)
+		return rangeResponse{}, c.translateError(err)
 	}
-	return portion{reply.Body, orZero(reply.ContentRange), orZero(reply.ContentLength), orZero(reply.ETag)}, nil
+	return rangeResponse{reply.Body, orZero(reply.ContentRange), orZero(reply.ContentLength), orZero(reply.ETag)}, nil
 }
 
 func (c *s3Client) put(ctx context.Context, key string, data []byte, ifAbsent bool) error {
@@ -106,32 +106,32 @@ func (c *s3Client) put(ctx context.Context, key string, data []byte, ifAbsent bo
 		request.IfNoneMatch = new("*")
 	}
 	_, err := c.api.Load().PutObject(ctx, request)
-	return c.explain(err)
+	return c.translateError(err)
 }
 
 func (c *s3Client) upload(ctx context.Context, key string, data io.Reader) error {
 	options := c.api.Load().Options()
 	options.Retryer = AWSRetryer()
 	uploader := transfermanager.New(s3.New(options), func(o *transfermanager.Options) {
-		o.PartSizeBytes, o.MultipartUploadThreshold, o.Concurrency = partSize, partSize, partsAtOnce
+		o.PartSizeBytes, o.MultipartUploadThreshold, o.Concurrency = partSize, partSize, partConcurrency
 		o.RequestChecksumCalculation = options.RequestChecksumCalculation
 		o.FailTimeout = 10 * time.Second // The parts of a cancelled upload are still deleted.
 	})
 	_, err := uploader.UploadObject(ctx, &transfermanager.UploadObjectInput{Bucket: &c.bucket, Key: &key, Body: data})
-	return c.explain(err)
+	return c.translateError(err)
 }
 
 func (c *s3Client) remove(ctx context.Context, key string) error {
 	_, err := c.api.Load().DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &c.bucket, Key: &key})
-	return c.explain(err)
+	return c.translateError(err)
 }
 
-func (c *s3Client) list(ctx context.Context, prefix, delimiter, token string) (listed page, _ error) {
+func (c *s3Client) list(ctx context.Context, prefix, delimiter, token string) (listed listPage, _ error) {
 	reply, err := c.api.Load().ListObjectsV2(ctx, &s3.ListObjectsV2Input{
 		Bucket: &c.bucket, Prefix: &prefix, Delimiter: orNil(delimiter), ContinuationToken: orNil(token),
 	})
 	if err != nil {
-		return listed, c.explain(err)
+		return listed, c.translateError(err)
 	}
 	for _, file := range reply.Contents {
 		listed.files = append(listed.files, Object{Path: orZero(file.Key), Size: orZero(file.Size), Modified: orZero(file.LastModified)})

@@ -21,7 +21,7 @@ func (s Settings) First(keys ...string) string {
 	return ""
 }
 
-// IsOn reads a switch.
+// IsOn reports whether a setting is "true", in any letter case.
 func (s Settings) IsOn(key string) bool { return strings.EqualFold(s[key], "true") }
 
 // With returns the settings overridden by others.
@@ -38,7 +38,7 @@ func (s Settings) With(others Settings) Settings {
 	return merged
 }
 
-// expiry returns when the first of the credentials ends, or the zero time if none says.
+// expiry returns the earliest expiry time of the credentials, or the zero time if none has one.
 func (s Settings) expiry() (first time.Time) {
 	for key, value := range s {
 		milliseconds, err := strconv.ParseInt(value, 10, 64)

@@ -41,7 +41,7 @@ func TestAzureSecretsGoOnlyToTheirOwnAccount(t *testing.T) {
 	}
 }
 
-func TestAVendedKeyTakesNoPartOfTheConnectionsOwn(t *testing.T) {
+func TestVendedKeyIsNotMixedWithTheConnectionsKey(t *testing.T) {
 	own := Settings{"s3.region": "eu-west-1", "s3.access-key-id": "own", "s3.session-token": "own", "s3.role-arn": "own"}
 	require.Equal(t, Settings{"s3.region": "eu-west-1", "s3.access-key-id": "vended"}, own.With(Settings{"s3.access-key-id": "vended"}))
 }

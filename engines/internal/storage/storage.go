@@ -1,7 +1,7 @@
 // Package storage reads and writes a lakehouse table's files, on disk or in an object store.
 //
-// Paths are taken to the letter, as Iceberg's own libraries take them: "%3A" in a path is
-// those three characters in the file's name.
+// Paths are not URL-decoded, which matches Iceberg's own libraries: "%3A" in a path is those three characters in
+// the file's name.
 package storage
 
 import (
@@ -20,16 +20,16 @@ import (
 // Store holds files. A missing one is reported by a MissingError.
 type Store interface {
 	Open(ctx context.Context, path string) (File, error)
-	// Write makes a file out of what fill writes. The file appears whole and durable, or not at all.
+	// Write creates a file from what fill writes. The file appears complete and durable, or not at all.
 	Write(ctx context.Context, path string, fill func(io.Writer) error) error
-	// WriteNew makes a file unless there is one, in which case its error wraps fs.ErrExist.
-	// Of several writers at once, one succeeds.
+	// WriteNew creates a file only if it does not exist. Otherwise its error wraps fs.ErrExist. If several
+	// writers race, exactly one succeeds.
 	WriteNew(ctx context.Context, path string, data []byte) error
 	// Remove deletes a file, if it is there.
 	Remove(ctx context.Context, path string) error
 	// List returns the files, at any depth, whose path starts with prefix.
 	List(ctx context.Context, prefix string) ([]Object, error)
-	// Folders returns the folders whose path is prefix, or prefix and the rest of a name.
+	// Folders returns the folders whose path starts with prefix. Unlike List, it does not recurse.
 	Folders(ctx context.Context, prefix string) ([]string, error)
 }
 
@@ -140,6 +140,7 @@ type CountingWriter struct {
 	Count  int64
 }
 
+// Write implements io.Writer.
 func (w *CountingWriter) Write(data []byte) (int, error) {
 	written, err := w.Writer.Write(data)
 	w.Count += int64(written)

@@ -102,7 +102,7 @@ var promises = map[string]func(*testing.T, storage.Store, string){
 	"of many new files of one name one is in": testWriteNew,
 }
 
-func TestAFolderKeepsThePromisesOfAStore(t *testing.T) {
+func TestLocalStore(t *testing.T) {
 	for name, test := range promises {
 		t.Run(name, func(t *testing.T) { test(t, storage.Local{}, t.TempDir()) })
 	}

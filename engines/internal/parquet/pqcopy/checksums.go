@@ -10,17 +10,17 @@ import (
 	"github.com/onerow/onerow/engines/internal/parquet/pqread"
 )
 
-// WithChecksums returns a Parquet file that another library wrote in memory, written again with checksums.
-// The path names it in errors.
+// WithChecksums rewrites an in-memory Parquet file from another library so that its pages have checksums. The
+// path names it in errors.
 func WithChecksums(ctx context.Context, path string, data []byte) ([]byte, error) {
-	held, err := pqfile.OpenBytes(ctx, path, data)
+	opened, err := pqfile.OpenBytes(ctx, path, data)
 	if err != nil {
 		return nil, err
 	}
-	defer held.Close()
+	defer opened.Close()
 	rows := roaring.New()
-	rows.AddRange(0, uint64(held.Rows()))
+	rows.AddRange(0, uint64(opened.Rows()))
 	var out bytes.Buffer
-	err = CopyTo(ctx, pqread.Source{File: held}, &out, Copy{Rows: rows})
+	err = CopyTo(ctx, pqread.Source{File: opened}, &out, Copy{Rows: rows})
 	return out.Bytes(), err
 }

@@ -13,44 +13,45 @@ import (
 	"github.com/onerow/onerow/engines/internal/parquet/pqwrite"
 )
 
-// held is a physical column of some rows, in memory. Its last row may be incomplete.
-type held interface {
+// columnBuffer holds one physical column of some rows in memory. Its last row may be incomplete.
+type columnBuffer interface {
 	sink
-	// bytes is about how much memory it takes, and longest the length of its longest value.
+	// bytes estimates the buffer's memory use, and longest returns the length of its longest value.
 	bytes() int64
 	longest() int64
 	// writeRows writes these rows, in this order.
 	writeRows(to *pqwrite.ChunkWriter, rows []int32) error
-	// read fills a vector with some of the rows from first up to end, in a column that does not repeat.
-	// Text and bytes are cut to the given length.
-	read(into *columns.Vector, field columns.Field, first, end, mostBytes int) error
-	// discard forgets the first rows.
+	// read fills a vector with rows from first, stopping at end or earlier. The column must not be repeated.
+	// Text and binary values are truncated to maxBytes.
+	read(into *columns.Vector, field columns.Field, first, end, maxBytes int) error
+	// discard removes the given number of rows from the front.
 	discard(rows int)
 }
 
-func newHeld(column *schema.Column) held {
+func newColumnBuffer(column *schema.Column) columnBuffer {
 	switch column.PhysicalType() {
 	case parquet.Types.Boolean:
-		return &heldValues[bool]{column: column}
+		return &typedBuffer[bool]{column: column}
 	case parquet.Types.Int32:
-		return &heldValues[int32]{column: column}
+		return &typedBuffer[int32]{column: column}
 	case parquet.Types.Int64:
-		return &heldValues[int64]{column: column}
+		return &typedBuffer[int64]{column: column}
 	case parquet.Types.Int96:
-		return &heldValues[parquet.Int96]{column: column}
+		return &typedBuffer[parquet.Int96]{column: column}
 	case parquet.Types.Float:
-		return &heldValues[float32]{column: column}
+		return &typedBuffer[float32]{column: column}
 	case parquet.Types.Double:
-		return &heldValues[float64]{column: column}
+		return &typedBuffer[float64]{column: column}
 	case parquet.Types.FixedLenByteArray:
-		return &heldValues[parquet.FixedLenByteArray]{column: column}
+		return &typedBuffer[parquet.FixedLenByteArray]{column: column}
 	default:
-		return &heldValues[parquet.ByteArray]{column: column}
+		return &typedBuffer[parquet.ByteArray]{column: column}
 	}
 }
 
-// heldLevelBytes is what each level of a column takes to hold, apart from the content of a byte array.
-func heldLevelBytes(column *schema.Column) int64 {
+// bufferBytesPerLevel returns the memory that a columnBuffer needs for each level, excluding the content of byte
+// arrays.
+func bufferBytesPerLevel(column *schema.Column) int64 {
 	value := int64(column.PhysicalType().ByteSize())
 	if column.PhysicalType() == parquet.Types.ByteArray || column.PhysicalType() == parquet.Types.FixedLenByteArray {
 		value = int64(unsafe.Sizeof([]byte(nil)))
@@ -58,58 +59,58 @@ func heldLevelBytes(column *schema.Column) int64 {
 	return value + 2 + 2*columns.BoolAsInt(column.MaxRepetitionLevel() > 0)
 }
 
-type heldValues[T parquet.ColumnTypes] struct {
+type typedBuffer[T parquet.ColumnTypes] struct {
 	column *schema.Column
 
-	// There is a value for every level, so that one index finds all three.
-	values            []T
-	defined, repeated []int16
-	// starts holds each row's first level, in a column whose rows can have several.
+	// values has an entry for every level, including NULLs, so that all three slices share one index.
+	values               []T
+	defLevels, repLevels []int16
+	// starts holds the index of each row's first level. It is only used for repeated columns.
 	starts []int
-	// These measure the content of byte arrays.
+	// The total and the greatest length of the byte arrays.
 	contentBytes, longestValue int64
 }
 
-func (h *heldValues[T]) Descr() *schema.Column { return h.column }
-func (h *heldValues[T]) longest() int64        { return h.longestValue }
+func (b *typedBuffer[T]) Descr() *schema.Column { return b.column }
+func (b *typedBuffer[T]) longest() int64        { return b.longestValue }
 
-func (h *heldValues[T]) bytes() int64 {
-	return h.contentBytes + int64(len(h.defined))*heldLevelBytes(h.column) + 8*int64(len(h.starts))
+func (b *typedBuffer[T]) bytes() int64 {
+	return b.contentBytes + int64(len(b.defLevels))*bufferBytesPerLevel(b.column) + 8*int64(len(b.starts))
 }
 
-func (h *heldValues[T]) add(values []T, defined, repeated []int16) {
-	total, longest := pqfile.LengthsOf(values)
-	h.contentBytes, h.longestValue = h.contentBytes+total, max(h.longestValue, longest)
+func (b *typedBuffer[T]) add(values []T, defLevels, repLevels []int16) {
+	total, longest := pqfile.ByteArrayLengths(values)
+	b.contentBytes, b.longestValue = b.contentBytes+total, max(b.longestValue, longest)
 	switch typed := any(values).(type) {
 	case []parquet.ByteArray:
 		detach(typed, total)
 	case []parquet.FixedLenByteArray:
 		detach(typed, total)
 	}
-	if h.column.MaxRepetitionLevel() > 0 {
-		for i, level := range repeated {
+	if b.column.MaxRepetitionLevel() > 0 {
+		for i, level := range repLevels {
 			if level == 0 {
-				h.starts = append(h.starts, len(h.defined)+i)
+				b.starts = append(b.starts, len(b.defLevels)+i)
 			}
 		}
-		h.repeated = append(h.repeated, repeated...)
+		b.repLevels = append(b.repLevels, repLevels...)
 	}
-	h.defined = append(h.defined, defined...)
-	if len(values) == len(defined) {
-		h.values = append(h.values, values...)
+	b.defLevels = append(b.defLevels, defLevels...)
+	if len(values) == len(defLevels) {
+		b.values = append(b.values, values...)
 		return
 	}
-	full := h.column.MaxDefinitionLevel()
-	for _, level := range defined {
+	maxDefLevel := b.column.MaxDefinitionLevel()
+	for _, level := range defLevels {
 		var value T
-		if level == full {
+		if level == maxDefLevel {
 			value, values = values[0], values[1:]
 		}
-		h.values = append(h.values, value)
+		b.values = append(b.values, value)
 	}
 }
 
-// detach moves values out of the page that they point into.
+// detach copies byte arrays out of the page buffer that they point into, which will be reused.
 func detach[T ~[]byte](values []T, total int64) {
 	block := make([]byte, 0, total)
 	for i, value := range values {
@@ -119,60 +120,61 @@ func detach[T ~[]byte](values []T, total int64) {
 }
 
 // levelsOf returns where a row's levels start and end.
-func (h *heldValues[T]) levelsOf(row int) (first, end int) {
+func (b *typedBuffer[T]) levelsOf(row int) (first, end int) {
 	switch {
-	case h.column.MaxRepetitionLevel() == 0:
+	case b.column.MaxRepetitionLevel() == 0:
 		return row, row + 1
-	case row+1 < len(h.starts):
-		return h.starts[row], h.starts[row+1]
+	case row+1 < len(b.starts):
+		return b.starts[row], b.starts[row+1]
 	}
-	return h.starts[row], len(h.defined)
+	return b.starts[row], len(b.defLevels)
 }
 
 const levelsPerBatch = 4096
 
-func (h *heldValues[T]) writeRows(to *pqwrite.ChunkWriter, rows []int32) error {
+func (b *typedBuffer[T]) writeRows(to *pqwrite.ChunkWriter, rows []int32) error {
 	size := min(len(rows), levelsPerBatch)
-	values, defined := make([]T, 0, size), make([]int16, 0, size)
-	var repeated []int16
-	full, repeats := h.column.MaxDefinitionLevel(), h.column.MaxRepetitionLevel() > 0
+	values, defLevels := make([]T, 0, size), make([]int16, 0, size)
+	var repLevels []int16
+	maxDefLevel, repeats := b.column.MaxDefinitionLevel(), b.column.MaxRepetitionLevel() > 0
 	for i, row := range rows {
 		first, end := int(row), int(row)+1
 		if repeats {
-			first, end = h.levelsOf(first)
-			repeated = append(repeated, h.repeated[first:end]...)
+			first, end = b.levelsOf(first)
+			repLevels = append(repLevels, b.repLevels[first:end]...)
 		}
 		for level := first; level < end; level++ {
-			if defined = append(defined, h.defined[level]); h.defined[level] == full {
-				values = append(values, h.values[level])
+			defLevels = append(defLevels, b.defLevels[level])
+			if b.defLevels[level] == maxDefLevel {
+				values = append(values, b.values[level])
 			}
 		}
-		// Batches end where rows do, as a page index needs.
-		if len(defined) >= levelsPerBatch || i == len(rows)-1 {
-			if err := pqwrite.WriteBatch(to, values, defined, repeated); err != nil {
+		// End batches on row boundaries, which the page index requires.
+		if len(defLevels) >= levelsPerBatch || i == len(rows)-1 {
+			if err := pqwrite.WriteBatch(to, values, defLevels, repLevels); err != nil {
 				return err
 			}
-			values, defined, repeated = values[:0], defined[:0], repeated[:0]
+			values, defLevels, repLevels = values[:0], defLevels[:0], repLevels[:0]
 		}
 	}
 	return nil
 }
 
-func (h *heldValues[T]) read(into *columns.Vector, field columns.Field, first, end, mostBytes int) error {
-	convert, err := pqread.ConversionFor(h.column, field)
+func (b *typedBuffer[T]) read(into *columns.Vector, field columns.Field, first, end, maxBytes int) error {
+	convert, err := pqread.ConversionFor(b.column, field)
 	if err != nil {
 		return err
 	}
-	end = min(end, first+int(min(levelsPerBatch, pqwrite.PageBytes/(min(h.longestValue, int64(mostBytes))+1)+1)))
-	full, values := h.column.MaxDefinitionLevel(), make([]T, 0, end-first)
+	end = min(end, first+int(min(levelsPerBatch, pqwrite.PageBytes/(min(b.longestValue, int64(maxBytes))+1)+1)))
+	maxDefLevel, values := b.column.MaxDefinitionLevel(), make([]T, 0, end-first)
 	for row := first; row < end; row++ {
-		if h.defined[row] == full {
-			values = append(values, h.values[row])
+		if b.defLevels[row] == maxDefLevel {
+			values = append(values, b.values[row])
 		}
 	}
-	if texts, isBytes := any(values).([]parquet.ByteArray); isBytes && h.longestValue > int64(mostBytes) {
+	if texts, isBytes := any(values).([]parquet.ByteArray); isBytes && b.longestValue > int64(maxBytes) {
 		for i, text := range texts {
-			texts[i] = text[:min(len(text), mostBytes)]
+			texts[i] = text[:min(len(text), maxBytes)]
 		}
 	}
 	into.Reset()
@@ -181,27 +183,27 @@ func (h *heldValues[T]) read(into *columns.Vector, field columns.Field, first, e
 		return err
 	}
 	if len(values) < end-first {
-		into.Spread(field.Kind, h.defined[first:end], full)
+		into.InsertNulls(field.Kind, b.defLevels[first:end], maxDefLevel)
 	}
 	return nil
 }
 
-func (h *heldValues[T]) discard(rows int) {
+func (b *typedBuffer[T]) discard(rows int) {
 	if rows == 0 {
 		return
 	}
-	_, levels := h.levelsOf(rows - 1)
-	h.values, h.defined = keepFrom(h.values, levels), keepFrom(h.defined, levels)
-	if h.column.MaxRepetitionLevel() > 0 {
-		h.repeated, h.starts = keepFrom(h.repeated, levels), keepFrom(h.starts, rows)
-		for i := range h.starts {
-			h.starts[i] -= levels
+	_, levels := b.levelsOf(rows - 1)
+	b.values, b.defLevels = keepFrom(b.values, levels), keepFrom(b.defLevels, levels)
+	if b.column.MaxRepetitionLevel() > 0 {
+		b.repLevels, b.starts = keepFrom(b.repLevels, levels), keepFrom(b.starts, rows)
+		for i := range b.starts {
+			b.starts[i] -= levels
 		}
 	}
-	h.contentBytes, h.longestValue = pqfile.LengthsOf(h.values)
+	b.contentBytes, b.longestValue = pqfile.ByteArrayLengths(b.values)
 }
 
-// keepFrom drops a slice's first elements. It keeps their room for the next ones, if that was well used.
+// keepFrom drops the elements before first. It reuses the backing array, unless that was less than half full.
 func keepFrom[S ~[]E, E any](slice S, first int) S {
 	if cap(slice) > 2*len(slice) {
 		return append(S(nil), slice[first:]...)

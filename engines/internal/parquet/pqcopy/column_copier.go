@@ -20,222 +20,226 @@ import (
 type selection struct {
 	pqfile.RowGroup
 	count int64
-	// wanted has a bit for each row up to the last one wanted. It is nil if all are.
+	// wanted is a bitmap of the selected rows, up to the last of them. It is nil if all rows are selected.
 	wanted []uint64
 	last   int64
 }
 
 func newSelection(rows *roaring.Bitmap, group pqfile.RowGroup) *selection {
-	chosen := &selection{RowGroup: group, last: group.Rows - 1}
-	chosen.count = int64(rows.CardinalityInRange(uint64(group.First), uint64(group.First+group.Rows)))
-	if chosen.count == group.Rows {
-		return chosen
+	selected := &selection{RowGroup: group, last: group.Rows - 1}
+	selected.count = int64(rows.CardinalityInRange(uint64(group.First), uint64(group.First+group.Rows)))
+	if selected.count == group.Rows {
+		return selected
 	}
 	positions := rows.Iterator()
 	positions.AdvanceIfNeeded(uint32(group.First))
-	for range chosen.count {
-		chosen.last = int64(positions.Next()) - group.First
-		for int64(len(chosen.wanted)) <= chosen.last/64 {
-			chosen.wanted = append(chosen.wanted, 0)
+	for range selected.count {
+		selected.last = int64(positions.Next()) - group.First
+		for int64(len(selected.wanted)) <= selected.last/64 {
+			selected.wanted = append(selected.wanted, 0)
 		}
-		chosen.wanted[chosen.last/64] |= 1 << (chosen.last % 64)
+		selected.wanted[selected.last/64] |= 1 << (selected.last % 64)
 	}
-	return chosen
+	return selected
 }
 
 func (s *selection) has(row int64) bool {
 	return row >= 0 && row <= s.last && (s.wanted == nil || s.wanted[row>>6]&(1<<(row&63)) != 0)
 }
 
-// sink is a *ChunkWriter or a column that is held in memory.
+// sink is a *pqwrite.ChunkWriter or a columnBuffer.
 type sink interface{ Descr() *schema.Column }
 
-// put takes the values side by side, without the NULLs. The sink keeps no reference to them.
-func put[T parquet.ColumnTypes](to sink, values []T, defined, repeated []int16) error {
-	if buffer, isHeld := to.(*heldValues[T]); isHeld {
-		buffer.add(values, defined, repeated)
+// put writes dense values (no entries for NULLs) and their levels to a sink, which keeps no reference to them.
+func put[T parquet.ColumnTypes](to sink, values []T, defLevels, repLevels []int16) error {
+	if buffer, isBuffer := to.(*typedBuffer[T]); isBuffer {
+		buffer.add(values, defLevels, repLevels)
 		return nil
 	}
-	return pqwrite.WriteBatch(to.(*pqwrite.ChunkWriter), values, defined, repeated)
+	return pqwrite.WriteBatch(to.(*pqwrite.ChunkWriter), values, defLevels, repLevels)
 }
 
-// mover takes the chosen rows of one column chunk along a route, a batch at a time.
-type mover interface {
-	// move sends at most a batch, and only what takes the given number of bytes to hold. With finishRow,
-	// that bound does not apply to the first row. It reports whether it sent anything.
-	move(to sink, bytes int64, finishRow bool) (bool, error)
-	// rows is the number of rows that have been sent whole.
+// columnCopier copies the selected rows of one column chunk as a columnMapping describes, a batch at a time.
+type columnCopier interface {
+	// copyBatch sends at most one batch, and no more than a columnBuffer can hold in the given bytes. With
+	// finishRow, that limit does not apply to the first row. It reports whether it sent anything.
+	copyBatch(to sink, bytes int64, finishRow bool) (bool, error)
+	// rows returns the number of complete rows that have been sent.
 	rows() int64
 	close()
 }
 
-// openMover opens one of the chunks, of the given number, that are read side by side.
-func (f sourceFile) openMover(way route, chosen *selection, together int) (mover, error) {
-	base := moverBase{route: way, file: f, chosen: chosen, row: -1}
-	if way.column == noColumn {
-		return newMover[int64](base, together)
+// openCopier opens a column chunk for copying. openColumns is how many chunks share the memory budget for pages.
+func (f sourceFile) openCopier(mapping columnMapping, selected *selection, openColumns int) (columnCopier, error) {
+	base := copierBase{columnMapping: mapping, file: f, selected: selected, row: -1}
+	if mapping.column == noColumn {
+		return newCopier[int64](base, openColumns)
 	}
 	var err error
-	if base.pages, err = f.OpenPages(chosen.RowGroup, way.column, together); err != nil {
+	if base.pages, err = f.OpenPages(selected.RowGroup, mapping.column, openColumns); err != nil {
 		return nil, err
 	}
-	base.chunk = base.pages.Decode()
-	base.full = base.chunk.Descriptor().MaxDefinitionLevel()
+	base.chunk = base.pages.NewDecoder()
+	base.maxDefLevel = base.chunk.Descriptor().MaxDefinitionLevel()
 	switch base.chunk.Type() {
 	case parquet.Types.Boolean:
-		return newMover[bool](base, together)
+		return newCopier[bool](base, openColumns)
 	case parquet.Types.Int32:
-		return newMover[int32](base, together)
+		return newCopier[int32](base, openColumns)
 	case parquet.Types.Int64:
-		return newMover[int64](base, together)
+		return newCopier[int64](base, openColumns)
 	case parquet.Types.Int96:
-		return newMover[parquet.Int96](base, together)
+		return newCopier[parquet.Int96](base, openColumns)
 	case parquet.Types.Float:
-		return newMover[float32](base, together)
+		return newCopier[float32](base, openColumns)
 	case parquet.Types.Double:
-		return newMover[float64](base, together)
+		return newCopier[float64](base, openColumns)
 	case parquet.Types.ByteArray:
-		return newMover[parquet.ByteArray](base, together)
+		return newCopier[parquet.ByteArray](base, openColumns)
 	case parquet.Types.FixedLenByteArray:
-		return newMover[parquet.FixedLenByteArray](base, together)
+		return newCopier[parquet.FixedLenByteArray](base, openColumns)
 	}
-	return nil, pqfile.Damage(fmt.Errorf("unknown physical type %s", base.chunk.Type()))
+	return nil, pqfile.MarkDamaged(fmt.Errorf("unknown physical type %s", base.chunk.Type()))
 }
 
-type moverBase struct {
-	route
-	file   sourceFile
-	chosen *selection
-	// pages and chunk are nil if nothing is read, or nothing more.
+type copierBase struct {
+	columnMapping
+	file     sourceFile
+	selected *selection
+	// pages and chunk are nil if the mapping has no source column, and after close.
 	pages *pqfile.ChunkPages
 	chunk file.ColumnChunkReader
-	// full is the old definition level at which there is a value.
-	full    int16
-	convert pqread.Conversion
-	vector  columns.Vector
+	// maxDefLevel is the source column's maximum definition level.
+	maxDefLevel int16
+	convert     pqread.Conversion
+	vector      columns.Vector
 
-	// row is the last one of which a level was read, and begun counts the rows of which one was sent.
-	row, levelsRead, begun int64
+	// row is the last row that a level was read from. rowsStarted counts the rows of which at least one level
+	// was sent.
+	row, levelsRead, rowsStarted int64
 }
 
-type typedMover[T parquet.ColumnTypes] struct {
-	moverBase
-	// buffer is read into, and unsent is what is left of it. The values may point into a page.
+type typedCopier[T parquet.ColumnTypes] struct {
+	copierBase
+	// buffer receives each read, and unsent is the part that has not been sent yet. The values may point into a
+	// page.
 	buffer, unsent pqfile.LevelBatch[T]
 }
 
-func newMover[T parquet.ColumnTypes](base moverBase, together int) (_ mover, err error) {
-	size := min(max(65536/together, 64), 4096)
+func newCopier[T parquet.ColumnTypes](base copierBase, openColumns int) (_ columnCopier, err error) {
+	size := min(max(65536/openColumns, 64), 4096)
 	if base.chunk == nil || base.chunk.Descriptor().MaxRepetitionLevel() == 0 {
-		size = int(min(int64(size), base.chosen.Rows))
+		size = int(min(int64(size), base.selected.Rows))
 	}
-	m := &typedMover[T]{moverBase: base, buffer: pqfile.LevelBatch[T]{make([]T, size), make([]int16, size), make([]int16, size)}}
-	if m.field != nil && !m.absent {
-		m.convert, err = pqread.ConversionFor(m.chunk.Descriptor(), *m.field)
+	c := &typedCopier[T]{copierBase: base, buffer: pqfile.LevelBatch[T]{make([]T, size), make([]int16, size), make([]int16, size)}}
+	if c.field != nil && !c.absent {
+		c.convert, err = pqread.ConversionFor(c.chunk.Descriptor(), *c.field)
 	}
 	if err == nil {
-		err = m.fill()
+		err = c.fill()
 	}
 	if err != nil {
-		m.close()
+		c.close()
 		return nil, err
 	}
-	return m, nil
+	return c, nil
 }
 
-func (m *typedMover[T]) close() {
-	if m.chunk != nil {
-		_ = m.chunk.Close() // It only releases memory.
+func (c *typedCopier[T]) close() {
+	if c.chunk != nil {
+		_ = c.chunk.Close() // It only releases memory.
 	}
-	m.chunk, m.pages, m.buffer, m.unsent, m.vector = nil, nil, pqfile.LevelBatch[T]{}, pqfile.LevelBatch[T]{}, columns.Vector{}
+	c.chunk, c.pages, c.buffer, c.unsent, c.vector = nil, nil, pqfile.LevelBatch[T]{}, pqfile.LevelBatch[T]{}, columns.Vector{}
 }
 
-func (m *typedMover[T]) rows() int64 {
-	return m.begun - columns.BoolAsInt(len(m.unsent.Repeated) > 0 && m.unsent.Repeated[0] > 0)
+func (c *typedCopier[T]) rows() int64 {
+	return c.rowsStarted - columns.BoolAsInt(len(c.unsent.RepLevels) > 0 && c.unsent.RepLevels[0] > 0)
 }
 
 // fill reads until it has a level to send. At the end it closes the chunk.
-func (m *typedMover[T]) fill() error {
-	for len(m.unsent.Defined) == 0 {
-		if err := m.file.Ctx.Err(); err != nil {
+func (c *typedCopier[T]) fill() error {
+	for len(c.unsent.DefLevels) == 0 {
+		if err := c.file.Ctx.Err(); err != nil {
 			return err
 		}
-		read, err := m.read()
+		read, err := c.read()
 		switch {
 		case err != nil:
-			return pqfile.ReadError(err)
-		case len(read.Defined) == 0 && m.row+1 != m.chosen.Rows:
+			return pqfile.ClassifyReadError(err)
+		case len(read.DefLevels) == 0 && c.row+1 != c.selected.Rows:
 			return pqfile.ErrShortColumn
-		case len(read.Defined) == 0 || m.row > m.chosen.last && m.row+1 < m.chosen.Rows:
-			m.close()
+		case len(read.DefLevels) == 0 || c.row > c.selected.last && c.row+1 < c.selected.Rows:
+			c.close()
 			return nil
 		}
-		if m.unsent, err = m.choose(read); err != nil {
+		if c.unsent, err = c.filterAndMap(read); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (m *typedMover[T]) read() (pqfile.LevelBatch[T], error) {
-	into := m.buffer
-	clear(into.Defined) // A required column leaves them as they are.
-	levels, values := int64(len(into.Defined)), 0
+func (c *typedCopier[T]) read() (pqfile.LevelBatch[T], error) {
+	into := c.buffer
+	clear(into.DefLevels) // A required column leaves them as they are.
+	levels, values := int64(len(into.DefLevels)), 0
 	switch {
-	case m.chunk == nil:
-		levels = min(levels, m.chosen.Rows-m.levelsRead)
-	case !m.chunk.HasNext():
-		return pqfile.LevelBatch[T]{}, m.chunk.Err()
+	case c.chunk == nil:
+		levels = min(levels, c.selected.Rows-c.levelsRead)
+	case !c.chunk.HasNext():
+		return pqfile.LevelBatch[T]{}, c.chunk.Err()
 	default:
-		if m.pages.HoldsBytes() {
-			levels = min(levels, m.pages.LevelsWithin(m.levelsRead))
+		if c.pages.IsByteArray() {
+			levels = min(levels, c.pages.LevelsWithinBudget(c.levelsRead))
 		}
 		var err error
-		if levels, values, err = m.chunk.(pqfile.PageReader[T]).ReadBatchInPage(levels, into.Values, into.Defined, into.Repeated); err != nil {
+		if levels, values, err = c.chunk.(pqfile.BatchReader[T]).ReadBatchInPage(levels, into.Values, into.DefLevels, into.RepLevels); err != nil {
 			return pqfile.LevelBatch[T]{}, err
 		}
-		if levels == 0 || values != pqfile.Count(into.Defined[:levels], m.full) {
+		if levels == 0 || values != pqfile.CountLevel(into.DefLevels[:levels], c.maxDefLevel) {
 			return pqfile.LevelBatch[T]{}, pqfile.ErrShortColumn
 		}
 	}
-	if m.inherited != nil {
-		values = m.inherit(any(into.Values).([]int64), into.Defined[:levels], values)
+	if c.inherited != nil {
+		values = c.fillInherited(any(into.Values).([]int64), into.DefLevels[:levels], values)
 	}
-	m.levelsRead += levels
-	return pqfile.LevelBatch[T]{into.Values[:values], into.Defined[:levels], into.Repeated[:levels]}, nil
+	c.levelsRead += levels
+	return pqfile.LevelBatch[T]{into.Values[:values], into.DefLevels[:levels], into.RepLevels[:levels]}, nil
 }
 
-// inherit spreads the stored values to their rows, and gives the other rows those of their positions.
-func (m *moverBase) inherit(values []int64, defined []int16, stored int) int {
-	for row := len(defined) - 1; row >= 0; row-- {
-		if stored > 0 && defined[row] == m.full {
+// fillInherited moves the dense stored values to their rows, and gives each NULL row the value that it inherits
+// from its position.
+func (c *copierBase) fillInherited(values []int64, defLevels []int16, stored int) int {
+	for row := len(defLevels) - 1; row >= 0; row-- {
+		if stored > 0 && defLevels[row] == c.maxDefLevel {
 			stored--
 			values[row] = values[stored]
 		} else {
-			values[row] = m.inherited.First + m.inherited.Step*(m.chosen.First+m.levelsRead+int64(row))
+			values[row] = c.inherited.First + c.inherited.Step*(c.selected.First+c.levelsRead+int64(row))
 		}
-		defined[row] = m.full
+		defLevels[row] = c.maxDefLevel
 	}
-	return len(defined)
+	return len(defLevels)
 }
 
-var errLevel = pqfile.Damage(errors.New("a column has a level that its type does not allow"))
+var errLevel = pqfile.MarkDamaged(errors.New("a column has a level that its type does not allow"))
 
-// choose keeps the levels of the chosen rows, in place, and translates them.
-func (m *typedMover[T]) choose(batch pqfile.LevelBatch[T]) (pqfile.LevelBatch[T], error) {
+// filterAndMap keeps only the selected rows, in place, and maps their definition levels to those of the target
+// column.
+func (c *typedCopier[T]) filterAndMap(batch pqfile.LevelBatch[T]) (pqfile.LevelBatch[T], error) {
 	var nextValue, values, levels int
-	row, hasValues := m.row, !m.absent
-	for level, defined := range batch.Defined {
-		repeated := batch.Repeated[level]
-		if repeated == 0 {
+	row, hasValues := c.row, !c.absent
+	for level, defLevel := range batch.DefLevels {
+		repLevel := batch.RepLevels[level]
+		if repLevel == 0 {
 			row++
 		}
-		if int(defined) >= len(m.levels) || defined < 0 || row < 0 {
+		if int(defLevel) >= len(c.levels) || defLevel < 0 || row < 0 {
 			return batch, errLevel
 		}
-		hasValue := hasValues && defined == m.full
-		if m.chosen.has(row) && (hasValues || repeated <= m.depth) {
-			batch.Defined[levels], batch.Repeated[levels] = m.levels[defined], repeated
+		hasValue := hasValues && defLevel == c.maxDefLevel
+		if c.selected.has(row) && (hasValues || repLevel <= c.depth) {
+			batch.DefLevels[levels], batch.RepLevels[levels] = c.levels[defLevel], repLevel
 			levels++
 			if hasValue {
 				batch.Values[values] = batch.Values[nextValue]
@@ -244,68 +248,68 @@ func (m *typedMover[T]) choose(batch pqfile.LevelBatch[T]) (pqfile.LevelBatch[T]
 		}
 		nextValue += int(columns.BoolAsInt(hasValue))
 	}
-	m.row = row
-	return pqfile.LevelBatch[T]{batch.Values[:values], batch.Defined[:levels], batch.Repeated[:levels]}, nil
+	c.row = row
+	return pqfile.LevelBatch[T]{batch.Values[:values], batch.DefLevels[:levels], batch.RepLevels[:levels]}, nil
 }
 
-func (m *typedMover[T]) move(to sink, bytes int64, finishRow bool) (bool, error) {
-	batch := m.unsent
-	total, longest := pqfile.LengthsOf(batch.Values)
-	if err := m.file.CheckRowSize(longest); err != nil {
+func (c *typedCopier[T]) copyBatch(to sink, bytes int64, finishRow bool) (bool, error) {
+	batch := c.unsent
+	total, longest := pqfile.ByteArrayLengths(batch.Values)
+	if err := c.file.CheckRowSize(longest); err != nil {
 		return false, err
 	}
-	levels, values := len(batch.Defined), len(batch.Values)
-	if levelBytes := heldLevelBytes(to.Descr()); total+int64(levels)*levelBytes > bytes {
-		levels, values = batch.Within(to.Descr().MaxDefinitionLevel(), levelBytes, bytes, finishRow)
+	levels, values := len(batch.DefLevels), len(batch.Values)
+	if levelBytes := bufferBytesPerLevel(to.Descr()); total+int64(levels)*levelBytes > bytes {
+		levels, values = batch.PrefixWithin(to.Descr().MaxDefinitionLevel(), levelBytes, bytes, finishRow)
 	}
 	if levels == 0 {
 		return false, nil
 	}
-	m.unsent = pqfile.LevelBatch[T]{batch.Values[values:], batch.Defined[levels:], batch.Repeated[levels:]}
-	m.begun += int64(pqfile.Count(batch.Repeated[:levels], 0))
-	if err := m.send(to, batch.Values[:values], batch.Defined[:levels], batch.Repeated[:levels]); err != nil {
+	c.unsent = pqfile.LevelBatch[T]{batch.Values[values:], batch.DefLevels[levels:], batch.RepLevels[levels:]}
+	c.rowsStarted += int64(pqfile.CountLevel(batch.RepLevels[:levels], 0))
+	if err := c.send(to, batch.Values[:values], batch.DefLevels[:levels], batch.RepLevels[:levels]); err != nil {
 		return false, err
 	}
-	return true, m.fill()
+	return true, c.fill()
 }
 
-func (m *typedMover[T]) send(to sink, values []T, defined, repeated []int16) error {
-	if m.field == nil {
-		return put(to, values, defined, repeated)
+func (c *typedCopier[T]) send(to sink, values []T, defLevels, repLevels []int16) error {
+	if c.field == nil {
+		return put(to, values, defLevels, repLevels)
 	}
-	m.vector.Reset()
+	c.vector.Reset()
 	switch narrow, isFloat32 := any(values).([]float32); {
-	case m.absent && m.standIn != nil:
-		for range pqfile.Count(defined, to.Descr().MaxDefinitionLevel()) {
-			m.vector.Append(m.field.Kind, m.standIn)
+	case c.absent && c.fallback != nil:
+		for range pqfile.CountLevel(defLevels, to.Descr().MaxDefinitionLevel()) {
+			c.vector.Append(c.field.Kind, c.fallback)
 		}
-	case m.absent:
-	case m.chunk.Type() == to.Descr().PhysicalType() && m.field.Kind != columns.Decimal && (m.field.Kind.IsFloat() || !m.field.Kind.IsInt()):
-		return put(to, values, defined, repeated) // A vector would lose the sign of a zero, and copy long values.
+	case c.absent:
+	case c.chunk.Type() == to.Descr().PhysicalType() && c.field.Kind != columns.Decimal && (c.field.Kind.IsFloat() || !c.field.Kind.IsInt()):
+		return put(to, values, defLevels, repLevels) // A vector would lose the sign of a zero, and copy long values.
 	case isFloat32:
 		wide := make([]float64, len(narrow))
 		for i, number := range narrow {
 			wide[i] = float64(number)
 		}
-		return put(to, wide, defined, repeated)
+		return put(to, wide, defLevels, repLevels)
 	default:
-		pqread.AppendStored(&m.vector, values, m.field.Type)
-		if err := m.convert(&m.vector); err != nil {
-			return pqfile.ReadError(err)
+		pqread.AppendStored(&c.vector, values, c.field.Type)
+		if err := c.convert(&c.vector); err != nil {
+			return pqfile.ClassifyReadError(err)
 		}
 	}
-	return putVector(to, m.field.Kind, &m.vector, defined, repeated)
+	return putVector(to, c.field.Kind, &c.vector, defLevels, repLevels)
 }
 
-// moveAll takes a whole chunk along a route.
-func (f sourceFile) moveAll(way route, chosen *selection, to sink) error {
-	from, err := f.openMover(way, chosen, 1)
+// copyChunk copies all the selected rows of one column chunk.
+func (f sourceFile) copyChunk(mapping columnMapping, selected *selection, to sink) error {
+	from, err := f.openCopier(mapping, selected, 1)
 	if err != nil {
 		return err
 	}
 	defer from.close()
-	for moved := true; moved && err == nil; {
-		moved, err = from.move(to, math.MaxInt64, false)
+	for copied := true; copied && err == nil; {
+		copied, err = from.copyBatch(to, math.MaxInt64, false)
 	}
 	return err
 }

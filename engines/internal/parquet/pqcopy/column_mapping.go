@@ -11,39 +11,42 @@ import (
 	"github.com/onerow/onerow/engines/internal/parquet/pqread"
 )
 
-// noColumn is the source of a route that reads nothing from the file.
+// noColumn is the source column of a mapping that reads nothing from the file.
 const noColumn = -1
 
-// route says how to make one physical column of a new file out of an old file.
-type route struct {
+// columnMapping says how to produce one physical column of a new file from a source file.
+type columnMapping struct {
 	column int
-	// levels gives the new definition level for each old one.
+	// levels maps each definition level in the source to the one in the target.
 	levels []int16
-	// field is set if the values are to be written in its type.
+	// field is set if the values must be converted to its type.
 	field *columns.Field
 
-	// absent means that the old file lacks the field. The column then shows only where the enclosing
-	// struct is, which lies inside depth lists, and each such struct gets the standIn or NULL.
-	absent  bool
-	depth   int16
-	standIn *columns.Value
+	// absent means that the source file lacks the field. The source column is then only read for its levels,
+	// which show where the enclosing struct is present. depth is that struct's repetition level. Each such
+	// struct gets the fallback value, or NULL if that is nil.
+	absent   bool
+	depth    int16
+	fallback *columns.Value
 
 	inherited *columns.Inherited
 }
 
-// routes returns a route for each physical column of the target, which the stored schema was joined into.
-func (s sourceFile) routes(target, stored *part) ([]route, error) {
-	planner := routePlanner{Source: s.Source}
+// mappings returns a mapping for each physical column of the target. The stored schema must have been joined
+// into the target.
+func (s sourceFile) mappings(target, stored *shapeNode) ([]columnMapping, error) {
+	planner := mappingPlanner{Source: s.Source}
 	err := planner.addChildren(target, stored, []int16{0})
-	return planner.routes, err
+	return planner.mappings, err
 }
 
-type routePlanner struct {
+type mappingPlanner struct {
 	pqread.Source
-	routes []route
+	mappings []columnMapping
 }
 
-// descend extends a map of definition levels by one node. Its last entry is for where that node is present.
+// descend extends a definition level mapping by one schema node. The last entry is the level at which that node
+// is present.
 func descend(levels []int16, from, to parquet.Repetition) []int16 {
 	levels = slices.Clone(levels)
 	if from != parquet.Repetitions.Required {
@@ -55,9 +58,9 @@ func descend(levels []int16, from, to parquet.Repetition) []int16 {
 	return levels
 }
 
-func (r *routePlanner) addChildren(target, stored *part, levels []int16) error {
+func (m *mappingPlanner) addChildren(target, stored *shapeNode, levels []int16) error {
 	if target.isVerbatim() {
-		r.addVerbatim(target, stored.stored, levels)
+		m.addVerbatim(target, stored.stored, levels)
 		return nil
 	}
 	if target.kind != columns.Struct {
@@ -65,15 +68,15 @@ func (r *routePlanner) addChildren(target, stored *part, levels []int16) error {
 	}
 	storedByID := stored.childrenByID()
 	for _, child := range target.children {
-		from := child // Only a copy has columns that are not the table's, and it is its own target.
+		from := child // Only CopyTo keeps columns that the table lacks, and there the target is the stored schema.
 		if child.field != nil {
 			from = storedByID[child.field.ID]
 		}
 		var err error
 		if from == nil || from.ignored {
-			err = r.addAbsent(child, stored.stored, levels)
+			err = m.addAbsent(child, stored.stored, levels)
 		} else {
-			err = r.addChildren(child, from, descend(levels, from.repetition, child.repetition))
+			err = m.addChildren(child, from, descend(levels, from.repetition, child.repetition))
 		}
 		if err != nil {
 			return err
@@ -82,72 +85,72 @@ func (r *routePlanner) addChildren(target, stored *part, levels []int16) error {
 	return nil
 }
 
-func (r *routePlanner) deepestLevel(column int) int {
-	return int(r.Parquet.MetaData().Schema.Column(column).MaxDefinitionLevel())
+func (m *mappingPlanner) maxDefLevel(column int) int {
+	return int(m.Parquet.MetaData().Schema.Column(column).MaxDefinitionLevel())
 }
 
-func (r *routePlanner) addVerbatim(target *part, stored *pqfile.Node, levels []int16) {
-	for column := stored.Column; column < stored.Column+stored.Leaves(); column++ {
-		made := route{column: column, levels: slices.Clip(levels)}
-		for len(made.levels) <= r.deepestLevel(column) {
-			made.levels = append(made.levels, made.levels[len(made.levels)-1]+1)
+func (m *mappingPlanner) addVerbatim(target *shapeNode, stored *pqfile.Node, levels []int16) {
+	for column := stored.Column; column < stored.Column+stored.NumLeaves(); column++ {
+		mapping := columnMapping{column: column, levels: slices.Clip(levels)}
+		for len(mapping.levels) <= m.maxDefLevel(column) {
+			mapping.levels = append(mapping.levels, mapping.levels[len(mapping.levels)-1]+1)
 		}
 		if target.converted {
-			made.field = target.field
+			mapping.field = target.field
 		}
-		r.routes = append(r.routes, made)
+		m.mappings = append(m.mappings, mapping)
 	}
 }
 
-func (r *routePlanner) addAbsent(target *part, parent *pqfile.Node, levels []int16) error {
-	made := route{column: noColumn, levels: slices.Clone(levels), field: target.field, absent: true, depth: parent.Repeated}
-	_, made.standIn = r.Child(parent, *target.field)
-	if made.standIn != nil && !target.converted || made.standIn == nil && target.repetition != parquet.Repetitions.Optional {
+func (m *mappingPlanner) addAbsent(target *shapeNode, parent *pqfile.Node, levels []int16) error {
+	mapping := columnMapping{column: noColumn, levels: slices.Clone(levels), field: target.field, absent: true, depth: parent.RepLevel}
+	_, mapping.fallback = m.Child(parent, *target.field)
+	if mapping.fallback != nil && !target.converted || mapping.fallback == nil && target.repetition != parquet.Repetitions.Optional {
 		return fmt.Errorf("the merged file has no way to store what %q reads as here", target.field.Name)
 	}
-	if made.standIn != nil {
-		made.levels = descend(levels, parquet.Repetitions.Required, target.repetition)
+	if mapping.fallback != nil {
+		mapping.levels = descend(levels, parquet.Repetitions.Required, target.repetition)
 	}
-	if parent.Defined > 0 {
-		made.column = parent.Column
-		for len(made.levels) <= r.deepestLevel(made.column) {
-			made.levels = append(made.levels, made.levels[len(made.levels)-1])
+	if parent.DefLevel > 0 {
+		mapping.column = parent.Column
+		for len(mapping.levels) <= m.maxDefLevel(mapping.column) {
+			mapping.levels = append(mapping.levels, mapping.levels[len(mapping.levels)-1])
 		}
 	}
-	for range target.leaves() {
-		r.routes = append(r.routes, made)
+	for range target.numLeaves() {
+		m.mappings = append(m.mappings, mapping)
 	}
 	return nil
 }
 
-// leaves is the number of physical columns that the part is written as.
-func (p *part) leaves() (count int) {
+// numLeaves returns the number of physical columns that the node is written as.
+func (p *shapeNode) numLeaves() (count int) {
 	if p.isVerbatim() {
-		return p.stored.Leaves()
+		return p.stored.NumLeaves()
 	}
 	for _, child := range p.children {
-		count += child.leaves()
+		count += child.numLeaves()
 	}
 	return count
 }
 
-// constantRoute gives every row the same value, or NULL, in an optional column at the top level.
-func constantRoute(kind columns.Kind, value *columns.Value) route {
-	return route{
+// constantMapping gives every row the same value, or NULL, in an optional top-level column.
+func constantMapping(kind columns.Kind, value *columns.Value) columnMapping {
+	return columnMapping{
 		column: noColumn, levels: []int16{int16(columns.BoolAsInt(value != nil))},
-		field: &columns.Field{Type: columns.Type{Kind: kind}}, absent: true, standIn: value,
+		field: &columns.Field{Type: columns.Type{Kind: kind}}, absent: true, fallback: value,
 	}
 }
 
-func (s sourceFile) inheritedRoute(column columns.Inherited) (route, error) {
-	made := route{column: noColumn, levels: []int16{1, 1}, inherited: &column}
+func (s sourceFile) inheritedMapping(column columns.Inherited) (columnMapping, error) {
+	mapping := columnMapping{column: noColumn, levels: []int16{1, 1}, inherited: &column}
 	stored, _ := pqread.Source{File: s.File}.Child(s.Root, columns.Field{ID: column.ID, Aliases: []string{column.Name}})
 	if stored == nil {
-		return made, nil
+		return mapping, nil
 	}
-	made.column = stored.Column
-	if len(stored.Children) > 0 || stored.Repeats() || s.Parquet.MetaData().Schema.Column(stored.Column).PhysicalType() != parquet.Types.Int64 {
-		return route{}, pqfile.Damage(fmt.Errorf("its column %s is not a 64-bit integer", column.Name))
+	mapping.column = stored.Column
+	if len(stored.Children) > 0 || stored.IsRepeated() || s.Parquet.MetaData().Schema.Column(stored.Column).PhysicalType() != parquet.Types.Int64 {
+		return columnMapping{}, pqfile.MarkDamaged(fmt.Errorf("its column %s is not a 64-bit integer", column.Name))
 	}
-	return made, nil
+	return mapping, nil
 }

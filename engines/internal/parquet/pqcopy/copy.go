@@ -26,14 +26,15 @@ import (
 type Copy struct {
 	// Rows holds the positions to copy.
 	Rows *roaring.Bitmap
-	// Inherited columns are written out, since a row's new position would imply another value.
+	// Inherited columns are written explicitly, because a row's new position would imply a different value.
 	Inherited []columns.Inherited
-	// Without holds the ids of columns to leave behind.
+	// Without holds the field ids of columns to omit.
 	Without []int
-	// Label is added, in place of any column of its name.
+	// Label is a constant column to add. It replaces any column of the same name.
 	Label *columns.Label
+	// Notes are added to the copy's key-value metadata.
 	Notes map[string]string
-	// Attachment is stored in the copy, for File.Attachment to return.
+	// Attachment is stored in the copy, for pqfile.File.Attachment to return.
 	Attachment []byte
 }
 
@@ -47,12 +48,13 @@ type sourceFile struct{ pqread.Source }
 // withoutSchema returns the file as if the table had none of its columns.
 func (s sourceFile) withoutSchema() sourceFile { return sourceFile{pqread.Source{File: s.File}} }
 
-// CopyTo writes some of the file's rows as a new file, in which each of the table's fields has its id.
-// Values pass through as they are stored, so no type is too new to copy and none is changed on the way.
+// CopyTo writes some of the file's rows as a new file, in which each of the table's fields has its field id.
+// Values are copied in their physical types, so they are never changed, and unknown logical types can be copied
+// too.
 func CopyTo(ctx context.Context, from pqread.Source, out io.Writer, what Copy) (err error) {
 	s := sourceFile{from}
-	defer s.Explain(&err)
-	root, routes, err := s.planCopy(what)
+	defer s.AnnotateError(&err)
+	root, mappings, err := s.planCopy(what)
 	if err != nil {
 		return err
 	}
@@ -61,19 +63,19 @@ func CopyTo(ctx context.Context, from pqread.Source, out io.Writer, what Copy) (
 		return err
 	}
 	defer release()
-	writer, err := pqwrite.NewWriter(out, root, s.writerProperties(root, routes)...)
+	writer, err := pqwrite.NewWriter(out, root, s.writerProperties(root, mappings)...)
 	if err != nil {
 		return err
 	}
-	writer.Notes, writer.Attachment = s.copyNotes(what, root), what.Attachment
+	writer.KeyValueMetadata, writer.Attachment = s.copyMetadata(what, root), what.Attachment
 	for _, group := range s.RowGroups() {
-		chosen := newSelection(what.Rows, group)
-		if chosen.count == 0 {
+		selected := newSelection(what.Rows, group)
+		if selected.count == 0 {
 			continue
 		}
-		s.ExpectAll(group)
+		s.PrefetchRowGroup(group)
 		if err := writer.WriteRowGroup(func(column int, to *pqwrite.ChunkWriter) error {
-			return cmp.Or(s.moveAll(routes[column], chosen, to), ctx.Err())
+			return cmp.Or(s.copyChunk(mappings[column], selected, to), ctx.Err())
 		}); err != nil {
 			return err
 		}
@@ -84,51 +86,54 @@ func CopyTo(ctx context.Context, from pqread.Source, out io.Writer, what Copy) (
 	return writer.Close()
 }
 
-// keptBy chooses among the columns that the table does not have, such as dropped ones.
-func (s sourceFile) keptBy(what Copy) func(*pqfile.Node) bool {
+// extraColumnFilter returns a function that says whether to copy a column that is not in the table's schema,
+// such as a dropped one.
+func (s sourceFile) extraColumnFilter(what Copy) func(*pqfile.Node) bool {
 	left := slices.Clone(what.Without)
 	for _, inherited := range what.Inherited {
 		left = append(left, inherited.ID)
 	}
-	// In a file that has ids, no reader would look up a column by the name mapping again.
+	// The copy will have field ids, so no reader would apply the name mapping to it. A column without an id
+	// would be unreachable.
 	needsID := !s.Schema.ByName && slices.ContainsFunc(s.Schema.Fields, func(field columns.Field) bool { return len(field.Aliases) > 0 })
 	return func(stored *pqfile.Node) bool {
-		isLabel := what.Label != nil && stored == s.Root.WithName[what.Label.Name]
+		isLabel := what.Label != nil && stored == s.Root.ChildByName[what.Label.Name]
 		return !slices.Contains(left, int(stored.FieldID())) && !isLabel && (stored.FieldID() >= 0 || !needsID)
 	}
 }
 
-// planCopy returns the copy's schema, and a route for each of its physical columns.
-func (s sourceFile) planCopy(what Copy) (*schema.GroupNode, []route, error) {
-	shape := s.describe(s.keptBy(what))
+// planCopy returns the copy's schema, and a mapping for each of its physical columns.
+func (s sourceFile) planCopy(what Copy) (*schema.GroupNode, []columnMapping, error) {
+	shape := s.describe(s.extraColumnFilter(what))
 	if shape.isVerbatim() {
-		shape = s.withoutSchema().describe(s.withoutSchema().keptBy(what))
+		shape = s.withoutSchema().describe(s.withoutSchema().extraColumnFilter(what))
 	}
 	fields, err := shape.buildChildren()
 	if err != nil {
 		return nil, nil, err
 	}
-	routes, err := s.routes(shape, shape)
+	mappings, err := s.mappings(shape, shape)
 	if err != nil {
 		return nil, nil, err
 	}
 	for _, inherited := range what.Inherited {
-		way, err := s.inheritedRoute(inherited)
+		mapping, err := s.inheritedMapping(inherited)
 		if err != nil {
 			return nil, nil, err
 		}
-		fields, routes = append(fields, inheritedNode(inherited)), append(routes, way)
+		fields, mappings = append(fields, inheritedNode(inherited)), append(mappings, mapping)
 	}
 	if what.Label != nil {
 		fields = append(fields, schema.MustPrimitive(schema.NewPrimitiveNodeLogical(
 			what.Label.Name, parquet.Repetitions.Optional, schema.StringLogicalType{}, parquet.Types.ByteArray, -1, -1)))
-		routes = append(routes, constantRoute(columns.Text, &columns.Value{Bytes: []byte(what.Label.Value)}))
+		mappings = append(mappings, constantMapping(columns.Text, &columns.Value{Bytes: []byte(what.Label.Value)}))
 	}
 	root, err := schema.NewGroupNode(s.Root.Name(), parquet.Repetitions.Required, fields, -1)
-	return root, routes, err
+	return root, mappings, err
 }
 
-// longestPossibleValue is all that the footer tells: no value is longer than its column chunk.
+// longestPossibleValue returns an upper bound on a value's length. The footer only shows that no value is longer
+// than its column chunk.
 func (f sourceFile) longestPossibleValue() (longest int64) {
 	for _, group := range f.Parquet.MetaData().RowGroups {
 		for _, chunk := range group.Columns {
@@ -137,18 +142,18 @@ func (f sourceFile) longestPossibleValue() (longest int64) {
 			}
 		}
 	}
-	return min(longest, f.Limits.Row)
+	return min(longest, f.Limits.MaxRowBytes)
 }
 
 // writerProperties keeps the file's codec, and each column's dictionary where it had one.
-func (f sourceFile) writerProperties(root *schema.GroupNode, routes []route) []parquet.WriterProperty {
+func (f sourceFile) writerProperties(root *schema.GroupNode, mappings []columnMapping) []parquet.WriterProperty {
 	properties := []parquet.WriterProperty{parquet.WithRootName(root.Name())}
 	groups, columns := f.RowGroups(), schema.NewSchema(root)
-	for i, way := range routes {
-		if len(groups) == 0 || way.column == noColumn {
+	for i, mapping := range mappings {
+		if len(groups) == 0 || mapping.column == noColumn {
 			continue
 		}
-		if chunk := f.Parquet.MetaData().RowGroups[groups[0].Index].Columns[way.column].GetMetaData(); chunk != nil {
+		if chunk := f.Parquet.MetaData().RowGroups[groups[0].Index].Columns[mapping.column].GetMetaData(); chunk != nil {
 			codec := compress.Compression(chunk.Codec)
 			if codec == compress.Codecs.Lz4 {
 				codec = compress.Codecs.Snappy // Readers disagree on how this codec frames its data.
@@ -157,24 +162,25 @@ func (f sourceFile) writerProperties(root *schema.GroupNode, routes []route) []p
 				parquet.WithDictionaryFor(columns.Column(i).Path(), chunk.IsSetDictionaryPageOffset()))
 		}
 	}
-	for i, way := range routes {
-		if way.inherited != nil && way.inherited.Step != 0 {
+	for i, mapping := range mappings {
+		if mapping.inherited != nil && mapping.inherited.Step != 0 {
 			properties = append(properties, parquet.WithDictionaryFor(columns.Column(i).Path(), false))
 		}
 	}
 	return properties
 }
 
-// copyNotes keeps what other writers noted, since some of it, such as Spark's choice of calendar,
-// says how the values are to be read. Arrow's note of the schema holds only while that is unchanged.
-func (f sourceFile) copyNotes(what Copy, root *schema.GroupNode) map[string]string {
-	notes := map[string]string{}
-	reshaped := formOf(pqfile.NewNode(root, nil, new(int))) != formOf(f.Root)
-	for _, note := range f.Parquet.MetaData().KeyValueMetadata() {
-		if !strings.HasPrefix(note.Key, pqfile.NotePrefix) && !(reshaped && note.Key == "ARROW:schema") {
-			notes[note.Key] = note.GetValue()
+// copyMetadata returns the copy's key-value metadata. It keeps other writers' entries, because some of them,
+// such as Spark's choice of calendar, affect how values are read. It drops ARROW:schema if the schema has
+// changed.
+func (f sourceFile) copyMetadata(what Copy, root *schema.GroupNode) map[string]string {
+	keyValues := map[string]string{}
+	reshaped := typeSignature(pqfile.NewNode(root, nil, new(int))) != typeSignature(f.Root)
+	for _, entry := range f.Parquet.MetaData().KeyValueMetadata() {
+		if !strings.HasPrefix(entry.Key, pqfile.NotePrefix) && !(reshaped && entry.Key == "ARROW:schema") {
+			keyValues[entry.Key] = entry.GetValue()
 		}
 	}
-	maps.Copy(notes, what.Notes)
-	return notes
+	maps.Copy(keyValues, what.Notes)
+	return keyValues
 }

@@ -19,9 +19,9 @@ import (
 var rowID = columns.Inherited{ID: 2147483540, Name: "_row_id", First: 100, Step: 1}
 
 func newImportedTable(t *testing.T) *pqtest.Workbench {
-	w := pqtest.NewWorkbench(t, pqtest.Mapped(1, "id", columns.Int),
-		pqtest.Mapped(2, "points", columns.List, pqtest.Mapped(3, "element", columns.Struct, pqtest.Mapped(4, "x", columns.Int))),
-		pqtest.Mapped(5, "pairs", columns.Map, pqtest.Mapped(6, "key", columns.Text), pqtest.Mapped(7, "value", columns.List, pqtest.Mapped(8, "element", columns.Int))))
+	w := pqtest.NewWorkbench(t, pqtest.MappedField(1, "id", columns.Int),
+		pqtest.MappedField(2, "points", columns.List, pqtest.MappedField(3, "element", columns.Struct, pqtest.MappedField(4, "x", columns.Int))),
+		pqtest.MappedField(5, "pairs", columns.Map, pqtest.MappedField(6, "key", columns.Text), pqtest.MappedField(7, "value", columns.List, pqtest.MappedField(8, "element", columns.Int))))
 	w.Python(`
 types = {"id": pa.int64(), "points": pa.list_(pa.struct({"x": pa.int64(), "unmapped": pa.int64()})),
     "pairs": pa.map_(pa.string(), pa.list_(pa.int64())), "unmapped": pa.string()}
@@ -36,7 +36,7 @@ const importedIDs = `{"id": 1, "points": 2, "points.element": 3, "points.element
 func TestRewritingAnImportedFileGivesEveryFieldItsID(t *testing.T) {
 	w := newImportedTable(t)
 	w.Copy("in", "copy", pqcopy.Copy{Rows: roaring.BitmapOf(0, 2), Inherited: []columns.Inherited{rowID}})
-	w.Pack(pqtest.Roomy, "in", "in")
+	w.Pack(pqtest.AmpleLimits, "in", "in")
 	w.Python(`
 same(ids("copy"), ` + importedIDs + ` | {"_row_id": 2147483540})
 same(ids("packed-0"), ` + importedIDs + `)
@@ -51,7 +51,7 @@ func TestRewritingRepairsAFileInWhichOnlyLineageHasIDs(t *testing.T) {
 lineage = pa.field("_row_id", pa.int64(), metadata={"PARQUET:field_id": "2147483540"})
 pq.write_table(read("in").append_column(lineage, pa.array([7, None, 9])), "partial")`)
 	w.Copy("partial", "copy", pqcopy.Copy{Inherited: []columns.Inherited{rowID}})
-	w.Pack(pqtest.Roomy, "partial")
+	w.Pack(pqtest.AmpleLimits, "partial")
 	w.Python(`
 same(ids("copy"), ` + importedIDs + ` | {"_row_id": 2147483540})
 same(ids("packed-0"), ` + importedIDs + `)
@@ -59,20 +59,20 @@ same(read("copy").select(["id", "_row_id"]).to_pydict(), {"id": [0, 1, 2], "_row
 }
 
 func TestACopyOfAnImportedFileStoresItsPartitionsValue(t *testing.T) {
-	w := pqtest.NewWorkbench(t, pqtest.Mapped(1, "id", columns.Int), pqtest.Mapped(2, "region", columns.Text))
+	w := pqtest.NewWorkbench(t, pqtest.MappedField(1, "id", columns.Int), pqtest.MappedField(2, "region", columns.Text))
 	w.Python(`pq.write_table(pa.table({"id": [1, 2], "region": ["EU ", None]}), "in")`)
 	source := w.Open("in")
 	source.Partition = map[int]*columns.Value{2: {Bytes: []byte("eu")}}
 	var out bytes.Buffer
-	require.NoError(t, pqcopy.CopyTo(t.Context(), source, &out, pqcopy.Copy{Rows: pqtest.EveryRow(source)}))
-	w.Save("out", out.Bytes())
+	require.NoError(t, pqcopy.CopyTo(t.Context(), source, &out, pqcopy.Copy{Rows: pqtest.AllRows(source)}))
+	w.WriteFile("out", out.Bytes())
 	w.Python(`same((ids("out"), read("out")["region"].to_pylist()), ({"id": 1, "region": 2}, ["eu", "eu"]))`)
 }
 
 func TestColumnMappingByNameGivesIDsAndKeepsOtherColumns(t *testing.T) {
-	element := pqtest.Mapped(1<<40, "element", columns.Struct, pqtest.Mapped(3, "x", columns.Int))
+	element := pqtest.MappedField(1<<40, "element", columns.Struct, pqtest.MappedField(3, "x", columns.Int))
 	element.ParquetID = nil
-	w := pqtest.NewWorkbench(t, pqtest.Mapped(1, "id", columns.Int), pqtest.Mapped(2, "points", columns.List, element))
+	w := pqtest.NewWorkbench(t, pqtest.MappedField(1, "id", columns.Int), pqtest.MappedField(2, "points", columns.List, element))
 	w.Schema.ByName = true
 	w.Python(`pq.write_table(pa.table({"ID": [1], "dropped": ["a"], "points": [[{"x": 2}]]}), "in")`)
 	w.Copy("in", "out", pqcopy.Copy{Label: &columns.Label{Name: "_change_type", Value: "delete"}})
@@ -81,8 +81,8 @@ same(ids("out"), {"ID": 1, "dropped": -1, "points": 2, "points.element": -1, "po
 same(read("out").to_pylist(), [{"ID": 1, "dropped": "a", "points": [{"x": 2}], "_change_type": "delete"}])`)
 }
 
-func TestListsOfTheOlderKindsGetIDsAndPackWithStandardOnes(t *testing.T) {
-	w := pqtest.NewWorkbench(t, pqtest.Mapped(1, "bare", columns.List, pqtest.Mapped(2, "element", columns.Int)), pqtest.Mapped(3, "wrapped", columns.List, pqtest.Mapped(4, "element", columns.Int)))
+func TestLegacyListsGetIDsAndPackWithStandardOnes(t *testing.T) {
+	w := pqtest.NewWorkbench(t, pqtest.MappedField(1, "bare", columns.List, pqtest.MappedField(2, "element", columns.Int)), pqtest.MappedField(3, "wrapped", columns.List, pqtest.MappedField(4, "element", columns.Int)))
 	wrapped := schema.MustGroup(schema.NewGroupNodeLogical("wrapped", parquet.Repetitions.Optional,
 		schema.FieldList{schema.NewInt64Node("array", parquet.Repetitions.Repeated, -1)}, schema.NewListLogicalType(), -1))
 	root := schema.MustGroup(schema.NewGroupNode("schema", parquet.Repetitions.Required,
@@ -94,10 +94,10 @@ func TestListsOfTheOlderKindsGetIDsAndPackWithStandardOnes(t *testing.T) {
 		return pqwrite.WriteBatch(to, []int64{1, 2}, [][]int16{{1, 1, 0, 0}, {2, 2, 1, 0}}[column], []int16{0, 1, 0, 0})
 	}))
 	require.NoError(t, writer.Close())
-	w.Save("old", out.Bytes())
+	w.WriteFile("old", out.Bytes())
 	w.Python(`pq.write_table(pa.table({"bare": [None, [None, 3]], "wrapped": [[4, None], None]}), "new")`)
 	w.Copy("old", "copy", pqcopy.Copy{})
-	w.Pack(pqtest.Roomy, "old", "new")
+	w.Pack(pqtest.AmpleLimits, "old", "new")
 	w.Python(`
 for name in "copy", "packed-0":
     same(ids(name), {"bare": 1, "bare.element": 2, "wrapped": 3, "wrapped.element": 4})
@@ -106,7 +106,7 @@ same(read("packed-0").to_pydict(), {"bare": [[1, 2], [], [], None, [None, 3]], "
 }
 
 func TestACopyTakesTheChosenRowsAcrossBatchesAndRowGroups(t *testing.T) {
-	w := pqtest.NewWorkbench(t, pqtest.Mapped(1, "id", columns.Int), pqtest.Mapped(2, "tags", columns.List, pqtest.Mapped(3, "element", columns.Text)))
+	w := pqtest.NewWorkbench(t, pqtest.MappedField(1, "id", columns.Int), pqtest.MappedField(2, "tags", columns.List, pqtest.MappedField(3, "element", columns.Text)))
 	w.Python(`
 tags = [None if n % 11 == 0 else [str(n) * 40] * (9000 if n == 4999 else n % 4) for n in range(30000)]
 pq.write_table(pa.table({"id": range(30000), "tags": tags}), "in", row_group_size=10000, data_page_size=5000)`)
@@ -117,10 +117,10 @@ pq.write_table(pa.table({"id": range(30000), "tags": tags}), "in", row_group_siz
 }
 
 func TestAValuePastTheLimitIsRefused(t *testing.T) {
-	w := pqtest.NewWorkbench(t, pqtest.Mapped(1, "text", columns.Text))
+	w := pqtest.NewWorkbench(t, pqtest.MappedField(1, "text", columns.Text))
 	w.Python(`pq.write_table(pa.table({"text": ["a", "b" * 5000]}), "in")`)
 	source := w.Open("in")
-	source.Limits.Row = 4000
-	err := pqcopy.CopyTo(t.Context(), source, new(strings.Builder), pqcopy.Copy{Rows: pqtest.EveryRow(source)})
+	source.Limits.MaxRowBytes = 4000
+	err := pqcopy.CopyTo(t.Context(), source, new(strings.Builder), pqcopy.Copy{Rows: pqtest.AllRows(source)})
 	require.ErrorContains(t, err, "--memory-limit")
 }

@@ -10,29 +10,30 @@ import (
 	"github.com/onerow/onerow/engines/internal/columns"
 )
 
-// Order sorts the rows that a Packer holds.
+// Order sorts the rows that a Packer has buffered.
 type Order interface {
 	// workingBytes is about how much memory it takes to sort the rows.
-	workingBytes(from heldRows) int64
-	// sort orders the indexes of the rows, keeping equal ones in their order.
-	sort(indexes []int32, from heldRows) error
+	workingBytes(from bufferedRows) int64
+	// sort reorders the row indexes. It is stable.
+	sort(indexes []int32, from bufferedRows) error
 }
 
-// heldRows gives an Order the values that it sorts by.
-type heldRows struct {
+// bufferedRows gives an Order access to the values that it sorts by.
+type bufferedRows struct {
 	count int
-	// byID holds the plain fields outside lists and maps. One that no input stores is the same in every row.
-	byID map[int]held
+	// byID holds the primitive fields outside lists and maps, by field id. A field that no input stores is
+	// missing here, and has the same value in every row.
+	byID map[int]columnBuffer
 }
 
-// clusteredBytes is how much of a text counts for an order that only brings like rows together.
-const clusteredBytes = 256
+// clusterPrefixBytes is how much of a text value is compared by the orders that only cluster similar rows.
+const clusterPrefixBytes = 256
 
-// each visits a field's values in batches, until visit returns false. The field must be held.
-func (h heldRows) each(field columns.Field, mostBytes int, visit func(first int, values *columns.Vector) bool) error {
+// each visits a field's values in batches, until visit returns false. The field must be in byID.
+func (r bufferedRows) each(field columns.Field, maxBytes int, visit func(first int, values *columns.Vector) bool) error {
 	var values columns.Vector
-	for first := 0; first < h.count; first += values.Len() {
-		if err := h.byID[field.ID].read(&values, field, first, h.count, mostBytes); err != nil || !visit(first, &values) {
+	for first := 0; first < r.count; first += values.Len() {
+		if err := r.byID[field.ID].read(&values, field, first, r.count, maxBytes); err != nil || !visit(first, &values) {
 			return err
 		}
 	}
@@ -40,11 +41,12 @@ func (h heldRows) each(field columns.Field, mostBytes int, visit func(first int,
 }
 
 // all returns a field's values in one vector.
-func (h heldRows) all(field columns.Field, mostBytes int) (*columns.Vector, error) {
+func (r bufferedRows) all(field columns.Field, maxBytes int) (*columns.Vector, error) {
 	all := new(columns.Vector)
-	return all, h.each(field, mostBytes, func(_ int, values *columns.Vector) bool {
+	return all, r.each(field, maxBytes, func(_ int, values *columns.Vector) bool {
 		for row := range values.Len() {
-			if value := values.Value(row); values.IsNull(row) {
+			value := values.Value(row)
+			if values.IsNull(row) {
 				all.Append(field.Kind, nil)
 			} else {
 				all.Append(field.Kind, &value)
@@ -54,13 +56,13 @@ func (h heldRows) all(field columns.Field, mostBytes int) (*columns.Vector, erro
 	})
 }
 
-// BytesOf is about what all takes.
-func (h heldRows) bytesOf(field columns.Field, mostBytes int) int64 {
-	column := h.byID[field.ID]
+// bytesOf estimates the size of the vector that the method all returns.
+func (r bufferedRows) bytesOf(field columns.Field, maxBytes int) int64 {
+	column := r.byID[field.ID]
 	if column == nil {
 		return 0
 	}
-	return min(column.bytes(), int64(h.count)*(9+min(column.longest(), int64(mostBytes))))
+	return min(column.bytes(), int64(r.count)*(9+min(column.longest(), int64(maxBytes))))
 }
 
 // Sorted returns the order that a table declares.
@@ -68,16 +70,16 @@ func Sorted(fields []columns.SortField) Order { return sorted(fields) }
 
 type sorted []columns.SortField
 
-func (s sorted) workingBytes(from heldRows) int64 {
-	bytes := int64(from.count) * (8 + placedSize)
+func (s sorted) workingBytes(from bufferedRows) int64 {
+	bytes := int64(from.count) * (8 + sortEntrySize)
 	for _, field := range s {
 		bytes += 2 * from.bytesOf(field.Path.Leaf(), math.MaxInt)
 	}
 	return bytes
 }
 
-// keys returns bytes for each row, which sort as the row does.
-func (s sorted) keys(from heldRows) (*columns.Vector, error) {
+// keys returns a sort key for each row. The keys are compared as bytes.
+func (s sorted) keys(from bufferedRows) (*columns.Vector, error) {
 	fields := slices.DeleteFunc(slices.Clone(s), func(field columns.SortField) bool { return from.byID[field.Path.Leaf().ID] == nil })
 	values := make([]*columns.Vector, len(fields))
 	for i, field := range fields {
@@ -91,12 +93,12 @@ func (s sorted) keys(from heldRows) (*columns.Vector, error) {
 		for i, field := range fields {
 			keys.Data = field.AppendKey(keys.Data, values[i], row)
 		}
-		keys.End()
+		keys.EndValue()
 	}
 	return keys, nil
 }
 
-func (s sorted) sort(indexes []int32, from heldRows) error {
+func (s sorted) sort(indexes []int32, from bufferedRows) error {
 	keys, err := s.keys(from)
 	if err != nil {
 		return err
@@ -109,27 +111,27 @@ func (s sorted) sort(indexes []int32, from heldRows) error {
 	return nil
 }
 
-// placed is a row in a sort. Its key decides most comparisons without a look at anything else.
-type placed struct {
-	key      uint64
-	row, was int32
+// sortEntry is one row in a sort. Its key decides most comparisons without touching other memory.
+type sortEntry struct {
+	key                uint64
+	row, originalIndex int32
 }
 
-const placedSize = 16
+const sortEntrySize = 16
 
-// sortBy is a stable sort by key, and then by tie if there is one.
+// sortBy sorts the rows stably by key, and then by tie if that is not nil.
 func sortBy(rows []int32, key func(row int32) uint64, tie func(a, b int32) int) {
-	all := make([]placed, len(rows))
+	all := make([]sortEntry, len(rows))
 	for i, row := range rows {
-		all[i] = placed{key(row), row, int32(i)}
+		all[i] = sortEntry{key(row), row, int32(i)}
 	}
-	slices.SortFunc(all, func(a, b placed) int {
+	slices.SortFunc(all, func(a, b sortEntry) int {
 		if a.key != b.key {
 			return cmp.Compare(a.key, b.key)
 		} else if tie != nil {
-			return cmp.Or(tie(a.row, b.row), int(a.was-b.was))
+			return cmp.Or(tie(a.row, b.row), int(a.originalIndex-b.originalIndex))
 		}
-		return int(a.was - b.was)
+		return int(a.originalIndex - b.originalIndex)
 	})
 	for i, each := range all {
 		rows[i] = each.row

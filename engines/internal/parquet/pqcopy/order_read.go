@@ -8,19 +8,20 @@ import (
 	"github.com/onerow/onerow/engines/internal/columns"
 )
 
-// mostDistinct is the number of values past which sorting by a column makes no runs worth having.
-const mostDistinct = math.MaxUint16 - 1
+// maxDistinct is the cardinality above which sorting by a column makes runs that are too short to help.
+const maxDistinct = math.MaxUint16 - 1
 
-// mostSortColumns bounds the work on a wide table, where columns of one value and NULL could be many.
-const mostSortColumns = 32
+// maxSortColumns limits the work on a wide table, which could have many columns that hold only one value or
+// NULL.
+const maxSortColumns = 32
 
-// ReadOrder returns an order by the columns with the fewest distinct values first. That makes the
-// longest runs of equal values, which is what Parquet's encodings and its readers are quick at.
+// ReadOrder returns an order that sorts by the lowest-cardinality columns first. That gives the longest runs of
+// equal values, which Parquet encodes compactly and readers scan quickly.
 func ReadOrder(table columns.Schema) Order { return readOrder(table.Primitives()) }
 
 type readOrder []columns.Path
 
-// codedColumn numbers a column's values as they come. NULL is 0.
+// codedColumn is a dictionary-encoded column. Codes are assigned in order of first appearance, and NULL is 0.
 type codedColumn struct {
 	kind  columns.Kind
 	ints  map[int64]uint16
@@ -29,15 +30,15 @@ type codedColumn struct {
 }
 
 // codeColumn returns nil for a column with more than the given number of distinct values.
-func codeColumn(from heldRows, field columns.Field, most int) (*codedColumn, error) {
+func codeColumn(from bufferedRows, field columns.Field, limit int) (*codedColumn, error) {
 	column := &codedColumn{kind: field.Kind, ints: map[int64]uint16{}, texts: map[string]uint16{}}
-	err := from.each(field, clusteredBytes, func(_ int, values *columns.Vector) bool {
-		for row := 0; row < values.Len() && column.distinct() <= most; row++ {
+	err := from.each(field, clusterPrefixBytes, func(_ int, values *columns.Vector) bool {
+		for row := 0; row < values.Len() && column.distinct() <= limit; row++ {
 			column.codes = append(column.codes, column.code(values, row))
 		}
-		return column.distinct() <= most
+		return column.distinct() <= limit
 	})
-	if err != nil || column.distinct() > most {
+	if err != nil || column.distinct() > limit {
 		return nil, err
 	}
 	return column, nil
@@ -60,7 +61,8 @@ func (c *codedColumn) code(vector *columns.Vector, row int) (code uint16) {
 	return code
 }
 
-// ranks gives each code its value's place, so that the bounds of pages are narrow too.
+// ranks returns each code's position in value order. Sorting by rank instead of by code also keeps each page's
+// min and max close together.
 func (c *codedColumn) ranks() []int {
 	ranks, next := make([]int, c.distinct()+1), 1
 	for _, value := range slices.Sorted(maps.Keys(c.ints)) {
@@ -72,18 +74,19 @@ func (c *codedColumn) ranks() []int {
 	return ranks
 }
 
-func (o readOrder) workingBytes(from heldRows) int64 {
-	return int64(from.count) * int64(2*min(len(o), mostSortColumns+1)+4)
+func (o readOrder) workingBytes(from bufferedRows) int64 {
+	return int64(from.count) * int64(2*min(len(o), maxSortColumns+1)+4)
 }
 
-// choose codes one column at a time, and keeps only those that are worth sorting by, in their order.
-func (o readOrder) choose(from heldRows) (by []*codedColumn, err error) {
-	most := min(from.count/2, mostDistinct)
+// chooseColumns returns the columns that are worth sorting by, lowest cardinality first. It encodes one column
+// at a time.
+func (o readOrder) chooseColumns(from bufferedRows) (by []*codedColumn, err error) {
+	limit := min(from.count/2, maxDistinct)
 	for _, path := range o {
 		if from.byID[path.Leaf().ID] == nil {
 			continue
 		}
-		column, err := codeColumn(from, path.Leaf(), most)
+		column, err := codeColumn(from, path.Leaf(), limit)
 		if err != nil {
 			return nil, err
 		}
@@ -94,19 +97,19 @@ func (o readOrder) choose(from heldRows) (by []*codedColumn, err error) {
 		slices.SortStableFunc(by, func(a, b *codedColumn) int { return a.distinct() - b.distinct() })
 		// Once there are as many combinations as rows, a further column would only shuffle them.
 		useful := 0
-		for combinations := 1; useful < min(len(by), mostSortColumns) && combinations*by[useful].distinct() <= from.count/2; useful++ {
+		for combinations := 1; useful < min(len(by), maxSortColumns) && combinations*by[useful].distinct() <= from.count/2; useful++ {
 			combinations *= by[useful].distinct()
 		}
 		if useful < len(by) {
-			most = by[useful].distinct() - 1 // A column with as many values would come after this one.
+			limit = by[useful].distinct() - 1 // A column with as many values would come after this one.
 		}
 		by = slices.Delete(by, useful, len(by))
 	}
 	return by, nil
 }
 
-func (o readOrder) sort(rows []int32, from heldRows) error {
-	by, err := o.choose(from)
+func (o readOrder) sort(rows []int32, from bufferedRows) error {
+	by, err := o.chooseColumns(from)
 	if err != nil {
 		return err
 	}

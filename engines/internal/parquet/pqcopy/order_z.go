@@ -7,41 +7,44 @@ import (
 	"github.com/onerow/onerow/engines/internal/columns"
 )
 
-// zSamples is how many values of a column mark out its range, which gives each row up to 14 bits from it.
+// zSamples is how many values are sampled to find a column's quantiles. Each column contributes up to 14 bits to
+// a row's key.
 const zSamples = 1 << 14
 
-// ZOrder returns an order in which rows that are close in all the columns are close together.
-// It goes by a value's rank and not its bits, so that skewed columns and text count for as much as any.
+// ZOrder returns an order that keeps rows together if they are close in all of the columns. It interleaves the
+// bits of each value's rank, not of the value itself, so that skewed columns and text get the same weight as any
+// other.
 func ZOrder(by []columns.Column) Order { return zOrder(by) }
 
 type zOrder []columns.Column
 
-func (z zOrder) workingBytes(from heldRows) int64 {
-	bytes := int64(from.count) * placedSize
+func (z zOrder) workingBytes(from bufferedRows) int64 {
+	bytes := int64(from.count) * sortEntrySize
 	for _, column := range z {
-		bytes += from.bytesOf(column.Path.Leaf(), clusteredBytes)
+		bytes += from.bytesOf(column.Path.Leaf(), clusterPrefixBytes)
 	}
 	return bytes
 }
 
-func (z zOrder) sort(rows []int32, from heldRows) error {
+func (z zOrder) sort(rows []int32, from bufferedRows) error {
 	var values []*columns.Vector
-	var marks [][]columns.Value
+	var quantiles [][]columns.Value
 	for _, column := range z {
 		if from.byID[column.Path.Leaf().ID] == nil {
 			continue
 		}
-		all, err := from.all(column.Path.Leaf(), clusteredBytes)
+		all, err := from.all(column.Path.Leaf(), clusterPrefixBytes)
 		if err != nil {
 			return err
 		}
-		values, marks = append(values, all), append(marks, sampleOf(all))
+		values, quantiles = append(values, all), append(quantiles, sampleOf(all))
 	}
-	ranks := make([]int, len(marks))
+	ranks := make([]int, len(quantiles))
 	sortBy(rows, func(row int32) (key uint64) {
-		for i := range marks {
-			if ranks[i] = 0; !values[i].IsNull(int(row)) {
-				ranks[i] = middleRank(marks[i], values[i].Value(int(row)))
+		for i := range quantiles {
+			ranks[i] = 0
+			if !values[i].IsNull(int(row)) {
+				ranks[i] = middleRank(quantiles[i], values[i].Value(int(row)))
 			}
 		}
 		for bit, used := zSamples/2, len(ranks); bit > 0 && used <= 64; bit, used = bit/2, used+len(ranks) {
@@ -66,11 +69,11 @@ func sampleOf(values *columns.Vector) []columns.Value {
 
 // middleRank puts a value that many rows share in the middle of its range, so that a column with
 // two values splits at the first bit.
-func middleRank(marks []columns.Value, value columns.Value) int {
-	first, found := slices.BinarySearchFunc(marks, value, columns.Value.Compare)
+func middleRank(quantiles []columns.Value, value columns.Value) int {
+	first, found := slices.BinarySearchFunc(quantiles, value, columns.Value.Compare)
 	if !found {
 		return first
 	}
-	equal, _ := slices.BinarySearchFunc(marks[first:], value, func(mark, value columns.Value) int { return 2*mark.Compare(value) - 1 })
+	equal, _ := slices.BinarySearchFunc(quantiles[first:], value, func(mark, value columns.Value) int { return 2*mark.Compare(value) - 1 })
 	return first + equal/2
 }

@@ -16,12 +16,12 @@ import (
 )
 
 const (
-	// The most that a row group is given, as stored and in rows. For read order both are doubled.
+	// The target size of a row group, in stored bytes and in rows. Packing.ForReading doubles both.
 	rowGroupBytes = 128 << 20
 	rowGroupRows  = 1 << 20
-	// mostHeldRows keeps a row's index within 32 bits.
-	mostHeldRows = 1 << 30
-	// sortingBytesPerRow is a guess at what an Order takes, for rows that are not yet held.
+	// maxBufferedRows keeps a row's index within 32 bits.
+	maxBufferedRows = 1 << 30
+	// sortingBytesPerRow estimates the memory that an Order will need for a row that is not buffered yet.
 	sortingBytesPerRow = 48
 	// footerBytesPerChunk is about what the footer's entry for a column chunk takes in memory.
 	footerBytesPerChunk = 1 << 10
@@ -31,12 +31,12 @@ const (
 type Packing struct {
 	// FileBytes is the size at which a file is ended.
 	FileBytes int64
-	// MemoryBytes bounds the rows that are held at once. Only those are sorted together, and a
-	// sorted file ends with them.
+	// MemoryBytes limits the rows that are buffered at once. Only rows in the same buffer are sorted together,
+	// so a sorted file ends when the buffer does.
 	MemoryBytes int64
-	// Codec is zstd unless it is the name of another.
+	// Codec is "snappy", "gzip", "brotli" or "uncompressed". Anything else means zstd.
 	Codec string
-	// Orders are applied in turn, each keeping the order of the rows that it finds equal.
+	// Orders are applied one after another. Each is a stable sort, so the last takes precedence.
 	Orders []Order
 	// ForReading asks for larger dictionaries and row groups, and for page indexes.
 	ForReading bool
@@ -44,7 +44,7 @@ type Packing struct {
 	Tracker Tracker
 }
 
-// Tracker learns where the rows of each packed file came from.
+// Tracker is told which input rows went into each output file.
 type Tracker interface {
 	// Add is called for each run of consecutive rows of an input, in the order in which they are written.
 	Add(input int, first, rows int64)
@@ -65,15 +65,17 @@ type Packer struct {
 	reading *openInput
 	opened  int
 
-	held []held
-	// whole is the rows that every held column has, and limits those of the inputs.
-	whole  heldRows
-	limits pqfile.Limits
-	// origins has an entry for each held row, if there is a Tracker.
+	// buffers has one entry for each physical column.
+	buffers []columnBuffer
+	// complete is the rows that every buffer has in full. limits are the memory limits of the input files.
+	complete bufferedRows
+	limits   pqfile.Limits
+	// origins has an entry for each buffered row, if there is a Tracker.
 	origins []origin
-	// waiting holds the indexes of the held rows that are not yet written, in their order.
-	waiting []int32
-	// storedBytes is what the held rows took in their old files, and rowBytes what a row is expected to.
+	// unwritten holds the indexes of the buffered rows that are not written yet, in output order.
+	unwritten []int32
+	// storedBytes is the size of the buffered rows in their input files. rowBytes estimates one row's size in
+	// the output.
 	storedBytes int64
 	rowBytes    float64
 }
@@ -83,7 +85,7 @@ type origin struct{ input, position uint32 }
 
 const originSize = 8
 
-// NewPacker takes inputs that were all joined into the shape. It must be closed.
+// NewPacker returns a Packer, which must be closed. Every input's shape must have been joined into shape.
 func NewPacker(shape *Shape, inputs []Input, packing Packing) (*Packer, error) {
 	p := &Packer{Packing: packing, shape: shape, inputs: inputs}
 	fields, err := shape.root.buildChildren()
@@ -102,22 +104,23 @@ func NewPacker(shape *Shape, inputs []Input, packing Packing) (*Packer, error) {
 		return nil, err
 	}
 	for _, column := range schema.NewSchema(p.root).Columns() {
-		p.held = append(p.held, newHeld(column))
+		p.buffers = append(p.buffers, newColumnBuffer(column))
 	}
-	p.whole.byID = map[int]held{}
-	p.indexFields(shape.root, p.held)
+	p.complete.byID = map[int]columnBuffer{}
+	p.indexFields(shape.root, p.buffers)
 	return p, nil
 }
 
-// indexFields finds the plain fields under a struct, whose first physical column is given.
-func (p *Packer) indexFields(parent *part, buffers []held) {
+// indexFields records the buffers of the primitive fields under a struct. buffers starts at the struct's first
+// physical column.
+func (p *Packer) indexFields(parent *shapeNode, buffers []columnBuffer) {
 	for _, child := range parent.children {
 		if child.kind == columns.Struct {
 			p.indexFields(child, buffers)
 		} else if len(child.stored.Children) == 0 && buffers[0].Descr().MaxRepetitionLevel() == 0 {
-			p.whole.byID[child.field.ID] = buffers[0]
+			p.complete.byID[child.field.ID] = buffers[0]
 		}
-		buffers = buffers[child.leaves():]
+		buffers = buffers[child.numLeaves():]
 	}
 }
 
@@ -131,31 +134,31 @@ func (p *Packer) Close() {
 
 // More reports whether there are rows for another file, and reads them in if need be.
 func (p *Packer) More(ctx context.Context) (bool, error) {
-	if len(p.waiting) > 0 {
+	if len(p.unwritten) > 0 {
 		return true, nil
 	}
-	for _, column := range p.held {
-		column.discard(p.whole.count)
+	for _, column := range p.buffers {
+		column.discard(p.complete.count)
 	}
-	p.whole.count, p.storedBytes, p.origins = 0, 0, p.origins[:0]
+	p.complete.count, p.storedBytes, p.origins = 0, 0, p.origins[:0]
 	for !p.isFull() && (p.reading != nil || len(p.inputs) > 0) {
-		if err := p.takeSome(ctx); err != nil {
+		if err := p.bufferMore(ctx); err != nil {
 			return false, err
 		}
 	}
-	if p.whole.count == 0 {
+	if p.complete.count == 0 {
 		return false, nil
 	}
-	p.waiting = make([]int32, p.whole.count)
-	for row := range p.waiting {
-		p.waiting[row] = int32(row)
+	p.unwritten = make([]int32, p.complete.count)
+	for row := range p.unwritten {
+		p.unwritten[row] = int32(row)
 	}
 	for _, order := range p.Orders {
-		if err := order.sort(p.waiting, p.whole); err != nil {
+		if err := order.sort(p.unwritten, p.complete); err != nil {
 			return false, err
 		}
 	}
-	p.rowBytes = max(float64(p.storedBytes), 1) / float64(p.whole.count)
+	p.rowBytes = max(float64(p.storedBytes), 1) / float64(p.complete.count)
 	return true, nil
 }
 
@@ -164,49 +167,49 @@ func (p *Packer) rowGroupLimits() (bytes int64, rows int) {
 	return min(int64(scale)*rowGroupBytes, p.FileBytes), scale * rowGroupRows
 }
 
-// Room is the memory that is left for rows.
-func (p *Packer) Room() int64 {
+// FreeBytes returns how much of MemoryBytes is left for more rows.
+func (p *Packer) FreeBytes() int64 {
 	const indexSize = 4
-	room := p.MemoryBytes - originSize*int64(len(p.origins)) - indexSize*int64(p.whole.count)
-	for _, column := range p.held {
-		room -= column.bytes()
+	freeBytes := p.MemoryBytes - originSize*int64(len(p.origins)) - indexSize*int64(p.complete.count)
+	for _, column := range p.buffers {
+		freeBytes -= column.bytes()
 	}
 	for _, order := range p.Orders {
-		room -= order.workingBytes(p.whole)
+		freeBytes -= order.workingBytes(p.complete)
 	}
-	return room
+	return freeBytes
 }
 
-// leastRoom keeps the last steps from being tiny.
-func (p *Packer) leastRoom() int64 { return p.MemoryBytes / 16 }
+// minFreeBytes is the free memory below which the buffers count as full, to avoid ending with many tiny reads.
+func (p *Packer) minFreeBytes() int64 { return p.MemoryBytes / 16 }
 
 func (p *Packer) isFull() bool {
 	groupBytes, groupRows := p.rowGroupLimits()
-	rows := p.whole.count
+	rows := p.complete.count
 	// A row group of the input is split only for lack of memory, or if it is far too large.
 	isWithinGroup := p.reading != nil && p.reading.group != nil && rows < 2*groupRows
 	oneGroupIsEnough := len(p.Orders) == 0 && !isWithinGroup && (p.storedBytes >= groupBytes || rows >= groupRows)
-	return rows > 0 && (oneGroupIsEnough || p.Room() < p.leastRoom() || rows >= mostHeldRows)
+	return rows > 0 && (oneGroupIsEnough || p.FreeBytes() < p.minFreeBytes() || rows >= maxBufferedRows)
 }
 
-// takeSome holds more rows, or moves on to the next input.
-func (p *Packer) takeSome(ctx context.Context) (err error) {
+// bufferMore buffers more rows, or moves on to the next input.
+func (p *Packer) bufferMore(ctx context.Context) (err error) {
 	if p.reading == nil {
 		input := p.inputs[0]
 		p.inputs, p.opened = p.inputs[1:], p.opened+1
 		return p.openInput(ctx, input)
 	}
-	from, room := p.reading, max(p.Room(), p.leastRoom())
-	defer from.Explain(&err)
-	if from.group == nil && !from.nextGroup(p.held, room, sortingBytesPerRow*int64(len(p.Orders))+originSize) {
+	from, freeBytes := p.reading, max(p.FreeBytes(), p.minFreeBytes())
+	defer from.AnnotateError(&err)
+	if from.group == nil && !from.nextGroup(p.buffers, freeBytes, sortingBytesPerRow*int64(len(p.Orders))+originSize) {
 		p.Close()
 		return nil
 	}
-	rows, err := from.take(p.held, room)
+	rows, err := from.take(p.buffers, freeBytes)
 	if err != nil {
 		return err
 	}
-	p.whole.count += int(rows)
+	p.complete.count += int(rows)
 	p.storedBytes += int64(float64(from.group.storedBytes) * float64(rows) / float64(from.group.Rows))
 	for ; p.Tracker != nil && rows > 0; rows-- {
 		p.origins = append(p.origins, origin{uint32(p.opened - 1), from.positions.Next()})
@@ -217,21 +220,21 @@ func (p *Packer) takeSome(ctx context.Context) (err error) {
 	return nil
 }
 
-// WriteFile writes the next file, and returns how many rows it has. More must have said that there are some.
+// WriteFile writes the next file, and returns its row count. Call it only after More has returned true.
 func (p *Packer) WriteFile(ctx context.Context, out io.Writer) (rows int64, err error) {
 	writer, err := pqwrite.NewWriter(out, p.root, p.properties()...)
 	if err != nil {
 		return 0, err
 	}
-	maps.Copy(writer.Notes, p.shape.notes)
+	maps.Copy(writer.KeyValueMetadata, p.shape.keyValues)
 	for more := true; more; {
 		written, err := p.writeRowGroup(ctx, writer)
 		if err != nil {
 			return 0, err
 		}
 		rows += int64(written)
-		isFooterFull := int64(writer.Groups*len(p.held))*footerBytesPerChunk >= max(p.MemoryBytes/2, 16<<20)
-		if writer.Out.Offset >= p.FileBytes*9/10 || isFooterFull && len(p.waiting) == 0 || len(p.Orders) > 0 && len(p.waiting) == 0 {
+		isFooterFull := int64(writer.RowGroups*len(p.buffers))*footerBytesPerChunk >= max(p.MemoryBytes/2, 16<<20)
+		if writer.BytesWritten() >= p.FileBytes*9/10 || isFooterFull && len(p.unwritten) == 0 || len(p.Orders) > 0 && len(p.unwritten) == 0 {
 			break
 		}
 		if more, err = p.More(ctx); err != nil {
@@ -246,7 +249,7 @@ func (p *Packer) WriteFile(ctx context.Context, out io.Writer) (rows int64, err 
 	return rows, writer.Close()
 }
 
-// track tells the Tracker of these held rows.
+// track reports the origins of these buffered rows to the Tracker.
 func (p *Packer) track(rows []int32) {
 	for p.Tracker != nil && len(rows) > 0 {
 		first, run := p.origins[rows[0]], 1
@@ -260,7 +263,7 @@ func (p *Packer) track(rows []int32) {
 
 func (p *Packer) writeRowGroup(ctx context.Context, writer *pqwrite.Writer) (rows int, err error) {
 	var longest int64
-	for _, column := range p.held {
+	for _, column := range p.buffers {
 		longest = max(longest, column.longest())
 	}
 	release, err := p.limits.ReserveForWriting(ctx, longest)
@@ -269,17 +272,17 @@ func (p *Packer) writeRowGroup(ctx context.Context, writer *pqwrite.Writer) (row
 	}
 	defer release()
 	groupBytes, groupRows := p.rowGroupLimits()
-	before := writer.Out.Offset
+	before := writer.BytesWritten()
 	rows = min(max(int(float64(min(groupBytes, p.FileBytes-before))/p.rowBytes), 1), groupRows)
-	if len(p.waiting) < rows+rows/4 {
-		rows = len(p.waiting) // Rather one large row group than a tiny one after it.
+	if len(p.unwritten) < rows+rows/4 {
+		rows = len(p.unwritten) // Make this row group a little larger, to avoid a tiny one after it.
 	}
 	err = writer.WriteRowGroup(func(column int, to *pqwrite.ChunkWriter) error {
-		return cmp.Or(p.held[column].writeRows(to, p.waiting[:rows]), ctx.Err())
+		return cmp.Or(p.buffers[column].writeRows(to, p.unwritten[:rows]), ctx.Err())
 	})
-	p.track(p.waiting[:rows])
-	p.waiting = p.waiting[rows:]
-	p.rowBytes = float64(writer.Out.Offset-before+1) / float64(rows)
+	p.track(p.unwritten[:rows])
+	p.unwritten = p.unwritten[rows:]
+	p.rowBytes = float64(writer.BytesWritten()-before+1) / float64(rows)
 	return rows, err
 }
 

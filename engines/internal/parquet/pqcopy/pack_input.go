@@ -19,22 +19,24 @@ type Input struct {
 // openInput is a file of which some rows are still to be taken.
 type openInput struct {
 	sourceFile
-	routes []route
-	rows   *roaring.Bitmap
+	mappings []columnMapping
+	rows     *roaring.Bitmap
 	// positions yields those of the rows that are not yet taken.
 	positions roaring.IntIterable
 	groups    []pqfile.RowGroup
 	group     *openGroup
 }
 
-// openGroup is a row group that is taken in steps, so that each page is read once however large it is.
+// openGroup is a row group that is buffered in several steps. Its columns stay open between steps, so each page
+// is read only once however large the row group is.
 type openGroup struct {
 	*selection
 	taken int64
-	// movers has an entry for each column, which is nil until it is opened.
-	movers   []mover
-	together int
-	// storedBytes is the group's size in its file. rowBytes is about what a row takes to hold, by column.
+	// copiers has an entry for each column, which is nil until it is opened.
+	copiers     []columnCopier
+	openColumns int
+	// storedBytes is the row group's size in its file. rowBytes estimates the buffer memory for one row, by
+	// column.
 	storedBytes   int64
 	rowBytes      []int64
 	totalRowBytes int64
@@ -48,18 +50,18 @@ func (p *Packer) openInput(ctx context.Context, input Input) (err error) {
 	source := sourceFile{opened}
 	from := &openInput{sourceFile: source, rows: rows, positions: rows.Iterator(), groups: source.RowGroups()}
 	p.reading, p.limits = from, source.Limits
-	defer from.Explain(&err)
-	if from.routes, err = source.routes(p.shape.root, source.describe(func(*pqfile.Node) bool { return false })); err != nil {
+	defer from.AnnotateError(&err)
+	if from.mappings, err = source.mappings(p.shape.root, source.describe(func(*pqfile.Node) bool { return false })); err != nil {
 		return err
 	}
 	for i := range p.inherited {
-		way := constantRoute(columns.Int, nil)
+		mapping := constantMapping(columns.Int, nil)
 		if len(input.Inherited) > 0 {
-			if way, err = source.inheritedRoute(input.Inherited[i]); err != nil {
+			if mapping, err = source.inheritedMapping(input.Inherited[i]); err != nil {
 				return err
 			}
 		}
-		from.routes = append(from.routes, way)
+		from.mappings = append(from.mappings, mapping)
 	}
 	return nil
 }
@@ -73,7 +75,7 @@ func (in *openInput) closeGroup() {
 	if in.group == nil {
 		return
 	}
-	for _, column := range in.group.movers {
+	for _, column := range in.group.copiers {
 		if column != nil {
 			column.close()
 		}
@@ -81,10 +83,10 @@ func (in *openInput) closeGroup() {
 	in.group = nil
 }
 
-// nextGroup opens the next row group that has rows to take, and reports whether there is one.
-// rowOverhead is what a row takes beside its columns.
-func (in *openInput) nextGroup(into []held, room, rowOverhead int64) bool {
-	group := &openGroup{selection: new(selection), movers: make([]mover, len(into)), together: 1, totalRowBytes: rowOverhead}
+// nextGroup opens the next row group that has rows to take, and reports whether there is one. rowOverhead is the
+// memory that a row needs in addition to its columns.
+func (in *openInput) nextGroup(into []columnBuffer, freeBytes, rowOverhead int64) bool {
+	group := &openGroup{selection: new(selection), copiers: make([]columnCopier, len(into)), openColumns: 1, totalRowBytes: rowOverhead}
 	for ; group.count == 0; in.groups = in.groups[1:] {
 		if len(in.groups) == 0 {
 			return false
@@ -92,53 +94,54 @@ func (in *openInput) nextGroup(into []held, room, rowOverhead int64) bool {
 		group.selection = newSelection(in.rows, in.groups[0])
 	}
 	chunks := in.Parquet.MetaData().RowGroups[group.Index].Columns
-	for i, way := range in.routes {
+	for i, mapping := range in.mappings {
 		levels, content := group.Rows, int64(0)
-		if way.column != noColumn {
-			chunk := chunks[way.column].GetMetaData()
+		if mapping.column != noColumn {
+			chunk := chunks[mapping.column].GetMetaData()
 			levels = chunk.GetNumValues()
-			if !way.absent {
+			if !mapping.absent {
 				content = chunk.GetTotalUncompressedSize()
 				group.storedBytes += chunk.GetTotalCompressedSize()
 			}
 		}
-		group.rowBytes = append(group.rowBytes, (content+levels*heldLevelBytes(into[i].Descr()))/group.Rows+1)
+		group.rowBytes = append(group.rowBytes, (content+levels*bufferBytesPerLevel(into[i].Descr()))/group.Rows+1)
 		group.totalRowBytes += group.rowBytes[i]
 	}
 	// Columns that stay open from step to step must share the memory for their pages.
-	if group.stepRows(room) < group.count {
-		group.together = len(into)
+	if group.stepRows(freeBytes) < group.count {
+		group.openColumns = len(into)
 	} else {
-		in.ExpectAll(group.RowGroup)
+		in.PrefetchRowGroup(group.RowGroup)
 	}
 	in.group = group
 	return true
 }
 
-// stepRows fills half of the room, by the footer's account. A dictionary hides how large values are.
-func (g *openGroup) stepRows(room int64) int64 {
-	return min(max(room/2/g.totalRowBytes, 1), g.count-g.taken, rowGroupRows)
+// stepRows returns how many rows to buffer next. It aims to fill only half of the free memory, because the
+// footer understates the size of dictionary-encoded values.
+func (g *openGroup) stepRows(freeBytes int64) int64 {
+	return min(max(freeBytes/2/g.totalRowBytes, 1), g.count-g.taken, rowGroupRows)
 }
 
-// take holds more of the open row group, within the room unless one row is larger, and returns how many
-// more rows every column has. A column that turns out larger than expected stops early. What the
-// others then hold beyond it waits for the next step.
-func (in *openInput) take(into []held, room int64) (rows int64, err error) {
+// take buffers more of the open row group, and returns how many more rows are complete in every column. It stays
+// within freeBytes unless a single row is larger. A column that is larger than expected stops early, and the
+// extra rows in the other columns wait for the next step.
+func (in *openInput) take(into []columnBuffer, freeBytes int64) (rows int64, err error) {
 	group := in.group
-	step := group.stepRows(room)
+	step := group.stepRows(freeBytes)
 	reached := group.taken + step
 	var excess int64
 	for i, column := range into {
-		if err := in.openMover(i); err != nil {
+		if err := in.openCopier(i); err != nil {
 			return 0, err
 		}
-		from := group.movers[i]
-		limit := column.bytes() + min(group.rowBytes[i]*step, room/2) + room/2/int64(len(into))
+		from := group.copiers[i]
+		limit := column.bytes() + min(group.rowBytes[i]*step, freeBytes/2) + freeBytes/2/int64(len(into))
 		if step == 1 {
 			limit = column.bytes()
 		}
-		for moved := true; moved && from.rows() < reached; {
-			if moved, err = from.move(column, limit-column.bytes(), from.rows() == group.taken); err != nil {
+		for copied := true; copied && from.rows() < reached; {
+			if copied, err = from.copyBatch(column, limit-column.bytes(), from.rows() == group.taken); err != nil {
 				return 0, err
 			}
 			if err := in.CheckRowSize(excess + column.bytes() - limit); err != nil {
@@ -155,14 +158,14 @@ func (in *openInput) take(into []held, room int64) (rows int64, err error) {
 	return rows, nil
 }
 
-func (in *openInput) openMover(i int) (err error) {
-	group, way := in.group, in.routes[i]
-	if group.movers[i] != nil {
+func (in *openInput) openCopier(i int) (err error) {
+	group, mapping := in.group, in.mappings[i]
+	if group.copiers[i] != nil {
 		return nil
 	}
-	if group.together > 1 && way.column != noColumn {
-		in.PrefetchChunks(group.RowGroup, way.column, 1)
+	if group.openColumns > 1 && mapping.column != noColumn {
+		in.PrefetchChunks(group.RowGroup, mapping.column, 1)
 	}
-	group.movers[i], err = in.sourceFile.openMover(way, group.selection, group.together)
+	group.copiers[i], err = in.sourceFile.openCopier(mapping, group.selection, group.openColumns)
 	return err
 }

@@ -26,8 +26,8 @@ func (f *meteredFile) ReadAt(into []byte, offset int64) (int, error) {
 	return read, err
 }
 
-func TestARowGroupLargerThanMemoryIsReadOnceAndHeldInParts(t *testing.T) {
-	w := pqtest.NewWorkbench(t, pqtest.Mapped(1, "id", columns.Int), pqtest.Mapped(2, "text", columns.Text), pqtest.Mapped(3, "tags", columns.List, pqtest.Mapped(4, "element", columns.Int)))
+func TestARowGroupLargerThanMemoryIsReadOnceAndBufferedInParts(t *testing.T) {
+	w := pqtest.NewWorkbench(t, pqtest.MappedField(1, "id", columns.Int), pqtest.MappedField(2, "text", columns.Text), pqtest.MappedField(3, "tags", columns.List, pqtest.MappedField(4, "element", columns.Int)))
 	// The footer says that the texts are small, since a dictionary holds them, and the long ones come in a burst.
 	w.Python(`
 texts = ["x" * 20000 if 5000 <= n < 6000 else str(n % 3) for n in range(40000)]
@@ -36,10 +36,10 @@ pq.write_table(pa.table({"id": range(40000), "text": texts, "tags": tags}), "in"
 	source := w.Open("in")
 	metered := &meteredFile{File: source.Stored}
 	source.Stored = metered
-	rows := pqtest.EveryRow(source)
+	rows := pqtest.AllRows(source)
 	rows.RemoveRange(100, 200)
 	const memory = 256 << 10
-	packer := w.PackerOf(source, rows, pqcopy.Packing{FileBytes: 1 << 30, MemoryBytes: memory, Orders: []pqcopy.Order{pqcopy.Sorted(nil)}})
+	packer := w.NewPacker(source, rows, pqcopy.Packing{FileBytes: 1 << 30, MemoryBytes: memory, Orders: []pqcopy.Order{pqcopy.Sorted(nil)}})
 	var files []byte
 	for count := 0; ; count++ {
 		more, err := packer.More(t.Context())
@@ -48,25 +48,25 @@ pq.write_table(pa.table({"id": range(40000), "text": texts, "tags": tags}), "in"
 			require.Less(t, count, 250, "about 24 MB were held, so most parts must be nearly full")
 			break
 		}
-		require.Greater(t, packer.Room(), int64(-memory/4))
+		require.Greater(t, packer.FreeBytes(), int64(-memory/4))
 		var out bytes.Buffer
 		_, err = packer.WriteFile(t.Context(), &out)
 		require.NoError(t, err)
 		files = append(append(files, out.Bytes()...), "<end>"...)
 	}
 	require.LessOrEqual(t, metered.read, source.Stored.Size())
-	w.Save("files", files)
+	w.WriteFile("files", files)
 	w.Python(`
 parts = [read(pa.BufferReader(data)) for data in open("files", "rb").read().split(b"<end>")[:-1]]
 assert pa.concat_tables(parts).to_pydict() == read("in").take([*range(100), *range(200, 40000)]).to_pydict()`)
 }
 
 func TestARowPastTheLimitIsRefusedThoughEachOfItsValuesIsWithinIt(t *testing.T) {
-	w := pqtest.NewWorkbench(t, pqtest.Mapped(1, "a", columns.Text), pqtest.Mapped(2, "b", columns.List, pqtest.Mapped(3, "element", columns.Text)))
+	w := pqtest.NewWorkbench(t, pqtest.MappedField(1, "a", columns.Text), pqtest.MappedField(2, "b", columns.List, pqtest.MappedField(3, "element", columns.Text)))
 	w.Python(`pq.write_table(pa.table({"a": ["", "x" * 3000], "b": [[], ["y" * 3000] * 50]}), "in")`)
 	source := w.Open("in")
-	source.Limits.Row = 100_000
-	packer := w.PackerOf(source, pqtest.EveryRow(source), pqcopy.Packing{FileBytes: 1 << 30, MemoryBytes: 10_000})
+	source.Limits.MaxRowBytes = 100_000
+	packer := w.NewPacker(source, pqtest.AllRows(source), pqcopy.Packing{FileBytes: 1 << 30, MemoryBytes: 10_000})
 	_, err := packer.More(t.Context())
 	if err == nil {
 		_, err = packer.WriteFile(t.Context(), io.Discard)
@@ -76,8 +76,8 @@ func TestARowPastTheLimitIsRefusedThoughEachOfItsValuesIsWithinIt(t *testing.T) 
 }
 
 func TestOrdersSortByValuesInTheTablesType(t *testing.T) {
-	w := pqtest.NewWorkbench(t, pqtest.Mapped(1, "id", columns.Int), pqtest.Mapped(2, "absent", columns.Int),
-		pqtest.Mapped(3, "tags", columns.List, pqtest.Mapped(4, "element", columns.Int)), pqtest.Mapped(5, "s", columns.Struct, pqtest.Mapped(6, "two", columns.Text), pqtest.Mapped(7, "five", columns.Int)))
+	w := pqtest.NewWorkbench(t, pqtest.MappedField(1, "id", columns.Int), pqtest.MappedField(2, "absent", columns.Int),
+		pqtest.MappedField(3, "tags", columns.List, pqtest.MappedField(4, "element", columns.Int)), pqtest.MappedField(5, "s", columns.Struct, pqtest.MappedField(6, "two", columns.Text), pqtest.MappedField(7, "five", columns.Int)))
 	w.Python(`
 for name, type in ("old", pa.int32()), ("new", pa.int64()):
     s = pa.array([{"two": "ab"[n % 2], "five": [None, -1, 0, 1, 2][n % 5]} for n in range(5000)], pa.struct({"two": pa.string(), "five": type}))
@@ -87,7 +87,7 @@ rows = read("old").to_pylist() + read("new").to_pylist()
 def five(row): return -9 if row["s"]["five"] is None else row["s"]["five"]
 got = read("packed-0").to_pylist()
 `
-	packing := pqtest.Roomy
+	packing := pqtest.AmpleLimits
 	packing.Orders = []pqcopy.Order{pqcopy.ReadOrder(w.Schema)}
 	w.Pack(packing, "old", "new")
 	w.Python(check + `assert got == sorted(rows, key=lambda row: (row["s"]["two"], five(row)))`)

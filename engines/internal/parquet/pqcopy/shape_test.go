@@ -62,7 +62,7 @@ func TestFilesWhoseStructsGainedLostAndReorderedFieldsPackIntoOne(t *testing.T) 
 	ids := 0
 	field := func(name string, kind columns.Kind, children ...columns.Field) columns.Field {
 		ids++
-		return pqtest.Mapped(ids, name, kind, children...)
+		return pqtest.MappedField(ids, name, kind, children...)
 	}
 	w := pqtest.NewWorkbench(t, field("id", columns.Int),
 		field("s", columns.Struct, field("a", columns.Int), field("b", columns.Int), field("inner", columns.Struct, field("c", columns.Int), field("l", columns.List, field("element", columns.Int)))),
@@ -74,7 +74,7 @@ func TestFilesWhoseStructsGainedLostAndReorderedFieldsPackIntoOne(t *testing.T) 
 for name in "012":
     row = field("row", table).with_nullable(False)
     pq.write_table(pa.Table.from_pylist([value(row) for _ in range(60)], pa.schema(row.type)), name, row_group_size=45)`)
-		packing := pqtest.Roomy
+		packing := pqtest.AmpleLimits
 		packing.MemoryBytes >>= 14 * (seed % 2)
 		require.Len(t, w.Pack(packing, "0", "1", "2"), 1)
 		w.Python(prelude + `
@@ -106,7 +106,7 @@ func TestWidenedTypesPackIntoTheTablesType(t *testing.T) {
 		{columns.Type{Kind: columns.Text}, "binary()", "string()", "string()", `"", "é"`},
 	} {
 		t.Run(each.old+" and "+each.new, func(t *testing.T) {
-			w := pqtest.NewWorkbench(t, pqtest.Mapped(1, "list", columns.List, pqtest.Typed(2, "element", each.table)))
+			w := pqtest.NewWorkbench(t, pqtest.MappedField(1, "list", columns.List, pqtest.TypedField(2, "element", each.table)))
 			w.Python(fmt.Sprintf(`
 D = decimal.Decimal
 def column(type):
@@ -114,7 +114,7 @@ def column(type):
     return pa.ListArray.from_arrays([0, 0, len(values)], values.cast(pa.decimal128(38, 4) if pa.types.is_decimal(type) else type).cast(type))
 for name, type in ("old", pa.%s), ("new", pa.%s), ("want", pa.%s):
     pq.write_table(pa.table({"list": column(type)}), name, store_decimal_as_integer=name == "old")`, each.values, each.old, each.new, each.want))
-			w.Pack(pqtest.Roomy, "old", "new")
+			w.Pack(pqtest.AmpleLimits, "old", "new")
 			w.Python(`
 same(read("packed-0")["list"].type.value_type, read("want")["list"].type.value_type)
 same(read("packed-0").to_pylist(), read("want").to_pylist() * 2)`)
@@ -135,7 +135,7 @@ func TestFilesThatOneTypeCannotHoldAreNotMerged(t *testing.T) {
 		{columns.Type{Kind: columns.Text}, "int32()", "string()"},
 		{columns.Type{Kind: columns.Opaque}, `struct({"a": pa.binary()})`, `struct({"b": pa.binary()})`},
 	} {
-		w := pqtest.NewWorkbench(t, pqtest.Typed(1, "x", each.table))
+		w := pqtest.NewWorkbench(t, pqtest.TypedField(1, "x", each.table))
 		w.Python(fmt.Sprintf(`
 for name, type in ("old", pa.%s), ("new", pa.%s):
     pq.write_table(pa.table({"x": pa.nulls(1, type)}), name)`, each.old, each.new))
@@ -145,35 +145,35 @@ for name, type in ("old", pa.%s), ("new", pa.%s):
 }
 
 func TestINT96PacksWithMicrosecondsUnlessSparkRebasedIt(t *testing.T) {
-	w := pqtest.NewWorkbench(t, pqtest.Mapped(1, "at", columns.TimestampTZ))
+	w := pqtest.NewWorkbench(t, pqtest.MappedField(1, "at", columns.TimestampTZ))
 	w.Python(`
 rows = pa.table({"at": pa.array([-1, None, 2**50], pa.timestamp("us", "UTC"))})
 for suffix, notes in ("", {}), ("-legacy", {"org.apache.spark.version": "2.4.8"}):
     pq.write_table(rows.replace_schema_metadata(notes), "int96" + suffix, use_deprecated_int96_timestamps=True)
     pq.write_table(rows.replace_schema_metadata(notes), "micros" + suffix)`)
-	w.Pack(pqtest.Roomy, "int96", "micros")
+	w.Pack(pqtest.AmpleLimits, "int96", "micros")
 	w.Python(`same(read("packed-0").to_pylist(), read("micros").to_pylist() * 2)`)
 	require.Nil(t, w.Join("int96-legacy", "micros-legacy"))
 }
 
 func TestRowsFromBeforeAFieldWasAddedKeepItsDefault(t *testing.T) {
-	price, unit := pqtest.Typed(2, "price", columns.Type{Kind: columns.Decimal, Name: "decimal(20, 2)", Scale: 2}), pqtest.Mapped(6, "unit", columns.Text)
+	price, unit := pqtest.TypedField(2, "price", columns.Type{Kind: columns.Decimal, Name: "decimal(20, 2)", Scale: 2}), pqtest.MappedField(6, "unit", columns.Text)
 	price.Default, unit.Default = new(columns.DecimalValue(decimal128.FromI64(-150))), &columns.Value{Bytes: []byte("kg")}
-	w := pqtest.NewWorkbench(t, pqtest.Mapped(1, "id", columns.Int), price, pqtest.Mapped(3, "items", columns.List, pqtest.Mapped(4, "element", columns.Struct, pqtest.Mapped(5, "n", columns.Int), unit)))
+	w := pqtest.NewWorkbench(t, pqtest.MappedField(1, "id", columns.Int), price, pqtest.MappedField(3, "items", columns.List, pqtest.MappedField(4, "element", columns.Struct, pqtest.MappedField(5, "n", columns.Int), unit)))
 	w.Python(`
 pq.write_table(pa.table({"id": [1, 2], "items": [[{"gone": 1}, None], None]}), "old")
 pq.write_table(pa.table({"id": [3], "price": pa.nulls(1, pa.decimal128(9, 2)), "items": [[{"n": 2, "unit": None}, {"n": 3, "unit": "g"}]]}), "new")`)
-	w.Pack(pqtest.Roomy, "old", "new")
+	w.Pack(pqtest.AmpleLimits, "old", "new")
 	w.Python(`
 same(read("packed-0").to_pydict(), {"id": [1, 2, 3], "price": [decimal.Decimal("-1.50")] * 2 + [None],
     "items": [[{"n": None, "unit": "kg"}, None], None, [{"n": 2, "unit": None}, {"n": 3, "unit": "g"}]]})`)
 }
 
 func TestTwoFieldsThatFilesCallByOneNameStayApart(t *testing.T) {
-	w := pqtest.NewWorkbench(t, pqtest.Mapped(1, "renamed", columns.Int), pqtest.Mapped(2, "a", columns.Int))
+	w := pqtest.NewWorkbench(t, pqtest.MappedField(1, "renamed", columns.Int), pqtest.MappedField(2, "a", columns.Int))
 	w.Python(`
 for id in 1, 2:
     pq.write_table(pa.table([[id]], pa.schema([pa.field("a", pa.int64(), metadata={"PARQUET:field_id": str(id)})])), str(id))`)
-	w.Pack(pqtest.Roomy, "1", "2")
+	w.Pack(pqtest.AmpleLimits, "1", "2")
 	w.Python(`same({id: read("packed-0")[name].to_pylist() for name, id in ids("packed-0").items()}, {1: [1, None], 2: [None, 2]})`)
 }

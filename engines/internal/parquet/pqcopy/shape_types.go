@@ -11,14 +11,14 @@ import (
 	"github.com/onerow/onerow/engines/internal/parquet/pqread"
 )
 
-// parquetType is how a plain value is stored.
+// parquetType is how a primitive value is stored.
 type parquetType struct {
 	physical parquet.Type
 	logical  schema.LogicalType
 	length   int
 }
 
-// integerBits has the names of both table formats for the integers narrower than 64 bits.
+// integerBits gives the width of the integer types below 64 bits, by their Iceberg and Delta Lake names.
 var integerBits = map[string]int8{"byte": 8, "short": 16, "int": 32, "integer": 32}
 
 // sizeIn returns the first number in a name such as decimal(9,2) or fixed[16], or 0.
@@ -27,7 +27,7 @@ func sizeIn(t columns.Type, format string) (size int) {
 	return size
 }
 
-// tableTypeOf returns the type that Iceberg and Spark write for a plain field.
+// tableTypeOf returns the Parquet type that Iceberg and Spark write for a primitive field.
 func tableTypeOf(field columns.Field) parquetType {
 	unit := schema.TimeUnitMicros
 	if field.Nanos {
@@ -98,7 +98,7 @@ func fitsTableType(column *schema.Column, field columns.Field) bool {
 	case columns.Time, columns.Timestamp, columns.TimestampTZ:
 		timed, hasUnit := column.LogicalType().(interface{ TimeUnit() schema.TimeUnitType })
 		if field.Nanos {
-			return physical != parquet.Types.Int96 // It reaches far beyond 64 bits of nanoseconds.
+			return physical != parquet.Types.Int96 // INT96 has a much wider range than 64-bit nanoseconds.
 		}
 		return !hasUnit || timed.TimeUnit() != schema.TimeUnitNanos
 	case columns.Binary, columns.UUID:
@@ -119,7 +119,7 @@ func wholeDigits(column *schema.Column) int {
 }
 
 // putVector writes values of the table's type, with no NULLs among them, as tableTypeOf says.
-func putVector(to sink, kind columns.Kind, values *columns.Vector, defined, repeated []int16) error {
+func putVector(to sink, kind columns.Kind, values *columns.Vector, defLevels, repLevels []int16) error {
 	whole := func(value columns.Value) int64 {
 		if kind == columns.Decimal {
 			return int64(value.Decimal().LowBits())
@@ -128,19 +128,19 @@ func putVector(to sink, kind columns.Kind, values *columns.Vector, defined, repe
 	}
 	switch to.Descr().PhysicalType() {
 	case parquet.Types.Boolean:
-		return put(to, mapValues(values, func(value columns.Value) bool { return value.Int != 0 }), defined, repeated)
+		return put(to, mapValues(values, func(value columns.Value) bool { return value.Int != 0 }), defLevels, repLevels)
 	case parquet.Types.Int32:
-		return put(to, mapValues(values, func(value columns.Value) int32 { return int32(whole(value)) }), defined, repeated)
+		return put(to, mapValues(values, func(value columns.Value) int32 { return int32(whole(value)) }), defLevels, repLevels)
 	case parquet.Types.Int64:
-		return put(to, mapValues(values, whole), defined, repeated)
+		return put(to, mapValues(values, whole), defLevels, repLevels)
 	case parquet.Types.Float:
-		return put(to, mapValues(values, func(value columns.Value) float32 { return float32(value.Float()) }), defined, repeated)
+		return put(to, mapValues(values, func(value columns.Value) float32 { return float32(value.Float()) }), defLevels, repLevels)
 	case parquet.Types.Double:
-		return put(to, mapValues(values, columns.Value.Float), defined, repeated)
+		return put(to, mapValues(values, columns.Value.Float), defLevels, repLevels)
 	case parquet.Types.Int96:
-		return put[parquet.Int96](to, nil, defined, repeated) // No table's type is this, so these are NULLs.
+		return put[parquet.Int96](to, nil, defLevels, repLevels) // No table type is written as INT96, so these are all NULL.
 	case parquet.Types.ByteArray:
-		return put(to, mapValues(values, func(value columns.Value) parquet.ByteArray { return value.Bytes }), defined, repeated)
+		return put(to, mapValues(values, func(value columns.Value) parquet.ByteArray { return value.Bytes }), defLevels, repLevels)
 	}
 	return put(to, mapValues(values, func(value columns.Value) parquet.FixedLenByteArray {
 		if kind != columns.Decimal {
@@ -148,7 +148,7 @@ func putVector(to sink, kind columns.Kind, values *columns.Vector, defined, repe
 		}
 		twosComplement := append([]byte{value.Bytes[0] ^ 0x80}, value.Bytes[1:]...)
 		return twosComplement[len(twosComplement)-to.Descr().TypeLength():]
-	}), defined, repeated)
+	}), defLevels, repLevels)
 }
 
 func mapValues[T parquet.ColumnTypes](values *columns.Vector, convert func(columns.Value) T) []T {

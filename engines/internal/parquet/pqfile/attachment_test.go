@@ -15,7 +15,7 @@ import (
 )
 
 func newAttachedFile(t *testing.T) (*pqtest.Workbench, []byte) {
-	w := pqtest.NewWorkbench(t, pqtest.Mapped(1, "id", columns.Int))
+	w := pqtest.NewWorkbench(t, pqtest.MappedField(1, "id", columns.Int))
 	w.Python(`pq.write_table(pa.table({"id": range(100)}), "in", row_group_size=30)`)
 	return w, w.Copy("in", "out", pqcopy.Copy{Attachment: []byte("attached bytes")})
 }
@@ -28,14 +28,14 @@ func TestAnAttachmentIsReadBackAndOtherReadersDoNotSeeIt(t *testing.T) {
 	w.Python(`assert read("out") == read("in")`)
 }
 
-func TestAFileThatOnlyInheritedTheNoteHasNoAttachment(t *testing.T) {
+func TestAFileThatOnlyInheritedTheMetadataEntryHasNoAttachment(t *testing.T) {
 	w, _ := newAttachedFile(t)
 	w.Copy("out", "ours", pqcopy.Copy{})
 	w.Python(`
 with pq.ParquetWriter("theirs", read("out").schema) as writer:
     writer.write_table(read("out"))
     writer.add_key_value_metadata(pq.read_metadata("out").metadata)`)
-	require.NotEmpty(t, w.Open("theirs").Note(pqfile.AttachmentNote))
+	require.NotEmpty(t, w.Open("theirs").Note(pqfile.AttachmentKey))
 	for _, name := range []string{"in", "ours", "theirs"} {
 		attachment, err := w.Open(name).Attachment(t.Context())
 		require.NoError(t, err)
@@ -43,13 +43,13 @@ with pq.ParquetWriter("theirs", read("out").schema) as writer:
 	}
 }
 
-func TestADamagedAttachmentOrNoteIsRefusedByName(t *testing.T) {
+func TestADamagedAttachmentOrMetadataEntryIsRefusedByName(t *testing.T) {
 	w, sound := newAttachedFile(t)
-	for _, part := range []string{"attached bytes", w.Open("out").Note(pqfile.AttachmentNote)} {
+	for _, part := range []string{"attached bytes", w.Open("out").Note(pqfile.AttachmentKey)} {
 		for i := range len(part) {
 			damaged := bytes.Clone(sound)
 			damaged[bytes.Index(sound, []byte(part))+i] ^= 1
-			w.Save("damaged", damaged)
+			w.WriteFile("damaged", damaged)
 			_, err := w.Open("damaged").Attachment(t.Context())
 			require.Equal(t, engines.Failed, engines.KindOf(err))
 			require.ErrorContains(t, err, "/damaged is damaged")
@@ -76,12 +76,12 @@ func (r *idTracker) Finish() ([]byte, error) {
 }
 
 func TestATrackerLearnsWhereEachPackedRowCameFrom(t *testing.T) {
-	w := pqtest.NewWorkbench(t, pqtest.Mapped(1, "id", columns.Int), pqtest.Mapped(2, "kind", columns.Int))
+	w := pqtest.NewWorkbench(t, pqtest.MappedField(1, "id", columns.Int), pqtest.MappedField(2, "kind", columns.Int))
 	w.Python(`
 for i in range(3):
     pq.write_table(pa.table({"id": range(1000 * i, 1000 * i + 900), "kind": [n // 7 % 5 for n in range(900)]}), str(i), row_group_size=200)`)
 	for name, packing := range map[string]pqcopy.Packing{
-		"one file":    pqtest.Roomy,
+		"one file":    pqtest.AmpleLimits,
 		"small files": {FileBytes: 2000, MemoryBytes: 20_000},
 		"sorted":      {FileBytes: 1 << 20, MemoryBytes: 50_000, Orders: []pqcopy.Order{pqcopy.ReadOrder(w.Schema)}, ForReading: true},
 	} {

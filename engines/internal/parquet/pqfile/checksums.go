@@ -8,10 +8,11 @@ import (
 )
 
 // VerifyChecksums checks every page of the file that has a checksum, without decoding any.
-func (f *File) VerifyChecksums() error { return f.VerifyAllBut(nil) }
+func (f *File) VerifyChecksums() error { return f.VerifyChecksumsExcept(nil) }
 
-func (f *File) VerifyAllBut(skipped map[int]bool) (err error) {
-	defer f.Explain(&err)
+// VerifyChecksumsExcept is like VerifyChecksums, but skips the physical columns whose indexes are in skipped.
+func (f *File) VerifyChecksumsExcept(skipped map[int]bool) (err error) {
+	defer f.AnnotateError(&err)
 	for _, group := range f.RowGroups() {
 		for column := range f.Parquet.MetaData().Schema.NumColumns() {
 			if skipped[column] {
@@ -19,7 +20,7 @@ func (f *File) VerifyAllBut(skipped map[int]bool) (err error) {
 			}
 			f.PrefetchChunks(group, column, 1)
 			if err := f.verifyChunk(group, column); err != nil {
-				return ReadError(err)
+				return ClassifyReadError(err)
 			}
 		}
 	}
@@ -27,7 +28,7 @@ func (f *File) VerifyAllBut(skipped map[int]bool) (err error) {
 }
 
 func (f *File) verifyChunk(group RowGroup, column int) error {
-	pages, err := f.storedPages(group, column, readBuffer)
+	pages, err := f.newRawPageReader(group, column, readBuffer)
 	for err == nil && pages.levelsLeft > 0 {
 		var header pageHeader
 		if header, err = pages.nextHeader(); err != nil {
@@ -51,9 +52,9 @@ func (memoryFile) Close() error { return nil }
 
 // VerifyChecksums checks a file that is held in memory, for a caller that decodes it by other means.
 func VerifyChecksums(path string, data []byte) error {
-	held, err := OpenBytes(context.Background(), path, data)
+	opened, err := OpenBytes(context.Background(), path, data)
 	if err != nil {
 		return err
 	}
-	return held.VerifyChecksums()
+	return opened.VerifyChecksums()
 }

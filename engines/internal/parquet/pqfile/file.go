@@ -14,18 +14,23 @@ import (
 
 // File is an open Parquet file.
 type File struct {
-	Path    string
-	Stored  storage.File
+	// Path names the file in errors.
+	Path string
+	// Stored gives access to the file's raw bytes.
+	Stored storage.File
+	// Parquet gives access to the decoded footer. Read pages with OpenPages instead.
 	Parquet *file.Reader
-	Root    *Node
+	// Root is the root of the file's schema.
+	Root *Node
 
-	Limits  Limits
+	Limits Limits
+	// Scratch holds the pages that were spilled to disk.
 	Scratch sharedScratch
-	// Ctx is the one in which the file was opened.
+	// Ctx is the context that the file was opened with. Reads stop when it is cancelled.
 	Ctx context.Context
 }
 
-// Open reads a file's footer.
+// Open opens a file and reads its footer.
 func Open(ctx context.Context, store storage.Store, path string) (*File, error) {
 	if err := faults.At(ctx, faults.OpeningFile); err != nil {
 		return nil, err
@@ -63,7 +68,8 @@ func (f *File) Rows() int64 {
 	return rows
 }
 
-// RowGroup is a run of a file's rows that can be read apart from the others.
+// RowGroup is a range of a file's rows that can be read independently. First is the position of its first row in
+// the file.
 type RowGroup struct {
 	Index       int
 	First, Rows int64
@@ -90,7 +96,9 @@ func (f *File) Note(key string) string {
 	return ""
 }
 
-// NotePrefix starts the keys of our own footer notes, which no copy inherits.
+// NotePrefix starts the keys of onerow's own key-value metadata entries. They are never carried over to a copy
+// of a file.
 const NotePrefix = "onerow."
 
-const ParquetMagic = "PAR1"
+// Magic is the four bytes that start and end every unencrypted Parquet file.
+const Magic = "PAR1"

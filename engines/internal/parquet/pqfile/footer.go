@@ -17,26 +17,26 @@ import (
 )
 
 func (f *File) readFooter() (err error) {
-	defer f.Explain(&err)
-	whole := io.NewSectionReader(markedReader{f.Stored}, 0, f.Stored.Size())
+	defer f.AnnotateError(&err)
+	whole := io.NewSectionReader(ioErrorReader{f.Stored}, 0, f.Stored.Size())
 	encoded, err := f.encodedFooter(whole)
 	if err != nil {
-		return ReadError(err)
+		return ClassifyReadError(err)
 	}
 	footer, err := decodeFooter(encoded)
 	if err != nil {
-		return ReadError(fmt.Errorf("reading its footer: %w", err))
+		return ClassifyReadError(fmt.Errorf("reading its footer: %w", err))
 	}
 	footer.SetSourceFileSize(whole.Size())
 	if f.Parquet, err = file.NewParquetReader(whole, file.WithMetadata(footer)); err != nil {
-		return ReadError(err)
+		return ClassifyReadError(err)
 	}
 	f.Root = NewNode(f.Parquet.MetaData().Schema.Root(), nil, new(int))
-	return ReadError(f.checkFooter())
+	return ClassifyReadError(f.checkFooter())
 }
 
-// checkFooter compares what the footer says twice, since it has no checksum. A column whose name
-// is damaged would otherwise read as NULL in every row.
+// checkFooter cross-checks the schema against the column chunks' metadata, because the footer has no checksum.
+// Otherwise a column with a damaged name would read as NULL in every row.
 func (f *File) checkFooter() error {
 	footer := f.Parquet.MetaData()
 	for _, group := range f.RowGroups() {
@@ -86,15 +86,16 @@ func (f *File) errEncrypted() error {
 
 func decodeFooter(encoded []byte) (footer *metadata.FileMetaData, err error) {
 	defer func() {
-		if recover() != nil { // That is arrow-go's answer to a logical type that it does not know.
+		if recover() != nil { // arrow-go panics on a logical type that it does not know.
 			footer, err = decodeWithoutUnknownTypes(encoded)
 		}
 	}()
 	return metadata.NewFileMetaData(encoded, nil)
 }
 
-// decodeWithoutUnknownTypes reads a column whose logical type is newer than arrow-go as its physical
-// type, as the format asks. The order of its bounds is then not known.
+// decodeWithoutUnknownTypes decodes a footer that has logical types newer than arrow-go. As the Parquet
+// specification requires, such a column is read as its physical type, and the sort order of its statistics is
+// unknown.
 func decodeWithoutUnknownTypes(encoded []byte) (*metadata.FileMetaData, error) {
 	ctx := context.Background()
 	footer := newOf(metadata.FileMetaData{}.FileMetaData)

@@ -6,34 +6,39 @@ import (
 	"github.com/onerow/onerow/engines/internal/columns"
 )
 
-// PageReader is what arrow-go's typed column readers have in common.
-type PageReader[T any] interface {
-	ReadBatchInPage(size int64, values []T, defined, repeated []int16) (levels int64, read int, err error)
+// BatchReader is the method that arrow-go's typed column readers have in common.
+type BatchReader[T any] interface {
+	ReadBatchInPage(size int64, values []T, defLevels, repLevels []int16) (levels int64, read int, err error)
 }
 
-func Count(levels []int16, full int16) int {
+// CountLevel returns how many of the levels equal target.
+func CountLevel(levels []int16, target int16) int {
 	found := 0
 	for _, level := range levels {
-		if level == full {
+		if level == target {
 			found++
 		}
 	}
 	return found
 }
 
-// LevelBatch is a run of levels, and the values of those that have one.
+// LevelBatch is a batch of definition and repetition levels, with their values. Values is dense: it has no
+// entries for NULLs.
 type LevelBatch[T parquet.ColumnTypes] struct {
-	Values            []T
-	Defined, Repeated []int16
+	Values               []T
+	DefLevels, RepLevels []int16
 }
 
-// Within returns how much of the batch takes the given bytes. With finishRow, that is at least a row.
-func (b LevelBatch[T]) Within(full int16, levelBytes, bytes int64, finishRow bool) (levels, values int) {
-	for ; levels < len(b.Defined); levels++ {
-		finishRow = finishRow && (levels == 0 || b.Repeated[levels] > 0)
-		hasValue := b.Defined[levels] == full && values < len(b.Values)
-		if bytes -= levelBytes; hasValue {
-			length, _ := LengthsOf(b.Values[values : values+1])
+// PrefixWithin returns how many of the batch's first levels and values fit in the given bytes, where each level
+// costs levelBytes plus the length of its byte array. With finishRow, the first row is included whatever its
+// size.
+func (b LevelBatch[T]) PrefixWithin(maxDefLevel int16, levelBytes, bytes int64, finishRow bool) (levels, values int) {
+	for ; levels < len(b.DefLevels); levels++ {
+		finishRow = finishRow && (levels == 0 || b.RepLevels[levels] > 0)
+		hasValue := b.DefLevels[levels] == maxDefLevel && values < len(b.Values)
+		bytes -= levelBytes
+		if hasValue {
+			length, _ := ByteArrayLengths(b.Values[values : values+1])
 			bytes -= length
 		}
 		if bytes < 0 && !finishRow {
@@ -44,8 +49,8 @@ func (b LevelBatch[T]) Within(full int16, levelBytes, bytes int64, finishRow boo
 	return levels, values
 }
 
-// LengthsOf measures byte arrays. It returns zeros for other values.
-func LengthsOf[T parquet.ColumnTypes](values []T) (total, longest int64) {
+// ByteArrayLengths returns the total and the greatest length of byte arrays. It returns zeros for other types.
+func ByteArrayLengths[T parquet.ColumnTypes](values []T) (total, longest int64) {
 	switch typed := any(values).(type) {
 	case []parquet.ByteArray:
 		for _, value := range typed {

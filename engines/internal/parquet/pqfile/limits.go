@@ -13,19 +13,19 @@ import (
 
 // Limits says how much memory reading a file may take.
 type Limits struct {
-	// Reader is for the pages of all the columns that one goroutine has open. Larger pages go
-	// through a file in ScratchDir.
-	Reader     int64
-	ScratchDir string
-	// Row and page are the most that we read of what cannot be cut smaller.
-	Row, Page int64
+	// ReaderBytes is the budget for the pages of all the columns that one goroutine has open. Pages that do not
+	// fit are spilled to a file in ScratchDir.
+	ReaderBytes int64
+	ScratchDir  string
+	// A single row or page cannot be split, so one that is larger than these limits is refused.
+	MaxRowBytes, MaxPageBytes int64
 	// memory is nil where there is no limit.
 	memory *budget.Memory
 }
 
-var defaultLimits = Limits{Reader: 32 << 20, Row: 1 << 30, Page: 1 << 30}
+var defaultLimits = Limits{ReaderBytes: 32 << 20, MaxRowBytes: 1 << 30, MaxPageBytes: 1 << 30}
 
-// ReaderMemory is the share of the memory limit that the pages of all goroutines stay within.
+// ReaderMemory returns the part of the memory limit that is set aside for the pages of all goroutines together.
 func ReaderMemory(memory *budget.Memory) int64 { return memory.Limit() / 4 }
 
 type limitedStore struct {
@@ -37,11 +37,11 @@ type limitedStore struct {
 func WithResources(store storage.Store, resources engines.Resources) storage.Store {
 	memory := resources.Memory.Limit()
 	return limitedStore{store, Limits{
-		Reader:     max(ReaderMemory(resources.Memory)/int64(runtime.GOMAXPROCS(0)), 4<<20),
-		ScratchDir: resources.ScratchDir,
-		Row:        max(memory/16, 16<<20),
-		Page:       max(memory/2, 64<<20),
-		memory:     resources.Memory,
+		ReaderBytes:  max(ReaderMemory(resources.Memory)/int64(runtime.GOMAXPROCS(0)), 4<<20),
+		ScratchDir:   resources.ScratchDir,
+		MaxRowBytes:  max(memory/16, 16<<20),
+		MaxPageBytes: max(memory/2, 64<<20),
+		memory:       resources.Memory,
 	}}
 }
 
@@ -52,24 +52,26 @@ func limitsOf(store storage.Store) Limits {
 	return defaultLimits
 }
 
+// CheckRowSize returns an error if a row of this size exceeds Limits.MaxRowBytes.
 func (f *File) CheckRowSize(bytes int64) error {
-	if bytes <= f.Limits.Row {
+	if bytes <= f.Limits.MaxRowBytes {
 		return nil
 	}
 	return engines.Refused.Errorf("%s has a row of more than %s, and a row may take a sixteenth of --memory-limit. Raise that limit.",
-		f.Path, humanize.IBytes(uint64(f.Limits.Row)))
+		f.Path, humanize.IBytes(uint64(f.Limits.MaxRowBytes)))
 }
 
 func (f *File) checkPageSize(bytes int64) error {
-	if bytes <= f.Limits.Page {
+	if bytes <= f.Limits.MaxPageBytes {
 		return nil
 	}
 	return engines.Refused.Errorf("%s has a page that takes %s to decode, and a page may take half of --memory-limit. "+
 		"Raise that limit, or rewrite the file with smaller pages.", f.Path, humanize.IBytes(uint64(bytes)))
 }
 
-// ReserveForWriting waits for the memory that it takes to write a column with values of up to the given
-// length. A value passes through a page that is read, an encoder, a page that is built, and a compressor.
+// ReserveForWriting waits until there is enough memory to write a column whose longest value has the given
+// length. A value is copied several times on the way: into the page that is read, the encoder, the new page and
+// the compressor.
 func (l Limits) ReserveForWriting(ctx context.Context, longest int64) (release func(), err error) {
 	const buffers, copiesOfValue = 24 << 20, 6
 	if l.memory == nil {

@@ -7,77 +7,85 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/schema"
 )
 
-// Node is a part of a file's schema.
+// Node is a node in a file's schema tree.
 type Node struct {
 	schema.Node
 	Children []*Node
-	// A value is present where its definition level reaches defined. A repeated node's next
-	// element has the repetition level repeated.
-	Defined, Repeated int16
-	// Column is the number of the first leaf under the node.
+	// The node is present where the definition level is at least DefLevel. In a repeated node, each element
+	// after the first starts with the repetition level RepLevel.
+	DefLevel, RepLevel int16
+	// Column is the index of the first physical column under the node.
 	Column int
-	// WithID and WithName index the children, of which there may be thousands. The first counts.
-	WithID   map[int]*Node
-	WithName map[string]*Node
+	// ChildByID and ChildByName index the children, of which there may be thousands. If two children share an id
+	// or a name, the first wins.
+	ChildByID   map[int]*Node
+	ChildByName map[string]*Node
 }
 
-func (n *Node) Repeats() bool { return n.RepetitionType() == parquet.Repetitions.Repeated }
+// IsRepeated reports whether the node's repetition type is REPEATED.
+func (n *Node) IsRepeated() bool { return n.RepetitionType() == parquet.Repetitions.Repeated }
 
-func (n *Node) ChildWhere(matches func(*Node) bool) *Node {
+// FindChild returns the first child that matches, or nil.
+func (n *Node) FindChild(matches func(*Node) bool) *Node {
 	if at := slices.IndexFunc(n.Children, matches); at >= 0 {
 		return n.Children[at]
 	}
 	return nil
 }
 
+// HasAnyID reports whether any node below this one has a field id.
 func (n *Node) HasAnyID() bool {
-	return len(n.WithID) > 0 || slices.ContainsFunc(n.Children, (*Node).HasAnyID)
+	return len(n.ChildByID) > 0 || slices.ContainsFunc(n.Children, (*Node).HasAnyID)
 }
 
-// Leaves is the number of physical columns under a node.
-func (n *Node) Leaves() int {
+// NumLeaves returns the number of physical columns under the node.
+func (n *Node) NumLeaves() int {
 	if len(n.Children) == 0 {
 		return 1
 	}
 	count := 0
 	for _, child := range n.Children {
-		count += child.Leaves()
+		count += child.NumLeaves()
 	}
 	return count
 }
 
-func NewNode(part schema.Node, parent *Node, nextColumn *int) *Node {
-	made := &Node{Node: part, Column: *nextColumn}
+// NewNode builds the tree for a schema node, numbering its physical columns from *nextColumn. The root has a nil
+// parent.
+func NewNode(source schema.Node, parent *Node, nextColumn *int) *Node {
+	node := &Node{Node: source, Column: *nextColumn}
 	if parent != nil {
-		made.Defined, made.Repeated = parent.Defined, parent.Repeated
-		if part.RepetitionType() != parquet.Repetitions.Required {
-			made.Defined++
+		node.DefLevel, node.RepLevel = parent.DefLevel, parent.RepLevel
+		if source.RepetitionType() != parquet.Repetitions.Required {
+			node.DefLevel++
 		}
-		if made.Repeats() {
-			made.Repeated++
+		if node.IsRepeated() {
+			node.RepLevel++
 		}
 	}
-	group, isGroup := part.(*schema.GroupNode)
+	group, isGroup := source.(*schema.GroupNode)
 	if !isGroup {
 		*nextColumn++
-		return made
+		return node
 	}
 	for i := range group.NumFields() {
-		made.Children = append(made.Children, NewNode(group.Field(i), made, nextColumn))
+		node.Children = append(node.Children, NewNode(group.Field(i), node, nextColumn))
 	}
-	made.WithID, made.WithName = map[int]*Node{}, map[string]*Node{}
-	for _, child := range slices.Backward(made.Children) {
-		if made.WithName[child.Name()] = child; child.FieldID() >= 0 {
-			made.WithID[int(child.FieldID())] = child
+	node.ChildByID, node.ChildByName = map[int]*Node{}, map[string]*Node{}
+	for _, child := range slices.Backward(node.Children) {
+		node.ChildByName[child.Name()] = child
+		if child.FieldID() >= 0 {
+			node.ChildByID[int(child.FieldID())] = child
 		}
 	}
-	return made
+	return node
 }
 
-// ListElement follows Parquet's rules for lists that were written without the middle level.
+// ListElement returns the element node of a LIST group. It follows Parquet's backward-compatibility rules for
+// two-level lists.
 func ListElement(list *Node) *Node {
 	entries := list.Children[0]
-	if len(entries.Children) != 1 || entries.Children[0].Repeats() ||
+	if len(entries.Children) != 1 || entries.Children[0].IsRepeated() ||
 		entries.Name() == "array" || entries.Name() == list.Name()+"_tuple" {
 		return entries
 	}

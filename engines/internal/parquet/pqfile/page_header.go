@@ -14,7 +14,7 @@ import (
 	"github.com/onerow/onerow/engines/internal/columns"
 )
 
-// pageHeader is the PageHeader of parquet.thrift, which arrow-go keeps to itself.
+// pageHeader is the PageHeader of parquet.thrift, which arrow-go does not export.
 type pageHeader struct {
 	kind file.PageType
 	// size is that of the body when decompressed, and storedSize its size in the file.
@@ -22,14 +22,14 @@ type pageHeader struct {
 	checksum         uint32
 	hasChecksum      bool
 
-	// levels counts NULLs too. For a dictionary it is the number of entries.
-	levels   int32
-	encoding parquet.Encoding
-	// A version 1 page has these.
-	definedEncoding, repeatedEncoding parquet.Encoding
-	// A version 2 page has these. Its levels are never compressed.
-	nulls, rows, definedBytes, repeatedBytes int32
-	uncompressed                             bool
+	// numValues includes NULLs. In a dictionary page it is the number of entries.
+	numValues int32
+	encoding  parquet.Encoding
+	// Set for version 1 data pages only.
+	defLevelEncoding, repLevelEncoding parquet.Encoding
+	// Set for version 2 data pages only, whose levels are never compressed.
+	nulls, rows, defLevelBytes, repLevelBytes int32
+	uncompressed                              bool
 }
 
 func newHeaderProtocol(in io.Reader) thrift.TProtocol {
@@ -42,7 +42,8 @@ type thriftStruct struct {
 	isSet  [9]bool
 }
 
-// read also reads the struct's own structs into inner, if that is given, and skips all else.
+// read decodes one struct. Nested structs are decoded into inner, unless that is nil. Fields of other types are
+// skipped.
 func (s *thriftStruct) read(ctx context.Context, in thrift.TProtocol, inner *thriftStruct) error {
 	if _, err := in.ReadStructBegin(ctx); err != nil {
 		return err
@@ -82,7 +83,7 @@ func readPageHeader(in thrift.TProtocol) (pageHeader, error) {
 	h := pageHeader{
 		kind: file.PageType(outer.values[1]), size: outer.values[2], storedSize: outer.values[3],
 		checksum: uint32(outer.values[4]), hasChecksum: outer.isSet[4],
-		levels: inner.values[1], encoding: parquet.Encoding(inner.values[2]),
+		numValues: inner.values[1], encoding: parquet.Encoding(inner.values[2]),
 	}
 	complete := outer.isSet[1] && outer.isSet[2] && outer.isSet[3]
 	switch h.kind {
@@ -90,21 +91,21 @@ func readPageHeader(in thrift.TProtocol) (pageHeader, error) {
 		complete = complete && outer.isSet[7] && inner.isSet[2]
 	case file.PageTypeDataPage:
 		complete = complete && outer.isSet[5] && inner.isSet[4]
-		h.definedEncoding, h.repeatedEncoding = parquet.Encoding(inner.values[3]), parquet.Encoding(inner.values[4])
+		h.defLevelEncoding, h.repLevelEncoding = parquet.Encoding(inner.values[3]), parquet.Encoding(inner.values[4])
 	case file.PageTypeDataPageV2:
 		complete = complete && outer.isSet[8] && inner.isSet[6]
 		h.nulls, h.rows, h.encoding = inner.values[2], inner.values[3], parquet.Encoding(inner.values[4])
-		h.definedBytes, h.repeatedBytes = inner.values[5], inner.values[6]
+		h.defLevelBytes, h.repLevelBytes = inner.values[5], inner.values[6]
 		h.uncompressed = inner.isSet[7] && inner.values[7] == 0
 	}
-	if !complete || min(h.levels, h.definedBytes, h.repeatedBytes) < 0 || h.levelBytes() > int(min(h.size, h.storedSize)) {
+	if !complete || min(h.numValues, h.defLevelBytes, h.repLevelBytes) < 0 || h.levelBytes() > int(min(h.size, h.storedSize)) {
 		return pageHeader{}, errors.New("a page's header is not valid")
 	}
 	return h, nil
 }
 
 // levelBytes is the length of the levels that precede the compressed part of the body.
-func (h pageHeader) levelBytes() int { return int(h.definedBytes) + int(h.repeatedBytes) }
+func (h pageHeader) levelBytes() int { return int(h.defLevelBytes) + int(h.repLevelBytes) }
 
 func (h pageHeader) isData() bool {
 	return h.kind == file.PageTypeDataPage || h.kind == file.PageTypeDataPageV2
@@ -114,6 +115,7 @@ func (h pageHeader) usesDictionary() bool {
 	return h.isData() && (h.encoding == parquet.Encodings.RLEDict || h.encoding == parquet.Encodings.PlainDict)
 }
 
+// ErrChecksum reports a page whose CRC differs from the one in its header.
 var ErrChecksum = errors.New("a page does not match its checksum")
 
 func (h pageHeader) verify(checksum uint32) error {
@@ -128,10 +130,10 @@ func (h pageHeader) page(body []byte) file.Page {
 	buffer, size := memory.NewBufferBytes(body), int32(len(body))
 	switch h.kind {
 	case file.PageTypeDictionaryPage:
-		return file.NewDictionaryPage(buffer, h.levels, h.encoding)
+		return file.NewDictionaryPage(buffer, h.numValues, h.encoding)
 	case file.PageTypeDataPage:
-		return file.NewDataPageV1(buffer, h.levels, h.encoding, h.definedEncoding, h.repeatedEncoding, size)
+		return file.NewDataPageV1(buffer, h.numValues, h.encoding, h.defLevelEncoding, h.repLevelEncoding, size)
 	default:
-		return file.NewDataPageV2(buffer, h.levels, h.nulls, h.rows, h.encoding, h.definedBytes, h.repeatedBytes, size, false)
+		return file.NewDataPageV2(buffer, h.numValues, h.nulls, h.rows, h.encoding, h.defLevelBytes, h.repLevelBytes, size, false)
 	}
 }

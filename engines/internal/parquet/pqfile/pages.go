@@ -1,21 +1,14 @@
 package pqfile
 
 import (
-	"bufio"
 	"encoding/binary"
 	"errors"
-	"fmt"
-	"hash/crc32"
-	"io"
 	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
-	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/apache/arrow-go/v18/parquet/file"
-	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/apache/arrow-go/v18/parquet/schema"
-	"github.com/apache/thrift/lib/go/thrift"
 
 	"github.com/onerow/onerow/engines/internal/columns"
 	"github.com/onerow/onerow/engines/internal/storage"
@@ -24,113 +17,15 @@ import (
 const (
 	// readBuffer is how much of a column is fetched from an object store at a time.
 	readBuffer = 1 << 20
-	// localReadBuffer is for headers and small pages. Larger ones go straight to their place.
+	// localReadBuffer is small, because it only serves headers and small pages. Larger reads bypass the buffer.
 	localReadBuffer = 16 << 10
 )
 
-// storedPages reads a column chunk's pages as the file has them. arrow-go's own reader ignores
-// checksums, lacks LZ4, fails on empty pages, and takes whatever memory a page asks for.
-type storedPages struct {
-	in       *bufio.Reader
-	protocol thrift.TProtocol
-	codec    compress.Compression
-	size     int64
-	// levelsLeft counts those in the pages whose headers are yet to be read.
-	levelsLeft int64
-}
-
-func (f *File) storedPages(group RowGroup, column int, bufferSize int64) (*storedPages, error) {
-	footer := f.Parquet.MetaData()
-	chunk := footer.RowGroups[group.Index].Columns[column]
-	if chunk.IsSetCryptoMetadata() {
-		return nil, f.errEncrypted()
-	}
-	start, size := f.ChunkRange(group, column)
-	if start < 0 || size < 0 || size > f.Stored.Size()-start {
-		return nil, damageError{errors.New("a column lies outside the file")}
-	}
-	if footer.WriterVersion().LessThan(metadata.Parquet816FixedVersion) {
-		size += 100 // These versions left the dictionary's header out of the size.
-	}
-	in := bufio.NewReaderSize(io.NewSectionReader(markedReader{f.Stored}, start, size), int(min(size, bufferSize)))
-	return &storedPages{
-		in: in, protocol: newHeaderProtocol(in), size: size,
-		codec: compress.Compression(chunk.MetaData.Codec), levelsLeft: chunk.MetaData.NumValues,
-	}, nil
-}
-
-// ChunkRange is where a column chunk lies in the file.
-func (f *File) ChunkRange(group RowGroup, column int) (start, size int64) {
-	chunk := f.Parquet.MetaData().RowGroups[group.Index].Columns[column].GetMetaData()
-	if chunk == nil {
-		return 0, 0 // It is encrypted.
-	}
-	start = chunk.GetDataPageOffset()
-	if dictionary := chunk.GetDictionaryPageOffset(); dictionary > 0 {
-		start = min(start, dictionary)
-	}
-	return start, chunk.GetTotalCompressedSize()
-}
-
-// nextHeader moves on to the next page that has content. Its body must be read next.
-func (s *storedPages) nextHeader() (pageHeader, error) {
-	for {
-		header, err := readPageHeader(s.protocol)
-		switch {
-		case err != nil:
-			return header, err
-		case int64(header.storedSize) > s.size || header.isData() && int64(header.levels) > s.levelsLeft:
-			return header, errors.New("a page is larger than its column")
-		case header.kind == file.PageTypeDictionaryPage:
-			return header, nil
-		case header.isData() && header.levels > 0:
-			s.levelsLeft -= int64(header.levels)
-			return header, nil
-		}
-		if _, err := s.in.Discard(int(header.storedSize)); err != nil {
-			return header, err
-		}
-	}
-}
-
-func (s *storedPages) codecOf(header pageHeader) compress.Compression {
-	if header.uncompressed {
-		return compress.Codecs.Uncompressed
-	}
-	return s.codec
-}
-
-// storedBodies holds buffers for compressed bytes, so that open columns need not keep one each.
-var storedBodies = sync.Pool{New: func() any { return new([]byte) }}
-
-// readBody checks and decompresses a page, into the buffer if that is large enough.
-func (s *storedPages) readBody(header pageHeader, buffer []byte) ([]byte, error) {
-	body := columns.Resize(buffer[:0], int(header.size))
-	stored, codec := body, s.codecOf(header)
-	if codec != compress.Codecs.Uncompressed {
-		pooled := storedBodies.Get().(*[]byte)
-		defer storedBodies.Put(pooled)
-		*pooled = columns.Resize((*pooled)[:0], int(header.storedSize))
-		stored = *pooled
-	} else if header.size != header.storedSize {
-		return nil, errPageSize
-	}
-	if _, err := io.ReadFull(s.in, stored); err != nil {
-		return nil, fmt.Errorf("reading a page: %w", err)
-	}
-	if header.hasChecksum && crc32.ChecksumIEEE(stored) != header.checksum {
-		return nil, ErrChecksum
-	}
-	if codec == compress.Codecs.Uncompressed {
-		return body, nil
-	}
-	levels := copy(body, stored[:header.levelBytes()])
-	return body, decompress(codec, body[levels:], stored[levels:])
-}
-
-// pageSource adapts a function that returns pages, and then nil, to arrow-go's decoders.
+// pageSource adapts a function to the page reader interface that arrow-go's decoders need. The function returns
+// nil after the last page.
 type pageSource struct {
-	// The methods that are left to this nil interface serve seeking, which we never do.
+	// This interface is nil. The methods that pageSource does not override are only used for seeking, which we
+	// never do.
 	file.PageReader
 	next    func() (file.Page, error)
 	release func()
@@ -139,7 +34,8 @@ type pageSource struct {
 }
 
 func (p *pageSource) Next() bool {
-	if p.page = nil; p.err == nil {
+	p.page = nil
+	if p.err == nil {
 		p.page, p.err = p.next()
 	}
 	return p.page != nil && p.err == nil
@@ -148,7 +44,8 @@ func (p *pageSource) Next() bool {
 func (p *pageSource) Page() file.Page { return p.page }
 func (p *pageSource) Err() error      { return p.err }
 
-// GetDictionaryPage is called only for a page whose dictionary did not come before it.
+// GetDictionaryPage always fails. arrow-go only calls it when a dictionary-encoded page has no dictionary page
+// before it.
 func (p *pageSource) GetDictionaryPage() (*file.DictionaryPage, error) {
 	return nil, errors.New("a column lacks its dictionary")
 }
@@ -165,46 +62,43 @@ func (p *pageSource) decodeAs(column *schema.Column) file.ColumnChunkReader {
 	return file.NewColumnReader(column, p, memory.DefaultAllocator, &decoderBuffers)
 }
 
-// ChunkPages gives a column chunk's pages within an allowance of memory. From the first page that
-// exceeds it, they are small pages from a scratch file.
+// ChunkPages reads a column chunk's pages within a memory budget. When a page exceeds the budget, the rest of
+// the chunk is rewritten as small pages in a scratch file, and read from there.
 type ChunkPages struct {
-	file      *File
-	column    *schema.Column
-	Allowance int64
-	stored    *storedPages
-	spilled   *spilledPages
+	file   *File
+	column *schema.Column
+	// MemoryBudget is how many bytes the dictionary page and the current data page may take together.
+	MemoryBudget int64
+	raw          *rawPageReader
+	spilled      *spilledPages
 
-	dictionary     file.Page
+	dictionary file.Page
+	// DictionarySize is roughly how much memory the dictionary takes once it is decoded.
 	DictionarySize int64
 	// longestEntry is the length of the dictionary's longest value, or 0 if it has not been measured.
 	longestEntry int
 	header       pageHeader
-	Body         []byte
-	// levels counts those in all the pages given so far.
+	// Body is the current data page, decompressed.
+	Body []byte
+	// levels is the number of levels in all the pages returned so far.
 	levels int64
 }
 
-// openColumn opens one of the chunks, of the given number, that a goroutine reads side by side.
-func (f *File) openColumn(group RowGroup, column, together int) (file.ColumnChunkReader, error) {
-	pages, err := f.OpenPages(group, column, together)
-	if err != nil {
-		return nil, err
-	}
-	return pages.Decode(), nil
-}
-
-func (f *File) OpenPages(group RowGroup, column, together int) (*ChunkPages, error) {
-	const leastAllowance = 4 << 10
-	allowance := max(f.Limits.Reader/int64(together), leastAllowance)
+// OpenPages opens a column chunk. openColumns is how many chunks the goroutine has open at once, which share
+// Limits.ReaderBytes equally.
+func (f *File) OpenPages(group RowGroup, column, openColumns int) (*ChunkPages, error) {
+	const minBudget = 4 << 10
+	memoryBudget := max(f.Limits.ReaderBytes/int64(openColumns), minBudget)
 	bufferSize := int64(readBuffer)
 	if storage.IsLocal(f.Path) {
 		bufferSize = localReadBuffer
 	}
-	stored, err := f.storedPages(group, column, min(bufferSize, allowance/4))
-	return &ChunkPages{file: f, column: f.Parquet.MetaData().Schema.Column(column), Allowance: allowance, stored: stored}, err
+	stored, err := f.newRawPageReader(group, column, min(bufferSize, memoryBudget/4))
+	return &ChunkPages{file: f, column: f.Parquet.MetaData().Schema.Column(column), MemoryBudget: memoryBudget, raw: stored}, err
 }
 
-func (c *ChunkPages) Decode() file.ColumnChunkReader {
+// NewDecoder returns an arrow-go column reader over the pages. The caller must close it.
+func (c *ChunkPages) NewDecoder() file.ColumnChunkReader {
 	return (&pageSource{next: c.next, release: c.release}).decodeAs(c.column)
 }
 
@@ -219,70 +113,71 @@ func (c *ChunkPages) next() (_ file.Page, err error) {
 	switch {
 	case c.spilled != nil:
 		return c.nextSpilled()
-	case c.stored.levelsLeft <= 0:
+	case c.raw.levelsLeft <= 0:
 		return nil, nil
 	}
-	if c.header, err = c.stored.nextHeader(); err != nil {
+	if c.header, err = c.raw.nextHeader(); err != nil {
 		return nil, err
 	}
 	size := int64(c.header.size)
 	if !c.header.isData() {
-		// The decoder makes a slice of the entries, beside the page.
-		size += max(size, 24*int64(c.header.levels)*columns.BoolAsInt(c.HoldsBytes()))
+		// The decoder keeps a slice of the dictionary's entries in addition to the page.
+		size += max(size, 24*int64(c.header.numValues)*columns.BoolAsInt(c.IsByteArray()))
 	}
 	switch {
-	case c.DictionarySize+size > c.Allowance:
+	case c.DictionarySize+size > c.MemoryBudget:
 		c.Body = nil
 		if c.spilled, err = c.spill(); err != nil {
 			return nil, err
 		}
-		c.stored = nil
+		c.raw = nil
 		return c.nextSpilled()
 	case c.header.isData():
-		c.Body, err = c.stored.readBody(c.header, c.Body)
-		c.levels += int64(c.header.levels)
+		c.Body, err = c.raw.readBody(c.header, c.Body)
+		c.levels += int64(c.header.numValues)
 		return c.header.page(c.Body), err
 	}
-	entries, err := c.stored.readBody(c.header, nil)
+	entries, err := c.raw.readBody(c.header, nil)
 	c.dictionary, c.DictionarySize = c.header.page(entries), size
 	return c.dictionary, err
 }
 
 func (c *ChunkPages) nextSpilled() (_ file.Page, err error) {
-	if int64(cap(c.Body)) > 2*c.Allowance {
-		c.Body = nil // It held a large value.
+	if int64(cap(c.Body)) > 2*c.MemoryBudget {
+		c.Body = nil // Release a buffer that grew to fit a large value.
 	}
-	if c.header, c.Body, err = c.spilled.next(c.Body); err != nil || c.header.levels == 0 {
+	if c.header, c.Body, err = c.spilled.next(c.Body); err != nil || c.header.numValues == 0 {
 		return nil, err
 	}
-	c.levels += int64(c.header.levels)
+	c.levels += int64(c.header.numValues)
 	return c.header.page(c.Body), nil
 }
 
-func (c *ChunkPages) HoldsBytes() bool {
+// IsByteArray reports whether the physical type is BYTE_ARRAY or FIXED_LEN_BYTE_ARRAY.
+func (c *ChunkPages) IsByteArray() bool {
 	return c.column.PhysicalType() == parquet.Types.ByteArray || c.column.PhysicalType() == parquet.Types.FixedLenByteArray
 }
 
-// LevelsWithin returns how many levels, after those already read, can be copied out of the
-// current page without their values taking much more than the allowance.
-func (c *ChunkPages) LevelsWithin(read int64) int64 {
+// LevelsWithinBudget returns how many more levels can be decoded from the current page before their values take
+// much more than MemoryBudget. read is the number of levels decoded from the chunk so far.
+func (c *ChunkPages) LevelsWithinBudget(read int64) int64 {
 	inPage := c.levels - read
 	switch {
 	case c.spilled != nil:
-		return max(inPage, c.Allowance/int64(c.spilled.longest+1))
+		return max(inPage, c.MemoryBudget/int64(c.spilled.longest+1))
 	case c.header.usesDictionary():
 		if c.longestEntry == 0 {
 			c.longestEntry = max(longestValue(c.column, c.dictionary.Data()), 1)
 		}
-		return min(inPage, c.Allowance/int64(c.longestEntry)+1)
+		return min(inPage, c.MemoryBudget/int64(c.longestEntry)+1)
 	case c.header.encoding == parquet.Encodings.DeltaByteArray:
-		// Each value may repeat all of the one before.
-		return min(inPage, c.Allowance/int64(c.header.size+1)+1)
+		// With prefix encoding, every value can be as long as the whole page.
+		return min(inPage, c.MemoryBudget/int64(c.header.size+1)+1)
 	}
 	return inPage
 }
 
-// longestValue measures plainly encoded byte arrays.
+// longestValue returns the length of the longest of some PLAIN-encoded byte arrays.
 func longestValue(column *schema.Column, plain []byte) (longest int) {
 	if column.PhysicalType() == parquet.Types.FixedLenByteArray {
 		return column.TypeLength()

@@ -57,7 +57,7 @@ func TestEveryCodecEncodingAndPageVersionIsRead(t *testing.T) {
 		t.Run(options, func(t *testing.T) {
 			w := pqtest.NewWorkbench(t)
 			w.Python(everyType + `pq.write_table(table, "f", write_page_checksum=True, ` + options + `)`)
-			w.RequireReadAsPyArrowDoes("f")
+			w.RequireMatchesPyArrow("f")
 			require.NoError(t, w.Open("f").VerifyChecksums())
 		})
 	}
@@ -71,8 +71,8 @@ func TestFilesOfOtherWritersAreRead(t *testing.T) {
 		w := pqtest.NewWorkbench(t)
 		data, err := os.ReadFile(name)
 		require.NoError(t, err)
-		w.Save(filepath.Base(name), data)
-		w.RequireReadAsPyArrowDoes(filepath.Base(name))
+		w.WriteFile(filepath.Base(name), data)
+		w.RequireMatchesPyArrow(filepath.Base(name))
 	}
 }
 
@@ -81,14 +81,15 @@ func TestFlippedBitGivesTheRightValuesOrAnErrorNamingTheFile(t *testing.T) {
 		w := pqtest.NewWorkbench(t)
 		w.Python(`pq.write_table(pa.table({"key": [3, None, 5] * 40, "text": [c * 300 for c in "abcdefghijkl"] * 10}), "f", ` +
 			`write_page_checksum=True, store_schema=False, write_statistics=False, ` + options + `)`)
-		want, sound := w.AsPyArrowReads("f"), w.BytesOf("f")
+		want, sound := w.ReadWithPyArrow("f"), w.ReadFile("f")
 		random, refused := rand.New(rand.NewPCG(1, 2)), 0
 		for at := 0; at < len(sound); at += 1 + random.IntN(len(sound)/600+1) {
 			damaged := slices.Clone(sound)
 			damaged[at] ^= 1 << random.IntN(8)
 			for _, memory := range []int64{1 << 30, 4 << 10} {
 				got, err := w.TryReading(storage.Local{}, damaged, memory)
-				if where := fmt.Sprintf("%s, byte %d of %d", options, at, len(sound)); err != nil {
+				where := fmt.Sprintf("%s, byte %d of %d", options, at, len(sound))
+				if err != nil {
 					pqtest.RequireDamaged(t, err, where)
 					refused++
 				} else {
@@ -103,16 +104,16 @@ func TestFlippedBitGivesTheRightValuesOrAnErrorNamingTheFile(t *testing.T) {
 func TestChecksumsAreVerifiedWithoutDecoding(t *testing.T) {
 	w := pqtest.NewWorkbench(t)
 	w.Python(`pq.write_table(pa.table({"s": ["healthy"]}), "f", compression="none", write_page_checksum=True, write_statistics=False)`)
-	require.NoError(t, pqfile.VerifyChecksums("tried", w.BytesOf("f")))
-	err := pqfile.VerifyChecksums("tried", bytes.Replace(w.BytesOf("f"), []byte("healthy"), []byte("wealthy"), 1))
+	require.NoError(t, pqfile.VerifyChecksums("tried", w.ReadFile("f")))
+	err := pqfile.VerifyChecksums("tried", bytes.Replace(w.ReadFile("f"), []byte("healthy"), []byte("wealthy"), 1))
 	pqtest.RequireDamaged(t, err, "")
 	require.ErrorIs(t, err, pqfile.ErrChecksum)
 }
 
 func TestTruncatedFileIsDamaged(t *testing.T) {
-	w := pqtest.NewWorkbench(t, pqtest.Mapped(1, "n", columns.Int))
+	w := pqtest.NewWorkbench(t, pqtest.MappedField(1, "n", columns.Int))
 	w.Python(`pq.write_table(pa.table({"n": range(1000)}), "f")`)
-	sound := w.BytesOf("f")
+	sound := w.ReadFile("f")
 	for name, damaged := range map[string][]byte{"empty": nil, "no end": sound[:len(sound)-1], "no start": sound[len(sound)/2:]} {
 		_, err := w.TryReading(storage.Local{}, damaged, 1<<30)
 		pqtest.RequireDamaged(t, err, name)
@@ -120,16 +121,16 @@ func TestTruncatedFileIsDamaged(t *testing.T) {
 }
 
 func TestUnknownCodecIsNotRetried(t *testing.T) {
-	w := pqtest.NewWorkbench(t, pqtest.Mapped(1, "n", columns.Int))
+	w := pqtest.NewWorkbench(t, pqtest.MappedField(1, "n", columns.Int))
 	w.Python(`pq.write_table(pa.table({"n": [1]}), "tried")`)
 	source := w.Open("tried")
 	source.Parquet.MetaData().RowGroups[0].Columns[0].MetaData.Codec = 3
-	_, err := pqtest.SpellAll(t, source)
+	_, err := pqtest.FormatAll(t, source)
 	pqtest.RequireDamaged(t, err, "")
 	require.ErrorContains(t, err, "LZO")
 }
 
-// failingStore fails each file's reads, from the one of the given number on.
+// failingStore makes each file's reads fail, starting with the read of the given number.
 type failingStore struct {
 	storage.Local
 	from int
@@ -148,7 +149,8 @@ func (s failingStore) Open(ctx context.Context, path string) (storage.File, erro
 }
 
 func (f failingFile) ReadAt(into []byte, offset int64) (int, error) {
-	if *f.left--; *f.left < 0 {
+	*f.left--
+	if *f.left < 0 {
 		return 0, errReset
 	}
 	return f.File.ReadAt(into, offset)
@@ -156,11 +158,11 @@ func (f failingFile) ReadAt(into []byte, offset int64) (int, error) {
 
 func TestFailureOfTheStoreIsNotTakenForDamage(t *testing.T) {
 	for _, codec := range []string{"snappy", "zstd", "gzip"} {
-		w := pqtest.NewWorkbench(t, pqtest.Mapped(1, "s", columns.Text))
+		w := pqtest.NewWorkbench(t, pqtest.MappedField(1, "s", columns.Text))
 		w.Python(`pq.write_table(pa.table({"s": [os.urandom(500).hex() for _ in range(60)]}), "f", compression="` + codec + `")`)
 		for _, memory := range []int64{1 << 30, 4 << 10} {
 			for from := 0; ; from++ {
-				_, err := w.TryReading(failingStore{from: from}, w.BytesOf("f"), memory)
+				_, err := w.TryReading(failingStore{from: from}, w.ReadFile("f"), memory)
 				if err == nil {
 					require.Greater(t, from, 2)
 					break
@@ -183,9 +185,9 @@ func TestBatchesStaySmallWhateverTheValues(t *testing.T) {
 		w.Python(pqtest.DescribeInPython + `table = pa.table(` + table + `)
 pq.write_table(table, "f", write_batch_size=10)
 pq.write_table(table.slice(0, 1), "first")`)
-		w.AsPyArrowReads("first")
-		source, rows := w.OpenWithin("f", memory), int64(0)
-		reader, err := source.NewReader(source.RowGroups()[0], pqtest.EveryColumn(w.Schema))
+		w.ReadWithPyArrow("first")
+		source, rows := w.OpenWithBudget("f", memory), int64(0)
+		reader, err := source.NewReader(source.RowGroups()[0], pqtest.AllColumns(w.Schema))
 		require.NoError(t, err)
 		for rows < source.Rows() {
 			batch, err := reader.Next()
@@ -214,25 +216,25 @@ func TestRowOrPagePastTheLimitIsRefused(t *testing.T) {
 	} {
 		w := pqtest.NewWorkbench(t)
 		w.Python(`pq.write_table(pa.table(` + table + `), "f")`)
-		w.AsPyArrowReads("f")
-		source := w.OpenWithin("f", 64<<10)
+		w.ReadWithPyArrow("f")
+		source := w.OpenWithBudget("f", 64<<10)
 		if strings.Contains(advice, "row") {
-			source.Limits.Row = 100_000
+			source.Limits.MaxRowBytes = 100_000
 		} else {
-			source.Limits.Page = 100_000
+			source.Limits.MaxPageBytes = 100_000
 		}
-		_, err := pqtest.SpellAll(t, source)
+		_, err := pqtest.FormatAll(t, source)
 		require.Equal(t, engines.Refused, engines.KindOf(err), table)
 		require.ErrorContains(t, err, advice)
 	}
 }
 
 func TestUnknownLogicalTypeIsReadAsItsPhysicalType(t *testing.T) {
-	w := pqtest.NewWorkbench(t, pqtest.Mapped(1, "s", columns.Text))
+	w := pqtest.NewWorkbench(t, pqtest.MappedField(1, "s", columns.Text))
 	w.Python(`pq.write_table(pa.table({"s": ["a", "b"]}), "f", store_schema=False)`)
 	// The union's field 1, STRING, becomes field 100.
 	const known, unknown = "\x4c\x1c\x00\x00", "\x4c\x0c\xc8\x01\x00\x00"
-	sound := w.BytesOf("f")
+	sound := w.ReadFile("f")
 	require.Equal(t, 1, bytes.Count(sound, []byte(known)))
 	newer := bytes.Replace(sound, []byte(known), []byte(unknown), 1)
 	length := newer[len(newer)-8:]

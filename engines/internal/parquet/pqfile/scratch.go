@@ -26,12 +26,12 @@ func createScratch(folder string) (*os.File, error) {
 	if err != nil {
 		return nil, scratchError(err)
 	}
-	// Without a name the file goes with the process, however that ends. Windows does not allow it.
+	// Unlink the file now, so that it disappears even if the process is killed. This fails on Windows.
 	_ = os.Remove(created.Name())
 	return created, nil
 }
 
-// discardScratch takes nil too.
+// discardScratch closes and deletes a scratch file. It does nothing for nil.
 func discardScratch(scratch *os.File) {
 	if scratch != nil {
 		_ = scratch.Close() // Its content is no longer needed.
@@ -39,14 +39,15 @@ func discardScratch(scratch *os.File) {
 	}
 }
 
-// sharedScratch is the one scratch file of all the open columns of a Parquet file, which may be thousands.
+// sharedScratch is one scratch file that all open columns of a Parquet file share, since there may be thousands
+// of them.
 type sharedScratch struct {
 	mu    sync.Mutex
 	File  *os.File
 	users int
 }
 
-// append adds a section, which lasts until a call of release.
+// append adds a section to the file. The caller must call release when it has finished reading the section.
 func (s *sharedScratch) append(folder string, fill func(io.Writer) error) (_ *io.SectionReader, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -73,7 +74,8 @@ func (s *sharedScratch) append(folder string, fill func(io.Writer) error) (_ *io
 func (s *sharedScratch) release() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.users--; s.users == 0 {
+	s.users--
+	if s.users == 0 {
 		s.close()
 	}
 }

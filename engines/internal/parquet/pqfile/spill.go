@@ -13,8 +13,8 @@ import (
 	"github.com/onerow/onerow/engines/internal/columns"
 )
 
-// spilledPages is the rest of a column chunk, as small pages in a scratch file. A row's columns
-// are read side by side, so a thousand of them could not each hold a page as writers make them.
+// spilledPages is the rest of a column chunk, rewritten as small pages in a scratch file. All the columns of a
+// row are read at once, and a thousand columns cannot each keep a normal-sized page in memory.
 type spilledPages struct {
 	in *io.SectionReader
 	// longest is the length of the longest byte array.
@@ -22,9 +22,9 @@ type spilledPages struct {
 }
 
 // spillHeader precedes a version 2 page of plain values.
-type spillHeader struct{ Levels, RepeatedBytes, DefinedBytes, Size int32 }
+type spillHeader struct{ Levels, RepLevelBytes, DefLevelBytes, Size int32 }
 
-// next returns a header without levels at the end.
+// next returns the next page. A header with no values marks the end.
 func (s *spilledPages) next(buffer []byte) (pageHeader, []byte, error) {
 	var stored spillHeader
 	if err := binary.Read(s.in, binary.LittleEndian, &stored); err != nil {
@@ -34,16 +34,17 @@ func (s *spilledPages) next(buffer []byte) (pageHeader, []byte, error) {
 	_, err := io.ReadFull(s.in, body)
 	return pageHeader{
 		kind: file.PageTypeDataPageV2, encoding: parquet.Encodings.Plain, size: stored.Size,
-		levels: stored.Levels, repeatedBytes: stored.RepeatedBytes, definedBytes: stored.DefinedBytes,
+		numValues: stored.Levels, repLevelBytes: stored.RepLevelBytes, defLevelBytes: stored.DefLevelBytes,
 	}, body, scratchError(err)
 }
 
-// spill decodes the chunk from the page whose header has just been read.
+// spill writes the rest of the chunk to the scratch file, starting with the page whose header has just been
+// read.
 func (c *ChunkPages) spill() (*spilledPages, error) {
-	from := &largePages{chunk: c, dictionary: c.dictionary, header: c.header}
+	from := &largePageReader{chunk: c, dictionary: c.dictionary, header: c.header}
 	decoder := (&pageSource{next: from.next, release: from.release}).decodeAs(c.column)
 	defer decoder.Close()
-	to := &spillWriter{column: c.column, pageSize: int(min(c.Allowance/4, readBuffer/4))}
+	to := &spillWriter{column: c.column, pageSize: int(min(c.MemoryBudget/4, readBuffer/4))}
 	section, err := c.file.Scratch.append(c.file.Limits.ScratchDir, func(out io.Writer) error {
 		to.out = bufio.NewWriterSize(out, 64<<10)
 		if err := to.copyFrom(decoder, from); err != nil {
@@ -64,14 +65,14 @@ type spillWriter struct {
 	pageSize int
 	longest  int
 
-	// These hold the page being made.
-	defined, repeated []int16
-	values            []byte
-	count             int
-	encodedLevels     []byte
+	// The page that is being built.
+	defLevels, repLevels []int16
+	values               []byte
+	count                int
+	encodedLevels        []byte
 }
 
-func (w *spillWriter) copyFrom(decoder file.ColumnChunkReader, from *largePages) error {
+func (w *spillWriter) copyFrom(decoder file.ColumnChunkReader, from *largePageReader) error {
 	switch typed := decoder.(type) {
 	case *file.BooleanColumnChunkReader:
 		return spillValues(w, typed, w.addBool)
@@ -118,28 +119,28 @@ func addFixed[T any](w *spillWriter) func(*T) error {
 
 type decoderOf[T any] interface {
 	file.ColumnChunkReader
-	PageReader[T]
+	BatchReader[T]
 }
 
 func spillValues[T any](w *spillWriter, from decoderOf[T], add func(*T) error) error {
 	const size = 256
-	values, defined, repeated := make([]T, size), make([]int16, size), make([]int16, size)
-	full := w.column.MaxDefinitionLevel()
+	values, defLevels, repLevels := make([]T, size), make([]int16, size), make([]int16, size)
+	maxDefLevel := w.column.MaxDefinitionLevel()
 	for from.HasNext() {
-		levels, read, err := from.ReadBatchInPage(size, values, defined, repeated)
+		levels, read, err := from.ReadBatchInPage(size, values, defLevels, repLevels)
 		if err != nil {
 			return err
-		} else if levels == 0 || read != Count(defined[:levels], full) {
+		} else if levels == 0 || read != CountLevel(defLevels[:levels], maxDefLevel) {
 			return ErrShortColumn
 		}
 		next := 0
 		for level := range int(levels) {
-			w.defined, w.repeated = append(w.defined, defined[level]), append(w.repeated, repeated[level])
-			if defined[level] == full {
+			w.defLevels, w.repLevels = append(w.defLevels, defLevels[level]), append(w.repLevels, repLevels[level])
+			if defLevels[level] == maxDefLevel {
 				err = add(&values[next])
 				next, w.count = next+1, w.count+1
 			}
-			if err == nil && len(w.values)+len(w.defined) >= w.pageSize {
+			if err == nil && len(w.values)+len(w.defLevels) >= w.pageSize {
 				err = w.endPage()
 			}
 			if err != nil {
@@ -151,21 +152,21 @@ func spillValues[T any](w *spillWriter, from decoderOf[T], add func(*T) error) e
 }
 
 func (w *spillWriter) endPage() error {
-	levels := appendLevelRuns(w.encodedLevels[:0], w.repeated, w.column.MaxRepetitionLevel())
-	header := spillHeader{Levels: int32(len(w.defined)), RepeatedBytes: int32(len(levels))}
-	levels = appendLevelRuns(levels, w.defined, w.column.MaxDefinitionLevel())
-	header.DefinedBytes, header.Size = int32(len(levels))-header.RepeatedBytes, int32(len(levels)+len(w.values))
+	levels := appendLevelRuns(w.encodedLevels[:0], w.repLevels, w.column.MaxRepetitionLevel())
+	header := spillHeader{Levels: int32(len(w.defLevels)), RepLevelBytes: int32(len(levels))}
+	levels = appendLevelRuns(levels, w.defLevels, w.column.MaxDefinitionLevel())
+	header.DefLevelBytes, header.Size = int32(len(levels))-header.RepLevelBytes, int32(len(levels)+len(w.values))
 	// A bufio.Writer repeats its first error, so the last write reports all three.
 	_ = binary.Write(w.out, binary.LittleEndian, header)
 	_, _ = w.out.Write(levels)
 	_, err := w.out.Write(w.values)
-	w.encodedLevels, w.defined, w.repeated, w.values, w.count = levels, w.defined[:0], w.repeated[:0], w.values[:0], 0
+	w.encodedLevels, w.defLevels, w.repLevels, w.values, w.count = levels, w.defLevels[:0], w.repLevels[:0], w.values[:0], 0
 	return err
 }
 
-// close ends the pages with an empty one.
+// close writes the last page, and then an empty one to mark the end.
 func (w *spillWriter) close() error {
-	if len(w.defined) > 0 {
+	if len(w.defLevels) > 0 {
 		if err := w.endPage(); err != nil {
 			return err
 		}
@@ -176,15 +177,15 @@ func (w *spillWriter) close() error {
 	return w.out.Flush()
 }
 
-// appendLevelRuns writes Parquet's hybrid encoding with runs alone.
-func appendLevelRuns(to []byte, levels []int16, greatest int16) []byte {
-	for greatest > 0 && len(levels) > 0 {
+// appendLevelRuns encodes levels in Parquet's RLE/bit-packing hybrid, using only RLE runs.
+func appendLevelRuns(to []byte, levels []int16, maxLevel int16) []byte {
+	for maxLevel > 0 && len(levels) > 0 {
 		run := 1
 		for run < len(levels) && levels[run] == levels[0] {
 			run++
 		}
 		to = append(binary.AppendUvarint(to, uint64(run)<<1), byte(levels[0]))
-		if greatest > 0xff {
+		if maxLevel > 0xff {
 			to = append(to, byte(levels[0]>>8))
 		}
 		levels = levels[run:]

@@ -16,38 +16,39 @@ import (
 // Conversion turns values as a file stores them into values of the table's type, in place.
 type Conversion func(*columns.Vector) error
 
-func asStored(*columns.Vector) error { return nil }
+func noConversion(*columns.Vector) error { return nil }
 
 const (
 	nanosPerMicro = 1000
 	nanosPerDay   = columns.SecondsPerDay * 1e9
 )
 
-// ConversionFor covers every widening that Iceberg and Delta Lake allow, and refuses the rest.
+// ConversionFor returns the conversion from a stored column to the field's type. It supports every type widening
+// that Iceberg and Delta Lake allow, and returns an error for any other difference.
 func ConversionFor(column *schema.Column, field columns.Field) (Conversion, error) {
 	physical, kind := column.PhysicalType(), field.Kind
-	whole := physical == parquet.Types.Int32 || physical == parquet.Types.Int64
-	bytes := physical == parquet.Types.ByteArray || physical == parquet.Types.FixedLenByteArray
+	isInteger := physical == parquet.Types.Int32 || physical == parquet.Types.Int64
+	isByteArray := physical == parquet.Types.ByteArray || physical == parquet.Types.FixedLenByteArray
 	decimal, isDecimal := column.LogicalType().(schema.DecimalLogicalType)
 	switch {
 	case kind == columns.Decimal && isDecimal && int(decimal.Scale()) <= field.Scale:
-		return toDecimal(whole, int32(field.Scale)-decimal.Scale()), nil
+		return toDecimal(isInteger, int32(field.Scale)-decimal.Scale()), nil
 	case isDecimal:
-	case kind == columns.Decimal && whole:
-		return toDecimal(whole, int32(field.Scale)), nil
+	case kind == columns.Decimal && isInteger:
+		return toDecimal(isInteger, int32(field.Scale)), nil
 	case kind == columns.Bool && physical == parquet.Types.Boolean,
 		kind.IsFloat() && (physical == parquet.Types.Float || physical == parquet.Types.Double),
-		kind >= columns.Text && kind <= columns.UUID && bytes,
+		kind >= columns.Text && kind <= columns.UUID && isByteArray,
 		kind == columns.Date && physical == parquet.Types.Int32,
 		(kind == columns.Timestamp || kind == columns.TimestampTZ) && physical == parquet.Types.Int96:
-		return asStored, nil
-	case kind == columns.Int && whole && isUnsigned32(column):
+		return noConversion, nil
+	case kind == columns.Int && isInteger && isUnsigned32(column):
 		return eachInt(func(number int64) int64 { return int64(uint32(number)) }), nil
-	case kind == columns.Int && whole:
-		return asStored, nil
+	case kind == columns.Int && isInteger:
+		return noConversion, nil
 	case kind == columns.Float64 && physical == parquet.Types.Int32:
 		return eachInt(func(number int64) int64 { return columns.FloatValue(float64(number)).Int }), nil
-	case kind >= columns.Time && kind <= columns.TimestampTZ && whole:
+	case kind >= columns.Time && kind <= columns.TimestampTZ && isInteger:
 		return rescale(column, field), nil
 	}
 	return nil, engines.Refused.Errorf("The column %q is %s in the table, and a file stores it as %s (%s). "+
@@ -80,14 +81,15 @@ func toDecimal(fromInts bool, moreDigits int32) Conversion {
 				unscaled = columns.DecimalFromBytes(vector.Bytes(i))
 			}
 			spare.Data = columns.AppendDecimal(spare.Data, unscaled.IncreaseScaleBy(moreDigits))
-			spare.End()
+			spare.EndValue()
 		}
 		*vector, spare = spare, *vector
 		return nil
 	}
 }
 
-// rescale changes the unit of a time. A finer unit is rounded down, as other readers do.
+// rescale converts a time or timestamp to the field's unit. Going to a coarser unit rounds down, as other
+// readers do.
 func rescale(column *schema.Column, field columns.Field) Conversion {
 	to := int64(nanosPerMicro)
 	if field.Nanos {
@@ -102,7 +104,7 @@ func rescale(column *schema.Column, field columns.Field) Conversion {
 	}
 	switch {
 	case from == to:
-		return asStored
+		return noConversion
 	case from < to:
 		return eachInt(func(ticks int64) int64 { return floorDiv(ticks, to/from) })
 	}
@@ -136,7 +138,7 @@ func int96Ticks(stamp parquet.Int96, nanos bool) int64 {
 	return days*(nanosPerDay/nanosPerMicro) + floorDiv(intoDay, nanosPerMicro)
 }
 
-// AppendStored adds values to a vector as a conversion expects them.
+// AppendStored appends values of a physical type to a vector, in the form that a Conversion takes as input.
 func AppendStored[T parquet.ColumnTypes](into *columns.Vector, values []T, as columns.Type) {
 	switch typed := any(values).(type) {
 	case []bool:

@@ -10,27 +10,28 @@ import (
 	"github.com/onerow/onerow/engines/internal/parquet/pqfile"
 )
 
-// leaf reads one of a file's physical columns.
-type leaf struct {
+// leafReader reads one of a file's physical columns.
+type leafReader struct {
 	Pages *pqfile.ChunkPages
 	chunk file.ColumnChunkReader
-	// passed counts the levels that have been read.
-	passed int64
-	// readPage appends the values of up to len(defined) levels from the current page.
-	readPage func(into *columns.Vector, defined, repeated []int16) (levels int, err error)
+	// levelsRead counts the levels that have been read.
+	levelsRead int64
+	// readPage appends the values of up to len(defLevels) levels from the current page.
+	readPage func(into *columns.Vector, defLevels, repLevels []int16) (levels int, err error)
 	convert  Conversion
 
-	// These are the last batch. Values lie side by side, without the NULLs.
-	defined, repeated []int16
-	values            columns.Vector
+	// The most recent batch. Its values are dense: there are no entries for NULLs.
+	defLevels, repLevels []int16
+	values               columns.Vector
 }
 
-// through reads into a buffer of the physical type, for store to append to the vector.
-func through[T any](reader pqfile.PageReader[T], store func(*columns.Vector, []T)) func(*columns.Vector, []int16, []int16) (int, error) {
+// viaBuffer returns a readPage function that decodes into a buffer of the physical type, and then calls store to
+// append the buffer to the vector.
+func viaBuffer[T any](reader pqfile.BatchReader[T], store func(*columns.Vector, []T)) func(*columns.Vector, []int16, []int16) (int, error) {
 	var buffer []T
-	return func(into *columns.Vector, defined, repeated []int16) (int, error) {
-		buffer = columns.Resize(buffer, len(defined))
-		levels, read, err := reader.ReadBatchInPage(int64(len(defined)), buffer, defined, repeated)
+	return func(into *columns.Vector, defLevels, repLevels []int16) (int, error) {
+		buffer = columns.Resize(buffer, len(defLevels))
+		levels, read, err := reader.ReadBatchInPage(int64(len(defLevels)), buffer, defLevels, repLevels)
 		store(into, buffer[:read])
 		return int(levels), err
 	}
@@ -54,123 +55,125 @@ func storeBytes[T ~[]byte](into *columns.Vector, values []T) {
 	into.Data, into.Ends = data, ends
 }
 
-func newLeaf(pages *pqfile.ChunkPages, as columns.Type, convert Conversion) *leaf {
-	made := &leaf{Pages: pages, chunk: pages.Decode(), convert: convert}
-	switch typed := made.chunk.(type) {
+func newLeafReader(pages *pqfile.ChunkPages, as columns.Type, convert Conversion) *leafReader {
+	result := &leafReader{Pages: pages, chunk: pages.NewDecoder(), convert: convert}
+	switch typed := result.chunk.(type) {
 	case *file.Int64ColumnChunkReader:
-		made.readPage = func(into *columns.Vector, defined, repeated []int16) (int, error) {
+		result.readPage = func(into *columns.Vector, defLevels, repLevels []int16) (int, error) {
 			start := len(into.Ints)
-			into.Ints = columns.Resize(into.Ints, start+len(defined))
-			levels, read, err := typed.ReadBatchInPage(int64(len(defined)), into.Ints[start:], defined, repeated)
+			into.Ints = columns.Resize(into.Ints, start+len(defLevels))
+			levels, read, err := typed.ReadBatchInPage(int64(len(defLevels)), into.Ints[start:], defLevels, repLevels)
 			into.Ints = into.Ints[:start+read]
 			return int(levels), err
 		}
 	case *file.Int32ColumnChunkReader:
-		made.readPage = through(typed, func(into *columns.Vector, values []int32) {
+		result.readPage = viaBuffer(typed, func(into *columns.Vector, values []int32) {
 			for _, value := range values {
 				into.Ints = append(into.Ints, int64(value))
 			}
 		})
 	case *file.BooleanColumnChunkReader:
-		made.readPage = through(typed, storeInts(columns.BoolAsInt))
+		result.readPage = viaBuffer(typed, storeInts(columns.BoolAsInt))
 	case *file.Float32ColumnChunkReader:
-		made.readPage = through(typed, storeInts(func(number float32) int64 { return columns.FloatValue(float64(number)).Int }))
+		result.readPage = viaBuffer(typed, storeInts(func(number float32) int64 { return columns.FloatValue(float64(number)).Int }))
 	case *file.Float64ColumnChunkReader:
-		made.readPage = through(typed, storeInts(func(number float64) int64 { return columns.FloatValue(number).Int }))
+		result.readPage = viaBuffer(typed, storeInts(func(number float64) int64 { return columns.FloatValue(number).Int }))
 	case *file.Int96ColumnChunkReader:
-		made.readPage = through(typed, storeInts(func(stamp parquet.Int96) int64 { return int96Ticks(stamp, as.Nanos) }))
+		result.readPage = viaBuffer(typed, storeInts(func(stamp parquet.Int96) int64 { return int96Ticks(stamp, as.Nanos) }))
 	case *file.ByteArrayColumnChunkReader:
-		made.readPage = through(typed, storeBytes[parquet.ByteArray])
+		result.readPage = viaBuffer(typed, storeBytes[parquet.ByteArray])
 	case *file.FixedLenByteArrayColumnChunkReader:
-		made.readPage = through(typed, storeBytes[parquet.FixedLenByteArray])
+		result.readPage = viaBuffer(typed, storeBytes[parquet.FixedLenByteArray])
 	}
-	return made
+	return result
 }
 
-// fit returns how many of the next levels, up to the given number, the column has memory for.
-func (l *leaf) fit(levels int) (int, error) {
-	if !l.Pages.HoldsBytes() {
+// fit returns how many of the next levels, up to the given number, fit in the column's memory budget.
+func (l *leafReader) fit(levels int) (int, error) {
+	if !l.Pages.IsByteArray() {
 		return levels, nil
 	} else if !l.chunk.HasNext() {
-		return levels, pqfile.ReadError(l.chunk.Err())
+		return levels, pqfile.ClassifyReadError(l.chunk.Err())
 	}
-	return int(min(int64(levels), l.Pages.LevelsWithin(l.passed))), nil
+	return int(min(int64(levels), l.Pages.LevelsWithinBudget(l.levelsRead))), nil
 }
 
-// read replaces the batch with up to the given number of levels: fewer only at the column's end.
-func (l *leaf) read(levels int) error {
-	if l.values.Reset(); int64(cap(l.values.Data)) > max(4*l.Pages.Allowance, 64<<10) {
-		l.values.Data = nil // It held a large value.
+// read replaces the batch with the given number of levels, or with fewer at the end of the column chunk.
+func (l *leafReader) read(levels int) error {
+	l.values.Reset()
+	if int64(cap(l.values.Data)) > max(4*l.Pages.MemoryBudget, 64<<10) {
+		l.values.Data = nil // Release a buffer that grew to fit a large value.
 	}
-	l.defined, l.repeated = columns.Resize(l.defined, levels), columns.Resize(l.repeated, levels)
+	l.defLevels, l.repLevels = columns.Resize(l.defLevels, levels), columns.Resize(l.repLevels, levels)
 	got := 0
 	for got < levels && l.chunk.HasNext() {
-		more, err := l.readPage(&l.values, l.defined[got:], l.repeated[got:])
+		more, err := l.readPage(&l.values, l.defLevels[got:], l.repLevels[got:])
 		if err != nil {
-			return pqfile.ReadError(err)
+			return pqfile.ClassifyReadError(err)
 		} else if more == 0 {
 			return pqfile.ErrShortColumn
 		}
 		got += more
 	}
-	l.defined, l.repeated = l.defined[:got], l.repeated[:got]
-	l.passed += int64(got)
+	l.defLevels, l.repLevels = l.defLevels[:got], l.repLevels[:got]
+	l.levelsRead += int64(got)
 	if err := l.chunk.Err(); err != nil {
-		return pqfile.ReadError(err)
+		return pqfile.ClassifyReadError(err)
 	}
-	if full := l.chunk.Descriptor().MaxDefinitionLevel(); l.values.Len() < got && l.values.Len() != pqfile.Count(l.defined, full) {
+	if maxDefLevel := l.chunk.Descriptor().MaxDefinitionLevel(); l.values.Len() < got && l.values.Len() != pqfile.CountLevel(l.defLevels, maxDefLevel) {
 		return pqfile.ErrShortColumn
 	}
-	return pqfile.ReadError(l.convert(&l.values))
+	return pqfile.ClassifyReadError(l.convert(&l.values))
 }
 
-// cursor walks a leaf one level at a time, for values whose rows have no fixed number of levels.
+// cursor reads a physical column one level at a time. Nested values need that, because the number of levels
+// varies from row to row.
 type cursor struct {
-	*leaf
+	*leafReader
 	level, value int
 }
 
-// noLevel is what a cursor shows at the end of its column. It is less than any real level.
+// noLevel is what peek returns at the end of the column chunk. It is less than any real level.
 const noLevel = math.MinInt16
 
-// peek returns the next levels without passing them.
-func (c *cursor) peek() (defined, repeated int16, err error) {
-	if c.level == len(c.defined) {
+// peek returns the next definition and repetition level without consuming them.
+func (c *cursor) peek() (defLevel, repLevel int16, err error) {
+	if c.level == len(c.defLevels) {
 		c.level, c.value = 0, 0
-		levels, err := c.fit(int(min(c.Pages.Allowance/32, 1024)))
+		levels, err := c.fit(int(min(c.Pages.MemoryBudget/32, 1024)))
 		if err == nil {
 			err = c.read(levels)
 		}
-		if err != nil || len(c.defined) == 0 {
+		if err != nil || len(c.defLevels) == 0 {
 			return noLevel, noLevel, err
 		}
 	}
-	return c.defined[c.level], c.repeated[c.level], nil
+	return c.defLevels[c.level], c.repLevels[c.level], nil
 }
 
-// next passes one level. The value counts only if the definition level is full.
+// next consumes one level. The value is only meaningful if the definition level was the column's maximum.
 func (c *cursor) next() (columns.Value, error) {
-	defined, _, err := c.peek()
+	defLevel, _, err := c.peek()
 	if err != nil {
 		return columns.Value{}, err
-	} else if defined == noLevel {
+	} else if defLevel == noLevel {
 		return columns.Value{}, pqfile.ErrShortColumn
 	}
 	c.level++
-	if defined < c.chunk.Descriptor().MaxDefinitionLevel() {
+	if defLevel < c.chunk.Descriptor().MaxDefinitionLevel() {
 		return columns.Value{}, nil
 	}
 	c.value++
 	return c.values.Value(c.value - 1), nil
 }
 
-// skipValue passes one level, and all that follow it inside lists deeper than the given one.
+// skipValue consumes one level, and then all following levels whose repetition level is greater than depth.
 func (c *cursor) skipValue(depth int16) error {
 	for {
 		if _, err := c.next(); err != nil {
 			return err
 		}
-		if _, repeated, err := c.peek(); err != nil || repeated <= depth {
+		if _, repLevel, err := c.peek(); err != nil || repLevel <= depth {
 			return err
 		}
 	}

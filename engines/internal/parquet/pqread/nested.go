@@ -10,11 +10,12 @@ import (
 	"github.com/onerow/onerow/engines/internal/parquet/pqfile"
 )
 
-// nestedColumn assembles rows ahead of a batch, since only that shows how large they are.
+// nestedColumn reads a struct, list or map column. It assembles rows before the batch size is chosen, because
+// their size is not known until they are assembled.
 type nestedColumn struct {
-	parts     *assembler
-	allowance int
-	// ahead holds assembled rows, of which some have been taken for batches.
+	assembler    *assembler
+	memoryBudget int
+	// ahead holds the assembled rows. taken is how many of them have been returned in batches.
 	ahead, batch columns.Vector
 	taken        int
 }
@@ -23,15 +24,15 @@ func (c *nestedColumn) fit(rows int) (int, error) {
 	if c.taken == c.ahead.Len() {
 		c.ahead.Reset()
 		c.taken = 0
-		for c.ahead.Len() < rows && len(c.ahead.Data) <= c.allowance {
-			// The row is spelt in the spare room of the vector, which then takes it without moving it.
-			text, present, err := c.parts.appendNext(c.ahead.Data[len(c.ahead.Data):])
+		for c.ahead.Len() < rows && len(c.ahead.Data) <= c.memoryBudget {
+			// Format the row straight into the vector's spare capacity, so that Append does not have to move it.
+			text, present, err := c.assembler.appendNext(c.ahead.Data[len(c.ahead.Data):])
 			if err != nil {
 				return 0, err
 			} else if present {
-				c.ahead.Append(c.parts.field.Kind, &columns.Value{Bytes: text})
+				c.ahead.Append(c.assembler.field.Kind, &columns.Value{Bytes: text})
 			} else {
-				c.ahead.Append(c.parts.field.Kind, nil)
+				c.ahead.Append(c.assembler.field.Kind, nil)
 			}
 		}
 	}
@@ -46,100 +47,101 @@ func (c *nestedColumn) read(rows int) (*columns.Vector, error) {
 	c.batch.Reset()
 	for row := c.taken - rows; row < c.taken; row++ {
 		if c.ahead.IsNull(row) {
-			c.batch.Append(c.parts.field.Kind, nil)
+			c.batch.Append(c.assembler.field.Kind, nil)
 		} else {
-			c.batch.Append(c.parts.field.Kind, &columns.Value{Bytes: c.ahead.Bytes(row)})
+			c.batch.Append(c.assembler.field.Kind, &columns.Value{Bytes: c.ahead.Bytes(row)})
 		}
 	}
 	return &c.batch, nil
 }
 
-// assembler puts a struct, list or map together from the leaves that Parquet shreds it into.
-// It spells the value as text, in which equal values are spelt alike and no others are.
+// assembler rebuilds a struct, list or map from the leaf columns that Parquet shreds it into. It formats the
+// value as canonical text: two values have the same text exactly when they are equal.
 type assembler struct {
 	file  *pqfile.File
 	field columns.Field
-	// standIn is the text of a field that the file lacks. Such a field has no cursors.
-	standIn []byte
-	// cursors are all the leaves under this value. The first tells its shape.
+	// fallback is the text for a field that the file lacks. Such a field has no cursors.
+	fallback []byte
+	// cursors has one entry for each leaf column under this value. The levels of the first give the value's
+	// structure.
 	cursors []*cursor
-	// witness is read for its levels alone, in a struct that has none of the table's fields.
-	witness  *cursor
-	children []*assembler
+	// levelCursor is set for a struct that stores none of the table's fields. Only its levels are used.
+	levelCursor *cursor
+	children    []*assembler
 
-	defined, depth int16
+	defLevel, repLevel int16
 	// entries is a list's or map's repeated node.
 	entries *pqfile.Node
 }
 
-// newAssembler reads the field at the node. A list of the oldest kind is a repeated node
-// without a wrapper, so its element is the same node again.
-func (r *Reader) newAssembler(at *pqfile.Node, field columns.Field, isElement bool) (*assembler, error) {
-	made := &assembler{file: r.source.File, field: field, defined: at.Defined, depth: at.Repeated}
+// newAssembler returns an assembler for the field that is stored at the node. A legacy one-level list is a
+// repeated node with no wrapper group, so its element is the same node again, with isElement set.
+func (r *Reader) newAssembler(node *pqfile.Node, field columns.Field, isElement bool) (*assembler, error) {
+	result := &assembler{file: r.source.File, field: field, defLevel: node.DefLevel, repLevel: node.RepLevel}
 	var parts []*pqfile.Node
-	switch wrapsEntries := len(at.Children) == 1 && at.Children[0].Repeats(); {
-	case field.Kind == columns.List && at.Repeats() && !isElement:
-		made.defined, made.entries, parts = at.Defined-1, at, []*pqfile.Node{at}
+	switch wrapsEntries := len(node.Children) == 1 && node.Children[0].IsRepeated(); {
+	case field.Kind == columns.List && node.IsRepeated() && !isElement:
+		result.defLevel, result.entries, parts = node.DefLevel-1, node, []*pqfile.Node{node}
 	case field.Kind == columns.List && wrapsEntries:
-		made.entries = at.Children[0]
-		parts = []*pqfile.Node{pqfile.ListElement(at)}
-	case field.Kind == columns.Map && wrapsEntries && len(at.Children[0].Children) == 2:
-		made.entries, parts = at.Children[0], at.Children[0].Children
-	case field.Kind == columns.Struct && len(at.Children) > 0 && (isElement || !at.Repeats()):
-		return made, r.assembleStruct(made, at)
-	case field.Kind <= columns.UUID && len(at.Children) == 0 && (isElement || !at.Repeats()):
-		values, err := r.openLeaf(at.Column, field)
-		made.cursors = []*cursor{{leaf: values}}
-		return made, err
+		result.entries = node.Children[0]
+		parts = []*pqfile.Node{pqfile.ListElement(node)}
+	case field.Kind == columns.Map && wrapsEntries && len(node.Children[0].Children) == 2:
+		result.entries, parts = node.Children[0], node.Children[0].Children
+	case field.Kind == columns.Struct && len(node.Children) > 0 && (isElement || !node.IsRepeated()):
+		return result, r.assembleStruct(result, node)
+	case field.Kind <= columns.UUID && len(node.Children) == 0 && (isElement || !node.IsRepeated()):
+		values, err := r.openLeaf(node.Column, field)
+		result.cursors = []*cursor{{leafReader: values}}
+		return result, err
 	default:
 		return nil, engines.Refused.Errorf("%s stores %q in a shape that does not fit its type, %s. "+
 			"Leave the column out of the action.", r.source.Path, field.Name, field.Type.Name)
 	}
 	for i, part := range parts {
-		child, err := r.newAssembler(part, field.Children[i], part == made.entries)
+		child, err := r.newAssembler(part, field.Children[i], part == result.entries)
 		if err != nil {
 			return nil, err
 		}
-		made.adopt(child)
+		result.addChild(child)
 	}
-	return made, nil
+	return result, nil
 }
 
-func (r *Reader) assembleStruct(made *assembler, at *pqfile.Node) error {
-	for _, field := range made.field.Children {
-		part, standIn := r.source.Child(at, field)
-		child := &assembler{field: field, standIn: spellStandIn(field, standIn)}
+func (r *Reader) assembleStruct(result *assembler, node *pqfile.Node) error {
+	for _, field := range result.field.Children {
+		part, fallback := r.source.Child(node, field)
+		child := &assembler{field: field, fallback: formatFallback(field, fallback)}
 		if part != nil {
 			var err error
 			if child, err = r.newAssembler(part, field, false); err != nil {
 				return err
 			}
 		}
-		made.adopt(child)
+		result.addChild(child)
 	}
-	if len(made.cursors) > 0 {
+	if len(result.cursors) > 0 {
 		return nil
 	}
 	var err error
-	made.witness, err = r.openWitness(at)
-	made.cursors = []*cursor{made.witness}
+	result.levelCursor, err = r.openLevelCursor(node)
+	result.cursors = []*cursor{result.levelCursor}
 	return err
 }
 
-func (a *assembler) adopt(child *assembler) {
+func (a *assembler) addChild(child *assembler) {
 	a.children, a.cursors = append(a.children, child), append(a.cursors, child.cursors...)
 }
 
-func spellStandIn(field columns.Field, value *columns.Value) []byte {
+func formatFallback(field columns.Field, value *columns.Value) []byte {
 	switch {
 	case value == nil:
 		return []byte("null")
 	case field.Kind != columns.Struct:
-		return appendSpelling(nil, field.Type, *value)
+		return appendFormatted(nil, field.Type, *value)
 	}
 	text := []byte{'{'}
 	for i, child := range field.Children {
-		text = append(appendFieldName(text, i, child), spellStandIn(child, child.Default)...)
+		text = append(appendFieldName(text, i, child), formatFallback(child, child.Default)...)
 	}
 	return append(text, '}')
 }
@@ -151,7 +153,7 @@ func appendFieldName(to []byte, position int, field columns.Field) []byte {
 	return append(append(to, field.Name...), ": "...)
 }
 
-func appendSpelling(to []byte, as columns.Type, value columns.Value) []byte {
+func appendFormatted(to []byte, as columns.Type, value columns.Value) []byte {
 	switch as.Kind {
 	case columns.Int:
 		return strconv.AppendInt(to, value.Int, 10)
@@ -162,33 +164,33 @@ func appendSpelling(to []byte, as columns.Type, value columns.Value) []byte {
 	}
 }
 
-// appendNext spells the next value, and reports whether it is anything but NULL.
+// appendNext appends the text of the next value. present is false if the value is NULL.
 func (a *assembler) appendNext(to []byte) (_ []byte, present bool, err error) {
 	if len(a.cursors) == 0 {
-		return append(to, a.standIn...), true, nil
+		return append(to, a.fallback...), true, nil
 	}
-	defined, _, err := a.cursors[0].peek()
+	defLevel, _, err := a.cursors[0].peek()
 	switch {
 	case err != nil:
 		return nil, false, err
-	case defined < a.defined:
+	case defLevel < a.defLevel:
 		return append(to, "null"...), false, a.skipLevel()
 	case a.field.Kind == columns.Struct:
 		to, err = a.appendStruct(to)
-	case a.entries != nil && defined < a.entries.Defined:
+	case a.entries != nil && defLevel < a.entries.DefLevel:
 		to, err = append(to, "[]"...), a.skipLevel()
 	case a.entries != nil:
 		to, err = a.appendEntries(to)
 	default:
 		var value columns.Value
 		if value, err = a.cursors[0].next(); err == nil {
-			to = appendSpelling(to, a.field.Type, value)
+			to = appendFormatted(to, a.field.Type, value)
 		}
 	}
 	return to, true, err
 }
 
-// skipLevel passes a NULL or an empty list, which takes one level in every leaf under it.
+// skipLevel consumes a NULL or an empty list, which takes one level in every leaf column under it.
 func (a *assembler) skipLevel() error {
 	for _, leaf := range a.cursors {
 		if _, err := leaf.next(); err != nil {
@@ -205,8 +207,8 @@ func (a *assembler) appendStruct(to []byte) (_ []byte, err error) {
 			return nil, err
 		}
 	}
-	if a.witness != nil {
-		err = a.witness.skipValue(a.depth)
+	if a.levelCursor != nil {
+		err = a.levelCursor.skipValue(a.repLevel)
 	}
 	return append(to, '}'), err
 }
@@ -229,15 +231,15 @@ func (a *assembler) appendEntries(to []byte) (_ []byte, err error) {
 		if err := a.file.CheckRowSize(int64(len(to))); err != nil {
 			return nil, err
 		}
-		if _, repeated, err := a.cursors[0].peek(); err != nil {
+		if _, repLevel, err := a.cursors[0].peek(); err != nil {
 			return nil, err
-		} else if repeated < a.entries.Repeated {
+		} else if repLevel < a.entries.RepLevel {
 			break
 		}
 		to = append(to, ", "...)
 	}
 	if !slices.IsSortedFunc(pairs, bytes.Compare) {
-		// A map has no order, so two with the same pairs must be spelt alike.
+		// Maps are unordered, so sort the pairs to give equal maps the same text.
 		slices.SortFunc(pairs, bytes.Compare)
 		to = append(to[:first], bytes.Join(pairs, []byte(", "))...)
 	}

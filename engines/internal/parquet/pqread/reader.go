@@ -9,25 +9,26 @@ import (
 )
 
 const (
-	mostRowsPerBatch = 4096
-	bytesPerBatch    = 4 << 20
+	maxRowsPerBatch = 4096
+	bytesPerBatch   = 4 << 20
 )
 
 // Reader reads columns from one row group.
 type Reader struct {
 	source Source
 	group  pqfile.RowGroup
-	// Leaves are those that are open, out of leafCount.
-	Leaves    []*leaf
+	// Leaves are the physical columns that have been opened. They share the memory budget, which is divided by
+	// leafCount.
+	Leaves    []*leafReader
 	leafCount int
-	// bytes is the decoded size of their chunks.
+	// bytes is the uncompressed size of the open column chunks.
 	bytes   int64
 	readers []columns.ReadFunc
-	// fits lower the number of rows in a batch to what a column has memory for.
-	fits []func(rows int) (int, error)
-	// excess is by how much the pages that were loaded for a batch exceed their allowances.
-	excess int64
-	batch  columns.Batch
+	// batchLimiters each reduce the number of rows in a batch to what one column has memory for.
+	batchLimiters []func(rows int) (int, error)
+	// bytesOverBudget is how far the pages loaded for the current batch exceed their memory budgets.
+	bytesOverBudget int64
+	batch           columns.Batch
 }
 
 // Each visits a row group's rows in batches.
@@ -59,16 +60,16 @@ func (s Source) EachInFile(ctx context.Context, wanted []columns.Column, visit f
 	return nil
 }
 
-// NewReader starts on a row group. The Reader must be closed.
+// NewReader opens the wanted columns of a row group. The Reader must be closed.
 func (s Source) NewReader(group pqfile.RowGroup, wanted []columns.Column) (_ *Reader, err error) {
-	defer s.Explain(&err)
+	defer s.AnnotateError(&err)
 	if err := s.CheckIdentifiable(); err != nil {
 		return nil, err
 	}
 	reader := &Reader{source: s, group: group, batch: columns.Batch{First: group.First, Vectors: make([]*columns.Vector, len(wanted))}}
 	for _, column := range wanted {
-		if at, found, _ := s.Locate(column.Path); found {
-			reader.leafCount += at.Leaves()
+		if node, found, _ := s.Locate(column.Path); found {
+			reader.leafCount += node.NumLeaves()
 		} else {
 			reader.leafCount++
 		}
@@ -84,18 +85,19 @@ func (s Source) NewReader(group pqfile.RowGroup, wanted []columns.Column) (_ *Re
 	return reader, nil
 }
 
-// Next returns the next batch, which has no rows at the end.
+// Next returns the next batch. A batch with no rows marks the end.
 func (r *Reader) Next() (_ columns.Batch, err error) {
-	defer r.source.Explain(&err)
-	r.batch.First, r.excess = r.batch.First+int64(r.batch.Rows), 0
+	defer r.source.AnnotateError(&err)
+	r.batch.First, r.bytesOverBudget = r.batch.First+int64(r.batch.Rows), 0
 	rowBytes := max(r.bytes/r.group.Rows, 0) + 8*int64(r.leafCount) + 1
-	rows := int(min(max(bytesPerBatch/rowBytes, 1), mostRowsPerBatch, r.group.First+r.group.Rows-r.batch.First))
-	for i := 0; i < len(r.fits) && rows > 0; i++ {
-		if rows, err = r.fits[i](rows); err != nil {
+	rows := int(min(max(bytesPerBatch/rowBytes, 1), maxRowsPerBatch, r.group.First+r.group.Rows-r.batch.First))
+	for i := 0; i < len(r.batchLimiters) && rows > 0; i++ {
+		if rows, err = r.batchLimiters[i](rows); err != nil {
 			return columns.Batch{}, err
 		}
 	}
-	if r.batch.Rows = rows; rows == 0 {
+	r.batch.Rows = rows
+	if rows == 0 {
 		return r.batch, nil
 	}
 	var bytes int64
@@ -120,71 +122,72 @@ func (r *Reader) Close() {
 
 func (r *Reader) open(path columns.Path) (columns.ReadFunc, error) {
 	field := path.Leaf()
-	at, found, standIn := r.source.Locate(path)
+	node, found, fallback := r.source.Locate(path)
 	switch {
 	case !found:
-		return r.readStandIn(at, field, standIn)
-	case field.Kind > columns.UUID || len(at.Children) > 0 || at.Repeated > 0:
-		return r.readNested(at, field)
+		return r.readFallback(node, field, fallback)
+	case field.Kind > columns.UUID || len(node.Children) > 0 || node.RepLevel > 0:
+		return r.readNested(node, field)
 	}
-	values, err := r.openLeaf(at.Column, field)
+	values, err := r.openLeaf(node.Column, field)
 	if err != nil {
 		return nil, err
 	}
-	r.fits = append(r.fits, func(rows int) (int, error) {
+	r.batchLimiters = append(r.batchLimiters, func(rows int) (int, error) {
 		rows, err := values.fit(rows)
-		// Only a large value makes a page exceed its allowance.
-		r.excess += max(int64(len(values.Pages.Body))-values.Pages.Allowance, 0)
-		return rows, cmp.Or(err, r.source.CheckRowSize(r.excess/2))
+		// A page only exceeds its budget if it holds a large value.
+		r.bytesOverBudget += max(int64(len(values.Pages.Body))-values.Pages.MemoryBudget, 0)
+		return rows, cmp.Or(err, r.source.CheckRowSize(r.bytesOverBudget/2))
 	})
 	return func(rows int) (*columns.Vector, error) {
 		if err := values.read(rows); err != nil {
 			return nil, err
-		} else if len(values.defined) < rows {
+		} else if len(values.defLevels) < rows {
 			return nil, pqfile.ErrShortColumn
 		}
 		if values.values.Len() < rows {
-			values.values.Spread(field.Kind, values.defined, at.Defined)
+			values.values.InsertNulls(field.Kind, values.defLevels, node.DefLevel)
 		}
 		return &values.values, nil
 	}, nil
 }
 
-func (r *Reader) readNested(at *pqfile.Node, field columns.Field) (columns.ReadFunc, error) {
-	parts, err := r.newAssembler(at, field, false)
+func (r *Reader) readNested(node *pqfile.Node, field columns.Field) (columns.ReadFunc, error) {
+	parts, err := r.newAssembler(node, field, false)
 	if err != nil {
 		return nil, err
 	}
-	nested := &nestedColumn{parts: parts, allowance: int(r.source.Limits.Reader) / r.leafCount}
-	r.fits = append(r.fits, nested.fit)
+	nested := &nestedColumn{assembler: parts, memoryBudget: int(r.source.Limits.ReaderBytes) / r.leafCount}
+	r.batchLimiters = append(r.batchLimiters, nested.fit)
 	return nested.read, nil
 }
 
-// readStandIn gives the value to every row in which the parent struct is not NULL.
-func (r *Reader) readStandIn(parent *pqfile.Node, field columns.Field, value *columns.Value) (_ columns.ReadFunc, err error) {
+// readFallback reads a field that the file lacks. It returns the value for every row in which the parent struct
+// is not NULL.
+func (r *Reader) readFallback(parent *pqfile.Node, field columns.Field, value *columns.Value) (_ columns.ReadFunc, err error) {
 	if value != nil && field.Kind.IsNested() {
-		value = &columns.Value{Bytes: spellStandIn(field, value)}
+		value = &columns.Value{Bytes: formatFallback(field, value)}
 	}
-	var witness *cursor
-	if value != nil && parent.Defined > 0 {
-		witness, err = r.openWitness(parent)
+	var levelCursor *cursor
+	if value != nil && parent.DefLevel > 0 {
+		levelCursor, err = r.openLevelCursor(parent)
 	}
 	var vector columns.Vector
 	return func(rows int) (*columns.Vector, error) {
-		if witness == nil && vector.Len() == rows {
+		if levelCursor == nil && vector.Len() == rows {
 			return &vector, nil
 		}
 		vector.Reset()
 		for range rows {
 			next := value
-			if witness != nil {
-				defined, _, err := witness.peek()
+			if levelCursor != nil {
+				defLevel, _, err := levelCursor.peek()
 				if err == nil {
-					err = witness.skipValue(0)
+					err = levelCursor.skipValue(0)
 				}
 				if err != nil {
 					return nil, err
-				} else if defined < parent.Defined {
+				} else if defLevel < parent.DefLevel {
 					next = nil
 				}
 			}
@@ -194,7 +197,7 @@ func (r *Reader) readStandIn(parent *pqfile.Node, field columns.Field, value *co
 	}, err
 }
 
-func (r *Reader) openLeaf(column int, field columns.Field) (*leaf, error) {
+func (r *Reader) openLeaf(column int, field columns.Field) (*leafReader, error) {
 	convert, err := ConversionFor(r.source.Parquet.MetaData().Schema.Column(column), field)
 	if err != nil {
 		return nil, err
@@ -202,19 +205,20 @@ func (r *Reader) openLeaf(column int, field columns.Field) (*leaf, error) {
 	return r.openChunk(column, field.Type, convert)
 }
 
-// openWitness opens some leaf of a struct, whose levels show where the struct is NULL.
-func (r *Reader) openWitness(parent *pqfile.Node) (*cursor, error) {
-	values, err := r.openChunk(parent.Column, columns.Type{}, asStored)
-	return &cursor{leaf: values}, err
+// openLevelCursor opens the first leaf column of a struct, whose definition levels show where the struct is
+// NULL.
+func (r *Reader) openLevelCursor(parent *pqfile.Node) (*cursor, error) {
+	values, err := r.openChunk(parent.Column, columns.Type{}, noConversion)
+	return &cursor{leafReader: values}, err
 }
 
-func (r *Reader) openChunk(column int, as columns.Type, convert Conversion) (*leaf, error) {
+func (r *Reader) openChunk(column int, as columns.Type, convert Conversion) (*leafReader, error) {
 	r.source.PrefetchChunks(r.group, column, 1)
 	pages, err := r.source.OpenPages(r.group, column, r.leafCount)
 	if err != nil {
 		return nil, err
 	}
-	r.Leaves = append(r.Leaves, newLeaf(pages, as, convert))
+	r.Leaves = append(r.Leaves, newLeafReader(pages, as, convert))
 	r.bytes += r.source.Parquet.MetaData().RowGroups[r.group.Index].Columns[column].GetMetaData().GetTotalUncompressedSize()
 	return r.Leaves[len(r.Leaves)-1], nil
 }

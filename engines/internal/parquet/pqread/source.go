@@ -1,5 +1,5 @@
-// Package pqread decodes a Parquet file's columns into batches, as the table defines them today,
-// whatever the file called them or how wide they were when it was written.
+// Package pqread decodes a Parquet file's columns into batches, using the table's current schema. It handles
+// columns that were renamed, added or widened after the file was written.
 package pqread
 
 import (
@@ -11,7 +11,7 @@ import (
 	"github.com/onerow/onerow/engines/internal/parquet/pqfile"
 )
 
-// Source is a file as a part of its table.
+// Source is a Parquet file together with the table schema and partition values that are needed to read it.
 type Source struct {
 	*pqfile.File
 	Schema columns.Schema
@@ -19,10 +19,11 @@ type Source struct {
 	Partition map[int]*columns.Value
 }
 
-// Child finds a field in a struct of the file, or else the value that stands in for it. The
-// order is that of the Iceberg specification: id, partition value, name, default.
+// Child finds a field in a struct of the file. If the file lacks the field, the node is nil and the value is the
+// one to use instead. It tries these in the order of the Iceberg specification: field id, partition value, name
+// mapping, default.
 func (s Source) Child(parent *pqfile.Node, field columns.Field) (*pqfile.Node, *columns.Value) {
-	if found := parent.WithID[field.ID]; found != nil && !s.Schema.ByName {
+	if found := parent.ChildByID[field.ID]; found != nil && !s.Schema.ByName {
 		return found, nil
 	}
 	if value, shared := s.Partition[field.ID]; shared {
@@ -30,22 +31,22 @@ func (s Source) Child(parent *pqfile.Node, field columns.Field) (*pqfile.Node, *
 	}
 	var found *pqfile.Node
 	for _, alias := range field.Aliases {
-		named := parent.WithName[alias]
+		named := parent.ChildByName[alias]
 		if named != nil && (named.FieldID() < 0 || s.Schema.ByName) && (found == nil || named.Column < found.Column) {
 			found = named
 		}
 	}
 	if found == nil && s.Schema.ByName {
-		found = parent.ChildWhere(func(n *pqfile.Node) bool {
+		found = parent.FindChild(func(n *pqfile.Node) bool {
 			return slices.ContainsFunc(field.Aliases, func(alias string) bool { return strings.EqualFold(alias, n.Name()) })
 		})
 	}
 	return found, field.Default
 }
 
-// Locate follows a path into the file. Where the file lacks it, the node returned is the last
-// struct on the way that the file does have, and standIn is the value wherever that is present.
-func (s Source) Locate(path columns.Path) (last *pqfile.Node, found bool, standIn *columns.Value) {
+// Locate finds the node for a path. If the file lacks it, last is the deepest struct on the path that the file
+// has, and fallback is the value to use in rows where that struct is not NULL.
+func (s Source) Locate(path columns.Path) (last *pqfile.Node, found bool, fallback *columns.Value) {
 	last = s.Root
 	for depth, field := range path {
 		next, value := s.Child(last, field)
@@ -66,9 +67,10 @@ func (s Source) Locate(path columns.Path) (last *pqfile.Node, found bool, standI
 	return last, true, nil
 }
 
-// CheckIdentifiable refuses a file that would read as nothing but NULLs, and so as one key.
+// CheckIdentifiable returns an error if the file has no field ids and the table has no name mapping. Every
+// column would read as NULL, so all rows would appear to have the same key.
 func (s Source) CheckIdentifiable() error {
-	hasIDs := len(s.Root.WithID) > 0
+	hasIDs := len(s.Root.ChildByID) > 0
 	hasAliases := slices.ContainsFunc(s.Schema.Fields, func(field columns.Field) bool { return len(field.Aliases) > 0 })
 	if hasIDs || hasAliases {
 		return nil
@@ -77,8 +79,8 @@ func (s Source) CheckIdentifiable() error {
 		"Rewrite the file or, on Iceberg, set the table property schema.name-mapping.default.", s.Path)
 }
 
-// FieldWithoutID returns a field that only its name finds, in a file that has some field ids.
-// Java Iceberg uses a name mapping only for a file that has none.
+// FieldWithoutID returns a field that can only be found by name, in a file where other fields have ids. Java
+// Iceberg would miss it, because it only uses the name mapping for files with no ids at all.
 func (s Source) FieldWithoutID() (columns.Field, bool) {
 	if s.Schema.ByName || !s.Root.HasAnyID() {
 		return columns.Field{}, false
@@ -101,25 +103,25 @@ func (s Source) fieldWithoutID(parent *pqfile.Node, fields []columns.Field) (col
 	return columns.Field{}, false
 }
 
-// Expect says that the columns of a row group will soon be read, so that an object store can
-// fetch them meanwhile.
+// Expect starts prefetching the wanted columns of a row group from an object store.
 func (s Source) Expect(group pqfile.RowGroup, wanted []columns.Column) {
 	for _, column := range wanted {
-		if at, found, _ := s.Locate(column.Path); found {
-			for leaf := range at.Leaves() {
-				s.PrefetchChunks(group, at.Column+leaf, 1)
+		if node, found, _ := s.Locate(column.Path); found {
+			for leaf := range node.NumLeaves() {
+				s.PrefetchChunks(group, node.Column+leaf, 1)
 			}
 		}
 	}
 }
 
-// VerifyUnmeasured is VerifyChecksums for a caller that reads all of Schema.Primitives anyway.
+// VerifyUnmeasured verifies the page checksums of the columns that are not in Schema.Primitives. It is for a
+// caller that reads all of those columns anyway, which verifies their checksums.
 func (s Source) VerifyUnmeasured() error {
 	measured := map[int]bool{}
 	for _, path := range s.Schema.Primitives() {
-		if at, found, _ := s.Locate(path); found {
-			measured[at.Column] = true
+		if node, found, _ := s.Locate(path); found {
+			measured[node.Column] = true
 		}
 	}
-	return s.VerifyAllBut(measured)
+	return s.VerifyChecksumsExcept(measured)
 }

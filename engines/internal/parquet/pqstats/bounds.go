@@ -16,16 +16,16 @@ import (
 	"github.com/onerow/onerow/engines/internal/parquet/pqread"
 )
 
-// GroupBounds is what the footer says of a field in one row group.
+// GroupBounds returns a field's bounds in one row group, from the footer's statistics.
 func GroupBounds(s pqread.Source, group pqfile.RowGroup, path columns.Path) columns.Bounds {
-	at, found, _ := s.Locate(path)
-	if !found || len(at.Children) > 0 || at.Repeated > 0 {
+	node, found, _ := s.Locate(path)
+	if !found || len(node.Children) > 0 || node.RepLevel > 0 {
 		return columns.Bounds{}
 	}
-	return readChunkStats(s.File, group, at.Column, path.Leaf()).Bounds
+	return readChunkStats(s.File, group, node.Column, path.Leaf()).Bounds
 }
 
-// FileBounds is what the footer says of a field in all row groups.
+// FileBounds returns a field's bounds over all row groups, from the footer's statistics.
 func FileBounds(s pqread.Source, path columns.Path) columns.Bounds {
 	all := columns.Bounds{NoNulls: true, AllNull: true}
 	for _, group := range s.RowGroups() {
@@ -45,15 +45,15 @@ func FileBounds(s pqread.Source, path columns.Path) columns.Bounds {
 	return all
 }
 
-// chunkStats is what can be relied on in a column chunk's statistics. It has both bounds or neither.
+// chunkStats is the part of a column chunk's statistics that can be trusted. It has both bounds or neither.
 type chunkStats struct {
 	columns.Bounds
 	// nulls and nans are -1 where they are not known.
 	nulls, nans int64
 }
 
-// readChunkStats reads the footer's own fields. arrow-go reports both bounds as set when one is, and
-// PyArrow and arrow-go itself leave out just the one that is longer than 4,096 bytes.
+// readChunkStats reads the Thrift fields directly, because arrow-go reports both bounds as set when only one is.
+// That happens when PyArrow or arrow-go omits a bound that is longer than 4,096 bytes.
 func readChunkStats(f *pqfile.File, group pqfile.RowGroup, column int, field columns.Field) chunkStats {
 	footer := f.Parquet.MetaData()
 	stats := chunkStats{nulls: -1, nans: -1}
@@ -61,7 +61,7 @@ func readChunkStats(f *pqfile.File, group pqfile.RowGroup, column int, field col
 	if chunk == nil || chunk.Statistics == nil {
 		return stats
 	}
-	stored, described := chunk.Statistics, footer.Schema.Column(column)
+	stored, descriptor := chunk.Statistics, footer.Schema.Column(column)
 	if stored.IsSetNullCount() && stored.GetNullCount() >= 0 {
 		stats.nulls = stored.GetNullCount()
 	}
@@ -72,18 +72,18 @@ func readChunkStats(f *pqfile.File, group pqfile.RowGroup, column int, field col
 	}
 	stats.NoNulls, stats.AllNull = stats.nulls == 0, stats.nulls == group.Rows
 
-	least, greatest := stored.MinValue, stored.MaxValue
-	ordered := hasTableOrder(described, field)
-	if described.ColumnOrder() != parquet.ColumnOrders.TypeDefinedOrder {
-		// The older pair of fields compares everything as signed, bytes too.
-		least, greatest = stored.Min, stored.Max
-		ordered = ordered && field.Kind.IsInt() && described.SortOrder() == schema.SortSIGNED
+	minValue, maxValue := stored.MinValue, stored.MaxValue
+	ordered := hasTableOrder(descriptor, field)
+	if descriptor.ColumnOrder() != parquet.ColumnOrders.TypeDefinedOrder {
+		// The deprecated min and max fields use signed comparison for every type, including bytes.
+		minValue, maxValue = stored.Min, stored.Max
+		ordered = ordered && field.Kind.IsInt() && descriptor.SortOrder() == schema.SortSIGNED
 	}
-	if stats.AllNull || least == nil || greatest == nil || !ordered && !bytes.Equal(least, greatest) || !writerIsReliable(f, group, column) {
+	if stats.AllNull || minValue == nil || maxValue == nil || !ordered && !bytes.Equal(minValue, maxValue) || !writerIsReliable(f, group, column) {
 		return stats
 	}
-	if limits := decodeLimits(described, field, least, greatest); limits != nil {
-		stats.Min, stats.Max = new(limits.Value(0)), new(limits.Value(1))
+	if bounds := decodeBounds(descriptor, field, minValue, maxValue); bounds != nil {
+		stats.Min, stats.Max = new(bounds.Value(0)), new(bounds.Value(1))
 	}
 	return stats
 }
@@ -106,33 +106,33 @@ func writerIsReliable(f *pqfile.File, group pqfile.RowGroup, column int) bool {
 	return reliable && err == nil
 }
 
-// decodeLimits returns a chunk's least and greatest value in the table's type, or nil.
-func decodeLimits(column *schema.Column, field columns.Field, least, greatest []byte) *columns.Vector {
+// decodeBounds returns a chunk's min and max as two values of the table's type, or nil if they are unusable.
+func decodeBounds(column *schema.Column, field columns.Field, minValue, maxValue []byte) *columns.Vector {
 	convert, err := pqread.ConversionFor(column, field)
 	if err != nil {
 		return nil
 	}
-	var limits columns.Vector
-	for _, stored := range [][]byte{least, greatest} {
+	var bounds columns.Vector
+	for _, stored := range [][]byte{minValue, maxValue} {
 		switch physical, length := column.PhysicalType(), len(stored); {
 		case physical == parquet.Types.Boolean && length == 1:
-			limits.Ints = append(limits.Ints, int64(stored[0]&1))
+			bounds.Ints = append(bounds.Ints, int64(stored[0]&1))
 		case physical == parquet.Types.Int32 && length == 4:
-			limits.Ints = append(limits.Ints, int64(int32(binary.LittleEndian.Uint32(stored))))
+			bounds.Ints = append(bounds.Ints, int64(int32(binary.LittleEndian.Uint32(stored))))
 		case physical == parquet.Types.Int64 && length == 8:
-			limits.Ints = append(limits.Ints, int64(binary.LittleEndian.Uint64(stored)))
+			bounds.Ints = append(bounds.Ints, int64(binary.LittleEndian.Uint64(stored)))
 		case physical == parquet.Types.Float && length == 4:
-			limits.Ints = append(limits.Ints, columns.FloatValue(float64(math.Float32frombits(binary.LittleEndian.Uint32(stored)))).Int)
+			bounds.Ints = append(bounds.Ints, columns.FloatValue(float64(math.Float32frombits(binary.LittleEndian.Uint32(stored)))).Int)
 		case physical == parquet.Types.Double && length == 8:
-			limits.Ints = append(limits.Ints, columns.FloatValue(math.Float64frombits(binary.LittleEndian.Uint64(stored))).Int)
+			bounds.Ints = append(bounds.Ints, columns.FloatValue(math.Float64frombits(binary.LittleEndian.Uint64(stored))).Int)
 		case physical == parquet.Types.ByteArray, physical == parquet.Types.FixedLenByteArray && length == column.TypeLength():
-			limits.Append(columns.Binary, &columns.Value{Bytes: stored})
+			bounds.Append(columns.Binary, &columns.Value{Bytes: stored})
 		default:
 			return nil
 		}
 	}
-	if convert(&limits) != nil || field.Kind.IsFloat() && slices.Contains(limits.Ints, columns.NaN) || limits.Value(0).Compare(limits.Value(1)) > 0 {
+	if convert(&bounds) != nil || field.Kind.IsFloat() && slices.Contains(bounds.Ints, columns.NaN) || bounds.Value(0).Compare(bounds.Value(1)) > 0 {
 		return nil
 	}
-	return &limits
+	return &bounds
 }

@@ -16,7 +16,7 @@ import (
 )
 
 func TestFooterBoundsHoldForEveryRow(t *testing.T) {
-	w := pqtest.NewWorkbench(t, pqtest.Mapped(1, "text", columns.Text), pqtest.Mapped(2, "unsigned", columns.Int), pqtest.Mapped(3, "half", columns.Binary), pqtest.Mapped(4, "x", columns.Float64))
+	w := pqtest.NewWorkbench(t, pqtest.MappedField(1, "text", columns.Text), pqtest.MappedField(2, "unsigned", columns.Int), pqtest.MappedField(3, "half", columns.Binary), pqtest.MappedField(4, "x", columns.Float64))
 	w.Python(`
 nan = float("nan")
 pq.write_table(pa.table({
@@ -27,7 +27,7 @@ pq.write_table(pa.table({
 }), "f", row_group_size=2)`)
 	source := w.Open("f")
 	bounded := map[string]int{}
-	for _, column := range pqtest.EveryColumn(w.Schema) {
+	for _, column := range pqtest.AllColumns(w.Schema) {
 		whole := pqstats.FileBounds(source, column.Path)
 		for _, group := range source.RowGroups() {
 			bounds := pqstats.GroupBounds(source, group, column.Path)
@@ -58,7 +58,7 @@ func requireWithin(t *testing.T, bounds columns.Bounds, column columns.Column, v
 }
 
 func TestBoundsInTheOlderSignedOrderAreUsedOnlyForNumbers(t *testing.T) {
-	w := pqtest.NewWorkbench(t, pqtest.Mapped(1, "text", columns.Text), pqtest.Mapped(2, "n", columns.Int))
+	w := pqtest.NewWorkbench(t, pqtest.MappedField(1, "text", columns.Text), pqtest.MappedField(2, "n", columns.Int))
 	w.Python(`pq.write_table(pa.table({"text": ["a", "é"], "n": [-1, 1]}), "f")`)
 	source := w.Open("f")
 	footer := source.Parquet.MetaData()
@@ -68,7 +68,7 @@ func TestBoundsInTheOlderSignedOrderAreUsedOnlyForNumbers(t *testing.T) {
 	var rewritten bytes.Buffer
 	size, err := footer.WriteTo(&rewritten, nil)
 	require.NoError(t, err)
-	w.Save("old", append(append(w.BytesOf("f"), rewritten.Bytes()...), byte(size), byte(size>>8), 0, 0, 'P', 'A', 'R', '1'))
+	w.WriteFile("old", append(append(w.ReadFile("f"), rewritten.Bytes()...), byte(size), byte(size>>8), 0, 0, 'P', 'A', 'R', '1'))
 
 	old := w.Open("old")
 	require.Equal(t, columns.Bounds{NoNulls: true}, pqstats.FileBounds(old, w.Schema.FindID(1)))
@@ -76,7 +76,7 @@ func TestBoundsInTheOlderSignedOrderAreUsedOnlyForNumbers(t *testing.T) {
 }
 
 func TestSummaryCoversWhatTheFooterLeavesOut(t *testing.T) {
-	w := pqtest.NewWorkbench(t, pqtest.Mapped(1, "text", columns.Text), pqtest.Mapped(2, "x", columns.Float64), pqtest.Mapped(3, "at", columns.Timestamp), pqtest.Mapped(4, "nans", columns.Float64))
+	w := pqtest.NewWorkbench(t, pqtest.MappedField(1, "text", columns.Text), pqtest.MappedField(2, "x", columns.Float64), pqtest.MappedField(3, "at", columns.Timestamp), pqtest.MappedField(4, "nans", columns.Float64))
 	w.Python(`
 nan = float("nan")
 pq.write_table(pa.table({
@@ -99,8 +99,8 @@ pq.write_table(pa.table({
 	}
 }
 
-func TestMeasureLeavesOutDeadRows(t *testing.T) {
-	w := pqtest.NewWorkbench(t, pqtest.Mapped(1, "x", columns.Float64))
+func TestMeasureLeavesOutDeletedRows(t *testing.T) {
+	w := pqtest.NewWorkbench(t, pqtest.MappedField(1, "x", columns.Float64))
 	w.Python(`pq.write_table(pa.table({"x": [float("inf"), 2.0, None, float("nan"), -9.0, None]}), "f", row_group_size=4)`)
 	var rows int64
 	got, err := pqstats.Measure(t.Context(), w.Open("f"), w.Schema.FindID(1), roaring.BitmapOf(3, 4, 5), func(more int64) { rows += more })

@@ -10,10 +10,10 @@ import (
 	"github.com/onerow/onerow/engines/internal/parquet/pqread"
 )
 
-// Summarize describes the fields that the file holds. It reads the column chunks for which the
-// footer does not say enough: INT96 timestamps, and floats among which is a NaN.
+// Summarize returns statistics for the table's fields in a file. It scans a column chunk only if the footer's
+// statistics are not enough, as for INT96 timestamps and for floats that include a NaN.
 func Summarize(s pqread.Source) (_ columns.Summary, err error) {
-	defer s.Explain(&err)
+	defer s.AnnotateError(&err)
 	summary := columns.Summary{Path: s.Path, Size: s.Stored.Size(), Rows: s.Rows()}
 	groups := s.RowGroups()
 	for _, group := range groups {
@@ -21,16 +21,16 @@ func Summarize(s pqread.Source) (_ columns.Summary, err error) {
 		summary.Offsets = append(summary.Offsets, start)
 	}
 	for _, path := range s.Schema.Primitives() {
-		at, found, _ := s.Locate(path)
-		if !found || len(at.Children) > 0 || at.Repeated > 0 {
+		node, found, _ := s.Locate(path)
+		if !found || len(node.Children) > 0 || node.RepLevel > 0 {
 			continue
 		}
-		if _, err := pqread.ConversionFor(s.Parquet.MetaData().Schema.Column(at.Column), path.Leaf()); err != nil {
+		if _, err := pqread.ConversionFor(s.Parquet.MetaData().Schema.Column(node.Column), path.Leaf()); err != nil {
 			continue // It can be copied, though not read as the table's type.
 		}
 		column := columns.ColumnSummary{ID: path.Leaf().ID, Type: path.Leaf().Type}
 		for _, group := range groups {
-			if err := summarizeChunk(s, group, at.Column, path, &column); err != nil {
+			if err := summarizeChunk(s, group, node.Column, path, &column); err != nil {
 				return columns.Summary{}, err
 			}
 		}
@@ -51,21 +51,22 @@ func summarizeChunk(s pqread.Source, group pqfile.RowGroup, column int, path col
 		into.Include(*stats.Max)
 	default:
 		return s.Each(s.Ctx, group, []columns.Column{{Path: path}}, func(batch columns.Batch) error {
-			into.Measure(batch, nil)
+			into.AddBatch(batch, nil)
 			return nil
 		})
 	}
 	return nil
 }
 
-// Measure reads a field's values in the rows that are not dead. It reports each batch's rows as it goes.
-func Measure(ctx context.Context, s pqread.Source, path columns.Path, dead *roaring.Bitmap, progress func(rows int64)) (columns.ColumnSummary, error) {
+// Measure computes a field's statistics by scanning the rows that are not deleted. It calls progress with the
+// row count of each batch.
+func Measure(ctx context.Context, s pqread.Source, path columns.Path, deleted *roaring.Bitmap, progress func(rows int64)) (columns.ColumnSummary, error) {
 	summary := columns.ColumnSummary{ID: path.Leaf().ID, Type: path.Leaf().Type}
-	if dead.IsEmpty() {
-		dead = nil
+	if deleted.IsEmpty() {
+		deleted = nil
 	}
 	err := s.EachInFile(ctx, []columns.Column{{Path: path}}, func(batch columns.Batch) error {
-		summary.Measure(batch, dead)
+		summary.AddBatch(batch, deleted)
 		progress(int64(batch.Rows))
 		return nil
 	})

@@ -18,8 +18,9 @@ import (
 	"github.com/onerow/onerow/engines/internal/storage"
 )
 
-// DescribeInPython writes NAME.json: a file's fields, and its values as PyArrow reads them and as
-// Type.Format spells them. Dates and times of day are given as their ticks.
+// DescribeInPython defines the Python function describe(NAME), which writes NAME.json. That holds the file's
+// fields, with the JSON keys of columns.Field, and its values as PyArrow reads them, formatted like
+// columns.Type.Format. Dates and times of day are given as their stored integers.
 const DescribeInPython = `
 import json, math, struct
 
@@ -39,17 +40,17 @@ def field_of(name, kind, ids):
             else 2 if t.is_integer(kind) or t.is_temporal(kind) or t.is_null(kind) else 11
     return {"ID": next(ids), "Name": name, "Aliases": [name], "Kind": number, "Children": [field_of(*c, ids) for c in children]} | more
 
-def spell(value):
+def format_value(value):
     t, value = pa.types, value.value if isinstance(value, pa.ExtensionScalar) and value.is_valid else value
     kind = value.type
     if not value.is_valid:
         return "null"
     if t.is_map(kind):
-        return "[" + ", ".join(sorted(f"{spell(pair[0])}: {spell(pair[1])}" for pair in value.values)) + "]"
+        return "[" + ", ".join(sorted(f"{format_value(pair[0])}: {format_value(pair[1])}" for pair in value.values)) + "]"
     if t.is_list(kind):
-        return "[" + ", ".join(map(spell, value.values)) + "]"
+        return "[" + ", ".join(map(format_value, value.values)) + "]"
     if t.is_struct(kind):
-        return "{" + ", ".join(f"{child.name}: {spell(value[i])}" for i, child in enumerate(kind)) + "}"
+        return "{" + ", ".join(f"{child.name}: {format_value(value[i])}" for i, child in enumerate(kind)) + "}"
     if t.is_timestamp(kind):
         micros = value.value * 10**6 // {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}[kind.unit]
         return str(pa.scalar(micros, pa.timestamp("us")).cast(pa.string())).rstrip("0").rstrip(".")
@@ -73,11 +74,12 @@ def spell(value):
 def describe(name):
     table, ids = pq.ParquetFile(name, coerce_int96_timestamp_unit="us", page_checksum_verification=True).read(), iter(range(1, 10**6))
     fields = [field_of(field.name, field.type, ids) for field in table.schema]
-    json.dump({"Fields": fields, "Values": [[spell(value) for value in column] for column in table.columns]}, open(name + ".json", "w"))
+    json.dump({"Fields": fields, "Values": [[format_value(value) for value in column] for column in table.columns]}, open(name + ".json", "w"))
 `
 
-// AsPyArrowReads sets the workbench's schema to the file's own, and returns each column's values.
-func (w *Workbench) AsPyArrowReads(name string) [][]string {
+// ReadWithPyArrow returns each column's values as PyArrow reads them. It also sets w.Schema to the file's
+// schema.
+func (w *Workbench) ReadWithPyArrow(name string) [][]string {
 	w.t.Helper()
 	w.Python(DescribeInPython + "describe(" + string(mustJSON(w.t, name)) + ")")
 	data, err := os.ReadFile(filepath.Join(w.Folder, name+".json"))
@@ -97,46 +99,48 @@ func mustJSON(t *testing.T, text string) []byte {
 	return encoded
 }
 
-func EveryColumn(schema columns.Schema) (all []columns.Column) {
+// AllColumns returns a column for each top-level field.
+func AllColumns(schema columns.Schema) (all []columns.Column) {
 	for _, field := range schema.Fields {
 		all = append(all, columns.Column{Path: columns.Path{field}})
 	}
 	return all
 }
 
-// SpellAll returns each column's values.
-func SpellAll(t *testing.T, source pqread.Source) ([][]string, error) {
+// FormatAll reads the whole file, and returns each column's values as text.
+func FormatAll(t *testing.T, source pqread.Source) ([][]string, error) {
 	values := make([][]string, len(source.Schema.Fields))
 	for i := range values {
 		values[i] = []string{}
 	}
-	return values, source.EachInFile(t.Context(), EveryColumn(source.Schema), func(batch columns.Batch) error {
+	return values, source.EachInFile(t.Context(), AllColumns(source.Schema), func(batch columns.Batch) error {
 		for i, vector := range batch.Vectors {
 			for row := range batch.Rows {
-				spelt := "null"
+				formatted := "null"
 				if !vector.IsNull(row) {
-					spelt = source.Schema.Fields[i].Format(vector.Value(row))
+					formatted = source.Schema.Fields[i].Format(vector.Value(row))
 				}
-				values[i] = append(values[i], spelt)
+				values[i] = append(values[i], formatted)
 			}
 		}
 		return nil
 	})
 }
 
-// OpenWithin opens a file with so many bytes for its pages.
-func (w *Workbench) OpenWithin(name string, bytes int64) pqread.Source {
+// OpenWithBudget opens a file with the given memory budget for its pages.
+func (w *Workbench) OpenWithBudget(name string, bytes int64) pqread.Source {
 	source := w.Open(name)
-	source.Limits.Reader, source.Limits.ScratchDir = bytes, w.Folder
+	source.Limits.ReaderBytes, source.Limits.ScratchDir = bytes, w.Folder
 	return source
 }
 
-// RequireReadAsPyArrowDoes reads with ample memory, and with so little that every column spills.
-func (w *Workbench) RequireReadAsPyArrowDoes(name string) {
+// RequireMatchesPyArrow checks that onerow reads the same values as PyArrow, both with ample memory and with so
+// little that every column spills to disk.
+func (w *Workbench) RequireMatchesPyArrow(name string) {
 	w.t.Helper()
-	want := w.AsPyArrowReads(name)
+	want := w.ReadWithPyArrow(name)
 	for _, bytes := range []int64{1 << 30, 4 << 10} {
-		got, err := SpellAll(w.t, w.OpenWithin(name, bytes))
+		got, err := FormatAll(w.t, w.OpenWithBudget(name, bytes))
 		require.NoError(w.t, err, "%s in %d bytes", name, bytes)
 		for i := range want {
 			require.Len(w.t, got[i], len(want[i]))
@@ -150,25 +154,27 @@ func (w *Workbench) RequireReadAsPyArrowDoes(name string) {
 	}
 }
 
-func (w *Workbench) BytesOf(name string) []byte {
+// ReadFile returns the content of a file in the folder.
+func (w *Workbench) ReadFile(name string) []byte {
 	data, err := os.ReadFile(filepath.Join(w.Folder, name))
 	require.NoError(w.t, err)
 	return data
 }
 
-// TryReading reads a file that may be damaged.
+// TryReading saves data, which may be damaged, as the file "tried" and reads it.
 func (w *Workbench) TryReading(store storage.Store, data []byte, memory int64) ([][]string, error) {
-	w.Save("tried", data)
+	w.WriteFile("tried", data)
 	opened, err := pqfile.Open(w.t.Context(), store, filepath.Join(w.Folder, "tried"))
 	if err != nil {
 		return nil, err
 	}
 	defer opened.Close()
-	opened.Limits.Reader, opened.Limits.ScratchDir = memory, w.Folder
-	return SpellAll(w.t, pqread.Source{File: opened, Schema: w.Schema})
+	opened.Limits.ReaderBytes, opened.Limits.ScratchDir = memory, w.Folder
+	return FormatAll(w.t, pqread.Source{File: opened, Schema: w.Schema})
 }
 
-func (w *Workbench) PackerOf(source pqread.Source, rows *roaring.Bitmap, packing pqcopy.Packing) *pqcopy.Packer {
+// NewPacker returns a Packer for the given rows of one file. It is closed when the test ends.
+func (w *Workbench) NewPacker(source pqread.Source, rows *roaring.Bitmap, packing pqcopy.Packing) *pqcopy.Packer {
 	shape, err := pqcopy.ShapeOf(source)
 	require.NoError(w.t, err)
 	packer, err := pqcopy.NewPacker(shape, []pqcopy.Input{{Open: func(context.Context) (pqread.Source, *roaring.Bitmap, error) { return source, rows, nil }}}, packing)
@@ -177,6 +183,7 @@ func (w *Workbench) PackerOf(source pqread.Source, rows *roaring.Bitmap, packing
 	return packer
 }
 
+// RequireDamaged checks that an error from TryReading names the file and is not retryable.
 func RequireDamaged(t *testing.T, err error, where string) {
 	t.Helper()
 	require.ErrorContains(t, err, "tried", where)

@@ -53,26 +53,30 @@ type Workbench struct {
 	Schema columns.Schema
 }
 
+// NewWorkbench returns an empty temporary folder for a table with the given fields.
 func NewWorkbench(t *testing.T, fields ...columns.Field) *Workbench {
 	return &Workbench{t: t, Folder: t.TempDir(), Schema: columns.Schema{Fields: fields}}
 }
 
-// Mapped is a field that a name mapping finds in files without ids.
-func Mapped(id int, name string, kind columns.Kind, children ...columns.Field) columns.Field {
+// MappedField returns a field that has a name mapping, so that it is also found in files without field ids.
+func MappedField(id int, name string, kind columns.Kind, children ...columns.Field) columns.Field {
 	return columns.Field{ID: id, ParquetID: new(int32(id)), Name: name, Aliases: []string{name}, Type: columns.Type{Kind: kind}, Children: children}
 }
 
-func Typed(id int, name string, as columns.Type) columns.Field {
-	field := Mapped(id, name, as.Kind)
+// TypedField is like MappedField, but takes a full type instead of a kind.
+func TypedField(id int, name string, as columns.Type) columns.Field {
+	field := MappedField(id, name, as.Kind)
 	field.Type = as
 	return field
 }
 
+// Python runs code in the folder, with PyArrow and the functions of workbenchScript in scope.
 func (w *Workbench) Python(code string) {
 	w.t.Helper()
 	testbed.Ask[struct{}](w.t, &workbenchScript, map[string]string{"folder": w.Folder, "code": code})
 }
 
+// Open opens a file in the folder with the table's schema. It is closed when the test ends.
 func (w *Workbench) Open(name string) pqread.Source {
 	w.t.Helper()
 	opened, err := pqfile.Open(w.t.Context(), storage.Local{}, filepath.Join(w.Folder, name))
@@ -81,26 +85,28 @@ func (w *Workbench) Open(name string) pqread.Source {
 	return pqread.Source{File: opened, Schema: w.Schema}
 }
 
-func (w *Workbench) Save(name string, data []byte) {
+// WriteFile writes a file in the folder.
+func (w *Workbench) WriteFile(name string, data []byte) {
 	require.NoError(w.t, os.WriteFile(filepath.Join(w.Folder, name), data, 0o600))
 }
 
-func EveryRow(source pqread.Source) *roaring.Bitmap {
+// AllRows returns the positions of all rows in the file.
+func AllRows(source pqread.Source) *roaring.Bitmap {
 	rows := roaring.New()
 	rows.AddRange(0, uint64(source.Rows()))
 	return rows
 }
 
-// Copy takes all rows unless it is told which, and returns the new file's bytes.
+// Copy copies a file and returns the new file's bytes. It copies all rows if what.Rows is nil.
 func (w *Workbench) Copy(from, to string, what pqcopy.Copy) []byte {
 	w.t.Helper()
 	source := w.Open(from)
 	if what.Rows == nil {
-		what.Rows = EveryRow(source)
+		what.Rows = AllRows(source)
 	}
 	var out bytes.Buffer
 	require.NoError(w.t, pqcopy.CopyTo(w.t.Context(), source, &out, what))
-	w.Save(to, out.Bytes())
+	w.WriteFile(to, out.Bytes())
 	return out.Bytes()
 }
 
@@ -129,7 +135,7 @@ func (w *Workbench) Pack(packing pqcopy.Packing, names ...string) (outputs []str
 	for _, name := range names {
 		inputs = append(inputs, pqcopy.Input{Open: func(context.Context) (pqread.Source, *roaring.Bitmap, error) {
 			source := w.Open(name)
-			return source, EveryRow(source), nil
+			return source, AllRows(source), nil
 		}})
 	}
 	packer, err := pqcopy.NewPacker(shape, inputs, packing)
@@ -145,9 +151,9 @@ func (w *Workbench) Pack(packing pqcopy.Packing, names ...string) (outputs []str
 		_, err = packer.WriteFile(w.t.Context(), &out)
 		require.NoError(w.t, err)
 		outputs = append(outputs, fmt.Sprint("packed-", len(outputs)))
-		w.Save(outputs[len(outputs)-1], out.Bytes())
+		w.WriteFile(outputs[len(outputs)-1], out.Bytes())
 	}
 }
 
-// Roomy packs small files into one.
-var Roomy = pqcopy.Packing{FileBytes: 64 << 20, MemoryBytes: 64 << 20}
+// AmpleLimits are large enough for small files to be packed into one.
+var AmpleLimits = pqcopy.Packing{FileBytes: 64 << 20, MemoryBytes: 64 << 20}

@@ -6,7 +6,7 @@ func (w *Writer) writeAttachment() error {
 	if len(w.Attachment) == 0 {
 		return nil
 	}
-	w.Notes[pqfile.AttachmentNote] = pqfile.LocateAttachment(w.Out.Offset, w.Attachment)
-	_, err := w.Out.Write(w.Attachment)
+	w.KeyValueMetadata[pqfile.AttachmentKey] = pqfile.EncodeAttachmentLocation(w.out.offset, w.Attachment)
+	_, err := w.out.Write(w.Attachment)
 	return err
 }

@@ -10,12 +10,12 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 )
 
-// mostBoundBytes is the length to which a byte array is cut when it serves as a bound.
-const mostBoundBytes = 256
+// maxBoundBytes is the length to which a byte array is truncated when it is used as a lower or upper bound.
+const maxBoundBytes = 256
 
-// byteBounds finds the bounds of a chunk of byte arrays, and of each of its pages. arrow-go would
-// keep several whole copies of the least and greatest value, and then write only the short ones.
-// A nil byteBounds does nothing.
+// byteBounds computes the min and max statistics of a byte array column chunk, and of each of its pages. It
+// replaces arrow-go's statistics, which keep several full copies of the min and max values and then only write
+// short ones. A nil byteBounds does nothing.
 type byteBounds struct {
 	page, chunk    byteRange
 	levels, values int64
@@ -23,16 +23,17 @@ type byteBounds struct {
 	index metadata.ColumnIndexBuilder
 }
 
-// byteRange holds at most one byte more of each value than a bound does. Both are nil until it has a value.
-type byteRange struct{ least, greatest []byte }
+// byteRange holds a min and a max value, truncated to maxBoundBytes+1 so that it still shows whether they were
+// too long. Both are nil until the first value is added.
+type byteRange struct{ minValue, maxValue []byte }
 
-func (r *byteRange) widen(least, greatest []byte) {
-	least, greatest = least[:min(len(least), mostBoundBytes+1)], greatest[:min(len(greatest), mostBoundBytes+1)]
-	if r.least == nil || bytes.Compare(least, r.least) < 0 {
-		r.least = append([]byte{}, least...)
+func (r *byteRange) widen(minValue, maxValue []byte) {
+	minValue, maxValue = minValue[:min(len(minValue), maxBoundBytes+1)], maxValue[:min(len(maxValue), maxBoundBytes+1)]
+	if r.minValue == nil || bytes.Compare(minValue, r.minValue) < 0 {
+		r.minValue = append([]byte{}, minValue...)
 	}
-	if r.greatest == nil || bytes.Compare(greatest, r.greatest) > 0 {
-		r.greatest = append([]byte{}, greatest...)
+	if r.maxValue == nil || bytes.Compare(maxValue, r.maxValue) > 0 {
+		r.maxValue = append([]byte{}, maxValue...)
 	}
 }
 
@@ -44,16 +45,16 @@ func (b *byteBounds) add(values []parquet.ByteArray, levels int) {
 	if len(values) == 0 {
 		return
 	}
-	least, greatest := values[0], values[0]
+	minValue, maxValue := values[0], values[0]
 	for _, value := range values[1:] {
-		if bytes.Compare(value, greatest) > 0 {
-			greatest = value
-		} else if bytes.Compare(value, least) < 0 {
-			least = value
+		if bytes.Compare(value, maxValue) > 0 {
+			maxValue = value
+		} else if bytes.Compare(value, minValue) < 0 {
+			minValue = value
 		}
 	}
-	b.page.widen(least, greatest)
-	b.chunk.widen(least, greatest)
+	b.page.widen(minValue, maxValue)
+	b.chunk.widen(minValue, maxValue)
 }
 
 func (b *byteBounds) endPage() error {
@@ -61,7 +62,7 @@ func (b *byteBounds) endPage() error {
 		return nil
 	}
 	stats := metadata.EncodedStatistics{HasNullCount: true, NullCount: b.levels - b.values, AllNullValue: b.values == 0}
-	stats.Min, stats.Max = b.page.shortened()
+	stats.Min, stats.Max = b.page.truncated()
 	stats.HasMin, stats.HasMax = stats.Min != nil, stats.Max != nil
 	b.page, b.levels, b.values = byteRange{}, 0, 0
 	return b.index.AddPage(&stats)
@@ -74,24 +75,24 @@ func (b *byteBounds) finish() error {
 	return b.index.Finish()
 }
 
-func isExact(bound []byte) bool { return len(bound) <= mostBoundBytes }
+func isExact(bound []byte) bool { return len(bound) <= maxBoundBytes }
 
-// shortened returns the bounds to write. The upper one is nil if no short value is great enough.
-func (r *byteRange) shortened() (lower, upper []byte) {
-	lower, upper = r.least, r.greatest
+// truncated returns the bounds to write. The upper bound is nil if no short value is large enough.
+func (r *byteRange) truncated() (lower, upper []byte) {
+	lower, upper = r.minValue, r.maxValue
 	if !isExact(lower) {
-		lower = cutBound(lower)
+		lower = truncateBound(lower)
 	}
 	if !isExact(upper) {
-		upper = boundAbove(cutBound(upper))
+		upper = boundAbove(truncateBound(upper))
 	}
 	return lower, upper
 }
 
-// cutBound cuts a value between characters, so that text stays valid.
-func cutBound(value []byte) []byte {
-	end := mostBoundBytes
-	for end > mostBoundBytes-utf8.UTFMax && !utf8.RuneStart(value[end]) {
+// truncateBound truncates a value at a character boundary, so that text stays valid UTF-8.
+func truncateBound(value []byte) []byte {
+	end := maxBoundBytes
+	for end > maxBoundBytes-utf8.UTFMax && !utf8.RuneStart(value[end]) {
 		end--
 	}
 	return value[:end]

@@ -15,14 +15,14 @@ import (
 )
 
 const (
-	// PageBytes is the size at which arrow-go ends a page, once it has taken the whole batch.
+	// PageBytes is the size at which arrow-go ends a page. It only checks after each whole batch.
 	PageBytes = parquet.DefaultDataPageSize
-	// mostBufferedBytes bounds the pages that wait in memory for their dictionary to be complete.
-	mostBufferedBytes = 16 << 20
+	// maxBufferedBytes bounds the pages that wait in memory for their dictionary to be complete.
+	maxBufferedBytes = 16 << 20
 )
 
-// ChunkWriter writes one column of a row group, and gathers the statistics that arrow-go does not.
-// Floats and UUIDs must go through WriteBatch. Byte arrays that do not get no statistics.
+// ChunkWriter writes one column chunk, and collects the statistics that arrow-go does not. Floats and UUIDs must
+// be written with this package's WriteBatch. Byte arrays that are written any other way get no statistics.
 type ChunkWriter struct {
 	file.ColumnChunkWriter
 	isIndexed            bool
@@ -32,65 +32,67 @@ type ChunkWriter struct {
 	bounds     *byteBounds
 }
 
-// WriteBatch takes the values side by side, without the NULLs. It cuts the batch to the size of a page.
-func WriteBatch[T parquet.ColumnTypes](to *ChunkWriter, values []T, defined, repeated []int16) error {
-	total, longest := pqfile.LengthsOf(values)
+// WriteBatch writes values with their definition and repetition levels. The values are dense: there are no
+// entries for NULLs. A batch that is larger than a page is split.
+func WriteBatch[T parquet.ColumnTypes](to *ChunkWriter, values []T, defLevels, repLevels []int16) error {
+	total, longest := pqfile.ByteArrayLengths(values)
 	if longest >= PageBytes {
 		if err := to.endDictionary(); err != nil {
 			return err
 		}
 	}
-	rest := pqfile.LevelBatch[T]{values, defined, repeated}
+	rest := pqfile.LevelBatch[T]{values, defLevels, repLevels}
 	if total <= PageBytes {
 		return writePart(to, rest)
 	}
-	if repeated == nil || !to.isIndexed {
-		rest.Repeated = make([]int16, len(defined)) // Only a page index needs pages to end where rows do.
+	if repLevels == nil || !to.isIndexed {
+		rest.RepLevels = make([]int16, len(defLevels)) // Only a page index needs pages to end where rows do.
 	}
-	for len(rest.Defined) > 0 {
-		levels, values := rest.Within(to.Descr().MaxDefinitionLevel(), 0, PageBytes, true)
-		for levels < len(rest.Defined) && rest.Repeated[levels] > 0 {
-			values += int(columns.BoolAsInt(rest.Defined[levels] == to.Descr().MaxDefinitionLevel()))
+	for len(rest.DefLevels) > 0 {
+		levels, values := rest.PrefixWithin(to.Descr().MaxDefinitionLevel(), 0, PageBytes, true)
+		for levels < len(rest.DefLevels) && rest.RepLevels[levels] > 0 {
+			values += int(columns.BoolAsInt(rest.DefLevels[levels] == to.Descr().MaxDefinitionLevel()))
 			levels++
 		}
-		part := pqfile.LevelBatch[T]{Values: rest.Values[:values], Defined: rest.Defined[:levels]}
-		if repeated != nil {
-			part.Repeated, repeated = repeated[:levels], repeated[levels:]
+		part := pqfile.LevelBatch[T]{Values: rest.Values[:values], DefLevels: rest.DefLevels[:levels]}
+		if repLevels != nil {
+			part.RepLevels, repLevels = repLevels[:levels], repLevels[levels:]
 		}
 		if err := writePart(to, part); err != nil {
 			return err
 		}
-		rest = pqfile.LevelBatch[T]{rest.Values[values:], rest.Defined[levels:], rest.Repeated[levels:]}
+		rest = pqfile.LevelBatch[T]{rest.Values[values:], rest.DefLevels[levels:], rest.RepLevels[levels:]}
 	}
 	return nil
 }
 
 func writePart[T parquet.ColumnTypes](to *ChunkWriter, batch pqfile.LevelBatch[T]) error {
-	to.levels, to.values = to.levels+int64(len(batch.Defined)), to.values+int64(len(batch.Values))
+	to.levels, to.values = to.levels+int64(len(batch.DefLevels)), to.values+int64(len(batch.Values))
 	switch typed := any(batch.Values).(type) {
 	case []float32:
 		to.nans += countNaNs(typed)
 	case []float64:
 		to.nans += countNaNs(typed)
 	case []parquet.ByteArray:
-		to.bounds.add(typed, len(batch.Defined))
+		to.bounds.add(typed, len(batch.DefLevels))
 	case []parquet.FixedLenByteArray:
 		to.observeFixed(typed)
 	}
 	before := to.TotalCompressedBytes()
 	_, err := to.ColumnChunkWriter.(interface {
-		WriteBatch(values []T, defined, repeated []int16) (int64, error)
-	}).WriteBatch(batch.Values, batch.Defined, batch.Repeated)
+		WriteBatch(values []T, defLevels, repLevels []int16) (int64, error)
+	}).WriteBatch(batch.Values, batch.DefLevels, batch.RepLevels)
 	if err == nil && to.TotalCompressedBytes() > before {
 		err = to.bounds.endPage()
 	}
-	if err == nil && to.TotalCompressedBytes() > mostBufferedBytes {
+	if err == nil && to.TotalCompressedBytes() > maxBufferedBytes {
 		err = to.endDictionary()
 	}
 	return err
 }
 
-// endDictionary has the next values written plainly. arrow-go panics if it cannot write the pages before them.
+// endDictionary switches from dictionary to PLAIN encoding. That flushes the buffered pages, and arrow-go panics
+// if the write fails.
 func (c *ChunkWriter) endDictionary() (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -124,13 +126,14 @@ func (c *ChunkWriter) observeFixed(values []parquet.FixedLenByteArray) {
 	}
 }
 
-// hasDisputedOrder reports whether readers differ on the chunk's least and greatest value, so that
-// some would skip rows by any bounds. Java puts NaN above all numbers, and compares UUIDs as signed.
-func (c *ChunkWriter) hasDisputedOrder() bool {
+// hasAmbiguousOrder reports whether readers would disagree on the chunk's min and max, so that any bounds would
+// make some reader skip rows wrongly. Java sorts NaN above all numbers, and compares UUIDs as signed.
+func (c *ChunkWriter) hasAmbiguousOrder() bool {
 	return c.nans > 0 || c.topBitSeen[0] && c.topBitSeen[1]
 }
 
-// setStatistics leaves a closed chunk with two bounds that hold for every reader, or with none.
+// setStatistics finalises a closed chunk's statistics. It writes both bounds if they are correct for every
+// reader, and otherwise neither.
 func (c *ChunkWriter) setStatistics(footer *metadata.ColumnChunkMetaDataBuilder) error {
 	chunk := footer.Contents().MetaData
 	if chunk.Statistics == nil {
@@ -144,13 +147,13 @@ func (c *ChunkWriter) setStatistics(footer *metadata.ColumnChunkMetaDataBuilder)
 		if err := c.bounds.finish(); err != nil {
 			return err
 		}
-		stats.MinValue, stats.MaxValue = c.bounds.chunk.shortened()
-		stats.IsMinValueExact, stats.IsMaxValueExact = new(isExact(c.bounds.chunk.least)), new(isExact(c.bounds.chunk.greatest))
+		stats.MinValue, stats.MaxValue = c.bounds.chunk.truncated()
+		stats.IsMinValueExact, stats.IsMaxValueExact = new(isExact(c.bounds.chunk.minValue)), new(isExact(c.bounds.chunk.maxValue))
 	}
 	if c.Type() == parquet.Types.Float || c.Type() == parquet.Types.Double {
 		stats.NanCount = new(c.nans)
 	}
-	if stats.MinValue == nil || stats.MaxValue == nil || c.hasDisputedOrder() {
+	if stats.MinValue == nil || stats.MaxValue == nil || c.hasAmbiguousOrder() {
 		stats.MinValue, stats.MaxValue, stats.Min, stats.Max, stats.IsMinValueExact, stats.IsMaxValueExact = nil, nil, nil, nil, nil, nil
 	}
 	return nil

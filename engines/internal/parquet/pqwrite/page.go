@@ -12,21 +12,21 @@ import (
 
 // pageWriter writes the pages of one column chunk.
 type pageWriter struct {
-	// arrow-go's own page writer only compresses here.
+	// arrow-go's page writer is only used for compression.
 	file.PageWriter
 	out    *offsetWriter
 	footer *metadata.ColumnChunkMetaDataBuilder
 
 	sizes     metadata.ChunkMetaInfo
 	encodings metadata.EncodingStats
-	// The indexes are nil where the chunk gets none.
+	// The indexes are nil if the chunk has no page index.
 	columnIndex metadata.ColumnIndexBuilder
 	offsetIndex *metadata.OffsetIndexBuilder
 }
 
 func (w *Writer) newPageWriter(footer *metadata.ColumnChunkMetaDataBuilder, column int) (_ *pageWriter, err error) {
 	pages := &pageWriter{
-		out: w.Out, footer: footer, sizes: metadata.ChunkMetaInfo{IndexPageOffset: -1},
+		out: w.out, footer: footer, sizes: metadata.ChunkMetaInfo{IndexPageOffset: -1},
 		encodings: metadata.EncodingStats{DictEncodingStats: map[parquet.Encoding]int32{}, DataEncodingStats: map[parquet.Encoding]int32{}},
 	}
 	if w.indexes != nil {
@@ -48,13 +48,13 @@ func (p *pageWriter) WriteDictionaryPage(page *file.DictionaryPage) (int64, erro
 	if p.HasCompressor() {
 		stored = p.Compress(new(bytes.Buffer), stored)
 	}
-	p.sizes.DictPageOffset = p.out.Offset
+	p.sizes.DictPageOffset = p.out.offset
 	p.encodings.DictEncodingStats[parquet.Encoding(page.Encoding())]++
 	return p.writePage(page, len(page.Data()), stored, dictionaryHeaderField, page.NumValues(), int32(page.Encoding()))
 }
 
 func (p *pageWriter) WriteDataPage(page file.DataPage) (int64, error) {
-	start := p.out.Offset
+	start := p.out.offset
 	if p.sizes.DataPageOffset == 0 {
 		p.sizes.DataPageOffset = start
 	}
@@ -78,8 +78,8 @@ const (
 	dictionaryHeaderField = 7
 )
 
-// writePage writes a PageHeader and the page. The header is in Thrift's compact protocol: four
-// integers, and then a struct of the details, which are integers too.
+// writePage writes a PageHeader and the page. The header is in Thrift's compact protocol: four integers, and
+// then a struct for the page type, whose fields are also integers.
 func (p *pageWriter) writePage(page file.Page, size int, stored []byte, detailsField byte, details ...int32) (int64, error) {
 	const lastInteger, structType, endOfStruct = 4, 12, 0
 	header := appendThriftIntegers(nil, int32(page.Type()), int32(size), int32(len(stored)), int32(crc32.ChecksumIEEE(stored)))
@@ -94,7 +94,7 @@ func (p *pageWriter) writePage(page file.Page, size int, stored []byte, detailsF
 	return int64(len(header) + len(stored)), err
 }
 
-// appendThriftIntegers appends the first fields of a struct.
+// appendThriftIntegers appends the values as the i32 fields 1, 2, 3 and so on of a Thrift struct.
 func appendThriftIntegers(to []byte, values ...int32) []byte {
 	const nextField, int32Type = 1 << 4, 5
 	for _, value := range values {

@@ -15,15 +15,15 @@ import (
 )
 
 func TestPyArrowNoticesAFlippedBitInAnyPageThatWeWrite(t *testing.T) {
-	w := pqtest.NewWorkbench(t, pqtest.Mapped(1, "id", columns.Int), pqtest.Mapped(2, "text", columns.Text))
+	w := pqtest.NewWorkbench(t, pqtest.MappedField(1, "id", columns.Int), pqtest.MappedField(2, "text", columns.Text))
 	w.Python(`pq.write_table(pa.table({"id": range(500), "text": list("ab") * 250}), "in", compression="none", use_dictionary=["text"])`)
 	w.Copy("in", "copy", pqcopy.Copy{})
-	w.Pack(pqtest.Roomy, "in")
+	w.Pack(pqtest.AmpleLimits, "in")
 	theirs, err := os.ReadFile(filepath.Join(w.Folder, "in"))
 	require.NoError(t, err)
 	ours, err := pqcopy.WithChecksums(t.Context(), "in", theirs)
 	require.NoError(t, err)
-	w.Save("again", ours)
+	w.WriteFile("again", ours)
 	w.Python(`
 for name in "copy", "packed-0", "again":
     same(read(name).to_pydict(), read("in").to_pydict())
@@ -64,9 +64,9 @@ same({name: (each.min, each.max) for name, each in stats.items() if each.has_min
 }
 
 func TestThePageIndexOfTextsHoldsForEachPage(t *testing.T) {
-	w := pqtest.NewWorkbench(t, pqtest.Mapped(1, "text", columns.Text))
+	w := pqtest.NewWorkbench(t, pqtest.MappedField(1, "text", columns.Text))
 	w.Python(`pq.write_table(pa.table({"text": [None if n % 10 == 0 else f"{n:05}" * 100 for n in range(9000)]}), "in")`)
-	packing := pqtest.Roomy
+	packing := pqtest.AmpleLimits
 	packing.ForReading = true
 	source := w.Open(w.Pack(packing, "in")[0])
 	indexes, err := source.Parquet.GetPageIndexReader().RowGroup(0)
@@ -86,7 +86,8 @@ func TestThePageIndexOfTextsHoldsForEachPage(t *testing.T) {
 			if page+1 < len(pages) && batch.First+int64(row) == pages[page+1].FirstRowIndex {
 				page++
 			}
-			if text := batch.Vectors[0].Bytes(row); batch.Vectors[0].IsNull(row) {
+			text := batch.Vectors[0].Bytes(row)
+			if batch.Vectors[0].IsNull(row) {
 				nulls[page]++
 			} else {
 				require.True(t, bytes.Compare(bounds.GetMinValues()[page], text) <= 0 && bytes.Compare(text, bounds.GetMaxValues()[page]) <= 0)

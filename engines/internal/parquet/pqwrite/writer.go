@@ -1,5 +1,5 @@
-// Package pqwrite writes Parquet files that have a checksum on every page, and only statistics that hold
-// for every engine.
+// Package pqwrite writes Parquet files that have a checksum on every page, and only those statistics that are
+// correct for every query engine.
 package pqwrite
 
 import (
@@ -21,45 +21,46 @@ import (
 // Writer writes a Parquet file with a checksum on every page. arrow-go encodes the values, but its
 // own file writer has no way to write checksums. Every Parquet file that we write goes through here.
 type Writer struct {
-	// Notes become the footer's key-value metadata. They may be set until Close.
-	Notes map[string]string
-	// Attachment is stored for File.Attachment to return. It may be set until Close.
+	// KeyValueMetadata is written to the footer. It may be changed until Close.
+	KeyValueMetadata map[string]string
+	// Attachment is stored in the file, for pqfile.File.Attachment to return. It may be set until Close.
 	Attachment []byte
 
-	Out        *offsetWriter
+	out        *offsetWriter
 	properties *parquet.WriterProperties
 	footer     *metadata.FileMetaDataBuilder
 	indexes    *metadata.PageIndexBuilder
-	// measured marks the columns of byte arrays, whose bounds a ChunkWriter finds by itself.
-	measured []bool
-	Groups   int
-	Rows     int64
+	// ownBounds marks the byte array columns, whose bounds are computed by byteBounds instead of arrow-go.
+	ownBounds []bool
+	// RowGroups and Rows count what has been written so far.
+	RowGroups int
+	Rows      int64
 }
 
-// offsetWriter knows how far into the file it is.
+// offsetWriter tracks the current offset in the file.
 type offsetWriter struct {
 	io.Writer
-	Offset int64
+	offset int64
 }
 
-func (w *offsetWriter) Tell() int64 { return w.Offset }
+func (w *offsetWriter) Tell() int64 { return w.offset }
 
 func (w *offsetWriter) Write(data []byte) (int, error) {
 	written, err := w.Writer.Write(data)
-	w.Offset += int64(written)
+	w.offset += int64(written)
 	return written, err
 }
 
 // NewWriter starts a file. It writes version 1 data pages, which every engine reads.
 func NewWriter(out io.Writer, root *schema.GroupNode, options ...parquet.WriterProperty) (*Writer, error) {
 	layout := schema.NewSchema(root)
-	w := &Writer{Notes: map[string]string{}, Out: &offsetWriter{Writer: out}, measured: make([]bool, layout.NumColumns())}
-	// Each batch is taken whole, so that pages end only between batches.
+	w := &Writer{KeyValueMetadata: map[string]string{}, out: &offsetWriter{Writer: out}, ownBounds: make([]bool, layout.NumColumns())}
+	// Stop arrow-go from splitting batches, so that pages only end between batches.
 	options = append(slices.Clip(options), parquet.WithBatchSize(math.MaxInt32))
-	asked := parquet.NewWriterProperties(options...)
+	requested := parquet.NewWriterProperties(options...)
 	for i, column := range layout.Columns() {
-		if column.PhysicalType() == parquet.Types.ByteArray && column.SortOrder() == schema.SortUNSIGNED && asked.StatisticsEnabledFor(column.Path()) {
-			w.measured[i], options = true, append(options, parquet.WithStatsFor(column.Path(), false))
+		if column.PhysicalType() == parquet.Types.ByteArray && column.SortOrder() == schema.SortUNSIGNED && requested.StatisticsEnabledFor(column.Path()) {
+			w.ownBounds[i], options = true, append(options, parquet.WithStatsFor(column.Path(), false))
 		}
 	}
 	w.properties = parquet.NewWriterProperties(options...)
@@ -67,7 +68,7 @@ func NewWriter(out io.Writer, root *schema.GroupNode, options ...parquet.WriterP
 	if w.properties.PageIndexEnabled() {
 		w.indexes = &metadata.PageIndexBuilder{Schema: layout}
 	}
-	_, err := io.WriteString(w.Out, pqfile.ParquetMagic)
+	_, err := io.WriteString(w.out, pqfile.Magic)
 	return w, err
 }
 
@@ -90,9 +91,12 @@ func (w *Writer) WriteRowGroup(fill func(column int, to *ChunkWriter) error) err
 		group.SetNumRows(rows)
 	}
 	w.Rows += group.NumRows()
-	w.Groups++
-	return group.Finish(0, int16(w.Groups-1))
+	w.RowGroups++
+	return group.Finish(0, int16(w.RowGroups-1))
 }
+
+// BytesWritten returns the size of the file so far.
+func (w *Writer) BytesWritten() int64 { return w.out.offset }
 
 func (w *Writer) writeChunk(
 	footer *metadata.ColumnChunkMetaDataBuilder, column int, fill func(int, *ChunkWriter) error,
@@ -103,13 +107,13 @@ func (w *Writer) writeChunk(
 	}
 	chunk := &ChunkWriter{ColumnChunkWriter: file.NewColumnChunkWriter(footer, pages, w.properties)}
 	chunk.isIndexed = w.indexes != nil
-	if w.measured[column] {
+	if w.ownBounds[column] {
 		chunk.bounds, pages.columnIndex = &byteBounds{index: pages.columnIndex}, nil
 	}
 	if err := fill(column, chunk); err != nil {
 		return 0, err
 	}
-	if chunk.hasDisputedOrder() {
+	if chunk.hasAmbiguousOrder() {
 		pages.columnIndex = nil
 	}
 	if err := chunk.Close(); err != nil {
@@ -130,20 +134,21 @@ func (w *Writer) Close() error {
 	if err != nil {
 		return err
 	}
-	for _, key := range slices.Sorted(maps.Keys(w.Notes)) {
-		// Append refuses a value that is not UTF-8, yet other writers store such notes.
-		var note metadata.KeyValueMetadata
-		if err := note.Append("", ""); err != nil {
+	for _, key := range slices.Sorted(maps.Keys(w.KeyValueMetadata)) {
+		// Append rejects a value that is not UTF-8, but other writers store such values. So append an empty
+		// entry, and then fill it in.
+		var entry metadata.KeyValueMetadata
+		if err := entry.Append("", ""); err != nil {
 			return err
 		}
-		note[0].Key, note[0].Value = key, new(w.Notes[key])
-		footer.FileMetaData.KeyValueMetadata = append(footer.FileMetaData.KeyValueMetadata, note...)
+		entry[0].Key, entry[0].Value = key, new(w.KeyValueMetadata[key])
+		footer.FileMetaData.KeyValueMetadata = append(footer.FileMetaData.KeyValueMetadata, entry...)
 	}
-	start := w.Out.Offset
-	if _, err := footer.WriteTo(w.Out, nil); err != nil {
+	start := w.out.offset
+	if _, err := footer.WriteTo(w.out, nil); err != nil {
 		return err
 	}
-	_, err = w.Out.Write(append(binary.LittleEndian.AppendUint32(nil, uint32(w.Out.Offset-start)), pqfile.ParquetMagic...))
+	_, err = w.out.Write(append(binary.LittleEndian.AppendUint32(nil, uint32(w.out.offset-start)), pqfile.Magic...))
 	return err
 }
 
@@ -153,7 +158,7 @@ func (w *Writer) writePageIndexes() error {
 	}
 	var location metadata.PageIndexLocation
 	w.indexes.Finish()
-	if err := w.indexes.WriteTo(w.Out, &location); err != nil {
+	if err := w.indexes.WriteTo(w.out, &location); err != nil {
 		return err
 	}
 	return w.footer.SetPageIndexLocation(location)

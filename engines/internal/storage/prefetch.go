@@ -8,26 +8,27 @@ import (
 	"github.com/onerow/onerow/internal/budget"
 )
 
-// Expect says that a range will soon be read from its start to its end. An object store begins
-// to fetch it, as far as there is memory, and a local file is left to the operating system.
-func Expect(file File, offset, length int64) {
+// Prefetch announces that a range will soon be read sequentially. For an object store it starts fetching the
+// range, as far as memory allows. Local files are left to the operating system's read-ahead.
+func Prefetch(file File, offset, length int64) {
 	if remote, isRemote := file.(*object); isRemote && offset >= 0 {
-		remote.ahead.expect(offset, min(offset+length, remote.tailStart()))
+		remote.ahead.add(offset, min(offset+length, remote.tailStart()))
 	}
 }
 
-// FirstFetch is the most that Expect holds in memory until the range is first read from.
+// FirstFetch is the most memory that Prefetch uses for a range before the first read from it.
 const FirstFetch = blockSize
 
-type allowanceKey struct{}
+type readAheadBudgetKey struct{}
 
-// WithAllowance gives the files that are opened in a context their own memory to read ahead in.
+// WithAllowance returns a context whose files use the given memory budget for read-ahead, instead of the
+// Opener's.
 func WithAllowance(ctx context.Context, memory *budget.Memory) context.Context {
-	return context.WithValue(ctx, allowanceKey{}, memory)
+	return context.WithValue(ctx, readAheadBudgetKey{}, memory)
 }
 
-func allowance(ctx context.Context, otherwise *budget.Memory) *budget.Memory {
-	if own, hasOwn := ctx.Value(allowanceKey{}).(*budget.Memory); hasOwn {
+func readAheadBudget(ctx context.Context, otherwise *budget.Memory) *budget.Memory {
+	if own, hasOwn := ctx.Value(readAheadBudgetKey{}).(*budget.Memory); hasOwn {
 		return own
 	}
 	return otherwise
@@ -38,12 +39,12 @@ type readAhead struct {
 	fetch  func(data []byte, offset int64) error
 	memory *budget.Memory
 
-	mu        sync.Mutex
-	stretches []*stretch
+	mu     sync.Mutex
+	ranges []*prefetchRange
 }
 
-// stretch is what is left to read of an expected range. Its blocks follow each other up to next.
-type stretch struct {
+// prefetchRange is the unread part of a range passed to Prefetch. Its blocks are contiguous and end at next.
+type prefetchRange struct {
 	start, next, end int64
 	blocks           []*block
 }
@@ -58,18 +59,18 @@ type block struct {
 
 func (b *block) end() int64 { return b.offset + int64(len(b.data)) }
 
-func (r *readAhead) expect(start, end int64) {
+func (r *readAhead) add(start, end int64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if start < end && r.find(start) == nil {
-		added := &stretch{start: start, next: start, end: end}
-		r.stretches = append(r.stretches, added)
+		added := &prefetchRange{start: start, next: start, end: end}
+		r.ranges = append(r.ranges, added)
 		r.fill(added, 1)
 	}
 }
 
-func (r *readAhead) find(offset int64) *stretch {
-	for _, candidate := range r.stretches {
+func (r *readAhead) find(offset int64) *prefetchRange {
+	for _, candidate := range r.ranges {
 		if candidate.start <= offset && offset < candidate.end {
 			return candidate
 		}
@@ -85,21 +86,22 @@ func (r *readAhead) claim(offset, length int64) (found *block) {
 	if within == nil {
 		return nil
 	}
-	r.pass(within, offset)
-	r.fill(within, blocksAtOnce)
+	r.advance(within, offset)
+	r.fill(within, blockConcurrency)
 	reached := offset + length
 	if len(within.blocks) > 0 {
 		found = within.blocks[0]
 		reached = min(reached, found.end())
 	}
-	if r.pass(within, reached); reached >= within.end {
-		r.stretches = slices.DeleteFunc(r.stretches, func(other *stretch) bool { return other == within })
+	r.advance(within, reached)
+	if reached >= within.end {
+		r.ranges = slices.DeleteFunc(r.ranges, func(other *prefetchRange) bool { return other == within })
 	}
 	return found
 }
 
-// pass frees what lies before an offset.
-func (r *readAhead) pass(s *stretch, offset int64) {
+// advance frees the blocks that end at or before the offset.
+func (r *readAhead) advance(s *prefetchRange, offset int64) {
 	for len(s.blocks) > 0 && s.blocks[0].end() <= offset {
 		r.memory.Release(int64(len(s.blocks[0].data)))
 		s.blocks = slices.Delete(s.blocks, 0, 1)
@@ -107,7 +109,7 @@ func (r *readAhead) pass(s *stretch, offset int64) {
 	s.start, s.next = offset, max(s.next, offset)
 }
 
-func (r *readAhead) fill(s *stretch, blocks int) {
+func (r *readAhead) fill(s *prefetchRange, blocks int) {
 	for len(s.blocks) < blocks && s.next < s.end {
 		size := min(s.end-s.next, blockSize)
 		if !r.memory.TryAcquire(size) {
@@ -125,8 +127,8 @@ func (r *readAhead) fill(s *stretch, blocks int) {
 func (r *readAhead) close() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, left := range r.stretches {
-		r.pass(left, left.end)
+	for _, left := range r.ranges {
+		r.advance(left, left.end)
 	}
-	r.stretches = nil
+	r.ranges = nil
 }

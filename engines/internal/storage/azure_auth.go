@@ -21,7 +21,8 @@ import (
 
 var accountInConnectionString = regexp.MustCompile(`(?:^|;)AccountName=([^;]*)`)
 
-// azureSecrets are the credentials that open one storage account, where Entra's open many.
+// azureSecrets are credentials for one storage account, unlike a Microsoft Entra identity, which can access
+// many.
 type azureSecrets struct{ account, key, signature, connectionString string }
 
 func (s azureSecrets) isEmpty() bool { return s.key+s.signature+s.connectionString == "" }
@@ -34,7 +35,8 @@ func (s azureSecrets) owner() string {
 	return s.account
 }
 
-// findAzureSecrets prefers what names the host or the account, as a catalog's credentials do.
+// findAzureSecrets prefers settings whose key names the host or the account, as credentials vended by a catalog
+// do.
 func findAzureSecrets(host string, settings Settings) (azureSecrets, error) {
 	account, _, _ := strings.Cut(host, ".")
 	named := azureSecrets{signature: settings.First("adls.sas-token."+host, "adls.sas-token."+account)}
@@ -43,7 +45,7 @@ func findAzureSecrets(host string, settings Settings) (azureSecrets, error) {
 		key:       settings.First("adls.account-key", "adls.auth.shared-key.account.key"),
 		signature: settings["adls.sas-token"], connectionString: settings["adls.connection-string"],
 	}
-	ambient := azureSecrets{
+	fromEnv := azureSecrets{
 		account:   cmp.Or(os.Getenv("AZURE_STORAGE_ACCOUNT"), os.Getenv("AZURE_STORAGE_ACCOUNT_NAME")),
 		key:       cmp.Or(os.Getenv("AZURE_STORAGE_KEY"), os.Getenv("AZURE_STORAGE_ACCOUNT_KEY")),
 		signature: os.Getenv("AZURE_STORAGE_SAS_TOKEN"), connectionString: os.Getenv("AZURE_STORAGE_CONNECTION_STRING"),
@@ -55,13 +57,14 @@ func findAzureSecrets(host string, settings Settings) (azureSecrets, error) {
 		// A connection string would lead to that account's container of the same name.
 		return general, engines.Invalid.Errorf("The connection's Azure credentials are for the account %q, and the table is in %q. "+
 			"Give each account a connection, or an adls.sas-token.ACCOUNT of its own.", general.owner(), account)
-	case general.isEmpty() && ambient.owner() == account && settings.First("adls.token", "adls.client-secret") == "":
-		return ambient, nil
+	case general.isEmpty() && fromEnv.owner() == account && settings.First("adls.token", "adls.client-secret") == "":
+		return fromEnv, nil
 	}
 	return general, nil
 }
 
-// azureService is the address of an account's Blob API. The authority is read as PyArrow reads it.
+// azureService returns the URL of an account's Blob API. It interprets adls.blob-storage-authority as PyArrow
+// does.
 func azureService(host string, settings Settings) string {
 	account, _, _ := strings.Cut(host, ".")
 	service := cmp.Or(settings["adls.account-host"], host)
@@ -90,30 +93,30 @@ func (o *Opener) connectAzure(ctx context.Context, address *url.URL, settings Se
 		Transport: &http.Client{Transport: o.transport}, Retry: policy.RetryOptions{MaxRetries: -1},
 	}}
 
-	var made *container.Client
+	var created *container.Client
 	switch {
 	case secrets.connectionString != "":
-		made, err = container.NewClientFromConnectionString(secrets.connectionString, name, options)
+		created, err = container.NewClientFromConnectionString(secrets.connectionString, name, options)
 	case secrets.key != "":
 		var key *container.SharedKeyCredential
 		if key, err = container.NewSharedKeyCredential(account, secrets.key); err == nil {
-			made, err = container.NewClientWithSharedKeyCredential(location, key, options)
+			created, err = container.NewClientWithSharedKeyCredential(location, key, options)
 		}
 	case secrets.signature != "":
-		made, err = container.NewClientWithNoCredential(location+"?"+strings.TrimPrefix(secrets.signature, "?"), options)
+		created, err = container.NewClientWithNoCredential(location+"?"+strings.TrimPrefix(secrets.signature, "?"), options)
 	default:
 		identity, err := findAzureIdentity(ctx, settings)
 		if err != nil {
 			return nil, err
 		}
-		made, err = container.NewClient(location, identity, options)
-		return azureClient{made}, err
+		created, err = container.NewClient(location, identity, options)
+		return azureClient{created}, err
 	}
 	if err != nil {
 		// The library's message may quote the secret.
 		return nil, engines.Invalid.Errorf("The Azure account key or connection string is malformed. Copy it again from the account's access keys.")
 	}
-	return azureClient{made}, nil
+	return azureClient{created}, nil
 }
 
 func findAzureIdentity(ctx context.Context, settings Settings) (identity azcore.TokenCredential, err error) {

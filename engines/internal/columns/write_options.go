@@ -14,13 +14,14 @@ type Inherited struct {
 type SortField struct {
 	Path                  Path
 	Descending, NullsLast bool
-	// Name is the format's own for the transform.
+	// Name is the table format's name for the transform.
 	Name string
-	// Transform, if set, gives the value to sort by, which is held as TransformedKind.
+	// Transform, if set, returns the value to sort by, whose kind is TransformedKind.
 	Transform       func(Value) Value
 	TransformedKind Kind
 }
 
+// AppendKey appends a row's sort key for this field. Keys are compared as bytes.
 func (f SortField) AppendKey(to []byte, vector *Vector, row int) []byte {
 	if vector.IsNull(row) {
 		return append(to, 2*byte(BoolAsInt(f.NullsLast)))
