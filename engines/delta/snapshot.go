@@ -90,6 +90,9 @@ func (s *snapshot) partitionOf(stored deltalog.Strings) (*lake.Partition, error)
 	made, meant := &lake.Partition{Values: values}, "="
 	for _, column := range s.schema.Partitions {
 		made.Sources, meant = append(made.Sources, column.ID), meant+fmt.Sprint(values[column.ID])
+		if value := values[column.ID]; value != nil && column.Kind.IsFloat() && value.Int == 0 {
+			meant += spelt // -0.0 and 0.0 are one value, and merging their files would lose the sign.
+		}
 	}
 	made.Scheme = fmt.Sprint(made.Sources)
 	if s.partitions[meant] == nil {

@@ -62,7 +62,8 @@ func (p *partitions) of(stored iceberg.DataFile) (*lake.Partition, error) {
 	if len(fields) > 0 {
 		values := stored.Partition()
 		for _, field := range fields {
-			name = fmt.Appendf(name, "/%x", valueOf(values[field.FieldID], columns.Type{}))
+			// The sign tells -0.0 from 0.0, which are one value and two partitions.
+			name = fmt.Appendf(name, "/%x %d", valueOf(values[field.FieldID], columns.Type{}), signsOf(values[field.FieldID]))
 			made.Sources = append(made.Sources, field.SourceIDs...)
 			if _, isIdentity := field.Transform.(iceberg.IdentityTransform); isIdentity {
 				made.Values[field.SourceID()] = valueOf(values[field.FieldID], field.source)
