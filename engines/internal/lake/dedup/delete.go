@@ -73,16 +73,16 @@ func remove(ctx context.Context, base *lake.Step, job engines.Job, found engines
 func (s *step) undoWindow() time.Duration { return s.job.Action.UndoWindow(s.Info.Retention) }
 
 // rewrites reports whether the run removes rows by writing their files anew.
-func (s *step) rewrites() bool {
+func (s *step) rewrites(info lake.Info) bool {
 	if mode := s.job.Action.DeleteMode; mode != "" {
 		return mode == engines.CopyOnWrite
 	}
-	return s.Info.Rewrites
+	return info.Rewrites
 }
 
 // guards returns the reasons for which the run must not remove rows from the table in this state.
 func (s *step) guards(info lake.Info) []engines.Warning {
-	if s.rewrites() {
+	if s.rewrites(info) {
 		return slices.Concat(info.Guards, info.RewriteGuards)
 	}
 	return slices.Concat(info.Guards, info.DeletesGuards)

@@ -25,7 +25,7 @@ func (s *step) writeEdits(ctx context.Context, snapshot lake.Snapshot, files []*
 	isListedTwice := func(file *keyscan.FileScan) bool { return file.File().Listing != "" }
 	files = slices.DeleteFunc(slices.Clone(files), func(file *keyscan.FileScan) bool { return file.Losers.Positions == nil && !isListedTwice(file) })
 	doing, together := "rewriting files", batches(files, 0, never)
-	if !s.rewrites() {
+	if !s.rewrites(s.Info) {
 		doing, together = "writing deletes", nil
 		for _, partition := range byPartitionOf(files) {
 			together = append(together, batches(partition, rowsPerDeleteFile, never)...)
@@ -39,7 +39,7 @@ func (s *step) writeEdits(ctx context.Context, snapshot lake.Snapshot, files []*
 		return err
 	}
 	var err error
-	if s.rewrites() || slices.ContainsFunc(files, isListedTwice) {
+	if s.rewrites(s.Info) || slices.ContainsFunc(files, isListedTwice) {
 		err = parallel.OnCores(ctx, parallel.Indexes(len(together)), edit)
 	} else {
 		err = parallel.ForIO(ctx, parallel.Indexes(len(together)), edit)
@@ -66,7 +66,7 @@ func (s *step) editTogether(ctx context.Context, snapshot lake.Snapshot, files [
 			edits[i].Drop = true
 		// A delete names a path, and so would take the rows from every listing of it. And once one listing
 		// is dropped, snapshot expiry deletes the file from under the others. So all are rewritten.
-		case s.rewrites() || file.File().Listing != "":
+		case s.rewrites(s.Info) || file.File().Listing != "":
 			edits[i].Drop = true
 			if edits[i].Added, err = s.rewrite(ctx, loss, left, lake.RewriteName(fmt.Sprint(prefix, number, "-"), i, file.File())); err != nil {
 				return nil, err
