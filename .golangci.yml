@@ -51,14 +51,15 @@ linters:
             - {pkg: github.com/onerow/onerow/workflows, desc: imports run towards engines}
             - {pkg: github.com/onerow/onerow/client, desc: imports run towards engines}
             - {pkg: github.com/onerow/onerow/worker, desc: imports run towards engines}
-        only-the-worker-links-engines:
-          files: ["**/client/**", "**/workflows/**", "**/activities/**", "!$test"]
+        front-ends-link-no-engine:
+          files: ["**/client/**", "**/workflows/**", "**/activities/**", "**/internal/cli/**", "**/internal/console/**", "!$test"]
           deny:
-            - {pkg: github.com/onerow/onerow/engines/postgres, desc: only worker imports a concrete engine}
-            - {pkg: github.com/onerow/onerow/engines/iceberg, desc: only worker imports a concrete engine}
-            - {pkg: github.com/onerow/onerow/engines/delta, desc: only worker imports a concrete engine}
-            - {pkg: github.com/onerow/onerow/engines/kafka, desc: only worker imports a concrete engine}
-            - {pkg: github.com/onerow/onerow/engines/stream, desc: only worker imports a concrete engine}
+            - {pkg: github.com/onerow/onerow/engines/postgres, desc: only internal/connections knows the engines}
+            - {pkg: github.com/onerow/onerow/engines/iceberg, desc: only internal/connections knows the engines}
+            - {pkg: github.com/onerow/onerow/engines/delta, desc: only internal/connections knows the engines}
+            - {pkg: github.com/onerow/onerow/engines/kafka, desc: only internal/connections knows the engines}
+            - {pkg: github.com/onerow/onerow/internal/stream, desc: only internal/connections knows the engines}
+            - {pkg: github.com/onerow/onerow/internal/connections, desc: a client opens no connection}
             - {pkg: github.com/twmb, desc: a client links no Kafka client}
             - {pkg: github.com/onerow/onerow/worker, desc: a client links no worker}
             - {pkg: github.com/apache, desc: a client links no Arrow or Iceberg}
@@ -72,10 +73,10 @@ linters:
           deny:
             - {pkg: github.com/onerow/onerow/workflows, desc: imports run towards engines}
         only-the-command-links-the-server:
-          files: ["$all", "!**/cmd/onerow/**", "!**/worker/embedded/**"]
+          files: ["$all", "!**/internal/app/**", "!**/internal/embedded/**", "!**/e2e/*_test.go"]
           deny:
-            - {pkg: go.temporal.io/server, desc: only cmd/onerow links the Temporal server}
-            - {pkg: github.com/onerow/onerow/worker/embedded, desc: only cmd/onerow links the Temporal server}
+            - {pkg: go.temporal.io/server, desc: only the program links the Temporal server}
+            - {pkg: github.com/onerow/onerow/internal/embedded, desc: only the program links the Temporal server}
   exclusions:
     presets: [std-error-handling]
 

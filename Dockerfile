@@ -4,7 +4,7 @@ COPY go.mod go.sum ./
 RUN --mount=type=cache,target=/go/pkg/mod go mod download
 COPY . .
 RUN --mount=type=cache,target=/go/pkg/mod --mount=type=cache,target=/root/.cache/go-build \
-    CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o /onerow ./cmd/onerow
+    CGO_ENABLED=0 go build -trimpath -ldflags=-s -tags=release,disable_grpc_modules -o /onerow ./cmd/onerow
 
 FROM alpine:3.22.1
 RUN adduser -D -u 10001 onerow && install -d -o onerow -m 700 /var/lib/onerow

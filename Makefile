@@ -5,30 +5,33 @@ USER_CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)
 endif
 export ONEROW_TOOLS ?= $(USER_CACHE)/onerow/tools
 
+PACKAGES ?= ./...
 TEST_FLAGS ?=
 CHAOS_ROUNDS ?= 500
 STREAM_CHAOS_ROUNDS ?= 100
 CHAOS_SEED ?= 1
 
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
-BUILD_FLAGS ?= -trimpath -ldflags=-s
+# The tags drop the parts of Temporal's server and of Google's client that onerow never calls.
+BUILD_FLAGS ?= -trimpath -buildvcs=auto -ldflags=-s -tags=release,disable_grpc_modules
 
 .PHONY: build dist tools test lint chaos bench
 
 build:
-	go build -o bin/onerow ./cmd/onerow
+	go build -buildvcs=auto -o bin/onerow ./cmd/onerow
 
 # Archives and their checksums, in dist/. The first build for each platform takes minutes.
 dist:
 	BUILD_FLAGS='$(BUILD_FLAGS)' scripts/dist.sh $(PLATFORMS)
 
-# Installs what is missing of PostgreSQL, Spark, Trino, Temporal's CLI and the rest.
+# Installs what it can of PostgreSQL, Spark, Trino, Temporal's CLI and the rest.
 tools:
 	@scripts/install-tools.sh test
 
 # The tests start their own servers on loopback, and stop them.
 test: tools
-	go test -timeout 30m $(TEST_FLAGS) ./...
+	go test -timeout 45m $(TEST_FLAGS) $(PACKAGES)
+	@if [ -s "$(ONEROW_TOOLS)/left-out" ]; then echo "The tests that need these were skipped:"; cat "$(ONEROW_TOOLS)/left-out"; fi
 
 lint:
 	@scripts/install-tools.sh lint
@@ -40,8 +43,8 @@ lint:
 
 # Round N has seed N, so "make chaos CHAOS_SEED=N CHAOS_ROUNDS=1" repeats it.
 chaos: tools
-	go test ./cmd/onerow -v -count 1 -timeout 3h -parallel 6 -run '^TestChaos' -chaos.rounds $(CHAOS_ROUNDS) -chaos.seed $(CHAOS_SEED)
-	go test ./e2e/streams -v -count 1 -timeout 3h -parallel 4 -run '^TestChaos$$' -chaos.rounds $(STREAM_CHAOS_ROUNDS) -chaos.seed $(CHAOS_SEED)
+	go test ./e2e -v -count 1 -timeout 3h -parallel 6 -run '^TestChaos' -chaos.rounds $(CHAOS_ROUNDS) -chaos.seed $(CHAOS_SEED)
+	go test ./e2e/streams -v -count 1 -timeout 3h -run '^TestChaos$$' -chaos.rounds $(STREAM_CHAOS_ROUNDS) -chaos.seed $(CHAOS_SEED)
 
 bench: build tools
 	go run ./bench/lake

@@ -3,6 +3,7 @@ package client_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log"
 	"os"
 	"testing"
@@ -12,12 +13,17 @@ import (
 
 	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/internal/connections"
+	"github.com/onerow/onerow/internal/testbed"
 	"github.com/onerow/onerow/worker"
 	"github.com/onerow/onerow/workflows"
 	"github.com/onerow/onerow/workflows/workflowtest"
 )
 
 func TestMain(m *testing.M) {
+	if _, err := testbed.FindTool("bin", "temporal"); err != nil {
+		fmt.Println("--- SKIP: the examples:", err) // An example cannot skip itself.
+		return
+	}
 	home, err := os.MkdirTemp("", "onerow-examples-")
 	if err != nil {
 		log.Fatal(err)

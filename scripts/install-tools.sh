@@ -10,17 +10,20 @@ azurite() {
   local prefix=$tools/azurite
   if [[ -f $prefix/.version && $(<"$prefix/.version") == "$1" ]]; then return; fi
   if ! command -v npm >/dev/null; then
-    echo "The tests need azurite, which needs Node.js and npm. Get them from your package manager, such as: brew install node" >&2
-    exit 1
+    leave_out azurite "needs Node.js and npm"
+    return
   fi
   echo "Installing into $prefix: azurite $1" >&2
   npm install --global --prefix "$prefix" --ignore-scripts --no-audit --no-fund --no-update-notifier --loglevel error "azurite@$1"
   echo "$1" >"$prefix/.version"
 }
 
-conda bin golangci-lint=2.12 temporalio-cli docker-compose seaweedfs
+mkdir -p "$tools"
+rm -f "$left_out"
+programs=(golangci-lint=2.12 temporalio-cli docker-compose seaweedfs)
 case ${1:-test} in
 test)
+  conda bin "${programs[@]}"
   conda iceberg python=3.13 pyiceberg=0.11 packaging pyarrow sqlalchemy psycopg2 boto3 python-duckdb
   conda delta python=3.12 deltalake=1.5 pyarrow
   conda glue python=3.13 moto=5.1
@@ -31,6 +34,8 @@ test)
   "$scripts/interop.sh"
   ;;
 lint)
+  ONEROW_REQUIRE_TOOLS=1
+  conda bin "${programs[@]}"
   conda python-lint ruff=0.16 mypy=2.3
   if [[ ! -x $tools/go/bin/workflowcheck ]]; then
     GOBIN=$tools/go/bin go install go.temporal.io/sdk/contrib/tools/workflowcheck@v0.6.0

@@ -55,6 +55,11 @@ func stopJVMs() {
 // url starts the server unless it is running.
 func (j *jvm) url(t *testing.T) string {
 	t.Helper()
+	// A test is skipped here and not within once, which only the first test runs.
+	for _, needed := range []string{"trino/bin/java", "spark/bin/python", "spark-formats/jars", "iceberg-1.8/jars"} {
+		testbed.Installed(t, needed)
+	}
+	database(t)
 	j.once.Do(func() { j.start(t) })
 	require.NotEmpty(t, j.address, "%s did not start", j.name)
 	return j.address
@@ -90,11 +95,6 @@ func (j *jvm) start(t *testing.T) {
 		t.Fatalf("%s did not start: %v\n%s", j.name, errors.Join(err, readErr), log)
 	}
 	j.address = url
-}
-
-// installed returns a path in the folder that "make tools" fills.
-func installed(t *testing.T, path string) string {
-	return filepath.Join(testbed.Tool(t, "trino", "java"), "..", "..", "..", path)
 }
 
 func javaSource(name string) string {

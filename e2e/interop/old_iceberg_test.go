@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/onerow/onerow/internal/testbed"
 )
 
 // oldIceberg is Java Iceberg from before 1.10, as a REST catalog and as a library. It makes the
@@ -15,7 +17,7 @@ var oldIceberg = &jvm{
 	name: "iceberg-1.8",
 	arguments: func(t *testing.T, _, port string) []string {
 		return []string{
-			"-cp", installed(t, "iceberg-1.8/jars/*"), javaSource("IcebergServer.java"),
+			"-cp", testbed.Installed(t, "iceberg-1.8/jars/*"), javaSource("IcebergServer.java"),
 			port, catalogName, jdbcURI(t), "file://" + warehouse(),
 		}
 	},

@@ -97,10 +97,8 @@ func (p property) check(m *model) {
 	}
 	m.insert()
 	pick(m.random, writes)(m)
-	for i, step := range m.random.Perm(len(steps))[:2] {
-		if i > 0 {
-			m.verifyRows()
-		}
+	for _, step := range m.random.Perm(len(steps))[:2] {
+		m.verifyRows() // The first time, this shows that the engine itself agrees with the model.
 		evolve()
 		m.insert()
 		evolve()

@@ -11,13 +11,15 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/onerow/onerow/internal/testbed"
 )
 
 // trinoServer reaches Iceberg tables through the REST catalog.
 var trinoServer = &jvm{
 	name: "trino",
 	arguments: func(t *testing.T, folder, port string) []string {
-		distribution := installed(t, "trino/opt/trino-server")
+		distribution := testbed.Installed(t, "trino/opt/trino-server")
 		for _, name := range []string{"plugin", "etc/catalog"} {
 			require.NoError(t, os.MkdirAll(filepath.Join(folder, name), 0o755))
 		}

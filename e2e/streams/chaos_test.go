@@ -21,6 +21,7 @@ import (
 	"github.com/onerow/onerow/engines/kafka"
 	"github.com/onerow/onerow/engines/kafka/kafkatest"
 	"github.com/onerow/onerow/engines/streams"
+	"github.com/onerow/onerow/internal/testbed"
 )
 
 var (
@@ -99,7 +100,7 @@ const (
 
 func newRound(t *testing.T, seed uint64, partitioned bool) *round {
 	s, err := sharedSite()
-	require.NoError(t, err)
+	testbed.Require(t, err)
 	r := &round{Broker: kafkatest.Connect(t, s.Cluster), t: t, site: s, random: rand.New(rand.NewPCG(seed, 0))}
 	r.SessionTimeout = "8s" // It is also the time limit of a transaction, which must outlast a broker's failover.
 	r.in = r.NewTopic(firstPartitions)

@@ -15,6 +15,7 @@ import (
 	"github.com/onerow/onerow/engines/streams"
 	"github.com/onerow/onerow/internal/budget"
 	"github.com/onerow/onerow/internal/stream"
+	"github.com/onerow/onerow/internal/testbed"
 )
 
 func (r *rig) openSink(name string, from Source) *Sink {
@@ -125,7 +126,7 @@ func TestSingleBrokerWithDefaultSettingsIsExplained(t *testing.T) {
 	t.Parallel()
 	defaults := []string{offsetsReplicas + "=3", transactionReplicas + "=3", transactionInSync + "=2"}
 	broker, err := kafkatest.Start(t.Context(), kafkatest.Options{Brokers: 1, Settings: defaults})
-	require.NoError(t, err)
+	testbed.Require(t, err)
 	t.Cleanup(broker.Close)
 	r := rigOn(t, kafkatest.Connect(t, broker), 1)
 	const advice = "set offsets.topic.replication.factor=1 (it is 3), transaction.state.log.replication.factor=1 (it is 3), transaction.state.log.min.isr=1 (it is 2)"

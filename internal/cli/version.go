@@ -2,16 +2,19 @@ package cli
 
 import (
 	"cmp"
+	"fmt"
 	"runtime"
 	"runtime/debug"
+	"slices"
 
 	"github.com/spf13/cobra"
 )
 
-// build is what the Go toolchain recorded: the module's version for "go install", and else the
-// checkout's tag or commit.
+// build is what the Go toolchain recorded in the program.
 type build struct {
-	Version  string `json:"version"`
+	Version string `json:"version"`
+	// Commit is set for a build from a checkout. It ends in "-modified" if that had uncommitted changes.
+	Commit   string `json:"commit,omitempty"`
 	Go       string `json:"go"`
 	Platform string `json:"platform"`
 }
@@ -21,10 +24,29 @@ func thisBuild() build {
 	if !ok {
 		info = &debug.BuildInfo{}
 	}
-	return build{Version: cmp.Or(info.Main.Version, "(devel)"), Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
+	return buildOf(info)
 }
 
-func (b build) String() string { return "onerow " + b.Version + " " + b.Go + " " + b.Platform }
+func buildOf(info *debug.BuildInfo) build {
+	described := build{Version: cmp.Or(info.Main.Version, "(devel)"), Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
+	for _, setting := range info.Settings {
+		if setting.Key == "vcs.revision" {
+			described.Commit = fmt.Sprintf("%.12s", setting.Value)
+		}
+	}
+	if slices.Contains(info.Settings, debug.BuildSetting{Key: "vcs.modified", Value: "true"}) {
+		described.Commit += "-modified"
+	}
+	return described
+}
+
+func (b build) String() string {
+	text := "onerow " + b.Version + " " + b.Go + " " + b.Platform
+	if b.Commit != "" {
+		text += " commit " + b.Commit
+	}
+	return text
+}
 
 func (a *app) versionCommand() *cobra.Command {
 	return &cobra.Command{

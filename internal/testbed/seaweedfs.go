@@ -9,8 +9,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-
-	"github.com/stretchr/testify/require"
 )
 
 // The login "test" may do anything, as may one who gives none. "reader" may read and list.
@@ -29,7 +27,7 @@ type SeaweedFS struct {
 func StartSeaweedFS(t testing.TB) SeaweedFS {
 	t.Helper()
 	server, stop, err := LaunchSeaweedFS(t.Context(), t.TempDir())
-	require.NoError(t, err)
+	Require(t, err)
 	t.Cleanup(stop)
 	return server
 }

@@ -2,6 +2,8 @@
 package testbed
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -20,24 +22,57 @@ func ToolsDir() (string, error) {
 	return filepath.Join(cache, "onerow", "tools"), err
 }
 
-// FindTool returns the path of a program in one of the environments in ToolsDir, or else on PATH.
-func FindTool(environment, program string) (string, error) {
+// ErrNotInstalled is wrapped by the error for a program that a test needs and this machine lacks.
+var ErrNotInstalled = errors.New(`is not installed; "make tools" installs it`)
+
+// FindInstalled returns the path of a file or folder in ToolsDir.
+func FindInstalled(path string) (string, error) {
 	root, err := ToolsDir()
+	if err == nil {
+		_, err = os.Stat(filepath.Join(root, path))
+	}
 	if err != nil {
-		return "", err
+		return "", fmt.Errorf("%s %w", path, ErrNotInstalled)
 	}
-	if path, err := exec.LookPath(filepath.Join(root, environment, "bin", program)); err == nil {
-		return path, nil
-	}
-	return exec.LookPath(program)
+	return filepath.Join(root, path), nil
 }
 
-// Tool is FindTool for a test.
+// FindTool returns the path of a program in one of the environments in ToolsDir, or else on PATH.
+// Python is never taken from PATH, since only the environment's own has the libraries.
+func FindTool(environment, program string) (string, error) {
+	path, err := FindInstalled(filepath.Join(environment, "bin", program))
+	if err == nil || program == "python" {
+		return path, err
+	}
+	if path, err = exec.LookPath(program); err != nil {
+		return "", fmt.Errorf("%s %w", program, ErrNotInstalled)
+	}
+	return path, nil
+}
+
+// Require skips the test if the error is about a program that is not installed, and fails it for any other.
+func Require(t testing.TB, err error) {
+	t.Helper()
+	if errors.Is(err, ErrNotInstalled) {
+		t.Skip(err)
+	}
+	require.NoError(t, err)
+}
+
+// Tool is FindTool for a test, which is skipped without the program.
 func Tool(t testing.TB, environment, program string) string {
 	t.Helper()
 	path, err := FindTool(environment, program)
-	require.NoError(t, err, `run "make test", which installs what the tests need`)
+	Require(t, err)
 	return path
+}
+
+// Installed is FindInstalled for a test, which is skipped without the file.
+func Installed(t testing.TB, path string) string {
+	t.Helper()
+	full, err := FindInstalled(path)
+	Require(t, err)
+	return full
 }
 
 // Root is the top folder of the checkout.

@@ -1,7 +1,20 @@
 # shellcheck shell=bash
 # The ways to install a tool, for the scripts that source this file.
+#
+# A tool whose installer this machine lacks is left out, and the tests that need it are skipped.
+# With ONEROW_REQUIRE_TOOLS set, that is an error.
 
 tools=${ONEROW_TOOLS:?run this through make, which sets ONEROW_TOOLS}
+left_out=$ONEROW_TOOLS/left-out
+
+# leave_out WHAT HOW records that something was not installed, and how to get it.
+leave_out() {
+  if [[ -n ${ONEROW_REQUIRE_TOOLS-} ]]; then
+    echo "Cannot install $1: $2" >&2
+    exit 1
+  fi
+  echo "  $1: $2" >>"$left_out"
+}
 
 # conda NAME PACKAGE... makes the environment NAME, unless it was made with just these packages.
 conda() {
@@ -10,10 +23,8 @@ conda() {
   shift
   if [[ -f $prefix/.packages && $(<"$prefix/.packages") == "$*" ]]; then return; fi
   if ! command -v micromamba >/dev/null; then
-    echo "The tests need $*." >&2
-    echo "They are installed with micromamba, which is not on PATH. Get it from your package manager" >&2
-    echo "(brew install micromamba, dnf install micromamba), or as Mamba's installation guide says." >&2
-    exit 1
+    leave_out "$*" "needs micromamba"
+    return
   fi
   if [[ -d $prefix/conda-meta ]]; then action=install; fi
   echo "Installing into $prefix: $*" >&2
@@ -21,10 +32,10 @@ conda() {
   echo "$*" >"$prefix/.packages"
 }
 
-# apt PACKAGE fails where there is no apt, or no way to be root.
+# apt PACKAGE fails where there is no apt, or no way to be root without a password.
 apt() {
   local as_root=(env)
-  if [[ $EUID != 0 ]]; then as_root=(sudo env); fi
+  if [[ $EUID != 0 ]]; then as_root=(sudo --non-interactive env); fi
   command -v apt-get >/dev/null && command -v "${as_root[0]}" >/dev/null &&
     echo "Installing $1 with apt" >&2 &&
     "${as_root[@]}" apt-get update -qq &&
@@ -34,8 +45,7 @@ apt() {
 # system PROGRAM installs a program that conda-forge does not have.
 system() {
   if ! PATH=$PATH:/usr/sbin command -v "$1" >/dev/null && ! apt "$1"; then
-    echo "The tests need $1. Get it from your package manager, such as: brew install $1" >&2
-    exit 1
+    leave_out "$1" "install it with your package manager"
   fi
 }
 
@@ -45,7 +55,10 @@ maven() {
   local prefix=$tools/$1 artifact group name version classifier
   shift
   if [[ -f $prefix/.artifacts && $(<"$prefix/.artifacts") == "$*" ]]; then return; fi
-  command -v mvn >/dev/null || system maven
+  if ! command -v mvn >/dev/null && ! apt maven; then
+    leave_out "$*" "needs Maven"
+    return
+  fi
   echo "Installing into $prefix: $*" >&2
   rm -rf "$prefix/jars"
   mkdir -p "$prefix"

@@ -12,8 +12,7 @@ server() {
   fi
   local readable=/var/cache/onerow/tools
   tools=$readable conda "$@"
-  mkdir -p "$tools"
-  ln -sfn "$readable/$1" "$tools/$1"
+  if [[ -d $readable/$1 ]]; then ln -sfn "$readable/$1" "$tools/$1"; fi
 }
 
 if ! { compgen -G '/usr/lib/postgresql/*/bin/initdb' || PATH=$tools/postgres/bin:$PATH command -v initdb; } >/dev/null; then

@@ -50,6 +50,8 @@ def nanos_per_tick(kind: pa.DataType) -> int | None:
 
 
 def facts_of(column: pa.Array) -> Facts:
+    if column.type in (pa.string_view(), pa.binary_view()):
+        column = column.cast(pa.large_binary())
     kind, values, nans, more = column.type, column.drop_null(), 0, []
     if pa.types.is_floating(kind):
         values = values.cast(pa.float64())

@@ -60,7 +60,7 @@ func New(t testing.TB) *Broker {
 func Shared(t testing.TB) *Cluster {
 	t.Helper()
 	cluster, err := shared()
-	require.NoError(t, err)
+	testbed.Require(t, err)
 	return cluster
 }
 

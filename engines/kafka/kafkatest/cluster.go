@@ -50,18 +50,15 @@ var quickStart = []string{"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-U
 
 // Java returns the arguments that run a class or a source file with Kafka's jars, the program first.
 func Java(quick bool, arguments ...string) ([]string, error) {
+	jars, err := testbed.FindInstalled("kafka/jars")
+	if err != nil {
+		return nil, err
+	}
 	java, err := testbed.FindTool("java", "java")
 	if err != nil {
 		return nil, err
 	}
-	tools, err := testbed.ToolsDir()
-	if err == nil {
-		_, err = os.Stat(filepath.Join(tools, "kafka", "jars"))
-	}
-	if err != nil {
-		return nil, fmt.Errorf(`run "make tools", which installs Apache Kafka: %w`, err)
-	}
-	command := []string{java, "-cp", filepath.Join(tools, "kafka", "jars", "*"), "-Dorg.slf4j.simpleLogger.defaultLogLevel=error"}
+	command := []string{java, "-cp", filepath.Join(jars, "*"), "-Dorg.slf4j.simpleLogger.defaultLogLevel=error"}
 	if quick {
 		command = append(command, quickStart...)
 	}

@@ -75,7 +75,7 @@ func launchForTests(t testing.TB, version string, settings ...string) *Server {
 	// Without fsync a crash of the server still loses only what a real one would: the kernel lives on.
 	quick := []string{"fsync=off", "autovacuum=off", "shared_buffers=32MB"}
 	server, err := launch(version, testbed.FreePort(t), append(quick, settings...)...)
-	require.NoError(t, err)
+	testbed.Require(t, err)
 	return server
 }
 
@@ -94,10 +94,10 @@ func findBin(version string) (string, error) {
 	}
 	initdb, err := testbed.FindTool(environment, "initdb")
 	if err == nil && version != "" && !strings.Contains(initdb, environment) {
-		err = fmt.Errorf("PostgreSQL %s is not installed", version)
+		err = fmt.Errorf("PostgreSQL %s %w", version, testbed.ErrNotInstalled)
 	}
 	if err != nil {
-		return "", fmt.Errorf(`%w; run "make tools", which installs PostgreSQL`, err)
+		return "", err
 	}
 	initdb, err = filepath.EvalSymlinks(initdb)
 	return filepath.Dir(initdb), err
