@@ -1,6 +1,8 @@
 package workflows_test
 
 import (
+	"context"
+	"errors"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -20,4 +22,17 @@ func TestDoctorAsksAWorkerAboutEachConnection(t *testing.T) {
 	assert.True(t, diagnoses[0].OK && diagnoses[1].OK && diagnoses[2].OK, "%v", diagnoses)
 	assert.Equal(t, client.Diagnosis{Subject: "dwh", Check: engines.Check{Name: "connection", Message: "The login was refused."}}, diagnoses[3])
 	s.record("examined")
+}
+
+func (s *script) CheckFiles(ctx context.Context, _ engines.TableName, attempt engines.Attempt) ([]engines.Check, error) {
+	return []engines.Check{{Name: "statistics", Message: "Wrong in 1 file."}}, s.step(ctx, "check files", attempt)
+}
+
+func TestACheckOfFilesOutlastsAFailureOfTheStore(t *testing.T) {
+	s := newStage(t)
+	s.fail("check files", 1, errors.New("connection reset"))
+	checks, err := s.CheckFiles(t.Context(), orders.String())
+	require.NoError(t, err)
+	assert.Equal(t, []engines.Check{{Name: "statistics", Message: "Wrong in 1 file."}}, checks)
+	s.record("files-checked")
 }

@@ -122,7 +122,7 @@ var deltaWithVectors = sparkDelta.with("delta.enableDeletionVectors=true")
 
 var trinoIceberg = format{
 	engine: trino, types: trinoTypes, textType: "VARCHAR", open: openRESTCatalog, names: icebergNames, partitionField: partitionField("%s(%s, 2)"),
-	notInPartitions: []string{"'-0.0'"},
+	notInPartitions: []string{"'-0.0'", "'NaN'", "'Infinity'", "'-Infinity'"},
 	definition: func(partitioning []string, _ map[string]string) string {
 		return "WITH (partitioning = ARRAY[" + strings.Join(quoted(partitioning...), ", ") + "])"
 	},
