@@ -31,7 +31,7 @@ func (s *script) CheckFiles(ctx context.Context, _ engines.TableName, attempt en
 func TestACheckOfFilesOutlastsAFailureOfTheStore(t *testing.T) {
 	s := newStage(t)
 	s.fail("check files", 1, errors.New("connection reset"))
-	checks, err := s.CheckFiles(t.Context(), orders.String())
+	checks, err := s.Client.CheckFiles(t.Context(), orders.String())
 	require.NoError(t, err)
 	assert.Equal(t, []engines.Check{{Name: "statistics", Message: "Wrong in 1 file."}}, checks)
 	s.record("files-checked")
