@@ -90,6 +90,9 @@ func (s *snapshot) partitionOf(stored deltalog.StringMap) (*lake.Partition, erro
 	result, canonicalKey := &lake.Partition{Values: values}, "="
 	for _, column := range s.schema.Partitions {
 		result.Sources, canonicalKey = append(result.Sources, column.ID), canonicalKey+fmt.Sprint(values[column.ID])
+		if value := values[column.ID]; value != nil && column.Kind.IsFloat() && value.Int == 0 {
+			canonicalKey += serializedKey // -0.0 and 0.0 are one value, and merging their files would lose the sign.
+		}
 	}
 	result.Scheme = fmt.Sprint(result.Sources)
 	if s.partitions[canonicalKey] == nil {

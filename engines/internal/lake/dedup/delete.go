@@ -74,16 +74,16 @@ func remove(ctx context.Context, base *lake.Step, job engines.Job, found engines
 func (s *step) undoWindow() time.Duration { return s.job.Action.UndoWindow(s.Info.Retention) }
 
 // isCopyOnWrite reports whether the run removes rows by rewriting their files.
-func (s *step) isCopyOnWrite() bool {
+func (s *step) isCopyOnWrite(info lake.Info) bool {
 	if mode := s.job.Action.DeleteMode; mode != "" {
 		return mode == engines.CopyOnWrite
 	}
-	return s.Info.Rewrites
+	return info.Rewrites
 }
 
 // guards returns the reasons why the run must not remove rows from this version of the table.
 func (s *step) guards(info lake.Info) []engines.Warning {
-	if s.isCopyOnWrite() {
+	if s.isCopyOnWrite(info) {
 		return slices.Concat(info.Guards, info.RewriteGuards)
 	}
 	return slices.Concat(info.Guards, info.DeletesGuards)

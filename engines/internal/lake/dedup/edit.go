@@ -25,7 +25,7 @@ func (s *step) writeEdits(ctx context.Context, snapshot lake.Snapshot, files []*
 	isListedTwice := func(file *keyscan.FileScan) bool { return file.File().Listing != "" }
 	files = slices.DeleteFunc(slices.Clone(files), func(file *keyscan.FileScan) bool { return file.Losers.Positions == nil && !isListedTwice(file) })
 	doing, fileBatches := "rewriting files", batches(files, 0, never)
-	if !s.isCopyOnWrite() {
+	if !s.isCopyOnWrite(s.Info) {
 		doing, fileBatches = "writing deletes", nil
 		for _, partition := range byPartitionOf(files) {
 			fileBatches = append(fileBatches, batches(partition, rowsPerDeleteFile, never)...)
@@ -39,7 +39,7 @@ func (s *step) writeEdits(ctx context.Context, snapshot lake.Snapshot, files []*
 		return err
 	}
 	var err error
-	if s.isCopyOnWrite() || slices.ContainsFunc(files, isListedTwice) {
+	if s.isCopyOnWrite(s.Info) || slices.ContainsFunc(files, isListedTwice) {
 		err = parallel.OnCores(ctx, parallel.Indexes(len(fileBatches)), edit)
 	} else {
 		err = parallel.ForIO(ctx, parallel.Indexes(len(fileBatches)), edit)
@@ -67,7 +67,7 @@ func (s *step) editBatch(ctx context.Context, snapshot lake.Snapshot, files []*k
 		// A file that the table lists more than once is always rewritten. A delete refers to a path, so it would
 		// remove the rows from every entry. And once one entry is dropped, snapshot expiry deletes the file while
 		// the other entries still use it.
-		case s.isCopyOnWrite() || file.File().Listing != "":
+		case s.isCopyOnWrite(s.Info) || file.File().Listing != "":
 			edits[i].Drop = true
 			if edits[i].Added, err = s.rewrite(ctx, deletion, remaining, lake.RewriteName(fmt.Sprint(prefix, number, "-"), i, file.File())); err != nil {
 				return nil, err
