@@ -142,12 +142,9 @@ func (a *attempt) send(checkpoint string) error {
 	return err
 }
 
-// panicError omits the panic value, which could contain row data, unless it is a runtime error.
+// panicError logs the stack, and returns the error with which the step fails.
 func (a *attempt) panicError(panicked any) error {
-	cause := fmt.Sprintf("a panic of type %T", panicked)
-	if fault, ok := panicked.(runtime.Error); ok {
-		cause = fault.Error()
-	}
+	cause := parallel.DescribePanic(panicked)
 	activity.GetLogger(a.activity).Error("Step panicked", "cause", cause, "stack", string(debug.Stack()))
 	return engines.Failed.Errorf("onerow has a bug (%s). Please report it, with the stack that --log-level error shows.", cause)
 }

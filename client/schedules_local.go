@@ -67,9 +67,9 @@ func (c *Client) scheduleNotice(name string, schedule *temporal.ScheduleDescript
 	case c.options.Local == nil:
 		return ""
 	case origin != c.origin():
-		return fmt.Sprintf("It fires only while onerow serve runs with %s.", origin)
+		return fmt.Sprintf("It runs only while onerow serve is running with %s.", origin)
 	case !c.servesSchedules.Load() && c.lacksLocalWorker(c.scheduleQueue(name)):
-		return "Without a Temporal cluster, it fires only while onerow serve runs."
+		return "Without a Temporal cluster, it runs only while onerow serve is running."
 	}
 	return ""
 }

@@ -27,14 +27,14 @@ func TestConsoleLeadsFromARefusedScheduleToItsAction(t *testing.T) {
 	s.scheduleAction("nightly", table.nightly(`, "max_removed_fraction": 0.1`))
 	s.run("schedule", "trigger", "nightly").exits(3)
 	refused := s.schedule("show", "nightly").RecentRuns[0].RunID
-	b := serving.browse().sees("Refused Run "+refused+" was refused").shot("actions").click(refused, "Settle it in the editor")
+	b := serving.browse().sees("Refused Run "+refused+" was refused").shot("actions").click(refused, "Fix it in the editor")
 	b.sees("Edit action", "was refused", "the removal limit allows 10%").lacks(" --").shot("refused")
 	b.enter(limitField, "42,9").click("Save").sees("All changes are saved")
 	s.requireScheduled(table.nightly(`, "max_removed_fraction": 0.429`))
 
 	s.write("other.yaml", configOf(s.store))
 	s.schedule("create", "foreign", "--cron", rarely, "-f", "action.json", "--config", "other.yaml")
-	b.click("Schedules").sees("Not running It fires only while onerow serve runs with", "other.yaml").click("Pause nightly").sees("Paused").lacks("Next in")
+	b.click("Schedules").sees("Not running It runs only while onerow serve is running with", "other.yaml").click("Pause nightly").sees("Paused").lacks("Next in")
 }
 
 func TestConsoleKeepsEditsThatAreNotSaved(t *testing.T) {

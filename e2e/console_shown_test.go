@@ -274,7 +274,7 @@ func TestConsoleAsksWhatBecomesOfTheRunsOfWhatItDeletes(t *testing.T) {
 
 	b.click("Schedules", "Run now: nightly", "Run now")
 	ranked.await(t)
-	b.sees("Remove the duplicates").click("Runs").sees("On its schedule").click("Schedules").sees("Busy", "Firings are skipped")
+	b.sees("Remove the duplicates").click("Runs").sees("On its schedule").click("Schedules").sees("Busy", "Triggers are skipped")
 	b.click("Delete nightly").sees("1 run of it has not finished").click("Delete, and let the run go on").sees("Nothing is scheduled")
 	ranked.open()
 	b.click("Runs").sees("3 rows removed")

@@ -61,7 +61,7 @@ func TestConsoleDoesTheWholeJob(t *testing.T) {
 
 	b.click("Run")
 	deleting.await(t)
-	b.sees("Running", "Read 7 rows back", "Remove the duplicates", "Summarize and tidy up", "Cancel run")
+	b.sees("Running", "Read 7 rows back", "Remove the duplicates", "Summarize and clean up", "Cancel run")
 	deleting.open()
 	b.sees("Completed", "Removed 3 duplicate rows across 2 keys from 'orders' (7 rows before, 4 after), key: (id).", "Delete completed after")
 	table.requireRows(latestOrders)

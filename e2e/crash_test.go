@@ -46,7 +46,7 @@ func TestCommandKilledInEveryStepTakesUpItsRun(t *testing.T) {
 		}
 		last := s.run(dedup...)
 		requireOneChange(t, table, resultOf(last), version)
-		last.says("Taking up run " + resultOf(last).RunID)
+		last.says("Resuming run " + resultOf(last).RunID)
 		assert.Len(t, s.runs(), 1)
 		assert.Empty(t, s.processFolders(), "the scratch files of the dead are left")
 	})

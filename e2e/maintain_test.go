@@ -46,7 +46,7 @@ func TestKilledOptimizeResumesAndCommitsOnce(t *testing.T) {
 	for _, point := range []faults.Point{faults.RunningPart, faults.AfterCommit} {
 		table := s.smallFiles()
 		s.runWith(killAt(point), "optimize", table.String(), "--json", quickToGiveUp).wait()
-		resumed := s.run("optimize", table.String(), "--json").exits(0, "Taking up run")
+		resumed := s.run("optimize", table.String(), "--json").exits(0, "Resuming run")
 		result := printed[workflows.OptimizeResult](resumed)
 		require.Equal(t, []int64{3, 1}, []int64{result.FilesBefore, result.FilesAfter}, point)
 		require.Equal(t, result.Snapshot, table.version())

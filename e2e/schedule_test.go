@@ -85,7 +85,7 @@ func TestKilledPipelineGoesOnFromItsStep(t *testing.T) {
 	s.runWith(killAt(faults.Summarizing), "pipeline", "-f", "pipeline.json", quickToGiveUp).exits(killed)
 	second.requireRows(orders)
 
-	again := s.run("pipeline", "-f", "pipeline.json", "--json", quickToGiveUp).exits(1, "Taking up run", "PostgreSQL has a VACUUM FULL of its own", "step 3 of 4")
+	again := s.run("pipeline", "-f", "pipeline.json", "--json", quickToGiveUp).exits(1, "Resuming run", "PostgreSQL has a VACUUM FULL of its own", "step 3 of 4")
 	var result workflows.PipelineResult
 	require.NoError(t, json.Unmarshal([]byte(again.stdout.String()), &result))
 	for i, table := range []table{first, second} {

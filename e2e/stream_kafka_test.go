@@ -63,7 +63,7 @@ func TestStreamInstanceThatWakesAfterItsTimeWritesNothing(t *testing.T) {
 	b := newBus(t, "")
 	b.send()
 	frozen := make(chan struct{})
-	sleeper := b.runWith(at(kafka.Marked, func(p *process) error {
+	sleeper := b.runWith(at(kafka.StateUpdated, func(p *process) error {
 		p.signal(syscall.SIGSTOP)
 		close(frozen)
 		return nil
@@ -110,7 +110,7 @@ func TestWorkersHostAStreamAndCarryItOnAfterAKill(t *testing.T) {
 	b := newBus(t, "")
 	b.onCluster()
 	b.send()
-	first := b.worker(killAt(kafka.Logged), quickToGiveUp)
+	first := b.worker(killAt(kafka.ChangelogWritten), quickToGiveUp)
 	name := printed[client.StreamInfo](b.run(b.command("--detach", "--json")...)).Name
 	require.Equal(t, killed, first.wait())
 	b.run(b.command("--detach")...).exits(3, "already running")

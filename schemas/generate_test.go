@@ -63,7 +63,7 @@ var descriptions = map[string]string{
 	"references":           "PostgreSQL: what to do about rows that reference a removed row.",
 	"steps":                "Run in turn, until one fails.",
 	"deduplicate":          "An action.",
-	"optimize":             "Pack a lakehouse table's small files.",
+	"optimize":             "Compact a lakehouse table's small files.",
 	"target_size":          "How large to make the files, such as 512MB.",
 	"read_order":           "Sort and encode the rows for the fastest reads. By default the connection's choice.",
 	"zorder":               "Columns to cluster the rows by.",

@@ -72,7 +72,7 @@ func (r *round) awaitProgress() {
 }
 
 func (r *round) anyPoint() faults.Point {
-	point := []faults.Point{kafka.Marked, kafka.Written, kafka.Logged, kafka.Committed}[r.random.IntN(4)]
+	point := []faults.Point{kafka.StateUpdated, kafka.Written, kafka.ChangelogWritten, kafka.Committed}[r.random.IntN(4)]
 	if r.random.IntN(2) == 0 && !r.plan.Action.Partitioned {
 		return kafka.Routing + point
 	}

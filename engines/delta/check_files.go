@@ -9,7 +9,7 @@ import (
 
 var _ lake.AuditedSnapshot = (*snapshot)(nil)
 
-func (s *snapshot) StatisticsProblem(file *lake.File, actual lake.Measured) string {
+func (s *snapshot) StatisticsProblem(file *lake.File, actual lake.MeasuredField) string {
 	bounds := s.schema.StatedBounds(s.filesByPath[file.Path].Add, actual.Field.ID)
 	if actual.NaNs > 0 && bounds.Max != nil {
 		return "has NaNs, which to Spark are above its upper bound"

@@ -27,7 +27,7 @@ func isVectorFolder(folder string) bool {
 func (t *table) WriteDeletes(ctx context.Context, pathPrefix string, deletions []lake.Deletion) ([]lake.Deletes, error) {
 	deleted := make([]*roaring.Bitmap, len(deletions))
 	for i, deletion := range deletions {
-		deleted[i] = roaring.Or(deletion.Dead, deletion.Losers)
+		deleted[i] = roaring.Or(deletion.AlreadyDeleted, deletion.Losers)
 	}
 	// Without its number, the prefix is the same for all of an attempt's files.
 	folder := deltalog.VectorFolder(strings.TrimRight(storage.Base(pathPrefix), "0123456789")) + vectorFolderSuffix
@@ -41,17 +41,17 @@ func (t *table) WriteDeletes(ctx context.Context, pathPrefix string, deletions [
 
 func (t *table) Prepare(ctx context.Context, change lake.Change) (lake.Send, error) {
 	from, now := change.From.(*snapshot), time.Now().UnixMilli()
-	commit := deltalog.Transaction{Operation: "WRITE", Key: change.Key, Record: change.Record, Keep: change.Keep}
+	commit := deltalog.Transaction{Operation: "WRITE", Key: change.Key, Record: change.Record, Keep: change.UndoWindow}
 	var lost int64
 	for _, edit := range change.Edits {
-		if edit.Deletes != nil && t.info.Rewrites || edit.Lost > 0 && (edit.Removed != nil) != t.state.ChangeDataFeedEnabled() {
+		if edit.Deletes != nil && t.info.CopyOnWrite || edit.RowsRemoved > 0 && (edit.ChangeFeedFile != nil) != t.state.ChangeDataFeedEnabled() {
 			return nil, engines.Outdated.Errorf("%s: deletion vectors or the change data feed were switched during the run.", t.name)
 		}
 		actions, err := t.actionsFor(ctx, from.filesByPath[edit.Source], edit, now)
 		if err != nil {
 			return nil, err
 		}
-		commit.Actions, lost = append(commit.Actions, actions...), lost+edit.Lost
+		commit.Actions, lost = append(commit.Actions, actions...), lost+edit.RowsRemoved
 	}
 	if change.Compaction {
 		commit.Operation = "OPTIMIZE"
@@ -94,9 +94,9 @@ func (t *table) actionsFor(ctx context.Context, source *deltalog.File, edit lake
 	if edit.Added != nil {
 		actions = append(actions, deltalog.Action{Add: t.newFile(edit.Added, source.PartitionValues, now)})
 	}
-	if edit.Removed != nil {
+	if edit.ChangeFeedFile != nil {
 		actions = append(actions, deltalog.Action{CDC: &deltalog.AddCDCFile{
-			Path: log.Relative(edit.Removed.Path), PartitionValues: source.PartitionValues, Size: edit.Removed.Size,
+			Path: log.Relative(edit.ChangeFeedFile.Path), PartitionValues: source.PartitionValues, Size: edit.ChangeFeedFile.Size,
 		}})
 	}
 	return actions, nil

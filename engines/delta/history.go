@@ -19,12 +19,12 @@ func (t *table) Find(ctx context.Context, key string) (*lake.Commit, error) {
 	if commit == nil || err != nil {
 		return nil, err
 	}
-	return &lake.Commit{Snapshot: formatVersion(commit.Version), Parent: formatVersion(commit.Version - 1), Record: commit.Record(), Kept: true}, nil
+	return &lake.Commit{Snapshot: formatVersion(commit.Version), Parent: formatVersion(commit.Version - 1), Record: commit.Record(), Undoable: true}, nil
 }
 
-func (t *table) Keys(prefix string) []string { return t.state.Keys(prefix) }
+func (t *table) CommitKeys(prefix string) []string { return t.state.Keys(prefix) }
 
-func (t *table) Added(ctx context.Context, own lake.Commit) (paths []string, err error) {
+func (t *table) AddedFiles(ctx context.Context, own lake.Commit) (paths []string, err error) {
 	version, err := strconv.ParseInt(own.Snapshot, 10, 64)
 	if err != nil {
 		return nil, err
@@ -47,7 +47,7 @@ func (t *table) Added(ctx context.Context, own lake.Commit) (paths []string, err
 	return slices.DeleteFunc(paths, func(path string) bool { return path == "" }), nil
 }
 
-func (t *table) Since(ctx context.Context, id string) (lake.History, error) {
+func (t *table) HistorySince(ctx context.Context, id string) (lake.History, error) {
 	since, err := strconv.ParseInt(id, 10, 64)
 	if err != nil || since > t.state.Version {
 		return lake.Expired, nil

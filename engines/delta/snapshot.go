@@ -109,7 +109,7 @@ func (s *snapshot) Deleted(ctx context.Context, file *lake.File) (*roaring.Bitma
 	return s.state.Log.Deleted(ctx, s.filesByPath[file.Path], file.Rows)
 }
 
-func (s *snapshot) DeadRows() (rows int64) {
+func (s *snapshot) DeletedRows() (rows int64) {
 	for _, file := range s.filesByPath {
 		if file.DeletionVector != nil {
 			rows += file.DeletionVector.Cardinality
@@ -125,5 +125,5 @@ func (s *snapshot) Bounds(file *lake.File, field columns.Field) columns.Bounds {
 	return s.schema.Bounds(s.filesByPath[file.Path].Add, field.ID)
 }
 
-// MayHold always returns true. Delta Lake has no partition transforms, so Bounds already covers partition values.
-func (s *snapshot) MayHold(*lake.File, columns.Field, []columns.Value) bool { return true }
+// PartitionMayContain always returns true. Delta Lake has no partition transforms, so Bounds already covers partition values.
+func (s *snapshot) PartitionMayContain(*lake.File, columns.Field, []columns.Value) bool { return true }

@@ -38,11 +38,11 @@ func newTable(c *catalog, name engines.TableName, state *deltalog.State) (*table
 		// the same UUID.
 		ID:    state.Metadata.ID + " in " + location,
 		Store: c.store, Location: location, DataFolder: location, MetadataFolder: storage.Join(location, changeFolder),
-		Rewrites: !state.DeletionVectorsEnabled(), DeletesPrefix: deltalog.VectorFolder,
+		CopyOnWrite: !state.DeletionVectorsEnabled(), DeletesPrefix: deltalog.VectorFolder,
 		TargetSize: state.TargetSize(), Codec: strings.ToLower(state.Property("delta.parquet.compression.codec")),
 	}}
 	if state.ChangeDataFeedEnabled() {
-		result.info.RemovedLabel = &columns.Label{Name: "_change_type", Value: "delete"}
+		result.info.ChangeFeedLabel = &columns.Label{Name: "_change_type", Value: "delete"}
 	}
 	result.info.FileRetention, _ = state.FileRetention() // Retention, below, returns the same error.
 	result.info.Retention, err = state.Retention()
@@ -79,7 +79,7 @@ var needOf = map[deltalog.Need]lake.Need{
 	deltalog.NeededForUndo: lake.NeededForUndo, deltalog.Retained: lake.NeededForRetention, deltalog.Live: lake.NeededNow,
 }
 
-func (t *table) Needs(ctx context.Context, horizon lake.Horizon) (lake.Needs, error) {
+func (t *table) Needs(ctx context.Context, horizon lake.ExpiryPolicy) (lake.Needs, error) {
 	sorted, err := t.state.Needs(ctx, horizon.Cutoff, func(until time.Time) bool { return !horizon.ReleaseUndo && until.After(horizon.Now) })
 	if err != nil {
 		return lake.Needs{}, err
@@ -94,9 +94,9 @@ func (t *table) Needs(ctx context.Context, horizon lake.Horizon) (lake.Needs, er
 	return needs, nil
 }
 
-// HasOutlived checks whether the last file removed before the cutoff still exists, because vacuum leaves no record
+// HasHistoryBefore checks whether the last file removed before the cutoff still exists, because vacuum leaves no record
 // in the log.
-func (t *table) HasOutlived(cutoff time.Time) bool {
+func (t *table) HasHistoryBefore(cutoff time.Time) bool {
 	location := t.state.LastRemoved(cutoff)
 	if location == "" {
 		return false

@@ -45,7 +45,7 @@ func (t restTransport) RoundTrip(request *http.Request) (*http.Response, error) 
 	for try := 1; ; try++ {
 		response, err := t.send(request)
 		if try >= maxAttempts(isIdempotent, response, err) {
-			if err == nil && isIdempotent && request.Method != http.MethodGet && network.MayPass(response.StatusCode) {
+			if err == nil && isIdempotent && request.Method != http.MethodGet && network.IsRetryableStatus(response.StatusCode) {
 				err = errors.New(response.Status) // iceberg-go would report this status as a wrong credential.
 			}
 			if err != nil {
@@ -60,7 +60,7 @@ func (t restTransport) RoundTrip(request *http.Request) (*http.Response, error) 
 		} else {
 			engines.NoteRetry(ctx, "the catalog did not answer: "+network.WithoutURL(err).Error())
 		}
-		if err := network.Pause(ctx, try, time.Duration(seconds)*time.Second); err != nil {
+		if err := network.WaitBeforeRetry(ctx, try, time.Duration(seconds)*time.Second); err != nil {
 			return nil, err
 		}
 		request = request.Clone(ctx)
@@ -77,13 +77,13 @@ func (t restTransport) RoundTrip(request *http.Request) (*http.Response, error) 
 func maxAttempts(isIdempotent bool, response *http.Response, err error) int {
 	switch {
 	case err != nil && (isIdempotent || network.NeverSent(err)):
-		return network.TriesAfter(err)
+		return network.MaxAttemptsFor(err)
 	case err != nil:
 		return 1
 	case isIdempotent && response.StatusCode == http.StatusInternalServerError:
-		return network.FewTries // Some catalogs return 500 for anything that they do not implement.
-	case isIdempotent && network.MayPass(response.StatusCode), response.StatusCode == http.StatusTooManyRequests:
-		return network.MostTries
+		return network.FewAttempts // Some catalogs return 500 for anything that they do not implement.
+	case isIdempotent && network.IsRetryableStatus(response.StatusCode), response.StatusCode == http.StatusTooManyRequests:
+		return network.MaxAttempts
 	}
 	return 1
 }

@@ -18,7 +18,7 @@ import (
 
 var _ lake.AuditedSnapshot = (*snapshot)(nil)
 
-func (s *snapshot) StatisticsProblem(file *lake.File, actual lake.Measured) string {
+func (s *snapshot) StatisticsProblem(file *lake.File, actual lake.MeasuredField) string {
 	stored, field := s.data[file.ID()].DataFile(), actual.Field
 	lower, upper := stored.LowerBoundValues()[field.ID], stored.UpperBoundValues()[field.ID]
 	bounds := recordedBounds(stored, field)
@@ -32,7 +32,7 @@ func (s *snapshot) StatisticsProblem(file *lake.File, actual lake.Measured) stri
 	case !field.Kind.IsFloat():
 	case actual.NaNs > 0 && nans == 0 && (counted || upper != nil):
 		return "has NaNs that are not counted"
-	case actual.Bounded && nans >= file.Rows:
+	case actual.HasBounds && nans >= file.Rows:
 		return "has numbers, and is recorded as all NaN"
 	default:
 		bounds.Min, bounds.Max = decodeFloatBound(lower), decodeFloatBound(upper)

@@ -46,7 +46,7 @@ func (t *loadedTable) writeVectors(ctx context.Context, path string, deletions [
 	writer := dv.NewDVWriter(fileIO{ctx, t.info.Store}, func(int32) *iceberg.PartitionSpec { return iceberg.UnpartitionedSpec })
 	for _, deletion := range deletions {
 		vector := dv.NewRoaringPositionBitmap()
-		for position := range roaring.Values(roaring.Or(deletion.Dead, deletion.Losers)) {
+		for position := range roaring.Values(roaring.Or(deletion.AlreadyDeleted, deletion.Losers)) {
 			vector.Set(uint64(position))
 		}
 		writer.Load(deletion.File.Path, vector, 0, nil)

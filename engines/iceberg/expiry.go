@@ -31,7 +31,7 @@ func (e *expiryPlan) keep(id int64, need lake.Need) { e.need[id] = max(e.need[id
 
 // keepsForUndo reports whether the snapshot belongs to a run that is still inside its undo window. If so, it
 // extends undoUntil to the end of that window.
-func (e *expiryPlan) keepsForUndo(run *table.Snapshot, horizon lake.Horizon) bool {
+func (e *expiryPlan) keepsForUndo(run *table.Snapshot, horizon lake.ExpiryPolicy) bool {
 	end := undoDeadline(run)
 	if horizon.ReleaseUndo || !end.After(horizon.Now) {
 		return false
@@ -55,7 +55,7 @@ func undoDeadline(of *table.Snapshot) time.Time {
 	return time.UnixMilli(of.TimestampMs).Add(keptFor)
 }
 
-func (t *loadedTable) planExpiry(horizon lake.Horizon) *expiryPlan {
+func (t *loadedTable) planExpiry(horizon lake.ExpiryPolicy) *expiryPlan {
 	plan := &expiryPlan{need: map[int64]lake.Need{}}
 	for name, ref := range t.metadata.Refs() {
 		switch {
@@ -85,7 +85,7 @@ func (t *loadedTable) planExpiry(horizon lake.Horizon) *expiryPlan {
 
 // keepBranch keeps a branch's newest snapshots as one contiguous chain of ancestors. tags.go explains why a gap is
 // dangerous.
-func (t *loadedTable) keepBranch(plan *expiryPlan, name string, ref table.SnapshotRef, horizon lake.Horizon) {
+func (t *loadedTable) keepBranch(plan *expiryPlan, name string, ref table.SnapshotRef, horizon lake.ExpiryPolicy) {
 	ancestors := t.ancestors(t.metadata.SnapshotByID(ref.SnapshotID))
 	// The table's and the branch's retention settings can only increase what is kept.
 	minSnapshots, _ := strconv.Atoi(t.properties[table.MinSnapshotsToKeepKey])
@@ -122,11 +122,11 @@ func removeSnapshots(ids []int64) (updates []table.Update) {
 	return updates
 }
 
-func (t *loadedTable) HasOutlived(cutoff time.Time) bool {
-	return len(t.planExpiry(lake.Horizon{Cutoff: cutoff, Now: time.Now()}).updates) > 0
+func (t *loadedTable) HasHistoryBefore(cutoff time.Time) bool {
+	return len(t.planExpiry(lake.ExpiryPolicy{Cutoff: cutoff, Now: time.Now()}).updates) > 0
 }
 
-func (t *loadedTable) Needs(ctx context.Context, horizon lake.Horizon) (lake.Needs, error) {
+func (t *loadedTable) Needs(ctx context.Context, horizon lake.ExpiryPolicy) (lake.Needs, error) {
 	plan := t.planExpiry(horizon)
 	needs := lake.Needs{
 		Files: map[string]lake.Need{t.metadataPath: lake.NeededNow}, UndoUntil: plan.undoUntil, Expired: plan.expired, Untagged: plan.untagged,

@@ -69,7 +69,7 @@ func (t *loadedTable) readManifests(ctx context.Context, of *table.Snapshot, cac
 	})
 }
 
-func (t *loadedTable) Added(ctx context.Context, commit lake.Commit) ([]string, error) {
+func (t *loadedTable) AddedFiles(ctx context.Context, commit lake.Commit) ([]string, error) {
 	committed := t.snapshotByID(commit.Snapshot)
 	manifests, err := t.readManifests(ctx, committed, t.manifests, func(file iceberg.ManifestFile) bool {
 		return file.SnapshotID() == committed.SnapshotID

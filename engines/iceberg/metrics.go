@@ -54,7 +54,7 @@ func boundLength(mode string) (length int) {
 }
 
 func encodeBounds(column columns.ColumnSummary, of iceberg.Type, length int) (lower, upper []byte) {
-	if !column.Bounded || column.Type.Kind != convertType(of).Kind || length < 1 {
+	if !column.HasBounds || column.Type.Kind != convertType(of).Kind || length < 1 {
 		return nil, nil
 	}
 	least, greatest := encodeBound(column.Min, of, true), encodeBound(column.Max, of, false)

@@ -63,7 +63,7 @@ func (p *partitionCache) of(stored iceberg.DataFile) (*lake.Partition, error) {
 		values := stored.Partition()
 		for _, field := range fields {
 			// The sign tells -0.0 from 0.0, which are one value and two partitions.
-			name = fmt.Appendf(name, "/%x %d", valueOf(values[field.FieldID], columns.Type{}), signsOf(values[field.FieldID]))
+			name = fmt.Appendf(name, "/%x %d", valueOf(values[field.FieldID], columns.Type{}), signClass(values[field.FieldID]))
 			result.Sources = append(result.Sources, field.SourceIDs...)
 			if _, isIdentity := field.Transform.(iceberg.IdentityTransform); isIdentity {
 				result.Values[field.SourceID()] = valueOf(values[field.FieldID], field.source)
@@ -126,7 +126,7 @@ func partitionTimeRange(transform iceberg.Transform, value *columns.Value) (from
 	return from, to, false
 }
 
-func (s *snapshot) MayHold(file *lake.File, field columns.Field, values []columns.Value) bool {
+func (s *snapshot) PartitionMayContain(file *lake.File, field columns.Field, values []columns.Value) bool {
 	mayHold := true
 	s.eachPartitionValue(file, field, func(transform iceberg.Transform, partition *columns.Value) {
 		switch transform.(type) {

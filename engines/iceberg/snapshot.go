@@ -160,8 +160,8 @@ func (s *snapshot) setLineage(file *lake.File, entry iceberg.ManifestEntry) {
 	}
 }
 
-// DeadRows leaves out the position deletes that no longer apply to any file.
-func (s *snapshot) DeadRows() (rows int64) {
+// DeletedRows leaves out the position deletes that no longer apply to any file.
+func (s *snapshot) DeletedRows() (rows int64) {
 	for entry := range s.deletesInUse(nil) {
 		rows += entry.DataFile().Count()
 	}

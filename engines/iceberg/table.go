@@ -50,7 +50,7 @@ func newLoadedTable(c *connection, name engines.TableName, loaded catalogEntry, 
 		MetadataPrefix: conventionalPrefix,
 		// A table bucket accepts files with custom names only in this folder.
 		ScratchParent: storage.Join(metadata.Location(), "data"),
-		Rewrites:      metadata.Version() == 1 || strings.EqualFold(properties[table.WriteDeleteModeKey], "copy-on-write"),
+		CopyOnWrite:   metadata.Version() == 1 || strings.EqualFold(properties[table.WriteDeleteModeKey], "copy-on-write"),
 		Retention:     defaultRetention,
 	}}
 	if metadata.Version() == 1 {
@@ -114,7 +114,7 @@ func keyOf(snapshot *table.Snapshot) string {
 	return snapshot.Summary.Properties[keyProperty]
 }
 
-func (t *loadedTable) Keys(prefix string) (keys []string) {
+func (t *loadedTable) CommitKeys(prefix string) (keys []string) {
 	for _, snapshot := range t.metadata.Snapshots() {
 		if key := keyOf(&snapshot); key != "" && strings.HasPrefix(key, prefix) {
 			keys = append(keys, key)
@@ -139,8 +139,8 @@ func (t *loadedTable) Find(ctx context.Context, key string) (*lake.Commit, error
 	if own.ParentSnapshotID != nil {
 		found.Parent = formatID(*own.ParentSnapshotID)
 	}
-	history, err := t.Since(ctx, found.Snapshot)
-	found.Kept = t.snapshotByID(found.Parent) != nil && (history != lake.Expired || t.isTagged(key))
+	history, err := t.HistorySince(ctx, found.Snapshot)
+	found.Undoable = t.snapshotByID(found.Parent) != nil && (history != lake.Expired || t.isTagged(key))
 	return found, err
 }
 
@@ -162,7 +162,7 @@ func (t *loadedTable) ancestors(from *table.Snapshot) []*table.Snapshot {
 	return chain
 }
 
-func (t *loadedTable) Since(_ context.Context, id string) (lake.History, error) {
+func (t *loadedTable) HistorySince(_ context.Context, id string) (lake.History, error) {
 	older := map[int64]bool{}
 	for _, ancestor := range t.ancestors(t.snapshotByID(id)) {
 		older[ancestor.SnapshotID] = true

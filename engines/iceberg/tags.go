@@ -42,7 +42,7 @@ func (t *loadedTable) mainAncestorIDs() map[int64]bool {
 
 // expireTags removes onerow's tags, except those that are the only protection for the snapshots of a run that can
 // still be undone. In the result, the id of each detached snapshot that loses a tag maps to true.
-func (t *loadedTable) expireTags(plan *expiryPlan, horizon lake.Horizon) map[int64]bool {
+func (t *loadedTable) expireTags(plan *expiryPlan, horizon lake.ExpiryPolicy) map[int64]bool {
 	attached, detached := t.mainAncestorIDs(), map[int64]bool{}
 	for name, ref := range t.metadata.Refs() {
 		if !isOwnTag(name, ref) {
@@ -50,7 +50,7 @@ func (t *loadedTable) expireTags(plan *expiryPlan, horizon lake.Horizon) map[int
 		}
 		key := ownTag.FindStringSubmatch(name)[1]
 		run := t.metadata.SnapshotByName(afterTag(key))
-		isUndone := len(t.Keys(lake.UndoKey(key))) > 0
+		isUndone := len(t.CommitKeys(lake.UndoKey(key))) > 0
 		if run == nil || attached[run.SnapshotID] || isUndone || !t.isTagged(key) || !plan.keepsForUndo(run, horizon) {
 			plan.untagged++
 			plan.updates = append(plan.updates, table.NewRemoveSnapshotRefUpdate(name))

@@ -15,12 +15,12 @@ import (
 // The fault points that each batch passes. In the router's consumer group they are prefixed with
 // Routing.
 const (
-	// Marked is after the state has changed in memory, before any record is sent.
-	Marked faults.Point = "marked"
+	// StateUpdated is after the state has changed in memory, before any record is sent.
+	StateUpdated faults.Point = "marked"
 	// Written is after the events, claims or verdicts were sent. Without a transaction, the changelog follows.
 	Written faults.Point = "written"
-	// Logged is after the changelog was sent, before the offsets are.
-	Logged faults.Point = "logged"
+	// ChangelogWritten is after the changelog was sent, before the offsets are.
+	ChangelogWritten faults.Point = "logged"
 	// Committed is after the offsets were committed.
 	Committed faults.Point = "committed"
 	// Routing is the prefix of the points in the router's consumer group.
@@ -55,7 +55,7 @@ func (m *member) newBatch(ctx context.Context) *batch {
 
 // commit returns false if a rebalance aborted the transaction. The records are then delivered again.
 func (m *member) commit(ctx context.Context, b *batch) (bool, error) {
-	if err := faults.At(ctx, m.point(Marked)); err != nil {
+	if err := faults.At(ctx, m.point(StateUpdated)); err != nil {
 		return false, err
 	}
 	for partition, c := range b.next {
@@ -122,7 +122,7 @@ func (m *member) send(ctx context.Context, b *batch) error {
 	if _, err := produce(ctx, m.client, state); err != nil {
 		return err
 	}
-	return faults.At(ctx, m.point(Logged))
+	return faults.At(ctx, m.point(ChangelogWritten))
 }
 
 func (m *member) commitWithoutTransaction(ctx context.Context, b *batch) (err error) {

@@ -24,7 +24,7 @@ import (
 	"github.com/onerow/onerow/internal/testbed"
 )
 
-var allPoints = []faults.Point{Routing + Marked, Routing + Written, Routing + Committed, Marked, Written, Logged, Committed}
+var allPoints = []faults.Point{Routing + StateUpdated, Routing + Written, Routing + Committed, StateUpdated, Written, ChangelogWritten, Committed}
 
 func failOnceAt(point faults.Point) (hook faults.Hook, failed *atomic.Bool) {
 	failed = &atomic.Bool{}
@@ -122,7 +122,7 @@ func TestCommitThatTheGroupRefusesIsDoneAgain(t *testing.T) {
 func TestBrokersBeforeTheNewTransactionProtocolWork(t *testing.T) {
 	t.Parallel()
 	r := rigOn(t, kafkatest.NewFake(t, kfake.MaxVersions(kversion.V2_5_0())), 2)
-	r.hook, _ = failOnceAt(Logged)
+	r.hook, _ = failOnceAt(ChangelogWritten)
 	events := many("a", 100, 1)
 	r.writeTwice(events)
 	r.finish()
@@ -351,7 +351,7 @@ func TestEventsWhoseVerdictsWereDeletedPassUnchecked(t *testing.T) {
 	r.Write(r.in, 0, event("a", 1))
 	var rounds atomic.Int32
 	r.hook = func(point faults.Point) error {
-		if point == Routing+Marked && rounds.Add(1) == 2 {
+		if point == Routing+StateUpdated && rounds.Add(1) == 2 {
 			return engines.Failed.Errorf("crashed")
 		}
 		return nil

@@ -111,7 +111,7 @@ func (r *run) drainForwarded(ctx context.Context) {
 // serveWithRetry keeps this instance in a consumer group. After a retryable error it rejoins, and
 // starts again from what was committed.
 func (r *run) serveWithRetry(ctx context.Context, group *consumerGroup) error {
-	backoff := retry.Backoff{First: 200 * time.Millisecond, Longest: 12 * time.Second}
+	backoff := retry.Backoff{Initial: 200 * time.Millisecond, Max: 12 * time.Second}
 	for failures := 1; ; failures++ {
 		began := time.Now()
 		err := r.serve(ctx, group)

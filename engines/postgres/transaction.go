@@ -32,7 +32,7 @@ var (
 )
 
 // conflictBackoff is the wait after another writer has changed one of the rows.
-var conflictBackoff = retry.Backoff{First: 10 * time.Millisecond, Longest: 2500 * time.Millisecond}
+var conflictBackoff = retry.Backoff{Initial: 10 * time.Millisecond, Max: 2500 * time.Millisecond}
 
 // transact runs work on one snapshot of the locked table, and retries after a lock timeout or a
 // conflict with another writer. Whatever work does not commit is rolled back.

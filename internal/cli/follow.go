@@ -30,7 +30,7 @@ func follow[T any](ctx context.Context, a *app, ask bool, start func(context.Con
 	display := &display{screen: a.err, began: time.Now(), said: map[string]bool{}}
 	defer display.close()
 	if run.Resumed {
-		display.say(fmt.Sprintf("Taking up run %s, which had not finished.", run.ID))
+		display.say(fmt.Sprintf("Resuming run %s, which had not finished.", run.ID))
 	}
 
 	defer context.AfterFunc(ctx, func() {

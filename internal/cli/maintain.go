@@ -22,7 +22,7 @@ func oneTable(_ *cobra.Command, args []string) error {
 func (a *app) optimizeCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "optimize TABLE",
-		Short: "Pack a lakehouse table's small files, and fold in its deletes",
+		Short: "Compact a lakehouse table's small files, and apply its deletes",
 		Long: `Pack each partition's small files into few large ones, and fold in deleted rows, in one commit
 that changes no row. Other writers can keep writing. A second run does nothing.`,
 		Example: `  onerow optimize dwh/sales/orders

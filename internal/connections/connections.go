@@ -63,7 +63,7 @@ func (s *Set) Find(name string) (config.Connection, error) {
 	known := nearest.List(name, s.Config.Names())
 	if s.Config.IsDefault {
 		return entry, engines.Invalid.Errorf("There is no connection %q, and no %s here. Without one, the connections are: %s. "+
-			"Name a config with --config, a PostgreSQL database with --url, or a Delta table by its folder, as in ./tables/orders.", name, config.DefaultFile, known)
+			"Name a config with --config, a PostgreSQL database or a folder of Delta tables with --url, or a Delta table by its folder, as in ./tables/orders.", name, config.DefaultFile, known)
 	}
 	return entry, engines.Invalid.Errorf("There is no connection %q. Connections in %s: %s.", name, s.Config.Source, known)
 }

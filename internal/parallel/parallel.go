@@ -54,8 +54,16 @@ func WithState[T any](ctx context.Context, goroutines int, items []T, start func
 // goroutine, so one here would otherwise end every run on the worker.
 func recoverInto(err *error) {
 	if cause := recover(); cause != nil {
-		*err = engines.Failed.Errorf("onerow has a bug: %v. Please report this:\n%s", cause, debug.Stack())
+		*err = engines.Failed.Errorf("onerow has a bug (%s). Please report this:\n%s", DescribePanic(cause), debug.Stack())
 	}
+}
+
+// DescribePanic omits the value of a panic, which could contain row data, unless it is a runtime error.
+func DescribePanic(value any) string {
+	if fault, ok := value.(runtime.Error); ok {
+		return fault.Error()
+	}
+	return fmt.Sprintf("a panic of type %T", value)
 }
 
 // Indexes returns the numbers from 0 to n-1, as items for work that needs each item's position.

@@ -39,6 +39,7 @@ func TestTheFirstErrorStopsTheRest(t *testing.T) {
 }
 
 func TestAPanicFailsTheWorkAndNotTheProcess(t *testing.T) {
-	err := parallel.OnCores(t.Context(), []int{0}, func(context.Context, int) error { panic("out of range") })
+	err := parallel.OnCores(t.Context(), []int{0}, func(context.Context, int) error { panic("a row's value") })
 	require.Equal(t, engines.Failed, engines.KindOf(err))
+	require.NotContains(t, err.Error(), "a row's value")
 }

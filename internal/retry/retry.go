@@ -10,11 +10,11 @@ import (
 
 // Backoff is a wait that doubles with each failure. Each wait is up to a third shorter or longer, so that
 // clients which failed together do not try again together.
-type Backoff struct{ First, Longest time.Duration }
+type Backoff struct{ Initial, Max time.Duration }
 
 // Delay returns the wait after the given number of failures in a row, counted from 1.
 func (b Backoff) Delay(failures int) (delay time.Duration) {
-	series := backoff.ExponentialBackOff{InitialInterval: b.First, MaxInterval: b.Longest, Multiplier: 2, RandomizationFactor: 1.0 / 3}
+	series := backoff.ExponentialBackOff{InitialInterval: b.Initial, MaxInterval: b.Max, Multiplier: 2, RandomizationFactor: 1.0 / 3}
 	const enoughToReachLongest = 32
 	for range min(max(failures, 1), enoughToReachLongest) {
 		delay = series.NextBackOff()

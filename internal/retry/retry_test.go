@@ -11,8 +11,8 @@ import (
 )
 
 func TestDelaysDoubleUpToTheLongest(t *testing.T) {
-	backoff := retry.Backoff{First: 30 * time.Millisecond, Longest: 3 * time.Second}
-	for failures, want := range map[int]time.Duration{1: backoff.First, 2: 2 * backoff.First, 5: 16 * backoff.First, 1000: backoff.Longest} {
+	backoff := retry.Backoff{Initial: 30 * time.Millisecond, Max: 3 * time.Second}
+	for failures, want := range map[int]time.Duration{1: backoff.Initial, 2: 2 * backoff.Initial, 5: 16 * backoff.Initial, 1000: backoff.Max} {
 		require.InEpsilon(t, want, backoff.Delay(failures), 0.34)
 	}
 }
@@ -20,5 +20,5 @@ func TestDelaysDoubleUpToTheLongest(t *testing.T) {
 func TestAWaitEndsWithItsContext(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	require.ErrorIs(t, retry.Backoff{First: time.Hour, Longest: time.Hour}.Wait(ctx, 1), context.Canceled)
+	require.ErrorIs(t, retry.Backoff{Initial: time.Hour, Max: time.Hour}.Wait(ctx, 1), context.Canceled)
 }

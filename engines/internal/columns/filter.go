@@ -161,8 +161,8 @@ type Bounds struct {
 	AllNull  bool
 }
 
-// MayAdmit reports whether any row within the bounds could match the condition.
-func (c *Condition) MayAdmit(bounds Bounds) bool {
+// MayMatch reports whether any row within the bounds could match the condition.
+func (c *Condition) MayMatch(bounds Bounds) bool {
 	switch {
 	case !c.Column.IsPlain():
 		return true

@@ -132,9 +132,9 @@ func (s Schema) Primitives() []Path {
 	return paths
 }
 
-// Holds reports whether the field is of this kind, or has one inside it.
-func (f Field) Holds(kind Kind) bool {
-	return f.Kind == kind || slices.ContainsFunc(f.Children, func(child Field) bool { return child.Holds(kind) })
+// ContainsKind reports whether the field is of this kind, or has one inside it.
+func (f Field) ContainsKind(kind Kind) bool {
+	return f.Kind == kind || slices.ContainsFunc(f.Children, func(child Field) bool { return child.ContainsKind(kind) })
 }
 
 var datatypeKinds = map[Kind]datatype.Kind{
@@ -153,7 +153,7 @@ func (s Schema) Describe() []datatype.Column {
 		}
 		described[i] = datatype.Column{
 			Name: field.Name, Type: field.Type.Name, Kind: kind,
-			NoEquality: field.Holds(Map) || field.Holds(Opaque), MayHoldJSON: field.Kind == Text,
+			NoEquality: field.ContainsKind(Map) || field.ContainsKind(Opaque), MayHoldJSON: field.Kind == Text,
 		}
 		if field.Kind == Struct {
 			described[i].Fields = Schema{Fields: field.Children}.Describe()

@@ -18,10 +18,10 @@ type ColumnSummary struct {
 	Type        Type
 	Bytes       int64
 	Nulls, NaNs int64
-	// Bounded means that at least one value is neither NULL nor NaN. Min and Max are then the bounds of those
+	// HasBounds means that at least one value is neither NULL nor NaN. Min and Max are then the bounds of those
 	// values. They are exact, except that long text and binary values may be truncated outwards.
-	Min, Max Value
-	Bounded  bool
+	Min, Max  Value
+	HasBounds bool
 }
 
 // AddBatch adds the batch's first vector to the statistics, skipping the deleted rows. deleted may be nil.
@@ -42,11 +42,11 @@ func (c *ColumnSummary) AddBatch(batch Batch, deleted *roaring.Bitmap) {
 
 // Include widens Min and Max to include the value, which must not be NaN.
 func (c *ColumnSummary) Include(value Value) {
-	if !c.Bounded || value.Compare(c.Min) < 0 {
+	if !c.HasBounds || value.Compare(c.Min) < 0 {
 		c.Min = Value{Int: value.Int, Bytes: append(c.Min.Bytes[:0], value.Bytes...)}
 	}
-	if !c.Bounded || value.Compare(c.Max) > 0 {
+	if !c.HasBounds || value.Compare(c.Max) > 0 {
 		c.Max = Value{Int: value.Int, Bytes: append(c.Max.Bytes[:0], value.Bytes...)}
 	}
-	c.Bounded = true
+	c.HasBounds = true
 }

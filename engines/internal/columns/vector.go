@@ -20,7 +20,7 @@ type Vector struct {
 // Unreadable is a row whose value could not be computed, and the reason.
 type Unreadable struct {
 	Row int32
-	Why error
+	Err error
 }
 
 // Len is the number of values.

@@ -22,28 +22,28 @@ type Fault struct {
 type AuditedSnapshot interface {
 	// StatisticsProblem compares a field's recorded statistics in a file with the file's live rows. It returns ""
 	// if the statistics are correct.
-	StatisticsProblem(file *File, actual Measured) string
+	StatisticsProblem(file *File, actual MeasuredField) string
 	// MetadataFaults lists the faults that can be found from the metadata alone.
 	MetadataFaults() []Fault
 }
 
-// Measured holds the actual statistics of one field, computed from a file's live rows.
-type Measured struct {
+// MeasuredField holds the actual statistics of one field, computed from a file's live rows.
+type MeasuredField struct {
 	Field columns.Field
 	columns.ColumnSummary
 }
 
 // ProblemWith describes how the recorded bounds would make a reader skip some of the rows. It returns "" if they
 // would not.
-func (m Measured) ProblemWith(recorded columns.Bounds) string {
+func (m MeasuredField) ProblemWith(recorded columns.Bounds) string {
 	switch {
 	case recorded.NoNulls && m.Nulls > 0:
 		return "has NULLs, and is recorded as having none"
-	case recorded.AllNull && (m.Bounded || m.NaNs > 0):
+	case recorded.AllNull && (m.HasBounds || m.NaNs > 0):
 		return "has values, and is recorded as all NULL"
-	case m.Bounded && recorded.Min != nil && recorded.Min.Compare(m.Min) > 0:
+	case m.HasBounds && recorded.Min != nil && recorded.Min.Compare(m.Min) > 0:
 		return "has values below its lower bound"
-	case m.Bounded && recorded.Max != nil && recorded.Max.Compare(m.Max) < 0:
+	case m.HasBounds && recorded.Max != nil && recorded.Max.Compare(m.Max) < 0:
 		return "has values above its upper bound"
 	}
 	return ""

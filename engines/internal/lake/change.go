@@ -13,9 +13,9 @@ import (
 // Deletion lists the rows to remove from one data file.
 type Deletion struct {
 	File *File
-	// Dead holds the positions that were already deleted, and Losers the positions to delete now. They do not
+	// AlreadyDeleted holds the positions that were already deleted, and Losers the positions to delete now. They do not
 	// overlap.
-	Dead, Losers *roaring.Bitmap
+	AlreadyDeleted, Losers *roaring.Bitmap
 }
 
 // Deletes locates the delete file or deletion vector that lists the deleted rows of one data file.
@@ -39,10 +39,10 @@ type Edit struct {
 	// Verbatim means that Added is a copy of Source's bytes, and has only its Path and Size set.
 	Verbatim bool
 	Deletes  *Deletes
-	// Removed is the change feed file with the removed rows. It is set only for a table with a RemovedLabel.
-	Removed *columns.Summary
-	// Lost counts the removed rows, and LostNullKeys the removed rows that have a NULL in the key.
-	Lost, LostNullKeys int64
+	// ChangeFeedFile is the change feed file with the removed rows. It is set only for a table with a ChangeFeedLabel.
+	ChangeFeedFile *columns.Summary
+	// RowsRemoved counts the removed rows, and NullKeyRowsRemoved the removed rows that have a NULL in the key.
+	RowsRemoved, NullKeyRowsRemoved int64
 }
 
 // Change describes a commit to be made.
@@ -57,9 +57,9 @@ type Change struct {
 	// Compaction means that the added files hold exactly the live rows of the dropped ones, in the
 	// table's SortOrder if it has one. Several edits may then have the same Source.
 	Compaction bool
-	// Keep is how long vacuum must keep the commit and its parent snapshot. KeptFor reads the same value from
+	// UndoWindow is how long vacuum must keep the commit and its parent snapshot. KeptFor reads the same value from
 	// Record.
-	Keep time.Duration
+	UndoWindow time.Duration
 	// Undoes is the key of the commit that this one reverts.
 	Undoes string
 }
@@ -68,8 +68,8 @@ type Change struct {
 type Commit struct {
 	Snapshot, Parent string
 	Record           string
-	// Kept means that the table still has the commit and its parent, and would show any later undo of it.
-	Kept bool
+	// Undoable means that the table still has the commit and its parent, and would show any later undo of it.
+	Undoable bool
 }
 
 // Send makes a prepared commit, unless the table has changed since it was loaded. If the error wraps ErrConflict

@@ -73,7 +73,7 @@ func RemoveLeftovers(ctx context.Context, table Table, runID string, commit *Own
 	isReferenced := func(file storage.Object) bool { return referenced[storage.Base(file.Path)] }
 	var committerPrefixes []string
 	if commit != nil && len(leftovers) > 0 {
-		added, err := table.Added(ctx, commit.Commit)
+		added, err := table.AddedFiles(ctx, commit.Commit)
 		if err != nil {
 			return err
 		}
@@ -90,7 +90,7 @@ func RemoveLeftovers(ctx context.Context, table Table, runID string, commit *Own
 		return !slices.ContainsFunc(committerPrefixes, func(prefix string) bool { return strings.HasPrefix(file.Path, prefix) })
 	}
 	if slices.ContainsFunc(leftovers, mayBeInUse) {
-		needs, err := table.Needs(ctx, Horizon{})
+		needs, err := table.Needs(ctx, ExpiryPolicy{})
 		if err != nil {
 			return err
 		}

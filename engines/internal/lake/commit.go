@@ -25,7 +25,7 @@ const (
 
 // ConflictBackoff is the wait after another writer has committed first. It is short, and its jitter keeps a
 // writer with a steady rhythm from winning every time.
-var ConflictBackoff = retry.Backoff{First: time.Millisecond, Longest: 50 * time.Millisecond}
+var ConflictBackoff = retry.Backoff{Initial: time.Millisecond, Max: 50 * time.Millisecond}
 
 // Committer commits one change exactly once, retrying on top of whatever other writers commit in the meantime.
 type Committer struct {

@@ -40,7 +40,7 @@ func LiveRows(file *File, deleted *roaring.Bitmap) *roaring.Bitmap {
 
 // CopyRows writes some of a file's rows to a new file in a table's data folder. If the name comes from
 // RewriteName, the new file also records each row's origin.
-func CopyRows(ctx context.Context, from Info, file *File, to Info, name string, spec pqcopy.Copy) (*columns.Summary, error) {
+func CopyRows(ctx context.Context, from Info, file *File, to Info, name string, spec pqcopy.CopyOptions) (*columns.Summary, error) {
 	source, err := OpenFile(ctx, from, file)
 	if err != nil {
 		return nil, err
@@ -79,6 +79,6 @@ func Summarize(ctx context.Context, info Info, file *File) (*columns.Summary, er
 // These footer keys of a rewritten file hold the ID of its source file and the positions of the rows that were
 // left out. Undo needs nothing else, and the notes last exactly as long as the commit's own files.
 const (
-	SourceNote = pqfile.NotePrefix + "v1.source"
-	LosersNote = pqfile.NotePrefix + "v1.removed"
+	SourceNote = pqfile.MetadataKeyPrefix + "v1.source"
+	LosersNote = pqfile.MetadataKeyPrefix + "v1.removed"
 )

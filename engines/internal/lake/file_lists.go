@@ -26,10 +26,10 @@ func ByPartition[T any](items []T, fileOf func(T) *File) [][]T {
 func MayMatch(filter []columns.Condition, snapshot Snapshot, file *File) bool {
 	for _, condition := range filter {
 		field := condition.Column.Path.Leaf()
-		if !condition.MayAdmit(snapshot.Bounds(file, field)) {
+		if !condition.MayMatch(snapshot.Bounds(file, field)) {
 			return false
 		}
-		if values, listed := condition.Candidates(); listed && !snapshot.MayHold(file, field, values) {
+		if values, listed := condition.Candidates(); listed && !snapshot.PartitionMayContain(file, field, values) {
 			return false
 		}
 	}

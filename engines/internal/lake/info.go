@@ -32,15 +32,15 @@ type Info struct {
 	// ScratchParent is the folder under which runs keep their scratch files, if that is not Location.
 	ScratchParent string
 
-	// Rewrites means that rows are removed by rewriting their files (copy-on-write), unless the run sets a delete
+	// CopyOnWrite means that rows are removed by rewriting their files (copy-on-write), unless the run sets a delete
 	// mode.
-	Rewrites bool
+	CopyOnWrite bool
 	// RewriteGuards are the reasons why rows must not be removed by rewriting files, and DeletesGuards the reasons
 	// why they must not be removed with WriteDeletes.
 	RewriteGuards, DeletesGuards []engines.Warning
-	// RemovedLabel is set if the table has a change data feed. Removed rows are then also copied to
+	// ChangeFeedLabel is set if the table has a change data feed. Removed rows are then also copied to
 	// MetadataFolder, with this extra column.
-	RemovedLabel *columns.Label
+	ChangeFeedLabel *columns.Label
 	// Retention is how long the snapshot before a run is kept by default. FileRetention is how long vacuum keeps a
 	// file after it was removed from the table.
 	Retention, FileRetention time.Duration

@@ -25,7 +25,7 @@ func (s *Step) Resolve(ctx context.Context) (*engines.Removal, error) {
 		if base == s.Info.Current {
 			return nil, engines.Undecided.Errorf("%s: a commit was sent and is not in the table, but it may still land.", s.Run.Table)
 		}
-		history, err := s.Table.Since(ctx, base)
+		history, err := s.Table.HistorySince(ctx, base)
 		if err != nil {
 			return nil, err
 		} else if history == Expired {

@@ -2,8 +2,8 @@ package lake
 
 import "time"
 
-// Horizon says which snapshots of a table may be expired. The zero Horizon expires none.
-type Horizon struct {
+// ExpiryPolicy says which snapshots of a table may be expired. The zero Horizon expires none.
+type ExpiryPolicy struct {
 	// Snapshots that were replaced before Cutoff may be expired, unless they are needed for a run whose undo
 	// window ends after Now.
 	Cutoff, Now time.Time

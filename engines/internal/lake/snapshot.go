@@ -16,12 +16,12 @@ type Snapshot interface {
 	Files() []*File
 	// Deleted returns the positions of a file's deleted rows. The caller may modify the bitmap.
 	Deleted(ctx context.Context, file *File) (*roaring.Bitmap, error)
-	// DeadRows returns how many rows are deleted but still stored, according to the table's metadata.
-	DeadRows() int64
+	// DeletedRows returns how many rows are deleted but still stored, according to the table's metadata.
+	DeletedRows() int64
 	// Bounds returns the bounds that the table's metadata records for a field in a file.
 	Bounds(file *File, field columns.Field) columns.Bounds
-	// MayHold is false if no row with one of these values can be in the file's partition.
-	MayHold(file *File, field columns.Field, values []columns.Value) bool
+	// PartitionMayContain is false if no row with one of these values can be in the file's partition.
+	PartitionMayContain(file *File, field columns.Field, values []columns.Value) bool
 }
 
 // File is a data file.

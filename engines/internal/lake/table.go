@@ -31,15 +31,15 @@ type Table interface {
 	Reload(ctx context.Context) (Table, error)
 	// Snapshot loads the snapshot with this id. If it has expired, the error's kind is Outdated.
 	Snapshot(ctx context.Context, id string) (Snapshot, error)
-	// Since reports what has happened to the table since the given snapshot.
-	Since(ctx context.Context, snapshot string) (History, error)
+	// HistorySince reports what has happened to the table since the given snapshot.
+	HistorySince(ctx context.Context, snapshot string) (History, error)
 
 	// Find returns the newest onerow commit that has this key, or nil.
 	Find(ctx context.Context, key string) (*Commit, error)
-	// Keys lists the keys of the onerow commits that start with prefix.
-	Keys(prefix string) []string
-	// Added lists the paths of the data, delete and metadata files that a commit added to the table.
-	Added(ctx context.Context, commit Commit) ([]string, error)
+	// CommitKeys lists the keys of the onerow commits that start with prefix.
+	CommitKeys(prefix string) []string
+	// AddedFiles lists the paths of the data, delete and metadata files that a commit added to the table.
+	AddedFiles(ctx context.Context, commit Commit) ([]string, error)
 
 	// WriteDeletes writes delete files or deletion vectors whose paths start with pathPrefix. It returns one entry
 	// for each Deletion. All of the data files must be in one partition.
@@ -56,10 +56,10 @@ type Table interface {
 
 	// Needs reports why the table still needs each of its files once the snapshots past the horizon have expired.
 	// Tags and branches never expire. It fails if it cannot read everything that the table references.
-	Needs(ctx context.Context, horizon Horizon) (Needs, error)
-	// HasOutlived reports whether Needs is likely to release any file at this cutoff. It uses only metadata that
+	Needs(ctx context.Context, horizon ExpiryPolicy) (Needs, error)
+	// HasHistoryBefore reports whether Needs is likely to release any file at this cutoff. It uses only metadata that
 	// is already loaded.
-	HasOutlived(cutoff time.Time) bool
+	HasHistoryBefore(cutoff time.Time) bool
 	// OwnsMetadata reports whether an unreferenced metadata file in the table's folder was written for this table,
 	// and not for another table at the same location. relativePath is relative to that location.
 	OwnsMetadata(ctx context.Context, path, relativePath string) (bool, error)

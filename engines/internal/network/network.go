@@ -17,11 +17,11 @@ import (
 )
 
 const (
-	// MostTries is the maximum number of attempts. It is enough for about half a minute of throttling.
-	MostTries = 12
-	// FewTries is the number of attempts for errors that are rarely transient, so that a wrong address is
+	// MaxAttempts is the maximum number of attempts. It is enough for about half a minute of throttling.
+	MaxAttempts = 12
+	// FewAttempts is the number of attempts for errors that are rarely transient, so that a wrong address is
 	// reported quickly.
-	FewTries = 3
+	FewAttempts = 3
 
 	connectTimeout    = 10 * time.Second
 	inactivityTimeout = time.Minute
@@ -70,17 +70,17 @@ func NeverSent(err error) bool {
 	return isUntrusted || isOperation && operation.Op == "dial"
 }
 
-// TriesAfter returns the number of attempts to allow for a request that failed without a complete response.
-func TriesAfter(err error) int {
+// MaxAttemptsFor returns the number of attempts to allow for a request that failed without a complete response.
+func MaxAttemptsFor(err error) int {
 	_, isNetwork := errors.AsType[net.Error](err)
 	if NeverSent(err) || !isNetwork && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
-		return FewTries
+		return FewAttempts
 	}
-	return MostTries
+	return MaxAttempts
 }
 
-// MayPass reports whether an HTTP status is worth retrying: a timeout, throttling or a temporary server error.
-func MayPass(status int) bool {
+// IsRetryableStatus reports whether an HTTP status is worth retrying: a timeout, throttling or a temporary server error.
+func IsRetryableStatus(status int) bool {
 	switch status {
 	case http.StatusRequestTimeout, http.StatusTooManyRequests, http.StatusInternalServerError,
 		http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
@@ -90,11 +90,11 @@ func MayPass(status int) bool {
 }
 
 // Backoff is the wait between two tries of a request.
-var Backoff = retry.Backoff{First: 40 * time.Millisecond, Longest: maxRetryDelay * 3 / 4}
+var Backoff = retry.Backoff{Initial: 40 * time.Millisecond, Max: maxRetryDelay * 3 / 4}
 
-// Pause waits before a retry: for the Backoff delay or, if longer, for the delay that the server asked for, up
+// WaitBeforeRetry waits before a retry: for the Backoff delay or, if longer, for the delay that the server asked for, up
 // to maxRetryDelay.
-func Pause(ctx context.Context, try int, asked time.Duration) error {
+func WaitBeforeRetry(ctx context.Context, try int, asked time.Duration) error {
 	return retry.Sleep(ctx, max(Backoff.Delay(try), min(asked, maxRetryDelay)))
 }
 

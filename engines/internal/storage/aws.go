@@ -63,7 +63,7 @@ func (o *Opener) AWS(ctx context.Context, service string, settings Settings) (aw
 // throttling.
 func AWSRetryer(change ...func(*retry.StandardOptions)) aws.Retryer {
 	return retry.NewStandard(append(change, func(o *retry.StandardOptions) {
-		o.MaxAttempts, o.RateLimiter = network.MostTries, ratelimit.None
+		o.MaxAttempts, o.RateLimiter = network.MaxAttempts, ratelimit.None
 		o.Backoff = retry.BackoffDelayerFunc(func(try int, _ error) (time.Duration, error) { return network.Backoff.Delay(try), nil })
 		o.Retryables = append([]retry.IsErrorRetryable{retry.IsErrorRetryableFunc(unlessUnreachable)}, o.Retryables...)
 	})...)

@@ -49,7 +49,7 @@ func (c azureClient) put(ctx context.Context, key string, data []byte, ifAbsent 
 
 func (c azureClient) upload(ctx context.Context, key string, data io.Reader) error {
 	ctx = policy.WithRetryOptions(ctx, policy.RetryOptions{
-		MaxRetries: network.MostTries - 1, RetryDelay: network.Backoff.Delay(1), MaxRetryDelay: 10 * time.Second,
+		MaxRetries: network.MaxAttempts - 1, RetryDelay: network.Backoff.Delay(1), MaxRetryDelay: 10 * time.Second,
 	})
 	_, err := c.container.NewBlockBlobClient(key).UploadStream(ctx, data, &blockblob.UploadStreamOptions{BlockSize: partSize, Concurrency: partConcurrency})
 	return translateAzureError(err)

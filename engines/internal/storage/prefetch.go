@@ -16,14 +16,14 @@ func Prefetch(file File, offset, length int64) {
 	}
 }
 
-// FirstFetch is the most memory that Prefetch uses for a range before the first read from it.
-const FirstFetch = blockSize
+// InitialPrefetchBytes is the most memory that Prefetch uses for a range before the first read from it.
+const InitialPrefetchBytes = blockSize
 
 type readAheadBudgetKey struct{}
 
-// WithAllowance returns a context whose files use the given memory budget for read-ahead, instead of the
+// WithReadAheadBudget returns a context whose files use the given memory budget for read-ahead, instead of the
 // Opener's.
-func WithAllowance(ctx context.Context, memory *budget.Memory) context.Context {
+func WithReadAheadBudget(ctx context.Context, memory *budget.Memory) context.Context {
 	return context.WithValue(ctx, readAheadBudgetKey{}, memory)
 }
 

@@ -42,7 +42,7 @@ func (r responseError) isDenied() bool {
 
 // isRetryable includes S3's errors for a slow sender, and for two concurrent conditional writes.
 func (r responseError) isRetryable() bool {
-	return network.MayPass(r.status) || r.code == "RequestTimeout" || r.code == "ConditionalRequestConflict"
+	return network.IsRetryableStatus(r.status) || r.code == "RequestTimeout" || r.code == "ConditionalRequestConflict"
 }
 
 func (r responseError) isUnsupported() bool {
@@ -64,9 +64,9 @@ func (b *bucket) request(ctx context.Context, send func(client) error) error {
 		case response.isDenied() && b.provider.renew != nil && denials < maxRenewals:
 			denials++
 			err = b.provider.renewAfterDenial(ctx, renewals)
-		case response.isRetryable() && try < network.MostTries, response.status == 0 && try < network.TriesAfter(err):
+		case response.isRetryable() && try < network.MaxAttempts, response.status == 0 && try < network.MaxAttemptsFor(err):
 			engines.NoteRetry(ctx, fmt.Sprintf("the store of %s: %v", b.url, network.WithoutURL(err)))
-			err = network.Pause(ctx, try, 0)
+			err = network.WaitBeforeRetry(ctx, try, 0)
 		default:
 			return err
 		}

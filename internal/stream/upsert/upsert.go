@@ -66,7 +66,7 @@ func (s *Sink) Write(ctx context.Context, events []*stream.Event) error {
 		return err
 	}
 	began := time.Now()
-	backoff := retry.Backoff{First: 100 * time.Millisecond, Longest: 4 * time.Second}
+	backoff := retry.Backoff{Initial: 100 * time.Millisecond, Max: 4 * time.Second}
 	for failures := 1; ; failures++ {
 		err := s.write(ctx, rows)
 		if err == nil || errors.Is(err, stream.ErrRejected) || engines.KindOf(err) != "" || time.Since(began) > retryTimeout {

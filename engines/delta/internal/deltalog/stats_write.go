@@ -113,7 +113,7 @@ func (s *Schema) Stats(file *columns.Summary) string {
 		}
 		under := func(group string) []string { return append([]string{group}, column.Physical...) }
 		stats.set(under("nullCount"), asJSON(summary.Nulls))
-		if !summary.Bounded || summary.Type != column.Type {
+		if !summary.HasBounds || summary.Type != column.Type {
 			continue
 		}
 		stats.set(under("minValues"), formatBound(summary.Min, column.Type, -1))

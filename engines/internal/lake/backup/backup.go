@@ -121,7 +121,7 @@ func backUpFile(ctx context.Context, s *lake.Step, snapshot lake.Snapshot, file 
 		to.Schema = s.Info.Schema
 		edit.Added, err = lake.Summarize(ctx, to, &lake.File{Path: path, Rows: rows, Partition: file.Partition})
 	default:
-		edit.Added, err = lake.CopyRows(ctx, s.Info, file, to, name, pqcopy.Copy{Rows: live, Inherited: file.Inherited})
+		edit.Added, err = lake.CopyRows(ctx, s.Info, file, to, name, pqcopy.CopyOptions{Rows: live, Inherited: file.Inherited})
 	}
 	return edit, rows, err
 }

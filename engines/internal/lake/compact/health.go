@@ -16,7 +16,7 @@ func Health(ctx context.Context, table lake.Table) (engines.Health, error) {
 	if err != nil {
 		return engines.Health{}, err
 	}
-	health := engines.Health{Files: int64(len(snapshot.Files())), DeletedRows: snapshot.DeadRows(), FileSizes: []int64{}}
+	health := engines.Health{Files: int64(len(snapshot.Files())), DeletedRows: snapshot.DeletedRows(), FileSizes: []int64{}}
 	for _, file := range snapshot.Files() {
 		health.Rows, health.Bytes = health.Rows+file.Rows, health.Bytes+file.Size
 		class := bits.Len64(uint64(file.Size >> 20))
@@ -37,7 +37,7 @@ func Health(ctx context.Context, table lake.Table) (engines.Health, error) {
 	}
 	if worthCompacting && len(info.OptimizeGuards) == 0 {
 		health.Advice = "optimize"
-	} else if len(info.VacuumGuards) == 0 && table.HasOutlived(time.Now().Add(-info.FileRetention)) {
+	} else if len(info.VacuumGuards) == 0 && table.HasHistoryBefore(time.Now().Add(-info.FileRetention)) {
 		health.Advice = "vacuum"
 	}
 	return health, nil

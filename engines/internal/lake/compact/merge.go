@@ -86,7 +86,7 @@ func RunPart(ctx context.Context, s *lake.Step, part engines.Part) error {
 		}
 	}
 	c.concurrency = max(min(int64(len(todo)), int64(runtime.GOMAXPROCS(0)), c.Resources.Memory.Limit()/memoryPerMerge), 1)
-	c.progress = lake.NewProgressMeter(s.Attempt, "packing files", int64(len(slices.Concat(todo...))), "files")
+	c.progress = lake.NewProgressMeter(s.Attempt, "compacting files", int64(len(slices.Concat(todo...))), "files")
 
 	done := make([][]mergeResult, len(todo))
 	compactOne := func(ctx context.Context, i int) (err error) {
@@ -207,8 +207,8 @@ func (c *compactor) merge(ctx context.Context, set *compatibleFiles) (outputs []
 	}
 	memory, release := c.reserveMemory()
 	defer release()
-	packing := pqcopy.Packing{
-		FileBytes: c.layout.TargetSize, MemoryBytes: memory, Codec: c.Info.Codec, Orders: orders, ForReading: c.layout.ReadOrder,
+	packing := pqcopy.PackOptions{
+		FileBytes: c.layout.TargetSize, MemoryBytes: memory, Codec: c.Info.Codec, Orders: orders, OptimizeForReads: c.layout.ReadOrder,
 		Tracker: tracker,
 	}
 	if size := totalSize(set.files); size < 2*packing.FileBytes {

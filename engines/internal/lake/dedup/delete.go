@@ -42,7 +42,7 @@ func remove(ctx context.Context, base *lake.Step, job engines.Job, found engines
 
 	prefix := lake.AttemptPrefix(job.ID())
 	c := &lake.Committer{Name: job.Table, Attempt: s.Attempt, Find: lake.FindCommit, Change: lake.Change{
-		Key: job.ID(), NamePrefix: prefix, Keep: s.undoWindow(),
+		Key: job.ID(), NamePrefix: prefix, UndoWindow: s.undoWindow(),
 		Record: lake.AsJSON(lake.Record{
 			Format: lake.RecordFormat, RunID: job.ID(), Attempt: prefix, SourceSnapshot: files.Snapshot,
 			Keys: found.Keys, Except: job.Action.Except, Stats: found.Stats, KeptFor: s.undoWindow(),
@@ -78,7 +78,7 @@ func (s *step) isCopyOnWrite(info lake.Info) bool {
 	if mode := s.job.Action.DeleteMode; mode != "" {
 		return mode == engines.CopyOnWrite
 	}
-	return info.Rewrites
+	return info.CopyOnWrite
 }
 
 // guards returns the reasons why the run must not remove rows from this version of the table.
@@ -119,7 +119,7 @@ func (s *step) edits(ctx context.Context, snapshot lake.Snapshot, files *scanPla
 	}
 	var removed int64
 	for _, edit := range edits {
-		removed += edit.Lost
+		removed += edit.RowsRemoved
 	}
 	if removed != found.RowsToRemove {
 		return nil, engines.Outdated.Errorf("%s: the scan found %d rows to remove, and its scratch files name %d.",

@@ -56,9 +56,9 @@ func (s *step) editBatch(ctx context.Context, snapshot lake.Snapshot, files []*k
 		if err != nil {
 			return nil, err
 		}
-		deletion := lake.Deletion{File: file.File(), Dead: deleted, Losers: cmp.Or(file.Losers.Positions, roaring.New())}
-		edits[i] = lake.Edit{Source: file.ID, Lost: int64(deletion.Losers.GetCardinality()), LostNullKeys: file.Losers.NullKeys}
-		if edits[i].Removed, err = s.writeChangeFeed(ctx, deletion, fmt.Sprintf("%s%d-%d-removed.parquet", prefix, number, i)); err != nil {
+		deletion := lake.Deletion{File: file.File(), AlreadyDeleted: deleted, Losers: cmp.Or(file.Losers.Positions, roaring.New())}
+		edits[i] = lake.Edit{Source: file.ID, RowsRemoved: int64(deletion.Losers.GetCardinality()), NullKeyRowsRemoved: file.Losers.NullKeys}
+		if edits[i].ChangeFeedFile, err = s.writeChangeFeed(ctx, deletion, fmt.Sprintf("%s%d-%d-removed.parquet", prefix, number, i)); err != nil {
 			return nil, err
 		}
 		switch remaining := lake.LiveRows(file.File(), roaring.Or(deleted, deletion.Losers)); {
@@ -88,12 +88,12 @@ func (s *step) editBatch(ctx context.Context, snapshot lake.Snapshot, files []*k
 
 // writeChangeFeed writes the removed rows to the table's change data feed, if it has one.
 func (s *step) writeChangeFeed(ctx context.Context, deletion lake.Deletion, name string) (*columns.Summary, error) {
-	if s.Info.RemovedLabel == nil {
+	if s.Info.ChangeFeedLabel == nil {
 		return nil, nil
 	}
 	feed := s.Info
 	feed.DataFolder = feed.MetadataFolder
-	return lake.CopyRows(ctx, s.Info, deletion.File, feed, name, pqcopy.Copy{Rows: deletion.Losers, Label: s.Info.RemovedLabel})
+	return lake.CopyRows(ctx, s.Info, deletion.File, feed, name, pqcopy.CopyOptions{Rows: deletion.Losers, Label: s.Info.ChangeFeedLabel})
 }
 
 func (s *step) rewrite(ctx context.Context, deletion lake.Deletion, remaining *roaring.Bitmap, name string) (*columns.Summary, error) {
@@ -103,8 +103,8 @@ func (s *step) rewrite(ctx context.Context, deletion lake.Deletion, remaining *r
 	if err != nil {
 		return nil, err
 	}
-	return lake.CopyRows(ctx, s.Info, deletion.File, s.Info, name, pqcopy.Copy{
+	return lake.CopyRows(ctx, s.Info, deletion.File, s.Info, name, pqcopy.CopyOptions{
 		Rows: remaining, Inherited: deletion.File.Inherited,
-		Notes: map[string]string{lake.SourceNote: deletion.File.ID(), lake.LosersNote: base64.StdEncoding.EncodeToString(encoded)},
+		KeyValueMetadata: map[string]string{lake.SourceNote: deletion.File.ID(), lake.LosersNote: base64.StdEncoding.EncodeToString(encoded)},
 	})
 }

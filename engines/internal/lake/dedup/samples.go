@@ -45,7 +45,7 @@ func (s *step) samples(ctx context.Context, keys []sampledKey) ([]engines.Sample
 	}
 	var shown []columns.Column
 	for _, field := range s.Info.Schema.Fields {
-		if !field.Holds(columns.Opaque) {
+		if !field.ContainsKind(columns.Opaque) {
 			shown = append(shown, columns.Column{Path: columns.Path{field}})
 		}
 	}

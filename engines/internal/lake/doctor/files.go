@@ -108,18 +108,18 @@ func (a *fileAudit) read(ctx context.Context, file *lake.File) error {
 			a.progress.Add(file.Rows)
 			continue
 		}
-		actual, err := pqstats.Measure(ctx, source, path, deleted, a.progress.Add)
+		actual, err := pqstats.ScanColumn(ctx, source, path, deleted, a.progress.Add)
 		if err != nil {
 			return err
 		}
 		if a.audited == nil || problem != "" {
 			continue
 		}
-		if problem = a.audited.StatisticsProblem(file, lake.Measured{path.Leaf(), actual}); problem != "" {
+		if problem = a.audited.StatisticsProblem(file, lake.MeasuredField{path.Leaf(), actual}); problem != "" {
 			a.add(lake.Fault{lake.FaultInStatistics, file.Path, fmt.Sprintf("%q %s", path.Leaf().Name, problem)})
 		}
 	}
-	return source.VerifyUnmeasured()
+	return source.VerifyNonPrimitiveChecksums()
 }
 
 func (a *fileAudit) checks(name engines.TableName) (checks []engines.Check) {

@@ -163,7 +163,7 @@ func (e *keyEncoder) checkReadable(vectors []*columns.Vector) error {
 	for _, vector := range vectors {
 		for _, unreadable := range vector.Unreadable {
 			if _, counts := slices.BinarySearch(e.selected, unreadable.Row); counts {
-				return unreadable.Why
+				return unreadable.Err
 			}
 		}
 	}

@@ -32,12 +32,12 @@ func (s *Scanner) withPrefetch(ctx context.Context, splits []*fileSplit, wanted 
 		reserved = 0
 	}
 	defer s.Resources.Memory.Release(reserved)
-	group, ctx := errgroup.WithContext(storage.WithAllowance(ctx, budget.NewMemory(reserved)))
+	group, ctx := errgroup.WithContext(storage.WithReadAheadBudget(ctx, budget.NewMemory(reserved)))
 
 	var fetched int64
 	for _, split := range splits {
 		split.opened = make(chan pqread.Source)
-		fetched += min(split.file.file.Size, int64(len(wanted))*storage.FirstFetch)
+		fetched += min(split.file.file.Size, int64(len(wanted))*storage.InitialPrefetchBytes)
 	}
 	// Half of the reserved memory is for the splits that are waiting, and half for those that are being read.
 	depth := int(min(max(reserved/2/(fetched/int64(len(splits))+1), 1), maxPrefetchedSplits))
@@ -70,7 +70,7 @@ func (s *Scanner) openSplit(ctx context.Context, split *fileSplit, wanted []colu
 	source, err := lake.OpenFile(ctx, s.Info, split.file.file)
 	if err == nil {
 		if groups, _ := s.groupsOf(source, split); len(groups) > 0 {
-			source.Expect(groups[0], wanted)
+			source.Prefetch(groups[0], wanted)
 		}
 	}
 	return source, err

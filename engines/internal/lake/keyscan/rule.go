@@ -34,7 +34,7 @@ func NewRule(job engines.Job, info lake.Info) (BoundRule, error) {
 	rule := BoundRule{Rule: bound}
 	for _, term := range bound.Keys {
 		key := info.Schema.Column(term)
-		if field := key.Path.Leaf(); field.Holds(columns.Opaque) {
+		if field := key.Path.Leaf(); field.ContainsKind(columns.Opaque) {
 			return BoundRule{}, engines.Invalid.Errorf("%s: values of %q (%s) cannot be compared. Leave it out with --except.",
 				job.Table, field.Name, field.Type.Name)
 		}

@@ -68,7 +68,7 @@ func (s *Scanner) groupsOf(source pqread.Source, split *fileSplit) (groups []pqf
 			continue
 		}
 		cannotMatch := func(test columns.Condition) bool {
-			return !test.MayAdmit(pqstats.GroupBounds(source, group, test.Column.Path))
+			return !test.MayMatch(pqstats.RowGroupBounds(source, group, test.Column.Path))
 		}
 		if slices.ContainsFunc(s.Rule.Conditions, cannotMatch) {
 			rowsPruned += group.Rows
@@ -98,7 +98,7 @@ func (s *Scanner) read(ctx context.Context, split *fileSplit, wanted []columns.C
 	progress.Add(rowsPruned)
 	for i, group := range groups {
 		for _, upcoming := range groups[i:min(i+2, len(groups))] {
-			source.Expect(upcoming, wanted)
+			source.Prefetch(upcoming, wanted)
 		}
 		err := source.Each(ctx, group, wanted, func(batch columns.Batch) error {
 			defer progress.Add(int64(batch.Rows))

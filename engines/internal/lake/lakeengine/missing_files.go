@@ -30,7 +30,7 @@ func (e *Engine) stillReferences(ctx context.Context, name engines.TableName, pa
 		return &storage.MissingError{Path: path}
 	}
 	// This check finds delete files too. It comes last because it reads the table's whole history.
-	needs, err := table.Needs(ctx, lake.Horizon{Cutoff: time.Now(), ReleaseUndo: true, Now: time.Now()})
+	needs, err := table.Needs(ctx, lake.ExpiryPolicy{Cutoff: time.Now(), ReleaseUndo: true, Now: time.Now()})
 	if err == nil && slices.Contains(needs.Required, path) {
 		return &storage.MissingError{Path: path}
 	}

@@ -25,7 +25,7 @@ func (u *undo) check(ctx context.Context, table lake.Table) error {
 				"Take that change back first, or read the rows from snapshot %s.", u.job.Table, u.job.Undoes, reason, u.undone.Parent)
 		}
 	}
-	history, err := table.Since(ctx, u.checkedSnapshot)
+	history, err := table.HistorySince(ctx, u.checkedSnapshot)
 	if err != nil || history == lake.AppendOnly {
 		return err
 	}
@@ -33,7 +33,7 @@ func (u *undo) check(ctx context.Context, table lake.Table) error {
 	if err != nil {
 		return err
 	}
-	if history, err = table.Since(ctx, u.undone.Snapshot); err != nil {
+	if history, err = table.HistorySince(ctx, u.undone.Snapshot); err != nil {
 		return err
 	}
 	if restored, err := u.anyRowRestored(ctx, current); err != nil {

@@ -58,7 +58,7 @@ func fullRunID(table lake.Table, job engines.UndoJob) (string, error) {
 	padded := func(id string) string { return id + strings.Repeat("0", max(fullLength-len(id), 0)) }
 	shown := job.Undoes[:min(shownLength, len(job.Undoes))]
 	matching := map[string]string{}
-	for _, key := range slices.Concat(table.Keys(shown), table.Keys(lake.UndoKey(shown))) {
+	for _, key := range slices.Concat(table.CommitKeys(shown), table.CommitKeys(lake.UndoKey(shown))) {
 		if id := strings.TrimPrefix(key, lake.UndoKey("")); strings.HasPrefix(padded(id), job.Undoes) {
 			matching[padded(id)] = id
 		}
@@ -81,7 +81,7 @@ func (u *undo) findActiveUndo(ctx context.Context, table lake.Table, key string)
 	if err != nil || commit == nil || commit.RunID == u.job.ID() {
 		return commit, err
 	}
-	if history, err := table.Since(ctx, commit.Snapshot); err != nil || history == lake.RolledBack {
+	if history, err := table.HistorySince(ctx, commit.Snapshot); err != nil || history == lake.RolledBack {
 		return nil, err
 	}
 	return commit, nil
@@ -137,7 +137,7 @@ func (u *undo) restore(ctx context.Context) (*lake.OwnCommit, lake.Table, error)
 		defer progress.Add(1)
 		file := u.removed[i].file
 		added, err := lake.CopyRows(ctx, info, file, info, lake.RewriteName(prefix, i, file),
-			pqcopy.Copy{Rows: u.removed[i].positions, Without: file.Lineage})
+			pqcopy.CopyOptions{Rows: u.removed[i].positions, OmitFieldIDs: file.Lineage})
 		c.Change.Edits[i] = lake.Edit{Source: file.ID(), Added: added}
 		return err
 	}
@@ -152,7 +152,7 @@ func (u *undo) findRemoved(ctx context.Context, table lake.Table) (err error) {
 	if u.undone, err = lake.FindCommit(ctx, table, u.runID); err != nil {
 		return err
 	}
-	if u.undone == nil || !u.undone.Kept {
+	if u.undone == nil || !u.undone.Undoable {
 		return errSnapshotGone
 	}
 	if u.before, err = table.Snapshot(ctx, u.undone.Parent); err != nil {
@@ -218,7 +218,7 @@ func (u *undo) readNotes(ctx context.Context, info lake.Info) (map[string]*roari
 		}
 		defer source.Close()
 		positions := roaring.New()
-		encoded, err := base64.StdEncoding.DecodeString(source.Note(lake.LosersNote))
+		encoded, err := base64.StdEncoding.DecodeString(source.MetadataValue(lake.LosersNote))
 		if err == nil {
 			err = positions.UnmarshalBinary(encoded)
 		}
@@ -227,7 +227,7 @@ func (u *undo) readNotes(ctx context.Context, info lake.Info) (map[string]*roari
 		}
 		mu.Lock()
 		defer mu.Unlock()
-		removed[source.Note(lake.SourceNote)] = positions
+		removed[source.MetadataValue(lake.SourceNote)] = positions
 		return nil
 	})
 }

@@ -43,7 +43,7 @@ type vacuum struct {
 	*lake.Step
 	job      engines.VacuumJob
 	stored   *inventory
-	horizon  lake.Horizon
+	horizon  lake.ExpiryPolicy
 	toDelete deleteList
 	kept     keptFiles
 }
@@ -55,7 +55,7 @@ func Run(ctx context.Context, step *lake.Step, job engines.VacuumJob) (engines.C
 	if err != nil {
 		return engines.Cleanup{}, err
 	}
-	v := &vacuum{Step: step, job: job, horizon: lake.Horizon{
+	v := &vacuum{Step: step, job: job, horizon: lake.ExpiryPolicy{
 		Cutoff: job.Now.Add(-retain), Now: job.Now, ReleaseUndo: job.Vacuum.ReleaseUndo,
 	}}
 	// List the files before reading the metadata, so that the metadata includes every commit made up to the time

@@ -12,7 +12,7 @@ import (
 
 // readNeeds calls Table.Needs, and verifies that the required files exist. Without that check, a corrupted path in
 // the table's log would cause the real file to be deleted as an orphan.
-func readNeeds(ctx context.Context, table lake.Table, horizon lake.Horizon, stored *inventory) (lake.Needs, error) {
+func readNeeds(ctx context.Context, table lake.Table, horizon lake.ExpiryPolicy, stored *inventory) (lake.Needs, error) {
 	needs, err := table.Needs(ctx, horizon)
 	if err == nil {
 		err = stored.checkPresent(ctx, table.Info().Store, needs.Required)

@@ -21,6 +21,6 @@ func WithChecksums(ctx context.Context, path string, data []byte) ([]byte, error
 	rows := roaring.New()
 	rows.AddRange(0, uint64(opened.Rows()))
 	var out bytes.Buffer
-	err = CopyTo(ctx, pqread.Source{File: opened}, &out, Copy{Rows: rows})
+	err = CopyTo(ctx, pqread.Source{File: opened}, &out, CopyOptions{Rows: rows})
 	return out.Bytes(), err
 }

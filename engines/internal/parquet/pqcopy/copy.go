@@ -22,18 +22,18 @@ import (
 	"github.com/onerow/onerow/engines/internal/parquet/pqwrite"
 )
 
-// Copy says what to take from a file.
-type Copy struct {
+// CopyOptions says what to take from a file.
+type CopyOptions struct {
 	// Rows holds the positions to copy.
 	Rows *roaring.Bitmap
 	// Inherited columns are written explicitly, because a row's new position would imply a different value.
 	Inherited []columns.Inherited
-	// Without holds the field ids of columns to omit.
-	Without []int
+	// OmitFieldIDs holds the field ids of columns to omit.
+	OmitFieldIDs []int
 	// Label is a constant column to add. It replaces any column of the same name.
 	Label *columns.Label
-	// Notes are added to the copy's key-value metadata.
-	Notes map[string]string
+	// KeyValueMetadata are added to the copy's key-value metadata.
+	KeyValueMetadata map[string]string
 	// Attachment is stored in the copy, for pqfile.File.Attachment to return.
 	Attachment []byte
 }
@@ -51,7 +51,7 @@ func (s sourceFile) withoutSchema() sourceFile { return sourceFile{pqread.Source
 // CopyTo writes some of the file's rows as a new file, in which each of the table's fields has its field id.
 // Values are copied in their physical types, so they are never changed, and unknown logical types can be copied
 // too.
-func CopyTo(ctx context.Context, from pqread.Source, out io.Writer, what Copy) (err error) {
+func CopyTo(ctx context.Context, from pqread.Source, out io.Writer, what CopyOptions) (err error) {
 	s := sourceFile{from}
 	defer s.AnnotateError(&err)
 	root, mappings, err := s.planCopy(what)
@@ -88,8 +88,8 @@ func CopyTo(ctx context.Context, from pqread.Source, out io.Writer, what Copy) (
 
 // extraColumnFilter returns a function that says whether to copy a column that is not in the table's schema,
 // such as a dropped one.
-func (s sourceFile) extraColumnFilter(what Copy) func(*pqfile.Node) bool {
-	left := slices.Clone(what.Without)
+func (s sourceFile) extraColumnFilter(what CopyOptions) func(*pqfile.Node) bool {
+	left := slices.Clone(what.OmitFieldIDs)
 	for _, inherited := range what.Inherited {
 		left = append(left, inherited.ID)
 	}
@@ -103,7 +103,7 @@ func (s sourceFile) extraColumnFilter(what Copy) func(*pqfile.Node) bool {
 }
 
 // planCopy returns the copy's schema, and a mapping for each of its physical columns.
-func (s sourceFile) planCopy(what Copy) (*schema.GroupNode, []columnMapping, error) {
+func (s sourceFile) planCopy(what CopyOptions) (*schema.GroupNode, []columnMapping, error) {
 	shape := s.describe(s.extraColumnFilter(what))
 	if shape.isVerbatim() {
 		shape = s.withoutSchema().describe(s.withoutSchema().extraColumnFilter(what))
@@ -173,14 +173,14 @@ func (f sourceFile) writerProperties(root *schema.GroupNode, mappings []columnMa
 // copyMetadata returns the copy's key-value metadata. It keeps other writers' entries, because some of them,
 // such as Spark's choice of calendar, affect how values are read. It drops ARROW:schema if the schema has
 // changed.
-func (f sourceFile) copyMetadata(what Copy, root *schema.GroupNode) map[string]string {
+func (f sourceFile) copyMetadata(what CopyOptions, root *schema.GroupNode) map[string]string {
 	keyValues := map[string]string{}
 	reshaped := typeSignature(pqfile.NewNode(root, nil, new(int))) != typeSignature(f.Root)
 	for _, entry := range f.Parquet.MetaData().KeyValueMetadata() {
-		if !strings.HasPrefix(entry.Key, pqfile.NotePrefix) && !(reshaped && entry.Key == "ARROW:schema") {
+		if !strings.HasPrefix(entry.Key, pqfile.MetadataKeyPrefix) && !(reshaped && entry.Key == "ARROW:schema") {
 			keyValues[entry.Key] = entry.GetValue()
 		}
 	}
-	maps.Copy(keyValues, what.Notes)
+	maps.Copy(keyValues, what.KeyValueMetadata)
 	return keyValues
 }

@@ -35,7 +35,7 @@ const importedIDs = `{"id": 1, "points": 2, "points.element": 3, "points.element
 
 func TestRewritingAnImportedFileGivesEveryFieldItsID(t *testing.T) {
 	w := newImportedTable(t)
-	w.Copy("in", "copy", pqcopy.Copy{Rows: roaring.BitmapOf(0, 2), Inherited: []columns.Inherited{rowID}})
+	w.Copy("in", "copy", pqcopy.CopyOptions{Rows: roaring.BitmapOf(0, 2), Inherited: []columns.Inherited{rowID}})
 	w.Pack(pqtest.AmpleLimits, "in", "in")
 	w.Python(`
 same(ids("copy"), ` + importedIDs + ` | {"_row_id": 2147483540})
@@ -50,7 +50,7 @@ func TestRewritingRepairsAFileInWhichOnlyLineageHasIDs(t *testing.T) {
 	w.Python(`
 lineage = pa.field("_row_id", pa.int64(), metadata={"PARQUET:field_id": "2147483540"})
 pq.write_table(read("in").append_column(lineage, pa.array([7, None, 9])), "partial")`)
-	w.Copy("partial", "copy", pqcopy.Copy{Inherited: []columns.Inherited{rowID}})
+	w.Copy("partial", "copy", pqcopy.CopyOptions{Inherited: []columns.Inherited{rowID}})
 	w.Pack(pqtest.AmpleLimits, "partial")
 	w.Python(`
 same(ids("copy"), ` + importedIDs + ` | {"_row_id": 2147483540})
@@ -64,7 +64,7 @@ func TestACopyOfAnImportedFileStoresItsPartitionsValue(t *testing.T) {
 	source := w.Open("in")
 	source.Partition = map[int]*columns.Value{2: {Bytes: []byte("eu")}}
 	var out bytes.Buffer
-	require.NoError(t, pqcopy.CopyTo(t.Context(), source, &out, pqcopy.Copy{Rows: pqtest.AllRows(source)}))
+	require.NoError(t, pqcopy.CopyTo(t.Context(), source, &out, pqcopy.CopyOptions{Rows: pqtest.AllRows(source)}))
 	w.WriteFile("out", out.Bytes())
 	w.Python(`same((ids("out"), read("out")["region"].to_pylist()), ({"id": 1, "region": 2}, ["eu", "eu"]))`)
 }
@@ -75,7 +75,7 @@ func TestColumnMappingByNameGivesIDsAndKeepsOtherColumns(t *testing.T) {
 	w := pqtest.NewWorkbench(t, pqtest.MappedField(1, "id", columns.Int), pqtest.MappedField(2, "points", columns.List, element))
 	w.Schema.ByName = true
 	w.Python(`pq.write_table(pa.table({"ID": [1], "dropped": ["a"], "points": [[{"x": 2}]]}), "in")`)
-	w.Copy("in", "out", pqcopy.Copy{Label: &columns.Label{Name: "_change_type", Value: "delete"}})
+	w.Copy("in", "out", pqcopy.CopyOptions{Label: &columns.Label{Name: "_change_type", Value: "delete"}})
 	w.Python(`
 same(ids("out"), {"ID": 1, "dropped": -1, "points": 2, "points.element": -1, "points.element.x": 3, "_change_type": -1})
 same(read("out").to_pylist(), [{"ID": 1, "dropped": "a", "points": [{"x": 2}], "_change_type": "delete"}])`)
@@ -96,7 +96,7 @@ func TestLegacyListsGetIDsAndPackWithStandardOnes(t *testing.T) {
 	require.NoError(t, writer.Close())
 	w.WriteFile("old", out.Bytes())
 	w.Python(`pq.write_table(pa.table({"bare": [None, [None, 3]], "wrapped": [[4, None], None]}), "new")`)
-	w.Copy("old", "copy", pqcopy.Copy{})
+	w.Copy("old", "copy", pqcopy.CopyOptions{})
 	w.Pack(pqtest.AmpleLimits, "old", "new")
 	w.Python(`
 for name in "copy", "packed-0":
@@ -112,7 +112,7 @@ tags = [None if n % 11 == 0 else [str(n) * 40] * (9000 if n == 4999 else n % 4) 
 pq.write_table(pa.table({"id": range(30000), "tags": tags}), "in", row_group_size=10000, data_page_size=5000)`)
 	rows := roaring.BitmapOf(0, 4095, 4096, 4999, 29999)
 	rows.AddRange(9000, 21000)
-	w.Copy("in", "out", pqcopy.Copy{Rows: rows})
+	w.Copy("in", "out", pqcopy.CopyOptions{Rows: rows})
 	w.Python(`same(read("out").to_pydict(), read("in").take([0, 4095, 4096, 4999, *range(9000, 21000), 29999]).to_pydict())`)
 }
 
@@ -121,6 +121,6 @@ func TestAValuePastTheLimitIsRefused(t *testing.T) {
 	w.Python(`pq.write_table(pa.table({"text": ["a", "b" * 5000]}), "in")`)
 	source := w.Open("in")
 	source.Limits.MaxRowBytes = 4000
-	err := pqcopy.CopyTo(t.Context(), source, new(strings.Builder), pqcopy.Copy{Rows: pqtest.AllRows(source)})
+	err := pqcopy.CopyTo(t.Context(), source, new(strings.Builder), pqcopy.CopyOptions{Rows: pqtest.AllRows(source)})
 	require.ErrorContains(t, err, "--memory-limit")
 }

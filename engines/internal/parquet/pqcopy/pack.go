@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// The target size of a row group, in stored bytes and in rows. Packing.ForReading doubles both.
+	// The target size of a row group, in stored bytes and in rows. Packing.OptimizeForReads doubles both.
 	rowGroupBytes = 128 << 20
 	rowGroupRows  = 1 << 20
 	// maxBufferedRows keeps a row's index within 32 bits.
@@ -27,8 +27,8 @@ const (
 	footerBytesPerChunk = 1 << 10
 )
 
-// Packing says how to merge files.
-type Packing struct {
+// PackOptions says how to merge files.
+type PackOptions struct {
 	// FileBytes is the size at which a file is ended.
 	FileBytes int64
 	// MemoryBytes limits the rows that are buffered at once. Only rows in the same buffer are sorted together,
@@ -38,8 +38,8 @@ type Packing struct {
 	Codec string
 	// Orders are applied one after another. Each is a stable sort, so the last takes precedence.
 	Orders []Order
-	// ForReading asks for larger dictionaries and row groups, and for page indexes.
-	ForReading bool
+	// OptimizeForReads asks for larger dictionaries and row groups, and for page indexes.
+	OptimizeForReads bool
 	// Tracker may be nil.
 	Tracker Tracker
 }
@@ -55,7 +55,7 @@ type Tracker interface {
 // Packer merges files of one shape into few. Values pass through as they are stored,
 // except in a column that the files store in different types.
 type Packer struct {
-	Packing
+	PackOptions
 
 	shape     *Shape
 	inherited []columns.Inherited
@@ -86,8 +86,8 @@ type origin struct{ input, position uint32 }
 const originSize = 8
 
 // NewPacker returns a Packer, which must be closed. Every input's shape must have been joined into shape.
-func NewPacker(shape *Shape, inputs []Input, packing Packing) (*Packer, error) {
-	p := &Packer{Packing: packing, shape: shape, inputs: inputs}
+func NewPacker(shape *Shape, inputs []Input, packing PackOptions) (*Packer, error) {
+	p := &Packer{PackOptions: packing, shape: shape, inputs: inputs}
 	fields, err := shape.root.buildChildren()
 	if err != nil {
 		return nil, err
@@ -163,7 +163,7 @@ func (p *Packer) More(ctx context.Context) (bool, error) {
 }
 
 func (p *Packer) rowGroupLimits() (bytes int64, rows int) {
-	scale := 1 + int(columns.BoolAsInt(p.ForReading))
+	scale := 1 + int(columns.BoolAsInt(p.OptimizeForReads))
 	return min(int64(scale)*rowGroupBytes, p.FileBytes), scale * rowGroupRows
 }
 
@@ -296,7 +296,7 @@ func (p *Packer) properties() []parquet.WriterProperty {
 	if codec, known := codecs[p.Codec]; known {
 		properties = append(properties, parquet.WithCompression(codec))
 	}
-	if p.ForReading {
+	if p.OptimizeForReads {
 		properties = append(properties, parquet.WithPageIndexEnabled(true), parquet.WithDictionaryPageSizeLimit(4<<20))
 	}
 	return properties

@@ -39,7 +39,7 @@ pq.write_table(pa.table({"id": range(40000), "text": texts, "tags": tags}), "in"
 	rows := pqtest.AllRows(source)
 	rows.RemoveRange(100, 200)
 	const memory = 256 << 10
-	packer := w.NewPacker(source, rows, pqcopy.Packing{FileBytes: 1 << 30, MemoryBytes: memory, Orders: []pqcopy.Order{pqcopy.Sorted(nil)}})
+	packer := w.NewPacker(source, rows, pqcopy.PackOptions{FileBytes: 1 << 30, MemoryBytes: memory, Orders: []pqcopy.Order{pqcopy.Sorted(nil)}})
 	var files []byte
 	for count := 0; ; count++ {
 		more, err := packer.More(t.Context())
@@ -66,7 +66,7 @@ func TestARowPastTheLimitIsRefusedThoughEachOfItsValuesIsWithinIt(t *testing.T) 
 	w.Python(`pq.write_table(pa.table({"a": ["", "x" * 3000], "b": [[], ["y" * 3000] * 50]}), "in")`)
 	source := w.Open("in")
 	source.Limits.MaxRowBytes = 100_000
-	packer := w.NewPacker(source, pqtest.AllRows(source), pqcopy.Packing{FileBytes: 1 << 30, MemoryBytes: 10_000})
+	packer := w.NewPacker(source, pqtest.AllRows(source), pqcopy.PackOptions{FileBytes: 1 << 30, MemoryBytes: 10_000})
 	_, err := packer.More(t.Context())
 	if err == nil {
 		_, err = packer.WriteFile(t.Context(), io.Discard)

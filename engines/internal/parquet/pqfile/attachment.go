@@ -12,7 +12,7 @@ import (
 
 // AttachmentKey is the key-value metadata entry that locates a file's attachment: extra bytes that onerow stores
 // right after the last row group, where other Parquet readers never look.
-const AttachmentKey = NotePrefix + "v1.attachment"
+const AttachmentKey = MetadataKeyPrefix + "v1.attachment"
 
 // attachmentLocation is the decoded value of the AttachmentKey entry.
 type attachmentLocation struct {
@@ -36,7 +36,7 @@ func EncodeAttachmentLocation(offset int64, data []byte) string {
 // copy its key-value metadata but never its attachment, so such a file has none.
 func (f *File) Attachment(ctx context.Context) (_ []byte, err error) {
 	defer f.AnnotateError(&err)
-	note := f.Note(AttachmentKey)
+	note := f.MetadataValue(AttachmentKey)
 	if note == "" || !strings.HasPrefix(f.Parquet.MetaData().GetCreatedBy(), "parquet-go ") {
 		return nil, nil
 	}

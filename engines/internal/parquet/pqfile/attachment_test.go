@@ -17,7 +17,7 @@ import (
 func newAttachedFile(t *testing.T) (*pqtest.Workbench, []byte) {
 	w := pqtest.NewWorkbench(t, pqtest.MappedField(1, "id", columns.Int))
 	w.Python(`pq.write_table(pa.table({"id": range(100)}), "in", row_group_size=30)`)
-	return w, w.Copy("in", "out", pqcopy.Copy{Attachment: []byte("attached bytes")})
+	return w, w.Copy("in", "out", pqcopy.CopyOptions{Attachment: []byte("attached bytes")})
 }
 
 func TestAnAttachmentIsReadBackAndOtherReadersDoNotSeeIt(t *testing.T) {
@@ -30,12 +30,12 @@ func TestAnAttachmentIsReadBackAndOtherReadersDoNotSeeIt(t *testing.T) {
 
 func TestAFileThatOnlyInheritedTheMetadataEntryHasNoAttachment(t *testing.T) {
 	w, _ := newAttachedFile(t)
-	w.Copy("out", "ours", pqcopy.Copy{})
+	w.Copy("out", "ours", pqcopy.CopyOptions{})
 	w.Python(`
 with pq.ParquetWriter("theirs", read("out").schema) as writer:
     writer.write_table(read("out"))
     writer.add_key_value_metadata(pq.read_metadata("out").metadata)`)
-	require.NotEmpty(t, w.Open("theirs").Note(pqfile.AttachmentKey))
+	require.NotEmpty(t, w.Open("theirs").MetadataValue(pqfile.AttachmentKey))
 	for _, name := range []string{"in", "ours", "theirs"} {
 		attachment, err := w.Open(name).Attachment(t.Context())
 		require.NoError(t, err)
@@ -45,7 +45,7 @@ with pq.ParquetWriter("theirs", read("out").schema) as writer:
 
 func TestADamagedAttachmentOrMetadataEntryIsRefusedByName(t *testing.T) {
 	w, sound := newAttachedFile(t)
-	for _, part := range []string{"attached bytes", w.Open("out").Note(pqfile.AttachmentKey)} {
+	for _, part := range []string{"attached bytes", w.Open("out").MetadataValue(pqfile.AttachmentKey)} {
 		for i := range len(part) {
 			damaged := bytes.Clone(sound)
 			damaged[bytes.Index(sound, []byte(part))+i] ^= 1
@@ -80,10 +80,10 @@ func TestATrackerLearnsWhereEachPackedRowCameFrom(t *testing.T) {
 	w.Python(`
 for i in range(3):
     pq.write_table(pa.table({"id": range(1000 * i, 1000 * i + 900), "kind": [n // 7 % 5 for n in range(900)]}), str(i), row_group_size=200)`)
-	for name, packing := range map[string]pqcopy.Packing{
+	for name, packing := range map[string]pqcopy.PackOptions{
 		"one file":    pqtest.AmpleLimits,
 		"small files": {FileBytes: 2000, MemoryBytes: 20_000},
-		"sorted":      {FileBytes: 1 << 20, MemoryBytes: 50_000, Orders: []pqcopy.Order{pqcopy.ReadOrder(w.Schema)}, ForReading: true},
+		"sorted":      {FileBytes: 1 << 20, MemoryBytes: 50_000, Orders: []pqcopy.Order{pqcopy.ReadOrder(w.Schema)}, OptimizeForReads: true},
 	} {
 		tracker := new(idTracker)
 		packing.Tracker = tracker

@@ -88,17 +88,17 @@ func (f *File) RowGroups() []RowGroup {
 	return groups
 }
 
-// Note returns an entry of the footer's key-value metadata, or "".
-func (f *File) Note(key string) string {
+// MetadataValue returns an entry of the footer's key-value metadata, or "".
+func (f *File) MetadataValue(key string) string {
 	if value := f.Parquet.MetaData().KeyValueMetadata().FindValue(key); value != nil {
 		return *value
 	}
 	return ""
 }
 
-// NotePrefix starts the keys of onerow's own key-value metadata entries. They are never carried over to a copy
+// MetadataKeyPrefix starts the keys of onerow's own key-value metadata entries. They are never carried over to a copy
 // of a file.
-const NotePrefix = "onerow."
+const MetadataKeyPrefix = "onerow."
 
 // Magic is the four bytes that start and end every unencrypted Parquet file.
 const Magic = "PAR1"

@@ -103,8 +103,8 @@ func (s Source) fieldWithoutID(parent *pqfile.Node, fields []columns.Field) (col
 	return columns.Field{}, false
 }
 
-// Expect starts prefetching the wanted columns of a row group from an object store.
-func (s Source) Expect(group pqfile.RowGroup, wanted []columns.Column) {
+// Prefetch starts prefetching the wanted columns of a row group from an object store.
+func (s Source) Prefetch(group pqfile.RowGroup, wanted []columns.Column) {
 	for _, column := range wanted {
 		if node, found, _ := s.Locate(column.Path); found {
 			for leaf := range node.NumLeaves() {
@@ -114,9 +114,9 @@ func (s Source) Expect(group pqfile.RowGroup, wanted []columns.Column) {
 	}
 }
 
-// VerifyUnmeasured verifies the page checksums of the columns that are not in Schema.Primitives. It is for a
+// VerifyNonPrimitiveChecksums verifies the page checksums of the columns that are not in Schema.Primitives. It is for a
 // caller that reads all of those columns anyway, which verifies their checksums.
-func (s Source) VerifyUnmeasured() error {
+func (s Source) VerifyNonPrimitiveChecksums() error {
 	measured := map[int]bool{}
 	for _, path := range s.Schema.Primitives() {
 		if node, found, _ := s.Locate(path); found {

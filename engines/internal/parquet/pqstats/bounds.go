@@ -16,8 +16,8 @@ import (
 	"github.com/onerow/onerow/engines/internal/parquet/pqread"
 )
 
-// GroupBounds returns a field's bounds in one row group, from the footer's statistics.
-func GroupBounds(s pqread.Source, group pqfile.RowGroup, path columns.Path) columns.Bounds {
+// RowGroupBounds returns a field's bounds in one row group, from the footer's statistics.
+func RowGroupBounds(s pqread.Source, group pqfile.RowGroup, path columns.Path) columns.Bounds {
 	node, found, _ := s.Locate(path)
 	if !found || len(node.Children) > 0 || node.RepLevel > 0 {
 		return columns.Bounds{}
@@ -29,7 +29,7 @@ func GroupBounds(s pqread.Source, group pqfile.RowGroup, path columns.Path) colu
 func FileBounds(s pqread.Source, path columns.Path) columns.Bounds {
 	all := columns.Bounds{NoNulls: true, AllNull: true}
 	for _, group := range s.RowGroups() {
-		next := GroupBounds(s, group, path)
+		next := RowGroupBounds(s, group, path)
 		switch {
 		case next.AllNull:
 		case all.AllNull:

@@ -30,7 +30,7 @@ pq.write_table(pa.table({
 	for _, column := range pqtest.AllColumns(w.Schema) {
 		whole := pqstats.FileBounds(source, column.Path)
 		for _, group := range source.RowGroups() {
-			bounds := pqstats.GroupBounds(source, group, column.Path)
+			bounds := pqstats.RowGroupBounds(source, group, column.Path)
 			bounded[column.Path.Leaf().Name] += int(columns.BoolAsInt(bounds.Min != nil))
 			require.NoError(t, source.Each(t.Context(), group, []columns.Column{column}, func(batch columns.Batch) error {
 				for row := range batch.Rows {
@@ -83,17 +83,17 @@ pq.write_table(pa.table({
     "text": ["apple", "kiwi", "a" * 5000, "z" * 5000], "x": [1.0, None, nan, -3.0],
     "at": pa.array([5, None, -7, 9], pa.timestamp("us")), "nans": [nan, nan, None, nan],
 }), "f", row_group_size=2, use_deprecated_int96_timestamps=True)`)
-	w.Copy("f", "copy", pqcopy.Copy{})
+	w.Copy("f", "copy", pqcopy.CopyOptions{})
 	for _, name := range []string{"f", "copy"} {
 		summary, err := pqstats.Summarize(w.Open(name))
 		require.NoError(t, err)
 		text := summary.Columns[0]
-		require.True(t, text.Bounded, name)
+		require.True(t, text.HasBounds, name)
 		require.LessOrEqual(t, string(text.Min.Bytes), string(bytes.Repeat([]byte("a"), 5000)))
 		require.GreaterOrEqual(t, string(text.Max.Bytes), string(bytes.Repeat([]byte("z"), 5000)))
 		var others []string
 		for _, column := range summary.Columns[1:] {
-			others = append(others, fmt.Sprint(column.Nulls, column.NaNs, column.Bounded, column.Min.Int, column.Max.Int))
+			others = append(others, fmt.Sprint(column.Nulls, column.NaNs, column.HasBounds, column.Min.Int, column.Max.Int))
 		}
 		require.Equal(t, []string{fmt.Sprint(1, 1, true, columns.FloatValue(-3).Int, columns.FloatValue(1).Int), "1 0 true -7 9", "1 3 false 0 0"}, others, name)
 	}
@@ -103,8 +103,8 @@ func TestMeasureLeavesOutDeletedRows(t *testing.T) {
 	w := pqtest.NewWorkbench(t, pqtest.MappedField(1, "x", columns.Float64))
 	w.Python(`pq.write_table(pa.table({"x": [float("inf"), 2.0, None, float("nan"), -9.0, None]}), "f", row_group_size=4)`)
 	var rows int64
-	got, err := pqstats.Measure(t.Context(), w.Open("f"), w.Schema.FindID(1), roaring.BitmapOf(3, 4, 5), func(more int64) { rows += more })
+	got, err := pqstats.ScanColumn(t.Context(), w.Open("f"), w.Schema.FindID(1), roaring.BitmapOf(3, 4, 5), func(more int64) { rows += more })
 	require.NoError(t, err)
-	require.Equal(t, columns.ColumnSummary{ID: 1, Type: columns.Type{Kind: columns.Float64}, Nulls: 1, Min: columns.FloatValue(2), Max: columns.FloatValue(math.Inf(1)), Bounded: true}, got)
+	require.Equal(t, columns.ColumnSummary{ID: 1, Type: columns.Type{Kind: columns.Float64}, Nulls: 1, Min: columns.FloatValue(2), Max: columns.FloatValue(math.Inf(1)), HasBounds: true}, got)
 	require.EqualValues(t, 6, rows)
 }

@@ -58,9 +58,9 @@ func summarizeChunk(s pqread.Source, group pqfile.RowGroup, column int, path col
 	return nil
 }
 
-// Measure computes a field's statistics by scanning the rows that are not deleted. It calls progress with the
+// ScanColumn computes a field's statistics by scanning the rows that are not deleted. It calls progress with the
 // row count of each batch.
-func Measure(ctx context.Context, s pqread.Source, path columns.Path, deleted *roaring.Bitmap, progress func(rows int64)) (columns.ColumnSummary, error) {
+func ScanColumn(ctx context.Context, s pqread.Source, path columns.Path, deleted *roaring.Bitmap, progress func(rows int64)) (columns.ColumnSummary, error) {
 	summary := columns.ColumnSummary{ID: path.Leaf().ID, Type: path.Leaf().Type}
 	if deleted.IsEmpty() {
 		deleted = nil

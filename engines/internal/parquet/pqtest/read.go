@@ -174,7 +174,7 @@ func (w *Workbench) TryReading(store storage.Store, data []byte, memory int64) (
 }
 
 // NewPacker returns a Packer for the given rows of one file. It is closed when the test ends.
-func (w *Workbench) NewPacker(source pqread.Source, rows *roaring.Bitmap, packing pqcopy.Packing) *pqcopy.Packer {
+func (w *Workbench) NewPacker(source pqread.Source, rows *roaring.Bitmap, packing pqcopy.PackOptions) *pqcopy.Packer {
 	shape, err := pqcopy.ShapeOf(source)
 	require.NoError(w.t, err)
 	packer, err := pqcopy.NewPacker(shape, []pqcopy.Input{{Open: func(context.Context) (pqread.Source, *roaring.Bitmap, error) { return source, rows, nil }}}, packing)

@@ -98,7 +98,7 @@ func AllRows(source pqread.Source) *roaring.Bitmap {
 }
 
 // Copy copies a file and returns the new file's bytes. It copies all rows if what.Rows is nil.
-func (w *Workbench) Copy(from, to string, what pqcopy.Copy) []byte {
+func (w *Workbench) Copy(from, to string, what pqcopy.CopyOptions) []byte {
 	w.t.Helper()
 	source := w.Open(from)
 	if what.Rows == nil {
@@ -127,7 +127,7 @@ func (w *Workbench) Join(names ...string) *pqcopy.Shape {
 }
 
 // Pack merges the files into packed-0, packed-1 and so on, and returns their names.
-func (w *Workbench) Pack(packing pqcopy.Packing, names ...string) (outputs []string) {
+func (w *Workbench) Pack(packing pqcopy.PackOptions, names ...string) (outputs []string) {
 	w.t.Helper()
 	shape := w.Join(names...)
 	require.NotNil(w.t, shape, "the files cannot be merged")
@@ -156,4 +156,4 @@ func (w *Workbench) Pack(packing pqcopy.Packing, names ...string) (outputs []str
 }
 
 // AmpleLimits are large enough for small files to be packed into one.
-var AmpleLimits = pqcopy.Packing{FileBytes: 64 << 20, MemoryBytes: 64 << 20}
+var AmpleLimits = pqcopy.PackOptions{FileBytes: 64 << 20, MemoryBytes: 64 << 20}

@@ -17,7 +17,7 @@ import (
 func TestPyArrowNoticesAFlippedBitInAnyPageThatWeWrite(t *testing.T) {
 	w := pqtest.NewWorkbench(t, pqtest.MappedField(1, "id", columns.Int), pqtest.MappedField(2, "text", columns.Text))
 	w.Python(`pq.write_table(pa.table({"id": range(500), "text": list("ab") * 250}), "in", compression="none", use_dictionary=["text"])`)
-	w.Copy("in", "copy", pqcopy.Copy{})
+	w.Copy("in", "copy", pqcopy.CopyOptions{})
 	w.Pack(pqtest.AmpleLimits, "in")
 	theirs, err := os.ReadFile(filepath.Join(w.Folder, "in"))
 	require.NoError(t, err)
@@ -50,7 +50,7 @@ pq.write_table(pa.table({
     "nulls": pa.nulls(3, pa.string()), "number": [0.0, 1.0, None], "nan": [1.0, float("nan"), None],
     "uuid": pa.array(ends + [None], pa.uuid()), "low_uuid": pa.array([ends[0], bytes(16), None], pa.uuid()),
 }), "in")`)
-	w.Copy("in", "out", pqcopy.Copy{})
+	w.Copy("in", "out", pqcopy.CopyOptions{})
 	w.Python(`
 group = pq.read_metadata("out").row_group(0)
 stats = {group.column(i).path_in_schema: group.column(i).statistics for i in range(group.num_columns)}
@@ -67,7 +67,7 @@ func TestThePageIndexOfTextsHoldsForEachPage(t *testing.T) {
 	w := pqtest.NewWorkbench(t, pqtest.MappedField(1, "text", columns.Text))
 	w.Python(`pq.write_table(pa.table({"text": [None if n % 10 == 0 else f"{n:05}" * 100 for n in range(9000)]}), "in")`)
 	packing := pqtest.AmpleLimits
-	packing.ForReading = true
+	packing.OptimizeForReads = true
 	source := w.Open(w.Pack(packing, "in")[0])
 	indexes, err := source.Parquet.GetPageIndexReader().RowGroup(0)
 	require.NoError(t, err)

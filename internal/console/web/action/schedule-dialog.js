@@ -65,7 +65,7 @@ export function openScheduleDialog(saved, action, onSaved, onDeleted) {
       /** @type {{next: string[], embedded: boolean}} */
       const { next, embedded } = await send("POST", "next-times", asked, signal);
       fill(times, h("span.label", "Next runs"), h("ol", next.map((time) => h("li", dateTime(time, asked.time_zone), h("small", relative(time))))),
-        hint(`${embedded ? "It fires only while onerow serve runs. " : ""}Runs never overlap, and ask no questions.`));
+        hint(`${embedded ? "It runs only while onerow serve is running. " : ""}Runs never overlap, and ask no questions.`));
       timingIsWrong = false;
     } catch (cause) {
       if (signal.aborted) return;

@@ -16,7 +16,7 @@ const titles = {
   FindRun: "Find the run",
   AwaitTurn: "Wait for the table",
   Scan: "Scan for duplicates",
-  RunStage: "Work spread over the workers",
+  RunStage: "Work distributed over the workers",
   Gather: "Add up the scan",
   Backup: "Back up the table",
   VerifyBackup: "Verify the backup",
@@ -26,7 +26,7 @@ const titles = {
   CommitOptimize: "Pack and commit",
   Vacuum: "Delete what is not needed",
   Settle: "Check what was changed",
-  Summarize: "Summarize and tidy up",
+  Summarize: "Summarize and clean up",
 };
 
 /** @param {string} name */

@@ -93,7 +93,7 @@ function attention(run, tell) {
   if (!error) return null;
   if (status !== "refused") return notice(status === "failed" ? "danger" : "info", null, inConsoleWords(error));
   return notice("warning", null, inConsoleWords(error),
-    action && h("a.button.small", { href: address("actions", source?.id ?? "new", { run: run_id }) }, "Settle it in the editor"),
+    action && h("a.button.small", { href: address("actions", source?.id ?? "new", { run: run_id }) }, "Fix it in the editor"),
     workflow === "Vacuum" && h("a.button.small", { href: address("tables", table) }, "Go to the table"),
     undo && error.includes("--force") && h("button.button.small", { onclick: attempt("The undo did not start", force) }, "Undo anyway"));
 }

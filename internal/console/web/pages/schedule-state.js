@@ -14,7 +14,7 @@ export function scheduleState({ paused, notice, last_status, recent_runs: [last]
   if (notice) return { label: "Not running", tone: "warning", cause: notice, fires: false };
   switch (last_status) {
     case "interrupted": return { label: "Blocked", tone: "warning", cause: lastRun(" is interrupted. Resume or cancel it."), fires: false };
-    case "running": return { label: "Busy", tone: "info", cause: lastRun(" has not finished. Firings are skipped until it has."), fires: true };
+    case "running": return { label: "Busy", tone: "info", cause: lastRun(" has not finished. Triggers are skipped until it has."), fires: true };
     case "refused": return { label: "Refused", tone: "warning", cause: lastRun(" was refused."), fires: true };
     case "failed": return { label: "Failing", tone: "danger", cause: lastRun(" failed."), fires: true };
     default: return { label: "Active", tone: "good", fires: true };
