@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
@@ -14,6 +13,7 @@ import (
 	"go.temporal.io/sdk/activity"
 
 	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/internal/parallel"
 )
 
 // Heartbeat is what a running step tells Temporal.

@@ -2,7 +2,7 @@ package lake
 
 import "time"
 
-// ExpiryPolicy says which snapshots of a table may be expired. The zero Horizon expires none.
+// ExpiryPolicy says which snapshots of a table may be expired. The zero value expires none.
 type ExpiryPolicy struct {
 	// Snapshots that were replaced before Cutoff may be expired, unless they are needed for a run whose undo
 	// window ends after Now.

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// The target size of a row group, in stored bytes and in rows. Packing.OptimizeForReads doubles both.
+	// The target size of a row group, in stored bytes and in rows. PackOptions.OptimizeForReads doubles both.
 	rowGroupBytes = 128 << 20
 	rowGroupRows  = 1 << 20
 	// maxBufferedRows keeps a row's index within 32 bits.
