@@ -67,7 +67,7 @@ func TestChaosLosesNothingAndReportsTheTruth(t *testing.T) {
 	}
 }
 
-// round is one run of "keep the latest version of each id", and all that befalls it.
+// round is one run of "keep the latest version of each id", and the faults injected into it.
 type round struct {
 	*site
 
@@ -111,22 +111,22 @@ func newRound(t *testing.T, store enginetest.Store, path string, seed int) *roun
 	}
 
 	start := state{}
-	r.table = r.create(newTableName(), layout, r.invent(start, 25))
+	r.table = r.create(newTableName(), layout, r.addRecords(start, 25))
 	if path == incremental {
 		resultOf(r.start(nil))
 		start = start.without(start.where(start.beats))
 	}
-	store.Append(t, r.table.name, r.invent(start, 15))
+	store.Append(t, r.table.name, r.addRecords(start, 15))
 	// A file of survivors alone, which a run has no reason to touch and must still watch.
 	copy(r.versions, []int{1000, 1001, 1002})
-	store.Append(t, r.table.name, r.invent(start, 3))
+	store.Append(t, r.table.name, r.addRecords(start, 3))
 	r.history.states = []state{start}
 	r.plan()
 	return r
 }
 
-// invent adds new records to a state, and returns their rows.
-func (r *round) invent(into state, count int) (rows []enginetest.Row) {
+// addRecords adds new records to a state, and returns their rows.
+func (r *round) addRecords(into state, count int) (rows []enginetest.Row) {
 	for range count {
 		invented := record{uid: len(r.versions), id: r.random.IntN(20), version: r.newVersion()}
 		into[invented.uid], rows = invented, append(rows, invented.row())
@@ -205,7 +205,7 @@ func isClosed(signal <-chan struct{}) bool {
 	}
 }
 
-// kill strikes at the point, or a moment later, wherever the process has got to by then.
+// kill kills the process at the point, or a moment later, wherever it is by then.
 func (r *round) kill(p *process) error {
 	if r.random.IntN(2) == 0 {
 		p.kill()
@@ -245,7 +245,7 @@ func (r *round) write(*process) error {
 	var commit func()
 	switch r.random.IntN(6) {
 	case 0:
-		rows := r.invent(next, 3)
+		rows := r.addRecords(next, 3)
 		commit = func() { r.store.Append(r.t, name, rows) }
 	case 1:
 		commit = func() { r.store.Compact(r.t, name) }

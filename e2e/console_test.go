@@ -113,7 +113,7 @@ func TestConsoleShowsNamesAndValuesAsText(t *testing.T) {
 	assert.False(t, evaluate[bool](b, `injected || document.title === "run"`))
 }
 
-func TestConsoleFormSpellsEveryKindOfKeyAndSettlesGuards(t *testing.T) {
+func TestConsoleFormBuildsEveryKindOfKeyAndResolvesGuards(t *testing.T) {
 	t.Parallel()
 	store := postgrestest.NewStore(t)
 	store.Exec(t, `CREATE TABLE people (id int PRIMARY KEY, email text, cdc jsonb, lsn text);

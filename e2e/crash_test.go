@@ -115,11 +115,11 @@ func TestAttemptThatWakesAfterItsRetryChangesNothing(t *testing.T) {
 	})
 }
 
-func TestOppositeRunsTakeTurnsAndLeaveEachKeyARow(t *testing.T) {
+func TestOppositeRunsWaitForTheTableLockAndLeaveEachKeyARow(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, store enginetest.Store) {
 		s := newSite(t, store).onCluster()
 		table, ranked := s.orders(), gateAt(faults.Ranked)
-		// The turn goes by what the table is, whatever it is called.
+		// The table lock is keyed by the table's identity, not by its name.
 		s.write("onerow.yaml", configOf(store)+"  other: "+store.Connection()+"\n")
 		s.worker(ranked.hook)
 		latest := s.run(table.dedup()...)
@@ -165,7 +165,7 @@ func TestCtrlCLeavesTheTableUnchangedOrWholeAndSaysWhich(t *testing.T) {
 				dedup.says("Cancelling").says("Step interrupted")
 				gate.open()
 
-				// Past its checkpoint a step may be let finish.
+				// A step that has saved its checkpoint may be allowed to finish.
 				if point == faults.AfterCommit || point == faults.BeforeCommit && dedup.wait() == 0 {
 					table.requireDeduplicated(resultOf(dedup))
 					enginetest.RequireWarning(t, resultOf(dedup).Warnings, workflows.WarnCancelledTooLate)

@@ -58,7 +58,7 @@ func TestStrandedRunIsResumedOnlyWhenAskedTo(t *testing.T) {
 	assert.Equal(t, client.Interrupted, stranded.Status)
 	assert.Equal(t, table.String(), stranded.Table)
 
-	// This one outlives the dead attempt's timeout, so the run is there for the taking.
+	// This process outlives the dead attempt's timeout, so it could pick up the run.
 	waiter := s.run("dedup", table.String(), "--keys", "id", "--earliest", "version", "--json").
 		says("onerow runs resume " + stranded.RunID).says("onerow runs cancel " + stranded.RunID).says("was interrupted")
 	s.run("scan", table.String(), "--keys", "id", "--check").exits(4)

@@ -138,7 +138,8 @@ func TestHomeIsItsOwnersAloneAndOneFromANewerReleaseIsRefused(t *testing.T) {
 	require.NoError(t, filepath.WalkDir(s.home, func(path string, entry fs.DirEntry, err error) error {
 		require.NoError(t, err)
 		info, err := entry.Info()
-		if assert.Zero(t, info.Mode().Perm()&0o077, path); entry.Name() == "demo" {
+		assert.Zero(t, info.Mode().Perm()&0o077, path)
+		if entry.Name() == "demo" {
 			return fs.SkipDir
 		}
 		return err

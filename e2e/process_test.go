@@ -34,7 +34,7 @@ func TestMain(m *testing.M) {
 		os.Exit(m.Run())
 	}
 	go func() {
-		_ = ask(control + "/leash") // It returns only if the test has died.
+		_ = ask(control + "/keepalive") // It returns only if the test has died.
 		os.Exit(1)
 	}()
 	ctx := faults.With(context.Background(), func(point faults.Point) error { return ask(control + "/" + string(point)) })
@@ -116,7 +116,7 @@ func newProcess(t *testing.T, dir string, env []string, onFault hook, args ...st
 	t.Helper()
 	p := &process{t: t, ended: make(chan struct{})}
 	control := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/leash" {
+		if r.URL.Path == "/keepalive" {
 			<-p.ended
 		} else if onFault != nil {
 			if err := onFault(p, faults.Point(r.URL.Path[1:])); err != nil {

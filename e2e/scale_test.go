@@ -45,7 +45,8 @@ func TestThreeWorkersShareARunAndOnlyTheKilledOnesPartsAreRedone(t *testing.T) {
 				if begun[i].Add(1) == 1 {
 					arrived.Done()
 				}
-				if arrived.Wait(); i == 2 {
+				arrived.Wait()
+				if i == 2 {
 					p.kill()
 				}
 			}

@@ -43,21 +43,21 @@ func (s scheduler) create(name string) {
 	require.NoError(s.t, err)
 }
 
-// fire hands the schedule one firing for each year, all at once, and returns its state once it
-// has dealt with them.
-func (s scheduler) fire(name string, years ...int) (info *schedulepb.ScheduleInfo) {
+// trigger triggers the schedule once for each year, all at once, and returns its state once it has handled
+// them.
+func (s scheduler) trigger(name string, years ...int) (info *schedulepb.ScheduleInfo) {
 	s.t.Helper()
 	id := "idle/" + name
-	var firing sync.WaitGroup
+	var triggering sync.WaitGroup
 	for _, year := range years {
 		newYear := time.Date(year, time.January, 1, 0, 0, 0, 0, time.UTC)
 		around := temporal.ScheduleBackfill{Start: newYear.Add(-time.Hour), End: newYear.Add(time.Hour)}
-		firing.Go(func() {
+		triggering.Go(func() {
 			handle := s.temporal.ScheduleClient().GetHandle(s.t.Context(), id)
 			assert.NoError(s.t, handle.Backfill(s.t.Context(), temporal.ScheduleBackfillOptions{Backfill: []temporal.ScheduleBackfill{around}}))
 		})
 	}
-	firing.Wait()
+	triggering.Wait()
 	require.Eventually(s.t, func() bool {
 		described, err := s.temporal.WorkflowService().DescribeSchedule(s.t.Context(),
 			&workflowservice.DescribeScheduleRequest{Namespace: temporal.DefaultNamespace, ScheduleId: id})
@@ -71,10 +71,10 @@ func TestEmbeddedScheduleHasOneRunAtATime(t *testing.T) {
 	t.Parallel()
 	shared := newScheduler(t)
 
-	t.Run("when firings come while a run is being started", func(t *testing.T) {
+	t.Run("when triggers come while a run is being started", func(t *testing.T) {
 		s := shared.in(t)
 		s.create("crowded")
-		assert.Len(t, s.fire("crowded", 2001, 2002, 2003, 2004, 2005, 2006, 2007).GetRunningWorkflows(), 1)
+		assert.Len(t, s.trigger("crowded", 2001, 2002, 2003, 2004, 2005, 2006, 2007).GetRunningWorkflows(), 1)
 	})
 
 	t.Run("when a kill came between a run's start and the record of it", func(t *testing.T) {
@@ -87,7 +87,7 @@ func TestEmbeddedScheduleHasOneRunAtATime(t *testing.T) {
 		}
 		first, err := s.temporal.ExecuteWorkflow(t.Context(), unrecorded, "Deduplicate")
 		require.NoError(t, err)
-		assert.Empty(t, s.fire("killed", 2002).GetRunningWorkflows())
+		assert.Empty(t, s.trigger("killed", 2002).GetRunningWorkflows())
 
 		unrecorded.WorkflowExecutionErrorWhenAlreadyStarted = true
 		repeated, err := s.temporal.ExecuteWorkflow(t.Context(), unrecorded, "Deduplicate")
@@ -95,7 +95,7 @@ func TestEmbeddedScheduleHasOneRunAtATime(t *testing.T) {
 		assert.Equal(t, first.GetRunID(), repeated.GetRunID())
 
 		require.NoError(t, s.temporal.TerminateWorkflow(t.Context(), unrecorded.ID, "", ""))
-		assert.Len(t, s.fire("killed", 2003).GetRunningWorkflows(), 1)
+		assert.Len(t, s.trigger("killed", 2003).GetRunningWorkflows(), 1)
 	})
 
 	t.Run("and waits for no schedule with a like name", func(t *testing.T) {
@@ -105,17 +105,17 @@ func TestEmbeddedScheduleHasOneRunAtATime(t *testing.T) {
 			s.create(name)
 		}
 		for _, name := range names {
-			assert.Len(t, s.fire(name, 2001).GetRunningWorkflows(), 1, name)
+			assert.Len(t, s.trigger(name, 2001).GetRunningWorkflows(), 1, name)
 		}
 	})
 
 	t.Run("and waits for no deleted schedule of its name", func(t *testing.T) {
 		s := shared.in(t)
 		s.create("anew")
-		require.Len(t, s.fire("anew", 2001).GetRunningWorkflows(), 1)
+		require.Len(t, s.trigger("anew", 2001).GetRunningWorkflows(), 1)
 		require.NoError(t, s.DeleteSchedule(t.Context(), "anew"))
 		s.create("anew")
-		assert.Len(t, s.fire("anew", 2002).GetRunningWorkflows(), 1)
+		assert.Len(t, s.trigger("anew", 2002).GetRunningWorkflows(), 1)
 	})
 
 	t.Run("unless it is a user's own that allows more", func(t *testing.T) {
@@ -125,6 +125,6 @@ func TestEmbeddedScheduleHasOneRunAtATime(t *testing.T) {
 			Action: &temporal.ScheduleWorkflowAction{ID: "idle/own", Workflow: "Deduplicate", TaskQueue: "idle"},
 		})
 		require.NoError(t, err)
-		assert.EqualValues(t, 3, s.fire("own", 2001, 2002, 2003).GetActionCount())
+		assert.EqualValues(t, 3, s.trigger("own", 2001, 2002, 2003).GetActionCount())
 	})
 }

@@ -30,7 +30,7 @@ func (s *site) schedule(args ...string) client.ScheduleInfo {
 	return printed[client.ScheduleInfo](s.run(append([]string{"schedule", "--json"}, args...)...))
 }
 
-func TestScheduleSurvivesAKillAndMakesOneRunOfTheFiringsThatItMissed(t *testing.T) {
+func TestScheduleSurvivesAKillAndMakesOneRunOfTheTriggersThatItMissed(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, postgresKind.open(t))
 	table := s.orders()

@@ -31,7 +31,7 @@ type scenario struct {
 	name  string
 	table shape
 	keys  string
-	// memoryLimit leaves DuckDB out, since the question is then the worker's own size.
+	// memoryLimit, if set, also skips DuckDB, since such a case measures only the worker's memory.
 	memoryLimit string
 	// again times a second run, after an append if there is one.
 	again, appended bool

@@ -53,18 +53,18 @@ func (o outcome) String() string {
 		o.name, humanize.Comma(o.removed), floor, peer, o.ours.seconds(), o.ours.peakMiB, ratio)
 }
 
-// measure takes turns between the two, so that a change in the machine's load meets both.
+// measure alternates between onerow and the baseline, so that a change in machine load affects both.
 func (b *bench) measure(ctx context.Context, s scenario) (outcome, error) {
 	measured := outcome{name: s.name}
 	for range b.trials {
 		if _, err := b.script(ctx, "make", s.table); err != nil {
 			return outcome{}, err
 		}
-		if err := b.ours(ctx, s, &measured); err != nil {
+		if err := b.runOnerow(ctx, s, &measured); err != nil {
 			return outcome{}, err
 		}
 		if s.memoryLimit == "" && !s.again {
-			if err := b.peers(ctx, s, &measured); err != nil {
+			if err := b.runDuckDB(ctx, s, &measured); err != nil {
 				return outcome{}, err
 			}
 		}
@@ -84,8 +84,8 @@ func (b *bench) script(ctx context.Context, command string, table shape, argumen
 	return output, err
 }
 
-// ours uses a new worker, which remembers no earlier run and whose peak is this run's.
-func (b *bench) ours(ctx context.Context, s scenario, measured *outcome) error {
+// runOnerow uses a new worker, so that nothing is cached and the peak memory belongs to this run.
+func (b *bench) runOnerow(ctx context.Context, s scenario, measured *outcome) error {
 	if err := os.RemoveAll(filepath.Join(b.rig.Home, "state")); err != nil {
 		return err
 	}
@@ -122,7 +122,7 @@ func (b *bench) ours(ctx context.Context, s scenario, measured *outcome) error {
 	return err
 }
 
-func (b *bench) peers(ctx context.Context, s scenario, measured *outcome) error {
+func (b *bench) runDuckDB(ctx context.Context, s scenario, measured *outcome) error {
 	query := func(name string, into *cost) (rows int64, err error) {
 		output, err := b.script(ctx, "peer", s.table, name, s.keys)
 		if err != nil {

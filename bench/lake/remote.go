@@ -14,7 +14,7 @@ import (
 	"github.com/onerow/onerow/internal/testbed"
 )
 
-// link is what lies between the worker and the object store.
+// link describes the simulated network between the worker and the object store.
 type link struct {
 	name      string
 	delay     time.Duration
@@ -33,7 +33,7 @@ type remoteTable struct {
 	folder string
 }
 
-// catalog is as .pyiceberg.yaml has it, in JSON.
+// catalog returns the catalog's settings as JSON, with the keys of .pyiceberg.yaml.
 func (t remoteTable) catalog(endpoint string) string {
 	settings := t.store.Storage()
 	maps.Copy(settings, map[string]string{
@@ -59,16 +59,16 @@ func (b *bench) remote(ctx context.Context, links []link) error {
 	}
 	fmt.Println("\n| link | onerow | its memory | requests | failed | read | of the table |\n|---|--:|--:|--:|--:|--:|--:|")
 	for _, each := range links {
-		if err := b.over(ctx, remoteTable{store, folder}, each); err != nil {
+		if err := b.measureLink(ctx, remoteTable{store, folder}, each); err != nil {
 			return fmt.Errorf("%s: %w", each.name, err)
 		}
 	}
 	return nil
 }
 
-func (b *bench) over(ctx context.Context, table remoteTable, l link) (err error) {
-	between := &testbed.BadLink{Server: testbed.Forward(table.store.S3), Delay: l.delay, FailEvery: l.failEvery}
-	proxy := httptest.NewServer(between)
+func (b *bench) measureLink(ctx context.Context, table remoteTable, l link) (err error) {
+	network := &testbed.BadLink{Server: testbed.Forward(table.store.S3), Delay: l.delay, FailEvery: l.failEvery}
+	proxy := httptest.NewServer(network)
 	defer proxy.Close()
 	far := *b
 	if far.rig, err = rig.Start(ctx, b.rig.Onerow, fmt.Sprintf("lake: {engine: iceberg, catalog: %s}", table.catalog(proxy.URL))); err != nil {
@@ -83,7 +83,7 @@ func (b *bench) over(ctx context.Context, table remoteTable, l link) (err error)
 		if size, err = b.script(ctx, "upload", orders, direct); err != nil {
 			return err
 		}
-		if err := far.ours(ctx, scenario{table: orders, keys: "order_id"}, &measured); err != nil {
+		if err := far.runOnerow(ctx, scenario{table: orders, keys: "order_id"}, &measured); err != nil {
 			return err
 		}
 		if _, err := b.script(ctx, "check", orders, direct); err != nil {
@@ -95,8 +95,8 @@ func (b *bench) over(ctx context.Context, table remoteTable, l link) (err error)
 		return err
 	}
 	trials := int64(b.trials)
-	read := between.BytesRead.Load() / trials
+	read := network.BytesRead.Load() / trials
 	fmt.Printf("| %s | %.2f s | %d MiB | %d | %d | %d MiB | %.1f%% |\n", l.name, measured.ours.seconds(), measured.ours.peakMiB,
-		between.Requests.Load()/trials, between.Failures.Load()/trials, read>>20, 100*float64(read)/tableBytes)
+		network.Requests.Load()/trials, network.Failures.Load()/trials, read>>20, 100*float64(read)/tableBytes)
 	return nil
 }

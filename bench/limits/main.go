@@ -28,7 +28,7 @@ var script string
 const (
 	table       = "lake/bench/table"
 	memoryLimit = "256MB"
-	mostMiB     = 512
+	maxMiB      = 512
 )
 
 // shapes gives the script's name for each shape, and its description.
@@ -43,7 +43,8 @@ var shapes = [][2]string{
 	{"equality", "200 → 2,000 equality delete files"},
 }
 
-// command starts from the table as it was made, unless it is the undo of the one before.
+// command is a onerow command to measure. Each starts from the original table, except undo, which reverts the
+// previous command.
 type command struct{ name, arguments string }
 
 var commands = []command{
@@ -127,7 +128,7 @@ func report(shape string, small, large []cost) (exceeded error) {
 	for i, each := range commands {
 		peak := max(small[i].peakMiB, large[i].peakMiB)
 		fmt.Printf(" %.1f → %.1f s, %d MiB |", small[i].time.Seconds(), large[i].time.Seconds(), peak)
-		if peak > mostMiB {
+		if peak > maxMiB {
 			exceeded = errors.Join(exceeded, fmt.Errorf("%s on %s took %d MiB", each.name, shape, peak))
 		}
 	}

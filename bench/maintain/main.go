@@ -25,15 +25,15 @@ var script string
 
 var queries = []string{"group by", "one status", "one customer", "one product"}
 
-// way is one way to compact the table. Without a command it is delta-rs's.
-type way struct {
+// method is one way to compact the table. If command is nil, delta-rs does the compaction.
+type method struct {
 	name, memoryLimit string
 	command           []string
 }
 
 var (
 	optimize = []string{"optimize", "lake/bench/orders"}
-	ways     = []way{
+	methods  = []method{
 		{name: "delta-rs `compact`"},
 		{name: "`optimize`", command: optimize},
 		{name: "`optimize`, 256MB limit", command: optimize, memoryLimit: "256MB"},
@@ -70,7 +70,7 @@ func (b *bench) run(onerow string) (err error) {
 	}
 	defer b.rig.Close()
 	fmt.Printf("| way | time | worker's memory | files | size | %s |\n|---|--:|--:|--:|--:|%s\n", strings.Join(queries, " | "), strings.Repeat("--:|", len(queries)))
-	for _, each := range ways {
+	for _, each := range methods {
 		if err := b.measure(ctx, each); err != nil {
 			return fmt.Errorf("%s: %w", each.name, err)
 		}
@@ -91,7 +91,7 @@ func python[T any](ctx context.Context, b *bench, environment string, arguments 
 	return result, err
 }
 
-func (b *bench) measure(ctx context.Context, w way) error {
+func (b *bench) measure(ctx context.Context, w method) error {
 	var times []time.Duration
 	var memory string
 	for range b.trials {
@@ -125,7 +125,7 @@ func (b *bench) measure(ctx context.Context, w way) error {
 	return err
 }
 
-func (b *bench) compact(ctx context.Context, w way) (took time.Duration, peak string, err error) {
+func (b *bench) compact(ctx context.Context, w method) (took time.Duration, peak string, err error) {
 	if w.command == nil {
 		seconds, err := python[float64](ctx, b, "delta", "compact", b.folder)
 		return time.Duration(seconds * float64(time.Second)), "", err

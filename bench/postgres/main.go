@@ -37,8 +37,8 @@ type bench struct {
 // scenario is a table and the two ways to deduplicate it.
 type scenario struct {
 	name string
-	// share is the part of the rows that repeat an earlier one.
-	share float64
+	// duplicateFraction is the fraction of rows that repeat an earlier one.
+	duplicateFraction float64
 	// exactCopies repeats every column, and not only the keys.
 	exactCopies bool
 	// partitions is how many the rows are spread over, if any.
@@ -47,12 +47,12 @@ type scenario struct {
 	window     string
 }
 
-func latestBy(key string, share float64) scenario {
+func latestBy(key string, duplicateFraction float64) scenario {
 	return scenario{
-		name:   fmt.Sprintf("`%s`, %g%% duplicates", key, 100*share),
-		share:  share,
-		flags:  []string{"--keys", key, "--latest", "updated_at"},
-		window: "PARTITION BY " + key + " ORDER BY updated_at DESC",
+		name:              fmt.Sprintf("`%s`, %g%% duplicates", key, 100*duplicateFraction),
+		duplicateFraction: duplicateFraction,
+		flags:             []string{"--keys", key, "--latest", "updated_at"},
+		window:            "PARTITION BY " + key + " ORDER BY updated_at DESC",
 	}
 }
 
@@ -68,7 +68,7 @@ var scenarios = []scenario{
 	latestBy("order_uuid", 0.001),
 	latestBy("order_uuid", 0.1),
 	{
-		name: "whole row, 10% duplicates", share: 0.1, exactCopies: true,
+		name: "whole row, 10% duplicates", duplicateFraction: 0.1, exactCopies: true,
 		flags: []string{"--keys", "*"}, window: "PARTITION BY order_id, order_uuid, updated_at, amount, note",
 	},
 	latestBy("order_id", 0.5),
@@ -182,44 +182,45 @@ func (s scenario) createTable() []string {
 	return []string{"CREATE TABLE orders (LIKE seed) PARTITION BY HASH (updated_at)", fmt.Sprintf(addPartitionsSQL, s.partitions), "INSERT INTO orders TABLE seed"}
 }
 
-// measure takes turns between the two, so that a change in the machine's load meets both.
+// measure alternates between onerow and the baseline, so that a change in machine load affects both.
 func (b bench) measure(ctx context.Context, s scenario) (peer, ours time.Duration, err error) {
-	distinct := b.rows - int(float64(b.rows)*s.share)
+	distinct := b.rows - int(float64(b.rows)*s.duplicateFraction)
 	if err := b.exec(ctx, fmt.Sprintf(seedSQL, b.rows, distinct, s.exactCopies)); err != nil {
 		return 0, 0, err
 	}
-	ways := []func() error{
+	methods := []func() error{
 		func() error { return b.exec(ctx, s.plainDelete()) },
 		func() error {
 			_, _, err := b.rig.Run(ctx, b.onerow, append([]string{"dedup", "shop/public/orders"}, s.flags...)...)
 			return err
 		},
 	}
-	times := make([][]time.Duration, len(ways))
+	times := make([][]time.Duration, len(methods))
 	var outcomes []string
 	for range b.trials {
-		for i, way := range ways {
-			took, outcome, err := b.trial(ctx, s, way)
+		for i, method := range methods {
+			took, outcome, err := b.trial(ctx, s, method)
 			if err != nil {
 				return 0, 0, err
 			}
 			times[i], outcomes = append(times[i], took), append(outcomes, outcome)
 		}
 	}
-	if outcomes = slices.Compact(outcomes); len(outcomes) > 1 {
+	outcomes = slices.Compact(outcomes)
+	if len(outcomes) > 1 {
 		return 0, 0, fmt.Errorf("the runs left different rows: %q", outcomes)
 	}
 	return rig.Median(times[0]), rig.Median(times[1]), nil
 }
 
-// trial times one way on a fresh table, and returns a digest of the rows that it left.
-func (b bench) trial(ctx context.Context, s scenario, way func() error) (took time.Duration, outcome string, err error) {
+// trial times one method on a fresh table, and returns a digest of the rows that it left.
+func (b bench) trial(ctx context.Context, s scenario, method func() error) (took time.Duration, outcome string, err error) {
 	err = b.exec(ctx, slices.Concat([]string{dropTablesSQL}, s.createTable(), []string{"VACUUM ANALYZE orders", "CHECKPOINT"})...)
 	if err != nil {
 		return 0, "", err
 	}
 	began := time.Now()
-	if err := way(); err != nil {
+	if err := method(); err != nil {
 		return 0, "", err
 	}
 	took = time.Since(began)

@@ -10,8 +10,8 @@ import (
 
 const (
 	// eventsPerSecond is the rate in event time. A TTL and the lateness then hold about a million keys.
-	eventsPerSecond = 2000
-	copyShare       = 0.1
+	eventsPerSecond   = 2000
+	duplicateFraction = 0.1
 	// copiesWithin is how many events later a copy may come.
 	copiesWithin = 20_000
 )
@@ -25,8 +25,8 @@ var (
 type generator struct {
 	random *rand.Rand
 	recent [copiesWithin][]byte
-	// made and unique count the events so far.
-	made, unique int
+	// generated and unique count the events so far.
+	generated, unique int
 	// items is text from which each event takes about padding bytes.
 	items   [][]byte
 	padding int
@@ -45,11 +45,12 @@ func (g *generator) pad(bytes int) {
 
 // next returns an event, and its number among the unique ones.
 func (g *generator) next() (event []byte, number int) {
-	if g.made++; g.unique > 0 && g.random.Float64() < copyShare {
+	g.generated++
+	if g.unique > 0 && g.random.Float64() < duplicateFraction {
 		number = g.unique - 1 - g.random.IntN(min(g.unique, copiesWithin))
 		return g.recent[number%copiesWithin], number
 	}
-	a, b, at := g.random.Uint64(), g.random.Uint64(), start.Add(time.Duration(g.made)*time.Second/eventsPerSecond)
+	a, b, at := g.random.Uint64(), g.random.Uint64(), start.Add(time.Duration(g.generated)*time.Second/eventsPerSecond)
 	event = fmt.Appendf(make([]byte, 0, 128+g.padding*9/8), `{"event_id":"%08x-%04x-%04x-%04x-%012x","timestamp":"%s","user_id":"u%d","action":"click"}`,
 		a>>32, a>>16&0xffff, a&0xffff, b>>48, b<<16>>16, at.Format("2006-01-02T15:04:05.000Z"), a%10_000)
 	if g.padding > 0 {

@@ -17,8 +17,8 @@ import (
 const (
 	partitions = 8
 	largeEvent = 10_000
-	// largeShare is how many small events there are for each large one, in the backlog and the load.
-	largeShare = 20
+	// smallPerLarge is how many small events there are for each large one, in the backlog and the load.
+	smallPerLarge = 20
 	// peerHeap is a limit, so that the JVM's memory is what the job needs and not a share of the machine's.
 	peerHeap = "-Xmx512m"
 )
@@ -40,7 +40,7 @@ var programs = []program{
 	}},
 }
 
-// kafkaStreams compiles the peer apart, so that the compiler's memory is not counted.
+// kafkaStreams compiles the Java job in a separate process, so that the compiler's memory is not counted.
 func kafkaStreams(store string) func(context.Context, *trial) (*exec.Cmd, error) {
 	return func(ctx context.Context, t *trial) (*exec.Cmd, error) {
 		java, err := kafkatest.Java(false)
@@ -75,7 +75,7 @@ func (o options) kafka(ctx context.Context) error {
 	}
 	fmt.Printf("One instance, exactly once, %d partitions. Rates are over the last two thirds of a backlog of %d small events or %d large ones. "+
 		"Latency is from producer to read_committed consumer, at %d or %d events a second.\n\n",
-		partitions, o.kafkaEvents, o.kafkaEvents/largeShare, o.load, o.load/largeShare)
+		partitions, o.kafkaEvents, o.kafkaEvents/smallPerLarge, o.load, o.load/smallPerLarge)
 	fmt.Println("| events | input | program | events a second | events a CPU second | peak memory | median latency | 99th percentile |")
 	fmt.Println("|---|---|---|---|---|---|---|---|")
 	for _, large := range []bool{false, true} {
@@ -104,7 +104,7 @@ func (o options) newTrial(brokers string, large, partitioned bool) *trial {
 	t := &trial{options: o, brokers: brokers, in: name, out: name + "-clean", partitioned: partitioned, generator: newGenerator()}
 	if large {
 		t.generator.pad(largeEvent)
-		t.kafkaEvents, t.load = t.kafkaEvents/largeShare, t.load/largeShare
+		t.kafkaEvents, t.load = t.kafkaEvents/smallPerLarge, t.load/smallPerLarge
 	}
 	return t
 }

@@ -17,8 +17,8 @@ import (
 
 const (
 	// The first seconds of the load are not measured, since the program is still cleaning up after the backlog.
-	settleSeconds, loadSeconds = 3, 10
-	longestTrial               = 20 * time.Minute
+	warmupSeconds, loadSeconds = 3, 10
+	trialTimeout               = 20 * time.Minute
 )
 
 // trial is one program between a pair of topics.
@@ -33,15 +33,15 @@ type trial struct {
 	received int
 }
 
-type figures struct {
+type trialResult struct {
 	perSecond, perCPUSecond float64
 	peakMiB                 int
 	// delays is sorted.
 	delays []time.Duration
 }
 
-func (t *trial) run(ctx context.Context, p program) (got figures, err error) {
-	ctx, cancel := context.WithTimeout(ctx, longestTrial)
+func (t *trial) run(ctx context.Context, p program) (got trialResult, err error) {
+	ctx, cancel := context.WithTimeout(ctx, trialTimeout)
 	defer cancel()
 	if t.client, err = kgo.NewClient(kgo.SeedBrokers(strings.Split(t.brokers, ",")...), kgo.DefaultProduceTopic(t.in), kgo.DisableClientMetrics(),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0), kgo.MaxBufferedBytes(64<<20), kgo.UnknownTopicRetries(-1),
@@ -59,8 +59,8 @@ func (t *trial) run(ctx context.Context, p program) (got figures, err error) {
 	if err = errors.Join(err, t.client.Flush(ctx)); err != nil {
 		return got, err
 	}
-	var said bytes.Buffer
-	command.Stderr = &said
+	var stderr bytes.Buffer
+	command.Stderr = &stderr
 	process, err := rig.Spawn(command)
 	if err != nil {
 		return got, err
@@ -70,8 +70,9 @@ func (t *trial) run(ctx context.Context, p program) (got figures, err error) {
 	got.delays = t.latencies(ctx)
 	got.peakMiB = process.PeakMiB()
 	process.Stop()
-	if t.poll(ctx); t.received != t.generator.unique {
-		return got, fmt.Errorf("%d events passed, and %d should\n%s", t.received, t.generator.unique, &said)
+	t.poll(ctx)
+	if t.received != t.generator.unique {
+		return got, fmt.Errorf("%d events passed, and %d should\n%s", t.received, t.generator.unique, &stderr)
 	}
 	return got, nil
 }
@@ -87,15 +88,15 @@ func (t *trial) send(ctx context.Context, count int, due time.Time) {
 	for range count {
 		event, number := t.generator.next()
 		if !t.partitioned {
-			number = t.generator.made
+			number = t.generator.generated
 		}
 		t.client.Produce(ctx, &kgo.Record{Value: event, Partition: int32(number % partitions), Timestamp: due}, nil)
 	}
 }
 
-// backlog leaves out the first third, in which a JVM starts and compiles. It counts what has been
-// written, committed or not, since a reader may lag behind.
-func (t *trial) backlog(ctx context.Context, process *rig.Process) figures {
+// backlog measures throughput on the backlog. It skips the first third, while a JVM warms up. It counts all
+// written records, committed or not, since a consumer may lag behind.
+func (t *trial) backlog(ctx context.Context, process *rig.Process) trialResult {
 	type sample struct {
 		at      time.Time
 		cpu     time.Duration
@@ -104,7 +105,7 @@ func (t *trial) backlog(ctx context.Context, process *rig.Process) figures {
 	await := func(written int) (now sample) {
 		for now.written < int64(written) && ctx.Err() == nil {
 			time.Sleep(20 * time.Millisecond)
-			ends, _ := kadm.NewClient(t.client).ListEndOffsets(ctx, t.out) // The next look makes up for it.
+			ends, _ := kadm.NewClient(t.client).ListEndOffsets(ctx, t.out) // The next poll retries.
 			now = sample{at: time.Now(), cpu: process.CPUTime()}
 			ends.Each(func(end kadm.ListedOffset) { now.written += end.Offset })
 		}
@@ -114,8 +115,8 @@ func (t *trial) backlog(ctx context.Context, process *rig.Process) figures {
 	for t.received < t.generator.unique && ctx.Err() == nil {
 		t.poll(ctx)
 	}
-	events := float64(last.written-first.written) * float64(t.generator.made) / float64(t.generator.unique)
-	return figures{perSecond: events / last.at.Sub(first.at).Seconds(), perCPUSecond: events / (last.cpu - first.cpu).Seconds()}
+	events := float64(last.written-first.written) * float64(t.generator.generated) / float64(t.generator.unique)
+	return trialResult{perSecond: events / last.at.Sub(first.at).Seconds(), perCPUSecond: events / (last.cpu - first.cpu).Seconds()}
 }
 
 // latencies returns, in order, how long each event took.
@@ -123,7 +124,7 @@ func (t *trial) latencies(ctx context.Context) (delays []time.Duration) {
 	began, sent := time.Now().Truncate(time.Millisecond), make(chan int, 1)
 	go func() {
 		const ticksPerSecond = 200
-		for tick := range (settleSeconds + loadSeconds) * ticksPerSecond {
+		for tick := range (warmupSeconds + loadSeconds) * ticksPerSecond {
 			due := began.Add(time.Duration(tick) * time.Second / ticksPerSecond)
 			time.Sleep(time.Until(due))
 			t.send(ctx, t.load/ticksPerSecond, due)
@@ -132,7 +133,7 @@ func (t *trial) latencies(ctx context.Context) (delays []time.Duration) {
 	}()
 	for wanted := -1; wanted < 0 || t.received < wanted && ctx.Err() == nil; {
 		for _, record := range t.poll(ctx) {
-			if record.Timestamp.Sub(began) >= settleSeconds*time.Second {
+			if record.Timestamp.Sub(began) >= warmupSeconds*time.Second {
 				delays = append(delays, time.Since(record.Timestamp))
 			}
 		}

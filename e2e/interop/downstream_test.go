@@ -10,7 +10,7 @@ import (
 	"github.com/onerow/onerow/engines"
 )
 
-// These tests hold what docs/downstream.md says.
+// These tests verify the claims in docs/downstream.md.
 
 // stream is a Spark streaming query on a table.
 type stream struct {

@@ -23,7 +23,7 @@ type format struct {
 	names func(table string) (sql, onerow string)
 	// definition returns what follows the columns in CREATE TABLE.
 	definition func(partitioning []string, properties map[string]string) string
-	// partitionField spells a transform of a column.
+	// partitionField formats a transform of a column.
 	partitionField func(transform, column string) string
 	// notInPartitions are values that the engine changes when it partitions by them.
 	notInPartitions []string
@@ -72,7 +72,7 @@ func sparkDefinition(provider string) func([]string, map[string]string) string {
 	}
 }
 
-// partitionField spells a transform, with sized as the form of those that take a number.
+// partitionField formats a transform, with sized as the form of those that take a number.
 func partitionField(sized string) func(transform, column string) string {
 	return func(transform, column string) string {
 		switch transform {

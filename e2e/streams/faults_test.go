@@ -164,7 +164,7 @@ func (r *round) addPartition() {
 		r.rebalance()
 		return
 	}
-	r.feed.change(func() { r.feed.timeStands = true })
+	r.feed.change(func() { r.feed.timePaused = true })
 	r.Grow(r.in, r.feed.partitions+1)
 	r.Await(func() error {
 		r.producer.ForceMetadataRefresh()
@@ -175,7 +175,7 @@ func (r *round) addPartition() {
 	})
 	r.feed.change(func() { r.feed.partitions++ })
 	r.awaitProgress()
-	r.feed.change(func() { r.feed.timeStands = false })
+	r.feed.change(func() { r.feed.timePaused = false })
 }
 
 func (r *round) expireOffsets() {

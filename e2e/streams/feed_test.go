@@ -39,8 +39,8 @@ type feed struct {
 
 	mutex      sync.Mutex
 	partitions int32
-	// timeStands keeps event time from moving on.
-	timeStands bool
+	// timePaused keeps event time from moving on.
+	timePaused bool
 	ticks      int
 	sent       []sent
 }
@@ -81,7 +81,7 @@ func (f *feed) burst() (records []*kgo.Record) {
 }
 
 func (f *feed) next(number int) sent {
-	if !f.timeStands {
+	if !f.timePaused {
 		f.ticks++
 	}
 	next := sent{id: number, partition: f.random.Int32N(f.partitions), value: fmt.Sprintf(`{"id":%d,"at":%d}`, number, f.ticks/eventsPerSecond)}
@@ -93,7 +93,8 @@ func (f *feed) next(number int) sent {
 		if original.value == tombstone || number-original.id > copiesWithin {
 			break
 		}
-		if next.id, next.value = original.id, original.value; f.partitioned {
+		next.id, next.value = original.id, original.value
+		if f.partitioned {
 			next.partition = original.partition
 		}
 	}

@@ -122,7 +122,8 @@ func (p plan) start(t *testing.T) *instance {
 		close(i.ended)
 	}()
 	t.Cleanup(func() {
-		if i.kill(); t.Failed() {
+		i.kill()
+		if t.Failed() {
 			t.Logf("instance %d: %s\n%s", i.command.Process.Pid, i.command.ProcessState, &said)
 		}
 	})

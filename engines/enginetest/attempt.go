@@ -11,10 +11,10 @@ import (
 // ErrGivenUp is what Save returns to an attempt that a later one has replaced.
 var ErrGivenUp = errors.New("this attempt has been given up on")
 
-// Journal stands in for a workflow's history: it keeps a run's checkpoint, knows which attempt
-// is the current one, and records what all of them report. The zero value is ready.
+// Journal stands in for a workflow's history: it stores a run's checkpoint, tracks which attempt is current,
+// and records every progress report. The zero value is ready to use.
 type Journal struct {
-	// OnReport, if set, hears each report as it is made, on any goroutine.
+	// OnReport, if set, is called with each progress report, on any goroutine.
 	OnReport func(engines.Progress)
 
 	mutex      sync.Mutex
@@ -23,7 +23,7 @@ type Journal struct {
 	reports    []engines.Progress
 }
 
-// Attempt begins an attempt, and gives up on all earlier ones.
+// Attempt starts a new attempt. Earlier attempts can no longer save a checkpoint.
 func (j *Journal) Attempt() engines.Attempt {
 	j.mutex.Lock()
 	defer j.mutex.Unlock()

@@ -63,8 +63,8 @@ func testCrashes(t *testing.T, store Store) {
 	}
 }
 
-// deleting returns one attempt at the driver's Delete.
-func deleting(t *testing.T, driver *Driver) func(context.Context) error {
+// deleteAttempt returns a function that makes one attempt at the driver's Delete step.
+func deleteAttempt(t *testing.T, driver *Driver) func(context.Context) error {
 	require.NoError(t, driver.Prepare(t.Context()))
 	engine, job, found, attempt := driver.Engine, driver.Job, driver.Found, driver.Journal.Attempt()
 	return func(ctx context.Context) error {
@@ -76,7 +76,7 @@ func deleting(t *testing.T, driver *Driver) func(context.Context) error {
 func testFrozenAttempt(t *testing.T, store Store, point faults.Point) {
 	f := newOrders(t, store)
 	driver := f.scanned(keepingRemoved(latestOrder))
-	wake := Freeze(t, point, deleting(t, driver))
+	wake := Freeze(t, point, deleteAttempt(t, driver))
 	driver.Engine = store.Engine(t)
 	require.NoError(t, driver.Finish(t.Context()))
 	requireOrdersRemoval(t, driver.Removal)
@@ -109,7 +109,7 @@ func testCancel(t *testing.T, store Store, point faults.Point) {
 	defer cancel()
 	driver := f.start(latestOrder)
 	err := driver.Finish(Meanwhile(ctx, t, point, cancel))
-	// Once the checkpoint is saved, an engine may see the commit through.
+	// Once the checkpoint is saved, an engine may finish the commit despite the cancellation.
 	if point == faults.AfterCommit || point == faults.BeforeCommit && driver.Removal != nil {
 		require.NoError(t, err)
 		requireOrdersRemoval(t, driver.Removal)
@@ -125,7 +125,7 @@ func testGivenUp(t *testing.T, store Store) {
 	f := newOrders(t, store)
 	driver := f.scanned(latestOrder)
 	ctx := Meanwhile(t.Context(), t, faults.Ranked, func() { driver.Journal.Attempt() })
-	require.ErrorContains(t, deleting(t, driver)(ctx), ErrGivenUp.Error())
+	require.ErrorContains(t, deleteAttempt(t, driver)(ctx), ErrGivenUp.Error())
 	require.NoError(t, driver.Resolve(t.Context()))
 	require.Nil(t, driver.Removal)
 	f.requireIDs("1 2 3 4 5 6")
@@ -135,7 +135,7 @@ func testReplacedTable(t *testing.T, store Store) {
 	f := newOrders(t, store)
 	finished := f.deduplicate(keepingRemoved(where(latestOrder, "key = 'b'")))
 	driver := f.scanned(withBackup(latestOrder))
-	deleteOld := deleting(t, driver)
+	deleteOld := deleteAttempt(t, driver)
 	store.Drop(t, f.name)
 	f = newNamedFixture(t, store, f.name, ordersLayout, ordersRows)
 	before := f.version()

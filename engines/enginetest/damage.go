@@ -28,14 +28,14 @@ type Format struct {
 	Root string
 	// KindOf names the kind of one of the table's files.
 	KindOf func(path string) string
-	// Undetectable reports whether the format has no means to tell such damage from a healthy table.
-	// A command must then still end without a retry, and a vacuum keep the files of the newest state.
+	// Undetectable reports whether the format cannot tell this damage from a healthy table. A command must then
+	// still end without a retry, and a vacuum must keep the files of the current version.
 	Undetectable func(file DamagedFile) bool
 	// LosesFiles, if set, reports whether undetectable damage may even hide live files from a vacuum.
 	LosesFiles func(file DamagedFile) bool
 }
 
-// DamagedFile is one case of the test.
+// DamagedFile is one test case: a file, and the damage done to it.
 type DamagedFile struct {
 	Path, Kind string
 	// Newest means that no file of its kind was written later.
@@ -49,9 +49,9 @@ type command struct {
 	run  func(ctx context.Context, engine engines.Engine) (string, error)
 }
 
-// outcome is what a command reports and leaves.
+// outcome is what a command reported, the rows it left and the files it deleted.
 type outcome struct {
-	figures string
+	summary string
 	rows    []Row
 	deleted []string
 }
@@ -66,9 +66,9 @@ func RunDamage(t *testing.T, store LakeStore, format Format, seed uint64) {
 	for _, command := range commands {
 		t.Run("healthy/"+command.name, func(t *testing.T) {
 			defer trial.saved.restore(t, format.Root)
-			figures, err := command.run(t.Context(), store.Engine(t))
+			summary, err := command.run(t.Context(), store.Engine(t))
 			require.NoError(t, err)
-			healthy[command.name] = outcome{figures, store.Rows(t, name), trial.saved.deleted()}
+			healthy[command.name] = outcome{summary, store.Rows(t, name), trial.saved.deleted()}
 		})
 	}
 	require.NotEmpty(t, healthy["vacuum"].deleted)
@@ -83,7 +83,7 @@ func RunDamage(t *testing.T, store LakeStore, format Format, seed uint64) {
 		for _, kind := range slices.Sorted(maps.Keys(byKind)) {
 			paths := byKind[kind]
 			for _, damage := range damages {
-				// The newest is always in use. Another may be part of the history alone.
+				// Damage the newest file, which is always in use, and a random older one, which only old versions may need.
 				for _, at := range slices.Compact([]int{random.IntN(max(len(paths)-1, 1)), len(paths) - 1}) {
 					file := DamagedFile{Path: paths[at], Kind: kind, Newest: at == len(paths)-1, Damage: damage}
 					contents, applies := file.apply(t, trial.saved[file.Path].data, format.Root, random)
@@ -101,7 +101,8 @@ func RunDamage(t *testing.T, store LakeStore, format Format, seed uint64) {
 	}
 }
 
-// makeHistory leaves a table with duplicates, with files of both writers, and with a run to undo.
+// makeHistory creates a table that has duplicates, files written by both the store and onerow, and a run to
+// undo.
 func makeHistory(t *testing.T, store LakeStore, name engines.TableName) *Driver {
 	store.Create(t, name, Columns("id int, key text"))
 	store.Append(t, name, Rows("1|a", "2|b"))
@@ -156,10 +157,10 @@ func commandsOn(name engines.TableName, earlier *Driver) []command {
 			return "", err
 		}},
 		{"doctor", func(ctx context.Context, engine engines.Engine) (string, error) {
-			findings, err := engine.(engines.FileChecker).CheckFiles(ctx, name, new(Journal).Attempt())
-			for _, finding := range findings {
-				if !finding.OK {
-					err = errors.Join(err, engines.Failed.Errorf("%s", finding.Message))
+			checks, err := engine.(engines.FileChecker).CheckFiles(ctx, name, new(Journal).Attempt())
+			for _, check := range checks {
+				if !check.OK {
+					err = errors.Join(err, engines.Failed.Errorf("%s", check.Message))
 				}
 			}
 			return "", engines.ExplainFailure(ctx, engine, name, err)
@@ -176,7 +177,7 @@ type damageTrial struct {
 	name   engines.TableName
 	format Format
 	saved  savedFolder
-	// history is the files that the newest state does not need.
+	// history lists the files that only older versions of the table need.
 	history []string
 }
 
@@ -199,10 +200,11 @@ func (d *damageTrial) run(t *testing.T, file DamagedFile, contents []byte, comma
 	} else {
 		savedFile{contents, d.saved[file.Path].modified}.write(t, file.Path)
 	}
-	// This only ends a hang: what makes a failure quick is that it is not retried.
+	// The timeout only catches a hang. That a command fails fast is checked below: its error must not be
+	// retryable.
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	defer cancel()
-	figures, err := command.run(ctx, d.store.Engine(t))
+	summary, err := command.run(ctx, d.store.Engine(t))
 	require.True(t, err == nil || !engines.IsRetryable(err), "it would be retried: %v", err)
 	deleted := slices.DeleteFunc(d.saved.deleted(), func(path string) bool { return path == file.Path && file.Damage == Removed })
 
@@ -218,8 +220,8 @@ func (d *damageTrial) run(t *testing.T, file DamagedFile, contents []byte, comma
 		require.Subset(t, d.history, deleted)
 	default:
 		require.Subset(t, healthy.deleted, deleted)
-		require.Equal(t, healthy.figures, figures)
-		d.saved[file.Path].write(t, file.Path) // As from a backup, after which nothing may be amiss.
+		require.Equal(t, healthy.summary, summary)
+		d.saved[file.Path].write(t, file.Path) // Once the file is restored, the rows must be correct.
 		require.ElementsMatch(t, healthy.rows, d.store.Rows(t, d.name))
 	}
 }

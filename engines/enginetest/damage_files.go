@@ -17,24 +17,25 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// Damage is a way in which a file goes bad.
+// Damage is a kind of file corruption.
 type Damage string
 
-// The ways.
+// The kinds of damage.
 const (
 	Removed   Damage = "removed"
 	Emptied   Damage = "emptied"
 	Truncated Damage = "truncated"
 	// CutAtBoundary takes off the last line of JSON or the last block of Avro, so that the rest still parses.
 	CutAtBoundary Damage = "cut at a boundary"
-	// Flipped is one bit anywhere, and FlippedInPage one among the values of a Parquet file.
+	// Flipped inverts one bit anywhere in the file. FlippedInPage inverts one in a Parquet data page.
 	Flipped       Damage = "flipped"
 	FlippedInPage Damage = "flipped in a page"
 )
 
 var damages = []Damage{Removed, Emptied, Truncated, CutAtBoundary, Flipped, FlippedInPage}
 
-// apply returns the file's contents after the damage, unless that cannot befall such a file.
+// apply returns the file's contents after the damage. applies is false if the damage is not possible for this
+// type of file.
 func (f DamagedFile) apply(t *testing.T, data []byte, root string, random *rand.Rand) (damaged []byte, applies bool) {
 	switch f.Damage {
 	case Truncated:

@@ -12,18 +12,18 @@ import (
 )
 
 const (
-	mostAttempts = 3
-	mostScans    = 5
+	maxAttempts = 3
+	maxScans    = 5
 )
 
 // Now is what now() means in the runs of a Driver.
 var Now = time.Date(2026, time.March, 10, 12, 0, 0, 0, time.UTC)
 
-// Driver takes one run through an engine as the workflow does, without Temporal. A test calls
-// Finish, and before it any of the steps that it wants to come between.
+// Driver executes the steps of one run on an engine, as the workflow does but without Temporal. Finish
+// executes all remaining steps. To act between two steps, a test first calls the earlier ones itself.
 type Driver struct {
 	Engine engines.Engine
-	// Reopen, if set, replaces Engine after each failed attempt, as the death of a worker would.
+	// Reopen, if set, replaces Engine after each failed attempt, to simulate a worker crash.
 	Reopen  func() engines.Engine
 	Job     engines.Job
 	Journal Journal
@@ -43,7 +43,7 @@ func newRun(table engines.TableName, tableID string) engines.Run {
 	return engines.Run{Table: table, TableID: tableID, RunID: id[:8], FullID: id}
 }
 
-// Start fixes which table the action means.
+// Start looks up the action's table and returns a Driver for a new run, pinned to that table's ID.
 func Start(ctx context.Context, engine engines.Engine, action engines.Action) (*Driver, error) {
 	table, err := engines.ParseTableName(action.Table)
 	if err != nil {
@@ -57,7 +57,7 @@ func Start(ctx context.Context, engine engines.Engine, action engines.Action) (*
 	return &Driver{Engine: engine, Job: job}, nil
 }
 
-// Deduplicate makes a whole run. The Driver is nil only if the table could not be described.
+// Deduplicate executes a whole run. The Driver is nil only if the table could not be described.
 func Deduplicate(ctx context.Context, engine engines.Engine, action engines.Action) (*Driver, error) {
 	driver, err := Start(ctx, engine, action)
 	if err != nil {
@@ -77,7 +77,7 @@ func Preview(ctx context.Context, engine engines.Engine, action engines.Action, 
 	return driver.Found, err
 }
 
-// Finish does what remains of the run, and settles it.
+// Finish executes the remaining steps of the run, and then resolves its commit.
 func (d *Driver) Finish(ctx context.Context) error {
 	var err error
 	if d.Scans == 0 {
@@ -86,16 +86,16 @@ func (d *Driver) Finish(ctx context.Context) error {
 	if err == nil {
 		err = d.removeFound(ctx)
 	}
-	for engines.KindOf(err) == engines.Outdated && d.Scans < mostScans {
+	for engines.KindOf(err) == engines.Outdated && d.Scans < maxScans {
 		if err = d.Scan(ctx); err == nil {
 			err = d.removeFound(ctx)
 		}
 	}
-	settleErr := d.Resolve(context.WithoutCancel(ctx))
+	resolveErr := d.Resolve(context.WithoutCancel(ctx))
 	if d.Removal != nil {
-		return settleErr
+		return resolveErr
 	}
-	return errors.Join(err, settleErr)
+	return errors.Join(err, resolveErr)
 }
 
 func (d *Driver) removeFound(ctx context.Context) error {
@@ -122,26 +122,26 @@ func (d *Driver) removeFound(ctx context.Context) error {
 	return err
 }
 
-// Scan sets Found, running the parts of a split scan one after another.
+// Scan scans the table and sets Found. The parts of a distributed scan run one after another.
 func (d *Driver) Scan(ctx context.Context) (err error) {
 	d.Scans++
 	d.Found, err = retry(ctx, d, &d.Journal, func(attempt engines.Attempt) (engines.ScanResult, error) {
 		return d.Engine.Scan(ctx, d.Job, attempt)
 	})
-	split := d.Found.Distribution
-	if err != nil || split == nil {
+	distribution := d.Found.Distribution
+	if err != nil || distribution == nil {
 		return err
 	}
-	if err := d.runStages(ctx, split.ScanStages); err != nil {
+	if err := d.runStages(ctx, distribution.ScanStages); err != nil {
 		return err
 	}
 	d.Found, err = retry(ctx, d, &d.Journal, func(attempt engines.Attempt) (engines.ScanResult, error) {
-		return d.Engine.(engines.Distributor).Gather(ctx, d.Job, *split, attempt)
+		return d.Engine.(engines.Distributor).Gather(ctx, d.Job, *distribution, attempt)
 	})
 	return err
 }
 
-// Prepare runs the stages that come before Delete where the scan was split.
+// Prepare runs the stages that precede Delete in a distributed run.
 func (d *Driver) Prepare(ctx context.Context) error {
 	if d.Found.Distribution == nil {
 		return nil
@@ -192,21 +192,21 @@ func (d *Driver) BackUp(ctx context.Context) error {
 
 // Resolve sets Removal to what the run committed. It fails if Delete had reported otherwise.
 func (d *Driver) Resolve(ctx context.Context) error {
-	settled, err := retry(ctx, d, &d.Journal, func(attempt engines.Attempt) (*engines.Removal, error) {
+	resolved, err := retry(ctx, d, &d.Journal, func(attempt engines.Attempt) (*engines.Removal, error) {
 		return d.Engine.Resolve(ctx, d.Job.Run, attempt)
 	})
 	switch {
 	case err != nil:
 		return err
 	case d.Removal == nil:
-		d.Removal = settled
-	case d.Removal.RowsToRemove > 0 && (settled == nil || settled.RowsToRemove != d.Removal.RowsToRemove):
-		return fmt.Errorf("Delete returned %+v, and Resolve %+v", d.Removal, settled)
+		d.Removal = resolved
+	case d.Removal.RowsToRemove > 0 && (resolved == nil || resolved.RowsToRemove != d.Removal.RowsToRemove):
+		return fmt.Errorf("Delete returned %+v, and Resolve %+v", d.Removal, resolved)
 	}
 	return nil
 }
 
-// Undo takes the run back, as a run of its own.
+// Undo restores the rows that the run removed, in a new run.
 func (d *Driver) Undo(ctx context.Context, force bool) (engines.Restoration, error) {
 	job := engines.UndoJob{Run: newRun(d.Job.Table, d.Job.TableID), Undoes: d.Job.RunID, Force: force}
 	return retry(ctx, d, new(Journal), func(attempt engines.Attempt) (engines.Restoration, error) {
@@ -218,7 +218,7 @@ func retry[T any](ctx context.Context, d *Driver, journal *Journal, step func(en
 	for attempts := 1; ; attempts++ {
 		result, err := step(journal.Attempt())
 		err = engines.ExplainFailure(ctx, d.Engine, d.Job.Table, err)
-		if err == nil || !engines.IsRetryable(err) || attempts == mostAttempts || ctx.Err() != nil {
+		if err == nil || !engines.IsRetryable(err) || attempts == maxAttempts || ctx.Err() != nil {
 			return result, err
 		}
 		if d.Reopen != nil {

@@ -9,7 +9,7 @@ import (
 	"github.com/onerow/onerow/internal/faults"
 )
 
-// example is a table and an action, with the answer written out. The model must agree with it too.
+// example is a table, an action and the expected result. The result is also checked against the Model.
 type example struct {
 	name    string
 	columns string

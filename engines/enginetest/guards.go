@@ -70,7 +70,7 @@ func testEmptyKeys(t *testing.T, store Store) {
 		f.requireIDs(example.ifEqual)
 	}
 
-	// Empty text is a value like any other beside a term that has one, and in a whole row.
+	// Empty text is an ordinary value if another key term is not empty, or if the key is the whole row.
 	f := newFixture(t, store, layout, rows)
 	f.deduplicate(Latest(wholeRow("id", "shop", "doc"), "id"))
 	f.requireIDs("2 3 5 6")

@@ -12,7 +12,7 @@ import (
 	"github.com/onerow/onerow/internal/faults"
 )
 
-// ErrInjected is the error of a fault that a test has made.
+// ErrInjected is the error that tests inject at a fault point.
 var ErrInjected = errors.New("injected fault")
 
 // Once returns a context in which event happens the first time that a run reaches the point.
@@ -28,7 +28,7 @@ func Once(ctx context.Context, t testing.TB, point faults.Point, event func() er
 	})
 }
 
-// Meanwhile is Once for another writer's doings, which do not fail the step.
+// Meanwhile is Once for an event that does not fail the step, such as another writer's commit.
 func Meanwhile(ctx context.Context, t testing.TB, point faults.Point, event func()) context.Context {
 	return Once(ctx, t, point, func() error {
 		event()
@@ -36,8 +36,8 @@ func Meanwhile(ctx context.Context, t testing.TB, point faults.Point, event func
 	})
 }
 
-// Freeze starts a step and returns when it has stopped at the point, with all that it holds.
-// Calling wake lets it go on, and returns its error.
+// Freeze starts a step and returns once it is paused at the point, still holding its locks and other
+// resources. Calling wake resumes the step and returns its error.
 func Freeze(t testing.TB, point faults.Point, step func(context.Context) error) (wake func() error) {
 	t.Helper()
 	frozen, thawed, ended := make(chan struct{}), make(chan struct{}), make(chan error, 1)

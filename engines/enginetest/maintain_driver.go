@@ -8,13 +8,14 @@ import (
 	"github.com/onerow/onerow/engines"
 )
 
-// Optimize makes a whole run as the workflow does, planning again if other writers spoil all of it.
+// Optimize executes a whole optimize run as the workflow does. It plans again if all of its rewrites conflict
+// with other writers.
 func Optimize(ctx context.Context, engine engines.Engine, request engines.Optimize) (done engines.Compaction, err error) {
 	d, err := Start(ctx, engine, engines.Action{Table: request.Table})
 	if err != nil {
 		return done, err
 	}
-	for range mostScans {
+	for range maxScans {
 		if done, err = d.optimize(ctx, request); engines.KindOf(err) != engines.Outdated {
 			break
 		}
@@ -40,7 +41,7 @@ func (d *Driver) optimize(ctx context.Context, request engines.Optimize) (engine
 	})
 }
 
-// Vacuum makes a whole run as the workflow does, as if it began after the given time had passed.
+// Vacuum executes a whole run as the workflow does, as if it began after the given time had passed.
 func Vacuum(ctx context.Context, engine engines.Engine, request engines.Vacuum, later time.Duration) (engines.Cleanup, error) {
 	d, err := Start(ctx, engine, engines.Action{Table: request.Table})
 	if err != nil {

@@ -21,7 +21,8 @@ type LakeStore interface {
 	Folder(t testing.TB, table engines.TableName) string
 }
 
-// RunMaintenance checks optimize, vacuum and health on an engine that is an engines.Maintainer.
+// RunMaintenance checks optimize, vacuum and health on an engine that is an engines.Optimizer
+// and an engines.Vacuumer.
 func RunMaintenance(t *testing.T, store LakeStore) {
 	for _, test := range slices.Concat(optimizeTests, vacuumTests, writeOrderTests, retentionTests) {
 		t.Run(test.name, func(t *testing.T) { test.run(t, store) })
@@ -190,7 +191,7 @@ func testOptimizeBesideWriters(t *testing.T, store Store) {
 	require.Equal(t, []int64{3, 2}, []int64{done.FilesRewritten, done.FilesSkipped})
 	f.requireIDs("1 3 4 5 6 7")
 
-	// With all of its work spoilt, a run starts again.
+	// When all of its rewrites conflict, a run plans again.
 	f = newFixture(t, store, ordersLayout, ordersRows[:2], ordersRows[2:4], ordersRows[4:])
 	done = f.optimize(Meanwhile(t.Context(), t, faults.BeforeCommit, func() { store.DeleteWhere(t, f.name, Cell{"id", "1"}) }), engines.Optimize{})
 	require.EqualValues(t, 1, done.FilesAfter)

@@ -100,7 +100,7 @@ func testSameShortID(t *testing.T, store Store) {
 		run.Job.RunID, run.Job.FullID = short, fullID
 		return run
 	}
-	// The first is as the first release made it, with no more than the short id.
+	// The first run has only a short id, like the runs of the first release.
 	var runs []*Driver
 	for i, fullID := range []string{"", short + strings.Repeat("1", 24), short + strings.Repeat("2", 24)} {
 		f.append(Rows("1" + string(rune('0'+i)) + "|c|0"))
@@ -111,7 +111,8 @@ func testSameShortID(t *testing.T, store Store) {
 	}
 	require.EqualValues(t, 1, runs[2].Removal.RowsToRemove)
 
-	// Even a run that has the same files' names, and has lost track of the commit, deletes nothing in use.
+	// A run whose file names collide with another's, and which finds no commit of its own, must not delete live
+	// files.
 	stored := f.files()
 	require.NoError(t, start(latestOrder, short+strings.Repeat("1", 23)+"f").Resolve(t.Context()))
 	require.Equal(t, stored, f.files())

@@ -93,7 +93,7 @@ func testVacuum(t *testing.T, store Store) {
 	}
 	require.Equal(t, []int64{int64(len(preview.Files)), bytes}, []int64{preview.FilesDeleted, preview.BytesDeleted})
 
-	// The reply to any commit is lost, and the retry still deletes and counts all.
+	// The reply to the first commit is lost. The retry must still delete and count every file.
 	var replies counter
 	done := f.vacuum(faults.With(t.Context(), func(point faults.Point) error {
 		if point == faults.AfterCommit && replies.Add(1) == 1 {

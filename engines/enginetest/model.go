@@ -11,7 +11,7 @@ import (
 	"github.com/onerow/onerow/internal/rules"
 )
 
-// Model is a table in memory. It works out the right answer in the plainest way.
+// Model is an in-memory reference implementation that computes the expected result of an action.
 type Model struct {
 	Layout Layout
 	// Rows are in the order in which they were written.
@@ -31,7 +31,7 @@ type Expectation struct {
 // Group is the rows of one key.
 type Group struct {
 	Rows []Row
-	// Best are those that may stay, in the order in which they were written.
+	// Best holds the rows that tie for survivor, in write order.
 	Best []Row
 }
 
@@ -53,7 +53,7 @@ func (l Layout) Describe() engines.Description {
 	return description
 }
 
-// Expect ranks the rows.
+// Expect groups and ranks the rows, and returns the expected result of the action.
 func (m Model) Expect(action engines.Action) (Expectation, error) {
 	rule, err := rules.Bind(engines.Job{Action: action, Now: Now}, m.Layout.Describe())
 	if err != nil {
@@ -112,8 +112,8 @@ func (g *Group) add(row Row, layout Layout, rule rules.Rule) {
 	}
 }
 
-// Key spells a row's key so that equal keys are equal texts. A key that is wholly empty text
-// counts as one with a NULL.
+// Key encodes a row's key so that equal keys give equal strings. hasNull is also true if every term of the key
+// is empty text.
 func (l Layout) Key(row Row, rule rules.Rule) (key string, hasNull bool) {
 	allEmpty := !rule.WholeRow
 	for _, term := range rule.Keys {
@@ -128,9 +128,10 @@ func (l Layout) Key(row Row, rule rules.Rule) (key string, hasNull bool) {
 func (l Layout) prefer(a, b Row, rule rules.Rule) int {
 	for _, term := range rule.Order {
 		x, y := l.value(a, term), l.value(b, term)
-		order := int(oneIf(x.ranks()) - oneIf(y.ranks()))
-		if x.ranks() && y.ranks() {
-			if order = x.compare(y); rule.Mode == engines.Earliest {
+		order := int(oneIf(x.isOrdered()) - oneIf(y.isOrdered()))
+		if x.isOrdered() && y.isOrdered() {
+			order = x.compare(y)
+			if rule.Mode == engines.Earliest {
 				order = -order
 			}
 		}
@@ -146,8 +147,8 @@ func (e Expectation) Refuses() bool {
 	return slices.ContainsFunc(e.Rule.Warnings(e.Stats), func(w engines.Warning) bool { return w.Refuses })
 }
 
-// Verify says what is wrong with the rows that a run left. Where the engine knows in which order
-// rows were written, that breaks the ties.
+// Verify returns an error if the rows left by a run are not the expected ones. If knowsOrder is set, write
+// order must break ties.
 func (e Expectation) Verify(left []Row, knowsOrder bool) error {
 	remaining := map[string]int{}
 	for _, row := range left {

@@ -43,8 +43,8 @@ var (
 	}
 )
 
-// RunProperty checks random tables against the model, one for each seed from firstSeed on. Each
-// has rows appended and a run made three times over, and costs about a dozen calls to the store.
+// RunProperty checks random tables against the model, one for each seed from firstSeed on. Each table gets
+// three rounds of appends and a run, which costs about a dozen calls to the store.
 func RunProperty(t *testing.T, store Store, firstSeed uint64, tables int) {
 	for seed := firstSeed; seed < firstSeed+uint64(tables); seed++ {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { checkRandomTable(t, store, generator{rand.New(rand.NewPCG(seed, 0))}) })
@@ -71,7 +71,7 @@ func checkRandomTable(t *testing.T, store Store, random generator) {
 		driver, left := f.checkRun(ctx, action)
 		if driver.Removal != nil && random.IntN(4) == 0 {
 			f.undo(driver, driver.Removal.RowsToRemove)
-			require.ElementsMatch(t, f.model.respelt(), f.rows())
+			require.ElementsMatch(t, f.model.normalizedRows(), f.rows())
 			// The rows that came back are no longer in the order in which they were written.
 			return
 		}
@@ -79,7 +79,7 @@ func checkRandomTable(t *testing.T, store Store, random generator) {
 	}
 }
 
-func (m Model) respelt() []Row {
+func (m Model) normalizedRows() []Row {
 	rows := make([]Row, len(m.Rows))
 	for i, row := range m.Rows {
 		rows[i] = m.Layout.Respell(row)
@@ -87,13 +87,13 @@ func (m Model) respelt() []Row {
 	return rows
 }
 
-// keepOnly follows the table after a run, keeping the order in which rows were written.
+// keepOnly updates the model to the rows that a run left, preserving their write order.
 func (m *Model) keepOnly(left []Row) {
 	remaining := map[string]int{}
 	for _, row := range left {
 		remaining[row.String()]++
 	}
-	m.Rows = slices.DeleteFunc(m.respelt(), func(row Row) bool {
+	m.Rows = slices.DeleteFunc(m.normalizedRows(), func(row Row) bool {
 		remaining[row.String()]--
 		return remaining[row.String()] < 0
 	})
@@ -101,9 +101,9 @@ func (m *Model) keepOnly(left []Row) {
 
 type generator struct{ *rand.Rand }
 
-func (g generator) some(from []string, most int) []string {
+func (g generator) some(from []string, maxCount int) []string {
 	var picked []string
-	for _, at := range g.Perm(len(from))[:1+g.IntN(most)] {
+	for _, at := range g.Perm(len(from))[:1+g.IntN(maxCount)] {
 		picked = append(picked, from[at])
 	}
 	return picked

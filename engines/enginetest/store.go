@@ -1,4 +1,6 @@
-// Package enginetest is the conformance suite that every table engine runs.
+// Package enginetest is the conformance suite that every table engine runs. To test a new engine, implement
+// Store for it and call Run. A lakehouse engine also implements LakeStore and calls RunMaintenance and
+// RunDamage.
 package enginetest
 
 import (
@@ -7,8 +9,8 @@ import (
 	"github.com/onerow/onerow/engines"
 )
 
-// Store reaches an engine's tables without the engine: it is the suite's other writer and its
-// other reader. Its methods fail the test on any error.
+// Store reads and writes tables without going through the engine under test. The suite uses it to set up
+// tables, to act as a concurrent writer, and to check results. Its methods fail the test on any error.
 type Store interface {
 	// Engine opens the engine under test on this store, and closes it when the test ends.
 	Engine(t testing.TB) engines.Engine
@@ -36,7 +38,7 @@ type Store interface {
 	Version(t testing.TB, table engines.TableName) string
 }
 
-// Traits are the ways in which engines may rightly differ.
+// Traits are the ways in which engines are allowed to differ.
 type Traits struct {
 	// Lakehouse engines know in which order rows were written, and can always undo.
 	Lakehouse bool
@@ -62,8 +64,8 @@ type Column struct {
 // Type is a column type that every store can make.
 type Type string
 
-// The types, each with the spelling in which a Store returns its values. A Store also accepts
-// other spellings: any number of decimals, and any zone.
+// The column types, each with the text format in which a Store returns its values. As input, a Store also
+// accepts any number of decimal places and any time zone.
 const (
 	Int       Type = "int"       // 64 bits: -12
 	Float     Type = "float"     // 64 bits, as strconv.FormatFloat(f, 'g', -1, 64): 1.5, -0, NaN
@@ -72,7 +74,7 @@ const (
 	Bool      Type = "bool"      // true
 	Date      Type = "date"      // 2026-03-04
 	Timestamp Type = "timestamp" // an instant, as time.RFC3339Nano in UTC; up to microseconds
-	JSON      Type = "json"      // kept to the letter: PostgreSQL's json, a lakehouse's string
+	JSON      Type = "json"      // stored verbatim: PostgreSQL's json, a lakehouse's string
 	Struct    Type = "struct"    // of an Int n and a Text s: {"n":1,"s":null}
 	IntList   Type = "int-list"  // [1,null,2]
 	// NoEquality is a type that cannot be a key, holding text-to-number pairs: {"a":1}.

@@ -165,7 +165,7 @@ func (f *fixture) backups() []string {
 	})
 }
 
-// checkRun holds a preview and a run against the model, and returns the rows that are left.
+// checkRun compares a preview and a run with the model, and returns the rows that are left.
 func (f *fixture) checkRun(ctx context.Context, action engines.Action) (*Driver, []Row) {
 	t := f.t
 	t.Helper()
@@ -184,9 +184,9 @@ func (f *fixture) checkRun(ctx context.Context, action engines.Action) (*Driver,
 		return driver, left
 	}
 	require.NoError(t, err)
-	// Files of one commit have no order, and partitions are such files.
+	// Write order is unknown among the files of one commit, and a partitioned table writes several per commit.
 	require.NoError(t, expected.Verify(left, f.store.Traits().Lakehouse && f.model.Layout.PartitionBy == ""), "%+v", action)
-	// A run's own scan may leave the ties to Delete.
+	// Outside a preview, an engine may count ties in Delete instead of in Scan.
 	driver.Found.Ties = expected.Stats.Ties
 	expected.requireStats(t, driver.Found.Stats, "the scan of %+v", action)
 	if expected.Stats.RowsToRemove > 0 {

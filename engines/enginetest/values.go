@@ -24,7 +24,7 @@ type value struct {
 	text   string
 }
 
-// Respell turns a row into the spelling in which a Store returns it.
+// Respell normalizes a row to the text format in which a Store returns it.
 func (l Layout) Respell(row Row) Row {
 	row = slices.Clone(row)
 	for i, column := range l.Columns {
@@ -39,7 +39,7 @@ func (l Layout) Respell(row Row) Row {
 	return row
 }
 
-// must stops a test whose own rows are misspelt.
+// must panics on an error, which means that a test's own rows are malformed.
 func must[T any](result T, err error) T {
 	if err != nil {
 		panic(err)
@@ -92,7 +92,7 @@ func instant(at time.Time) value {
 	return value{kind: datatype.TimestampTZ, number: big.NewRat(at.UnixMicro(), 1)}
 }
 
-// jsonField also reads a Struct, which is spelt as JSON.
+// jsonField also reads a Struct, which is written as JSON.
 func jsonField(document string, steps []string) value {
 	for _, step := range steps {
 		var fields map[string]json.RawMessage
@@ -134,8 +134,8 @@ func (v value) identity() string {
 	return fmt.Sprintf("%s %q;", v.kind, v.text)
 }
 
-// ranks is false for NULL and NaN.
-func (v value) ranks() bool { return !v.null && (v.kind != datatype.Decimal || v.number != nil) }
+// isOrdered is false for NULL and NaN.
+func (v value) isOrdered() bool { return !v.null && (v.kind != datatype.Decimal || v.number != nil) }
 
 func (v value) compare(other value) int {
 	if v.number != nil {
@@ -154,7 +154,7 @@ func (v value) satisfies(condition expr.Expr) bool {
 		if literal.Kind == datatype.TimestampTZ {
 			given = instant(literal.Time)
 		}
-		if v.ranks() && v.kind == given.kind {
+		if v.isOrdered() && v.kind == given.kind {
 			orders = append(orders, v.compare(given))
 		}
 	}

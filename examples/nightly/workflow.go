@@ -21,7 +21,7 @@ func Nightly(ctx workflow.Context) (string, error) {
 
 	onerow := workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
 		TaskQueue: onerowQueue,
-		// A run that is cancelled, and not terminated, tidies up and says what it changed.
+		// A run that is cancelled, and not terminated, cleans up and reports what it changed.
 		WaitForCancellation: true,
 		ParentClosePolicy:   enumspb.PARENT_CLOSE_POLICY_REQUEST_CANCEL,
 	})

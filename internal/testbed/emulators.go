@@ -54,7 +54,7 @@ func (a Azurite) ConnectionString() string {
 	return "AccountName=" + AzureAccount + ";AccountKey=" + AzureKey + ";BlobEndpoint=" + a.URL + "/" + AzureAccount
 }
 
-// Storage holds the keys by which Iceberg's libraries reach the server.
+// Storage returns the Iceberg storage properties that point at the server.
 func (a Azurite) Storage() map[string]string {
 	authority := strings.TrimPrefix(a.URL, "http://")
 	return map[string]string{
@@ -80,5 +80,5 @@ func serve(t testing.TB, server *exec.Cmd, request func() error) {
 	stop, err := spawn(server)
 	require.NoError(t, err)
 	t.Cleanup(stop)
-	require.NoError(t, Await(t.Context(), startPatience, request))
+	require.NoError(t, Await(t.Context(), startTimeout, request))
 }

@@ -32,7 +32,7 @@ func Serve(t testing.TB, handler http.HandlerFunc) string {
 	return server.URL
 }
 
-// Record returns a handler's reply, for one who will change it and then Replay it.
+// Record captures a handler's reply, so that the caller can change it and then Replay it.
 func Record(handler http.Handler, request *http.Request) *httptest.ResponseRecorder {
 	reply := httptest.NewRecorder()
 	// The recorder would take a "100 Continue" for the reply.
@@ -51,7 +51,7 @@ func Replay(to http.ResponseWriter, reply *httptest.ResponseRecorder) {
 // Fault is a way in which a request to a server fails.
 type Fault func(server http.Handler, to http.ResponseWriter, request *http.Request)
 
-// Faults are all that this package has.
+// Faults lists every Fault in this package.
 var Faults = []Fault{Throttle, CutReplyShort, HangUp, FailAfterwards, LoseReply}
 
 // Throttle answers 503, and the server never sees the request.
@@ -86,24 +86,24 @@ func CutReplyShort(server http.Handler, to http.ResponseWriter, request *http.Re
 	panic(http.ErrAbortHandler)
 }
 
-// BadLink stands between a client and a server that is far away and busy.
+// BadLink is a proxy that simulates a slow and unreliable network.
 type BadLink struct {
 	Server http.Handler
-	// Delay is added to each request, and every FailEvery-th meets the next of Faults.
+	// Delay is added to each request. Every FailEvery-th request fails, cycling through Faults.
 	Delay     time.Duration
 	FailEvery int64
 
-	// Requests, Failures and BytesRead count all so far. MostAtOnce is the peak of requests under way.
+	// Requests, Failures and BytesRead are running totals. MostAtOnce is the peak number of requests in flight.
 	Requests, Failures, BytesRead, MostAtOnce atomic.Int64
 
-	underWay atomic.Int64
+	inFlight atomic.Int64
 }
 
 func (l *BadLink) ServeHTTP(to http.ResponseWriter, request *http.Request) {
-	now := l.underWay.Add(1)
-	defer l.underWay.Add(-1)
-	for most := l.MostAtOnce.Load(); now > most && !l.MostAtOnce.CompareAndSwap(most, now); {
-		most = l.MostAtOnce.Load()
+	now := l.inFlight.Add(1)
+	defer l.inFlight.Add(-1)
+	for peak := l.MostAtOnce.Load(); now > peak && !l.MostAtOnce.CompareAndSwap(peak, now); {
+		peak = l.MostAtOnce.Load()
 	}
 	time.Sleep(l.Delay)
 	to = countedReply{to, &l.BytesRead}

@@ -19,7 +19,7 @@ var serveSource string
 // Script is a Python program that serves all tests of a binary, since it is slow to start. It reads
 // a request on each line and answers {"result": …} or {"error": …}, and ends when the tests do.
 type Script struct {
-	// Environment is the one whose Python runs Source, which ends by calling serve of script.py.
+	// Environment names the Python environment that runs Source. Source must end by calling serve from script.py.
 	Environment string
 	Source      string
 
@@ -55,10 +55,10 @@ func (s *Script) start(t testing.TB) {
 	require.NoError(t, err)
 	answers, err := command.StdoutPipe()
 	require.NoError(t, err)
-	// A pipe of its own, because "go test" waits for whoever holds the test's stderr.
-	complaints, err := command.StderrPipe()
+	// Use a separate pipe, because "go test" waits for every process that holds the test's stderr open.
+	stderr, err := command.StderrPipe()
 	require.NoError(t, err)
 	require.NoError(t, command.Start())
-	go func() { _, _ = io.Copy(os.Stderr, complaints) }()
+	go func() { _, _ = io.Copy(os.Stderr, stderr) }()
 	s.requests, s.answers = requests, json.NewDecoder(bufio.NewReader(answers))
 }

@@ -11,7 +11,7 @@ import (
 	"testing"
 )
 
-// The login "test" may do anything, as may one who gives none. "reader" may read and list.
+// The login "test" and anonymous clients may do anything. "reader" may only read and list.
 const seaweedIdentities = `{"identities": [
 	{"name": "test", "credentials": [{"accessKey": "test", "secretKey": "test"}], "actions": ["Admin"]},
 	{"name": "reader", "credentials": [{"accessKey": "reader", "secretKey": "reader"}], "actions": ["Read", "List"]},
@@ -59,9 +59,9 @@ func LaunchSeaweedFS(ctx context.Context, folder string) (started SeaweedFS, sto
 	}
 	started = SeaweedFS{S3: loopback(ports[6]), Catalog: loopback(ports[8])}
 	command := func(arguments ...string) *exec.Cmd {
-		made := exec.CommandContext(ctx, weed, arguments...)
-		made.Dir, made.Env = folder, []string{"HOME=" + folder, "TMPDIR=" + folder}
-		return made
+		cmd := exec.CommandContext(ctx, weed, arguments...)
+		cmd.Dir, cmd.Env = folder, []string{"HOME=" + folder, "TMPDIR=" + folder}
+		return cmd
 	}
 	end, err := spawn(command(append(arguments, fmt.Sprint("-s3.port.iceberg=", ports[8]))...))
 	if err != nil {
@@ -74,10 +74,10 @@ func LaunchSeaweedFS(ctx context.Context, folder string) (started SeaweedFS, sto
 		}
 	}
 
-	err = Await(ctx, startPatience, func() error { return expectOK(ctx, http.MethodPut, started.S3+"/lake", "") })
+	err = Await(ctx, startTimeout, func() error { return expectOK(ctx, http.MethodPut, started.S3+"/lake", "") })
 	if err == nil {
 		// A file of this size needs a volume, which the server makes only some seconds after its start.
-		err = Await(ctx, startPatience, func() error {
+		err = Await(ctx, startTimeout, func() error {
 			return expectOK(ctx, http.MethodPut, started.S3+"/lake/ready", strings.Repeat(".", 64<<10))
 		})
 	}
@@ -93,7 +93,7 @@ func LaunchSeaweedFS(ctx context.Context, folder string) (started SeaweedFS, sto
 	return started, stop, nil
 }
 
-// Storage holds the keys by which Iceberg's libraries reach the server.
+// Storage returns the Iceberg storage properties that point at the server.
 func (s SeaweedFS) Storage() map[string]string {
 	return map[string]string{"s3.endpoint": s.S3, "s3.region": "us-east-1", "s3.access-key-id": "test", "s3.secret-access-key": "test"}
 }

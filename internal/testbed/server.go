@@ -11,8 +11,8 @@ import (
 	"time"
 )
 
-// startPatience is how long an emulator may take to come up.
-const startPatience = 2 * time.Minute
+// startTimeout is how long an emulator may take to come up.
+const startTimeout = 2 * time.Minute
 
 func loopback(port int) string { return fmt.Sprint("http://127.0.0.1:", port) }
 
@@ -38,8 +38,8 @@ func spawn(server *exec.Cmd) (stop func(), _ error) {
 }
 
 // Await repeats a request until it works, which shows that a server is up.
-func Await(ctx context.Context, patience time.Duration, request func() error) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+func Await(ctx context.Context, timeout time.Duration, request func() error) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	for {
 		err := request()

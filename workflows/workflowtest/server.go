@@ -26,7 +26,7 @@ import (
 const (
 	// Patience is how long a test waits for something that should come at once, on a busy machine.
 	Patience = 3 * time.Minute
-	// Glance is how often a test looks at something that gives no signal.
+	// Glance is the interval at which tests poll.
 	Glance = 50 * time.Millisecond
 )
 
@@ -35,8 +35,8 @@ type Server struct {
 	Address string
 	Client  client.Client
 
-	// leash is the input of the shell around the server, which kills it when that is closed.
-	leash io.Closer
+	// stdin is the input of the wrapper shell, which kills the server when stdin is closed.
+	stdin io.Closer
 }
 
 var shared struct {
@@ -73,11 +73,11 @@ func start(t testing.TB) *Server {
 	}
 	shell := exec.Command("sh", args...)
 	shell.Env = append(os.Environ(), "TEMPORAL_VERSION_CHECK_DISABLED=1")
-	leash, err := shell.StdinPipe()
+	stdin, err := shell.StdinPipe()
 	require.NoError(t, err)
 	require.NoError(t, shell.Start())
 
-	server := &Server{Address: fmt.Sprint("127.0.0.1:", port), leash: leash}
+	server := &Server{Address: fmt.Sprint("127.0.0.1:", port), stdin: stdin}
 	server.Client, err = client.NewLazyClient(client.Options{
 		HostPort: server.Address, Identity: "test", Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler)),
 	})

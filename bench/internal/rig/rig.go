@@ -97,10 +97,10 @@ func (r *Rig) Run(ctx context.Context, program string, arguments ...string) ([]b
 
 // await repeats a command until it works, which shows that a server is up.
 func (r *Rig) await(ctx context.Context, program string, arguments ...string) error {
-	const patience = time.Minute
-	ctx, cancel := context.WithTimeout(ctx, patience) // It also ends a command that hangs.
+	const timeout = time.Minute
+	ctx, cancel := context.WithTimeout(ctx, timeout) // It also ends a command that hangs.
 	defer cancel()
-	return testbed.Await(ctx, patience, func() error {
+	return testbed.Await(ctx, timeout, func() error {
 		_, _, err := r.Run(ctx, program, arguments...)
 		return err
 	})

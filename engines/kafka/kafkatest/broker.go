@@ -24,7 +24,8 @@ import (
 	"github.com/onerow/onerow/internal/testbed"
 )
 
-// Variable holds the addresses of brokers, without TLS or SASL, to use instead of starting one.
+// Variable is the environment variable that lists existing brokers, without TLS or SASL, to use instead of
+// starting one.
 const Variable = "ONEROW_TEST_KAFKA"
 
 // Patience is how long a test waits for something that should come soon, on a busy machine.
@@ -44,7 +45,7 @@ type Broker struct {
 	client *kgo.Client
 }
 
-// shared is the broker of all tests in this process, with which it ends.
+// shared is the cluster that all tests in this process use. It stops when the process exits.
 var shared = sync.OnceValues(func() (*Cluster, error) { return Start(context.Background(), Options{Brokers: 1}) })
 
 // New returns the brokers that Variable names, or else an Apache Kafka broker that the package's tests share.
@@ -80,8 +81,8 @@ func NewFake(t testing.TB, options ...kfake.Opt) *Broker {
 	return connect(t, &Broker{Addresses: strings.Join(fake.ListenAddrs(), ","), SessionTimeout: "3s", Fake: fake})
 }
 
-// shortenRebalance makes up for kfake, which miscounts who has joined once it has evicted a member
-// that was waiting to sync, and then ends the rebalance only by its timeout.
+// shortenRebalance works around a kfake bug. After kfake evicts a member that was waiting to sync, it
+// miscounts the members that have joined, and the rebalance ends only when it times out.
 func shortenRebalance(request kmsg.Request) (kmsg.Response, error, bool) { //nolint:revive // kfake sets the order of results.
 	request.(*kmsg.JoinGroupRequest).RebalanceTimeoutMillis = 10_000
 	return nil, nil, false
@@ -125,7 +126,7 @@ func (b *Broker) NewTopic(partitions int32, settings ...string) string {
 	return name
 }
 
-// Grow adds partitions to a topic, until it has so many.
+// Grow increases the partition count of a topic to the given number.
 func (b *Broker) Grow(topic string, partitions int32) {
 	b.t.Helper()
 	b.Await(func() error {
@@ -139,7 +140,7 @@ func (b *Broker) Grow(topic string, partitions int32) {
 	b.client.ForceMetadataRefresh()
 }
 
-// awaitPartitions is needed since the brokers hear of them a moment after the controller.
+// awaitPartitions waits until the brokers know the partitions, which is a moment after the controller does.
 func (b *Broker) awaitPartitions(name string, partitions int32) {
 	b.t.Helper()
 	b.Await(func() error {
@@ -187,7 +188,8 @@ func (b *Broker) Set(topic, name, value string) {
 	})
 }
 
-// ExpireOffsets does to the groups what the broker does once they have been empty for a week.
+// ExpireOffsets deletes the groups and their offsets, as the broker does once a group has been empty for a
+// week.
 func (b *Broker) ExpireOffsets(groups ...string) {
 	b.t.Helper()
 	for _, group := range groups {
@@ -226,10 +228,10 @@ func (b *Broker) Kcat(input string, arguments ...string) string {
 	ctx, cancel := context.WithTimeout(b.t.Context(), Patience)
 	defer cancel()
 	command := exec.CommandContext(ctx, testbed.Tool(b.t, "bin", "kcat"), append([]string{"-b", b.Addresses}, arguments...)...)
-	var complaints bytes.Buffer
-	command.Stdin, command.Stderr = strings.NewReader(input), &complaints
+	var stderr bytes.Buffer
+	command.Stdin, command.Stderr = strings.NewReader(input), &stderr
 	output, err := command.Output()
-	require.NoError(b.t, err, complaints.String())
+	require.NoError(b.t, err, stderr.String())
 	return string(output)
 }
 

@@ -24,7 +24,7 @@ import (
 type Options struct {
 	// Brokers is also the number of replicas of each topic.
 	Brokers int
-	// Settings are written name=value, and replace those that suit tests.
+	// Settings are written name=value, and override the test defaults.
 	Settings []string
 	// FullSpeed lets the JVMs optimize, which pays only in a long run.
 	FullSpeed bool
@@ -36,13 +36,13 @@ type Cluster struct {
 	options Options
 	dir     string
 	nodes   []*node
-	cleaner *leashed
+	cleaner *childShell
 }
 
 type node struct {
 	port, controllerPort, oauthPort int
 
-	process *leashed
+	process *childShell
 }
 
 // quickStart suits a JVM that runs for seconds.
@@ -65,14 +65,14 @@ func Java(quick bool, arguments ...string) ([]string, error) {
 	return append(command, arguments...), nil
 }
 
-// Start returns when all brokers answer.
+// Start starts a cluster and waits until all brokers answer.
 func Start(ctx context.Context, options Options) (_ *Cluster, err error) {
 	c := &Cluster{options: options}
 	if c.dir, err = os.MkdirTemp("", "onerow-kafka-"); err != nil {
 		return nil, err
 	}
 	// A broker that is being killed may still make a file, hence the second try.
-	if c.cleaner, err = startLeashed(nil, `read -r _; rm -rf "$1" || { sleep 1; rm -rf "$1"; }`, c.dir); err != nil {
+	if c.cleaner, err = startChildShell(nil, `read -r _; rm -rf "$1" || { sleep 1; rm -rf "$1"; }`, c.dir); err != nil {
 		return nil, err
 	}
 	defer func() {
@@ -129,7 +129,7 @@ func (c *Cluster) settings(id int) string {
 	n, replicas, inSync := c.nodes[id], len(c.nodes), len(c.nodes)/2+1
 	failover := 6 * time.Second
 	if replicas == 1 {
-		failover = time.Minute // No other could take over, and on a busy machine it might be taken for dead.
+		failover = time.Minute // A single broker has no failover, and must not be fenced just because the machine is busy.
 	}
 	clients := fmt.Sprintf("PLAINTEXT://127.0.0.1:%d,OAUTH://127.0.0.1:%d", n.port, n.oauthPort)
 	return strings.Join(append([]string{
@@ -180,7 +180,7 @@ func (c *Cluster) launch(id int) error {
 		return err
 	}
 	defer log.Close()
-	c.nodes[id].process, err = startLeashed(log, `"$@" & read -r _; kill -9 $!; wait`, command...)
+	c.nodes[id].process, err = startChildShell(log, `"$@" & read -r _; kill -9 $!; wait`, command...)
 	return err
 }
 
@@ -246,25 +246,25 @@ func (c *Cluster) Close() {
 	c.cleaner.stop()
 }
 
-// leashed is a shell that waits for its stdin to close, which it also does if this process dies.
-type leashed struct {
+// childShell is a shell that waits for its stdin to close, which also happens if this process dies.
+type childShell struct {
 	shell *exec.Cmd
-	leash io.Closer
+	stdin io.Closer
 }
 
-func startLeashed(output *os.File, script string, arguments ...string) (*leashed, error) {
+func startChildShell(output *os.File, script string, arguments ...string) (*childShell, error) {
 	shell := exec.Command("sh", append([]string{"-c", `trap "" INT; ` + script, "sh"}, arguments...)...)
 	if output != nil {
 		shell.Stdout, shell.Stderr = output, output
 	}
-	leash, err := shell.StdinPipe()
+	stdin, err := shell.StdinPipe()
 	if err != nil {
 		return nil, err
 	}
-	return &leashed{shell: shell, leash: leash}, shell.Start()
+	return &childShell{shell: shell, stdin: stdin}, shell.Start()
 }
 
-func (l *leashed) stop() {
-	_ = l.leash.Close() // It may have been stopped before.
+func (l *childShell) stop() {
+	_ = l.stdin.Close() // It may have been stopped before.
 	_ = l.shell.Wait()
 }

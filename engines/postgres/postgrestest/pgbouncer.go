@@ -11,7 +11,7 @@ import (
 	"github.com/onerow/onerow/internal/testbed"
 )
 
-// Every transaction may get another server connection, and one that remembers nothing.
+// Each transaction may get a different server connection, with its session state reset.
 const pgBouncerConfig = `[databases]
 * = host=127.0.0.1 port=%d
 [pgbouncer]
@@ -28,9 +28,9 @@ server_reset_query_always = 1
 // ThroughPgBouncer returns the store as it is reached through a PgBouncer in transaction mode.
 func (s *Store) ThroughPgBouncer(t testing.TB) *Store {
 	t.Helper()
-	dir, janitor, err := temporaryFolder()
+	dir, cleaner, err := temporaryFolder()
 	require.NoError(t, err)
-	t.Cleanup(janitor.stop)
+	t.Cleanup(cleaner.stop)
 	port := testbed.FreePort(t)
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "users"), fmt.Appendf(nil, "%q %q\n", Superuser, s.Server.Password), 0o644))
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "config"), fmt.Appendf(nil, pgBouncerConfig, s.Server.Port, port), 0o644))

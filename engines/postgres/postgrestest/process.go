@@ -9,7 +9,7 @@ import (
 	"syscall"
 )
 
-// nobody is the user that servers run as under root, which PostgreSQL refuses.
+// nobody is the user that servers run as when the tests run as root, since PostgreSQL refuses to run as root.
 const nobody = 65534
 
 // Each script acts when its standard input closes, which also happens when this program is killed.
@@ -18,22 +18,22 @@ const (
 	removeOnClose = `read _; rm -rf "$0" || { sleep 2; rm -rf "$0"; }`
 )
 
-// process is a shell script that runs until its leash is dropped.
+// process is a shell script that runs until its standard input is closed.
 type process struct {
-	leash io.Closer
+	stdin io.Closer
 	ended chan struct{}
 	log   string
 }
 
-func startLeashed(script *exec.Cmd) (*process, error) {
-	leash, err := script.StdinPipe()
+func startProcess(script *exec.Cmd) (*process, error) {
+	stdin, err := script.StdinPipe()
 	if err != nil {
 		return nil, err
 	}
 	if err := script.Start(); err != nil {
 		return nil, err
 	}
-	started := &process{leash: leash, ended: make(chan struct{})}
+	started := &process{stdin: stdin, ended: make(chan struct{})}
 	go func() {
 		_ = script.Wait() // A server that is told to quit reports failure.
 		close(started.ended)
@@ -42,7 +42,7 @@ func startLeashed(script *exec.Cmd) (*process, error) {
 }
 
 func (p *process) stop() {
-	_ = p.leash.Close() // It is closed already if the script has ended.
+	_ = p.stdin.Close() // It is closed already if the script has ended.
 	<-p.ended
 }
 
@@ -58,22 +58,22 @@ func supervise(dir, signal string, command ...string) (*process, error) {
 		return nil, err
 	}
 	script.Stdout, script.Stderr = log, log
-	server, err := startLeashed(script)
+	server, err := startProcess(script)
 	if err == nil {
 		server.log = log.Name()
 	}
 	return server, err
 }
 
-// temporaryFolder makes a folder that lasts until the janitor stops.
-func temporaryFolder() (dir string, janitor *process, err error) {
+// temporaryFolder creates a folder, and a cleaner process that removes the folder when it is stopped.
+func temporaryFolder() (dir string, cleaner *process, err error) {
 	if dir, err = os.MkdirTemp("", "onerow-postgres-"); err != nil {
 		return "", nil, err
 	}
 	script := exec.Command("sh", "-c", removeOnClose, dir)
 	script.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	janitor, err = startLeashed(script)
-	return dir, janitor, err
+	cleaner, err = startProcess(script)
+	return dir, cleaner, err
 }
 
 // unprivileged prepares a command that works in dir, out of reach of a terminal's Ctrl-C.

@@ -33,7 +33,7 @@ type Server struct {
 
 	bin, dir string
 	settings []string
-	janitor  *process
+	cleaner  *process
 	postgres *process
 }
 
@@ -72,7 +72,7 @@ func NewServerOfVersion(t testing.TB, version string, settings ...string) *Serve
 
 func launchForTests(t testing.TB, version string, settings ...string) *Server {
 	t.Helper()
-	// Without fsync a crash of the server still loses only what a real one would: the kernel lives on.
+	// Turning fsync off is safe for crash tests: only the server dies, and the kernel keeps what it wrote.
 	quick := []string{"fsync=off", "autovacuum=off", "shared_buffers=32MB"}
 	server, err := launch(version, testbed.FreePort(t), append(quick, settings...)...)
 	testbed.Require(t, err)
@@ -111,11 +111,11 @@ func launch(version string, port int, settings ...string) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	dir, janitor, err := temporaryFolder()
+	dir, cleaner, err := temporaryFolder()
 	if err != nil {
 		return nil, err
 	}
-	server := &Server{Port: port, Password: rand.Text(), bin: bin, dir: dir, settings: settings, janitor: janitor}
+	server := &Server{Port: port, Password: rand.Text(), bin: bin, dir: dir, settings: settings, cleaner: cleaner}
 	if err = server.initialize(); err == nil {
 		err = server.start()
 	}
@@ -153,7 +153,7 @@ func (s *Server) start() (err error) {
 	return s.postgres.awaitLogin(s.URL("postgres"))
 }
 
-// awaitLogin returns once the process lets a client in.
+// awaitLogin waits until the server accepts a connection.
 func (p *process) awaitLogin(url string) error {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
 	defer cancel()
@@ -183,7 +183,7 @@ func loginURL(role, password string, port int, database string) string {
 	return fmt.Sprintf("postgres://%s:%s@%s/%s?sslmode=disable", role, password, address, database)
 }
 
-// DataFile is where the server keeps a file whose path it gave, as by pg_relation_filepath.
+// DataFile returns the absolute path of a file in the data directory, such as one from pg_relation_filepath.
 func (s *Server) DataFile(path string) string { return filepath.Join(s.dir, "data", path) }
 
 // Crash ends the server at once, with no checkpoint: what it had not written is lost.
@@ -211,5 +211,5 @@ func (s *Server) RestartAsStandby(t testing.TB) {
 // Close ends the server and removes its files.
 func (s *Server) Close() {
 	s.Crash()
-	s.janitor.stop()
+	s.cleaner.stop()
 }

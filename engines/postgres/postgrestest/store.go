@@ -20,13 +20,14 @@ import (
 	"github.com/onerow/onerow/internal/budget"
 )
 
-// Store is a database of a test's own. Each call connects anew, so it outlives a restart.
+// Store is a database for one test. Each call opens a new connection, so it still works after a server
+// restart.
 type Store struct {
 	// URL logs in as the superuser.
 	URL      string
 	Database string
 	Server   *Server
-	// Memory is the allowance, in bytes, of the engines that are opened from now on.
+	// Memory is the memory budget, in bytes, of the engines that are opened from now on.
 	Memory int64
 }
 
@@ -80,12 +81,12 @@ func (s *Store) Try(t testing.TB, sql string, args ...any) error {
 	return err
 }
 
-// Query returns each row as its values in PostgreSQL's spelling, joined by "|".
+// Query returns each row as its values in PostgreSQL's text format, joined by "|".
 func (s *Store) Query(t testing.TB, sql string) []string {
 	t.Helper()
 	lines := []string{}
 	for _, row := range s.read(t, sql).Rows {
-		lines = append(lines, strings.Join(spell(row), "|"))
+		lines = append(lines, strings.Join(textRow(row), "|"))
 	}
 	return lines
 }
@@ -99,10 +100,11 @@ func (s *Store) read(t testing.TB, sql string) *pgconn.Result {
 	return result
 }
 
-func spell(values [][]byte) enginetest.Row {
+func textRow(values [][]byte) enginetest.Row {
 	row := make(enginetest.Row, len(values))
 	for i, value := range values {
-		if row[i] = string(value); value == nil {
+		row[i] = string(value)
+		if value == nil {
 			row[i] = enginetest.Null
 		}
 	}
@@ -174,7 +176,7 @@ func (s *Store) columns(t testing.TB, table engines.TableName) (names, types []s
 	return names, types
 }
 
-// fromText is the SQL that reads the suite's spelling of a value.
+// fromText returns SQL that converts a value from enginetest's text format to the SQL type.
 func fromText(text, sqlType string) string {
 	text = fmt.Sprintf("nullif(%s, '%s')", text, enginetest.Null)
 	switch sqlType {
@@ -240,16 +242,16 @@ func (s *Store) Rows(t testing.TB, table engines.TableName) []enginetest.Row {
 	}
 	var rows []enginetest.Row
 	for _, raw := range s.read(t, "SELECT "+strings.Join(values, ", ")+" FROM "+sqlName(table)).Rows {
-		row := spell(raw)
+		row := textRow(raw)
 		for i := range row {
-			row[i] = respell(t, row[i], types[i])
+			row[i] = normalizeValue(t, row[i], types[i])
 		}
 		rows = append(rows, row)
 	}
 	return rows
 }
 
-func respell(t testing.TB, value, sqlType string) string {
+func normalizeValue(t testing.TB, value, sqlType string) string {
 	switch {
 	case value == enginetest.Null:
 	case sqlType == sqlTypes[enginetest.Float]:

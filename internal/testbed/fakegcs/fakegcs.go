@@ -1,4 +1,4 @@
-// Package fakegcs runs fake-gcs-server. It stands apart so that few tests link it.
+// Package fakegcs runs fake-gcs-server. It is a separate package so that few tests link it.
 package fakegcs
 
 import (
@@ -23,7 +23,7 @@ func Start(t testing.TB) Server {
 	return Server{server}
 }
 
-// Storage holds the keys by which Iceberg's libraries reach the server.
+// Storage returns the Iceberg storage properties that point at the server.
 func (s Server) Storage() map[string]string {
 	return map[string]string{
 		"gcs.service.host": s.URL(), "gcs.oauth2.token": "test",

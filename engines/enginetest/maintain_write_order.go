@@ -21,7 +21,7 @@ var writeOrderTests = []test{
 // A key's rows are spread over partitions, and every row is in a file that was rewritten more than once.
 func testRewritesKeepWinners(t *testing.T, store Store) {
 	for seed, rule := range []engines.Action{By("key"), Latest(By("key"), "version"), Earliest(By("name", "key"), "version")} {
-		chance := rand.New(rand.NewPCG(uint64(seed), 0))
+		random := rand.New(rand.NewPCG(uint64(seed), 0))
 		layout := Columns("id int, key int, name text, version int, part int")
 		layout.PartitionBy = "part"
 		f := newFixture(t, store, layout)
@@ -33,24 +33,24 @@ func testRewritesKeepWinners(t *testing.T, store Store) {
 			func() { f.removeAndUndo(Earliest(By("key"), "id")) },
 			func() { f.removeAndUndo(inMode(Latest(By("name", "version"), "key", "id"), engines.CopyOnWrite)) },
 		}
-		for _, next := range chance.Perm(len(rewrites)) {
+		for _, next := range random.Perm(len(rewrites)) {
 			// The rows of one commit share a partition, since a store may write its files in any order.
-			part, rows := chance.IntN(2), make([]Row, 12)
+			part, rows := random.IntN(2), make([]Row, 12)
 			for i := range rows {
-				key := chance.IntN(15)
-				rows[i] = Rows(fmt.Sprintf("%d|%d|n%d|%d|%d", len(f.model.Rows)+i, key, key%4, chance.IntN(2), part))[0]
+				key := random.IntN(15)
+				rows[i] = Rows(fmt.Sprintf("%d|%d|n%d|%d|%d", len(f.model.Rows)+i, key, key%4, random.IntN(2), part))[0]
 			}
 			f.append(rows)
 			rewrites[next]()
 		}
 		run, left := f.checkRun(t.Context(), rule)
 		require.Zero(t, run.Found.UndecidedKeys)
-		require.Equal(t, ids(winners(f.model.Rows, rule.Survivor.Mode)), ids(left), "seed %d", seed)
+		require.Equal(t, ids(survivors(f.model.Rows, rule.Survivor.Mode)), ids(left), "seed %d", seed)
 	}
 }
 
-// winners returns each key's row by the order of writing, which breaks the ties of the version.
-func winners(rows []Row, mode engines.Mode) (left []Row) {
+// survivors returns the row that stays for each key. Write order breaks ties in the version column.
+func survivors(rows []Row, mode engines.Mode) (left []Row) {
 	const key, version = 1, 3
 	best := map[string]Row{}
 	for _, row := range rows {
@@ -79,9 +79,9 @@ func (f *fixture) removeAndUndo(action engines.Action) {
 }
 
 func testPackingAroundLargeFile(t *testing.T, store Store) {
-	chance, large := rand.New(rand.NewPCG(1, 0)), Rows("2|a|new", "3|b|old")
+	random, large := rand.New(rand.NewPCG(1, 0)), Rows("2|a|new", "3|b|old")
 	for id := 5; id < 2000; id++ {
-		large = append(large, Row{strconv.Itoa(id), strconv.Itoa(id), fmt.Sprint(chance.Uint64(), chance.Uint64())})
+		large = append(large, Row{strconv.Itoa(id), strconv.Itoa(id), fmt.Sprint(random.Uint64(), random.Uint64())})
 	}
 	f := newFixture(t, store, Columns("id int, key text, note text"), Rows("1|a|old"), large, Rows("4|b|new"))
 	require.EqualValues(t, 2, f.optimize(t.Context(), engines.Optimize{TargetSize: 16 << 10}).FilesRewritten)
@@ -97,7 +97,7 @@ func testUndecidedKeys(t *testing.T, store Store) {
 	store.DeleteWhere(t, f.name, Cell{"key", "c"})
 	require.EqualValues(t, 2, f.preview(By("key")).UndecidedKeys)
 
-	// A later commit decides key a. Our own rewrite cannot bring back what was known of key b.
+	// A later commit decides the survivor of key a. Our own rewrite cannot recover the write order of key b.
 	f.append(Rows("7|a|0"))
 	f.optimize(t.Context(), engines.Optimize{ReadOrder: new(true)})
 	found := f.preview(By("key"))

@@ -45,12 +45,12 @@ func measure(command *exec.Cmd) (usage, error) {
 }
 
 // check compares the counts on the last line of stderr with what the generator made.
-func (u usage) check(made *generator) error {
+func (u usage) check(generated *generator) error {
 	var counts streams.Counts
 	report := bytes.TrimSpace(u.stderr)
 	err := json.Unmarshal(report[bytes.LastIndexByte(report, '\n')+1:], &counts)
-	if err == nil && (counts.Ingested != int64(made.made) || counts.Processed != int64(made.unique)) {
-		err = fmt.Errorf("%d of %d events passed, and %d of %d should", counts.Processed, counts.Ingested, made.unique, made.made)
+	if err == nil && (counts.Ingested != int64(generated.generated) || counts.Processed != int64(generated.unique)) {
+		err = fmt.Errorf("%d of %d events passed, and %d of %d should", counts.Processed, counts.Ingested, generated.unique, generated.generated)
 	}
 	return err
 }
@@ -59,7 +59,7 @@ func (o options) command(ctx context.Context, flags ...string) *exec.Cmd {
 	return exec.CommandContext(ctx, o.onerow, slices.Concat(rule, []string{"--json"}, flags)...)
 }
 
-// speed gives both programs the same file, in turns, and wants the same bytes from them.
+// speed runs both programs alternately on the same file, and requires identical output.
 func (o options) speed(ctx context.Context) error {
 	path := filepath.Join(o.dir, "events.jsonl")
 	file, err := os.Create(path)
@@ -116,14 +116,14 @@ func (o options) memory(ctx context.Context) error {
 		{10 * o.events, []string{"--ttl=5m"}},
 		{10 * o.events, []string{"--ttl=1d", "--memory-limit=128MB"}},
 	} {
-		made := newGenerator()
+		generated := newGenerator()
 		in, feed := io.Pipe()
-		go func() { _ = made.writeLines(feed, c.events) }() // The counts show a failure.
+		go func() { _ = generated.writeLines(feed, c.events) }() // The counts show a failure.
 		command := o.command(ctx, c.flags...)
 		command.Stdin = in
 		used, err := measure(command)
 		if err == nil {
-			err = used.check(made)
+			err = used.check(generated)
 		}
 		if err != nil {
 			return err

@@ -12,29 +12,29 @@ import (
 // CheckAccess returns the checks that passed, in order, and the message of each that failed.
 func CheckAccess(ctx context.Context, t testing.TB, engine engines.Engine, table *engines.TableName) (passed []string, failed map[string]string) {
 	t.Helper()
-	findings, err := engine.(engines.Checker).CheckAccess(ctx, table)
+	checks, err := engine.(engines.Checker).CheckAccess(ctx, table)
 	require.NoError(t, err)
-	return sortFindings(t, findings)
+	return splitChecks(t, checks)
 }
 
 // CheckFiles returns the message of each check of a table's files that failed.
 func CheckFiles(t testing.TB, engine engines.Engine, table engines.TableName) map[string]string {
 	t.Helper()
-	findings, err := engine.(engines.FileChecker).CheckFiles(t.Context(), table, new(Journal).Attempt())
+	checks, err := engine.(engines.FileChecker).CheckFiles(t.Context(), table, new(Journal).Attempt())
 	require.NoError(t, err)
-	require.NotEmpty(t, findings)
-	_, failed := sortFindings(t, findings)
+	require.NotEmpty(t, checks)
+	_, failed := splitChecks(t, checks)
 	return failed
 }
 
-func sortFindings(t testing.TB, findings []engines.Check) (passed []string, failed map[string]string) {
+func splitChecks(t testing.TB, checks []engines.Check) (passed []string, failed map[string]string) {
 	failed = map[string]string{}
-	for _, finding := range findings {
-		require.NotEmpty(t, finding.Message)
-		if finding.OK {
-			passed = append(passed, finding.Name)
+	for _, check := range checks {
+		require.NotEmpty(t, check.Message)
+		if check.OK {
+			passed = append(passed, check.Name)
 		} else {
-			failed[finding.Name] = finding.Message
+			failed[check.Name] = check.Message
 		}
 	}
 	return passed, failed

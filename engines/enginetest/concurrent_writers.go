@@ -14,23 +14,24 @@ import (
 
 var writerTests = []test{
 	{"rows appended during the run all stay", testAppends},
-	{"a key whose survivor is deleted keeps a row", racing(testSurvivorDeleted)},
-	{"a key whose survivor gets another key keeps a row", racing(testSurvivorRekeyed)},
-	{"a loser that is updated to win stays", racing(testLoserUpdated)},
+	{"a key whose survivor is deleted keeps a row", withConcurrentWriter(testSurvivorDeleted)},
+	{"a key whose survivor gets another key keeps a row", withConcurrentWriter(testSurvivorRekeyed)},
+	{"a loser that is updated to win stays", withConcurrentWriter(testLoserUpdated)},
 	{"compaction after the scan removes no wrong row", testCompaction},
 	{"duplicates that have gone since the scan leave nothing to do", testDuplicatesGone},
 	{"opposite runs at once leave one row for each key", testOppositeRuns},
 }
 
-// race makes a run during which another writer acts once.
-type race func(f *fixture, action engines.Action, writer func()) *Driver
+// concurrentRun executes a run during which another writer acts once.
+type runWithWriter func(f *fixture, action engines.Action, writer func()) *Driver
 
-// racing tries a writer at each moment between the scan and the commit.
-func racing(run func(*testing.T, Store, race)) func(*testing.T, Store) {
+// withConcurrentWriter repeats a test with the other writer acting at each point between the scan and the
+// commit.
+func withConcurrentWriter(run func(*testing.T, Store, runWithWriter)) func(*testing.T, Store) {
 	return func(t *testing.T, store Store) {
 		t.Run("after the scan", func(t *testing.T) { run(t, store, afterScan) })
 		points := []faults.Point{faults.Ranked}
-		// Elsewhere the writer would wait for the run's locks.
+		// On a database, the writer would block on the run's locks at this point.
 		if store.Traits().Lakehouse {
 			points = append(points, faults.BeforeCommit)
 		}
@@ -63,22 +64,22 @@ func testAppends(t *testing.T, store Store) {
 	require.Equal(t, 1, driver.Scans)
 }
 
-func testSurvivorDeleted(t *testing.T, store Store, race race) {
+func testSurvivorDeleted(t *testing.T, store Store, runWithWriter runWithWriter) {
 	f := newOrders(t, store)
-	driver := race(f, latestOrder, func() { store.DeleteWhere(t, f.name, Cell{"id", "5"}) })
+	driver := runWithWriter(f, latestOrder, func() { store.DeleteWhere(t, f.name, Cell{"id", "5"}) })
 	f.requireIDs("3 4 6")
 	require.EqualValues(t, 2, driver.Removal.RowsToRemove)
 }
 
-func testSurvivorRekeyed(t *testing.T, store Store, race race) {
+func testSurvivorRekeyed(t *testing.T, store Store, runWithWriter runWithWriter) {
 	f := newOrders(t, store)
-	race(f, latestOrder, func() { store.UpdateWhere(t, f.name, Cell{"id", "6"}, Cell{"key", "z"}) })
+	runWithWriter(f, latestOrder, func() { store.UpdateWhere(t, f.name, Cell{"id", "6"}, Cell{"key", "z"}) })
 	require.ElementsMatch(t, Rows("2|b|1", "3|c|1", "5|a|3", "6|z|2"), f.rows())
 }
 
-func testLoserUpdated(t *testing.T, store Store, race race) {
+func testLoserUpdated(t *testing.T, store Store, runWithWriter runWithWriter) {
 	f := newOrders(t, store)
-	driver := race(f, withBackup(latestOrder), func() { store.UpdateWhere(t, f.name, Cell{"id", "1"}, Cell{"version", "9"}) })
+	driver := runWithWriter(f, withBackup(latestOrder), func() { store.UpdateWhere(t, f.name, Cell{"id", "1"}, Cell{"version", "9"}) })
 	require.ElementsMatch(t, Rows("1|a|9", "3|c|1", "6|b|2"), f.rows())
 	require.Subset(t, store.Rows(t, driver.Backup.Table), Rows("2|b|1", "4|a|2", "5|a|3"))
 }
