@@ -83,7 +83,7 @@ func await[T any](b *browser, function, argument string) T {
 	b.t.Helper()
 	quoted, _ := json.Marshal(argument)
 	value, err := chromedp.Run(b.ctx, chromedp.Poll[T](fmt.Sprintf("(%s).%s(%s)", readerSource, function, quoted),
-		chromedp.WithPollingInterval(50*time.Millisecond), chromedp.WithPollingTimeout(workflowtest.Patience)))
+		chromedp.WithPollingInterval(50*time.Millisecond), chromedp.WithPollingTimeout(workflowtest.WaitTimeout)))
 	if err != nil {
 		require.NoError(b.t, err, "%s %q, on a page that says:\n%s", function, argument, b.text())
 	}

@@ -54,7 +54,7 @@ func TestWorkerServesMetricsAndProbesAndLogsEachRunsID(t *testing.T) {
 		} {
 			assert.Contains(c, metrics, want)
 		}
-	}, workflowtest.Patience, workflowtest.Glance)
+	}, workflowtest.WaitTimeout, workflowtest.PollInterval)
 
 	logged := map[string]string{}
 	for line := range strings.Lines(worker.stderr.String()) {
@@ -73,7 +73,7 @@ func TestWorkerServesMetricsAndProbesAndLogsEachRunsID(t *testing.T) {
 	s.run(s.orders().dedup("--backup")...)
 	backingUp.await(t)
 	worker.signal(syscall.SIGTERM)
-	require.Eventually(t, func() bool { return statusAndBody(t, "http://"+address+"/readyz") == "503 draining\n" }, workflowtest.Patience, workflowtest.Glance)
+	require.Eventually(t, func() bool { return statusAndBody(t, "http://"+address+"/readyz") == "503 draining\n" }, workflowtest.WaitTimeout, workflowtest.PollInterval)
 	assert.Equal(t, "200 ok\n", statusAndBody(t, "http://"+address+"/healthz"))
 	backingUp.open()
 	worker.exits(0)

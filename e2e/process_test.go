@@ -190,7 +190,7 @@ func (p *process) says(text string) *process {
 		case <-changed:
 		case <-p.ended:
 			require.Contains(p.t, p.stderr.String(), text)
-		case <-time.After(workflowtest.Patience):
+		case <-time.After(workflowtest.WaitTimeout):
 			require.Contains(p.t, p.stderr.String(), text)
 		}
 	}

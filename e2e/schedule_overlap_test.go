@@ -63,7 +63,7 @@ func (s scheduler) trigger(name string, years ...int) (info *schedulepb.Schedule
 			&workflowservice.DescribeScheduleRequest{Namespace: temporal.DefaultNamespace, ScheduleId: id})
 		info = described.GetInfo()
 		return err == nil && info.GetBufferSize() == 0
-	}, workflowtest.Patience, workflowtest.Glance)
+	}, workflowtest.WaitTimeout, workflowtest.PollInterval)
 	return info
 }
 

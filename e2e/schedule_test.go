@@ -44,7 +44,7 @@ func TestScheduleSurvivesAKillAndMakesOneRunOfTheTriggersThatItMissed(t *testing
 	scanning := gateAt(faults.Scanning)
 	s.startServer(scanning.hook, quickToGiveUp)
 	scanning.await(t)
-	require.Eventually(t, func() bool { return s.schedule("show", "often").Skipped >= 2 }, workflowtest.Patience, workflowtest.Glance)
+	require.Eventually(t, func() bool { return s.schedule("show", "often").Skipped >= 2 }, workflowtest.WaitTimeout, workflowtest.PollInterval)
 	paused := s.schedule("pause", "often")
 	require.Len(t, paused.RecentRuns, 1)
 	assert.Empty(t, paused.Notice)
@@ -61,7 +61,7 @@ func TestScheduleRunsOnlyWithTheConfigFileThatItWasMadeWith(t *testing.T) {
 	s.write("other.yaml", configOf(s.store))
 	s.startServer(nil, quickToGiveUp, "--config", "other.yaml")
 	s.schedule("create", "often", "--cron", "@every 1s", "-f", "action.json")
-	require.Eventually(t, func() bool { return s.schedule("show", "often").Skipped >= 2 }, workflowtest.Patience, workflowtest.Glance)
+	require.Eventually(t, func() bool { return s.schedule("show", "often").Skipped >= 2 }, workflowtest.WaitTimeout, workflowtest.PollInterval)
 	waiting := s.runs()[0]
 	assert.Contains(t, waiting.Progress.Notice, "waiting for onerow serve")
 	s.run("schedule", "trigger", "often", "--config", "other.yaml").exits(3, "onerow.yaml", "other.yaml")

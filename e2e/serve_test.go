@@ -31,7 +31,7 @@ func (s *site) startServer(onFault hook, args ...string) server {
 	s.t.Helper()
 	started := server{process: s.runWith(onFault, append([]string{"serve", "--listen", "127.0.0.1:0", "--json"}, args...)...).says("Console ready")}
 	require.Eventually(s.t, func() bool { return json.Unmarshal([]byte(started.stdout.String()), &started.Serving) == nil },
-		workflowtest.Patience, workflowtest.Glance)
+		workflowtest.WaitTimeout, workflowtest.PollInterval)
 	return started
 }
 

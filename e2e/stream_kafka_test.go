@@ -73,7 +73,7 @@ func TestStreamInstanceThatWakesAfterItsTimeWritesNothing(t *testing.T) {
 
 	sleeper.signal(syscall.SIGCONT)
 	b.send()
-	require.Eventually(t, func() bool { return len(b.Read(b.out)) >= len(b.sent) }, workflowtest.Patience, 4*workflowtest.Glance)
+	require.Eventually(t, func() bool { return len(b.Read(b.out)) >= len(b.sent) }, workflowtest.WaitTimeout, 4*workflowtest.PollInterval)
 	b.run(b.command("--until-end")...).exits(0)
 	sleeper.signal(syscall.SIGTERM)
 	sleeper.exits(0)
@@ -121,13 +121,13 @@ func TestWorkersHostAStreamAndCarryItOnAfterAKill(t *testing.T) {
 	require.Eventually(t, func() bool {
 		streams := printed[[]client.StreamInfo](b.run("streams", "--json"))
 		return len(streams) == 1 && streams[0].Processed == int64(len(b.sent)) && streams[0].StateKeys == int64(len(b.sent))
-	}, workflowtest.Patience, 4*workflowtest.Glance)
+	}, workflowtest.WaitTimeout, 4*workflowtest.PollInterval)
 
 	b.worker(nil)
 	second.signal(os.Interrupt)
 	second.exits(0)
 	b.send()
-	require.Eventually(t, func() bool { return len(b.Read(b.out)) >= len(b.sent) }, workflowtest.Patience, 4*workflowtest.Glance)
+	require.Eventually(t, func() bool { return len(b.Read(b.out)) >= len(b.sent) }, workflowtest.WaitTimeout, 4*workflowtest.PollInterval)
 	require.EqualValues(t, len(b.sent), printed[workflows.StreamResult](b.run("streams", "stop", name, "--json")).Processed)
 	b.requireEachEventOnce()
 }
@@ -139,7 +139,7 @@ func TestServeHostsAStreamWithoutACluster(t *testing.T) {
 	info := printed[client.StreamInfo](b.run(b.command("--detach", "--json")...))
 	require.Contains(t, info.Notice, "only while onerow serve does")
 	awaitAll := func() {
-		require.Eventually(t, func() bool { return len(b.Read(b.out)) >= len(b.sent) }, workflowtest.Patience, 4*workflowtest.Glance)
+		require.Eventually(t, func() bool { return len(b.Read(b.out)) >= len(b.sent) }, workflowtest.WaitTimeout, 4*workflowtest.PollInterval)
 	}
 
 	first := b.startServer(nil)

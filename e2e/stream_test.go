@@ -52,7 +52,7 @@ func awaitMetric(t *testing.T, address, sample string) {
 		defer response.Body.Close()
 		text, _ := io.ReadAll(response.Body)
 		return strings.Contains(string(text), "\n"+sample+"\n")
-	}, workflowtest.Patience, workflowtest.Glance, sample)
+	}, workflowtest.WaitTimeout, workflowtest.PollInterval, sample)
 }
 
 func TestStreamPipesWithoutAServerOrAHome(t *testing.T) {

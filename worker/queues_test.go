@@ -35,12 +35,12 @@ func TestAQueueOnDemandIsPolledOnlyWhileItHasARun(t *testing.T) {
 	require.NoError(t, started.ServeOnDemand(name, false))
 	require.True(t, isIdle())
 	for range 2 {
-		ctx, cancel := context.WithTimeout(t.Context(), workflowtest.Patience)
+		ctx, cancel := context.WithTimeout(t.Context(), workflowtest.WaitTimeout)
 		run, err := connection.ExecuteWorkflow(ctx, client.StartWorkflowOptions{TaskQueue: name}, "ListConnections", struct{}{})
 		require.NoError(t, err)
 		require.NoError(t, run.Get(ctx, nil))
 		cancel()
-		require.Eventually(t, isIdle, workflowtest.Patience, workflowtest.Glance)
+		require.Eventually(t, isIdle, workflowtest.WaitTimeout, workflowtest.PollInterval)
 		require.True(t, started.Served(name))
 	}
 }
@@ -61,5 +61,5 @@ func TestReadinessNeedsNoRightsOutsideTheNamespace(t *testing.T) {
 	t.Cleanup(connection.Close)
 	started := newTestWorker(t, connection)
 	require.NoError(t, started.Serve(workflowtest.NewTaskQueue()))
-	require.Eventually(t, func() bool { return started.Metrics.Ready(t.Context()) == nil }, workflowtest.Patience, workflowtest.Glance)
+	require.Eventually(t, func() bool { return started.Metrics.Ready(t.Context()) == nil }, workflowtest.WaitTimeout, workflowtest.PollInterval)
 }

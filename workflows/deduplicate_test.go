@@ -278,5 +278,5 @@ func TestEachRunOfACronHasItsOwnRunID(t *testing.T) {
 			}
 		}
 		return len(ids) >= 2
-	}, workflowtest.Patience, workflowtest.Glance)
+	}, workflowtest.WaitTimeout, workflowtest.PollInterval)
 }

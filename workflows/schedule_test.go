@@ -33,7 +33,7 @@ func (s *stage) awaitSchedule(name string, reached func(client.ScheduleInfo) boo
 		var err error
 		info, err = s.Schedule(s.t.Context(), name)
 		return err == nil && reached(info)
-	}, workflowtest.Patience, workflowtest.Glance)
+	}, workflowtest.WaitTimeout, workflowtest.PollInterval)
 	return info
 }
 
@@ -99,7 +99,7 @@ func TestScheduleIsChangedPausedTriggeredAndDeleted(t *testing.T) {
 	require.Eventually(t, func() bool {
 		listed, err := s.Schedules(t.Context())
 		return err == nil && len(listed) == 1 && listed[0].RecentRuns[0].RunID == run.ID
-	}, workflowtest.Patience, workflowtest.Glance)
+	}, workflowtest.WaitTimeout, workflowtest.PollInterval)
 	require.NoError(t, s.DeleteSchedule(t.Context(), schedule.Name))
 	require.ErrorIs(t, s.DeleteSchedule(t.Context(), schedule.Name), client.ErrNoSchedule)
 	_, err = s.PauseSchedule(t.Context(), schedule.Name)
@@ -152,5 +152,5 @@ func TestEachRunOfACronStringHasItsOwnRunID(t *testing.T) {
 			}
 		}
 		return len(ids) >= 4
-	}, workflowtest.Patience, workflowtest.Glance)
+	}, workflowtest.WaitTimeout, workflowtest.PollInterval)
 }

@@ -44,7 +44,7 @@ func TestStreamIsRestartedAndKeepsItsCountsUntilItIsStopped(t *testing.T) {
 	require.Eventually(t, func() bool {
 		listed, err = s.Streams(t.Context())
 		return err == nil && len(listed) == 1 && listed[0].Ingested == 30
-	}, workflowtest.Patience, workflowtest.Glance)
+	}, workflowtest.WaitTimeout, workflowtest.PollInterval)
 	info := listed[0]
 	require.Equal(t, []any{"clicks", client.Running, 2, int64(5), int64(14)}, []any{info.Name, info.Status, info.Instances, info.Lag, info.StateKeys})
 

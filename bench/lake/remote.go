@@ -67,7 +67,7 @@ func (b *bench) remote(ctx context.Context, links []link) error {
 }
 
 func (b *bench) measureLink(ctx context.Context, table remoteTable, l link) (err error) {
-	network := &testbed.BadLink{Server: testbed.Forward(table.store.S3), Delay: l.delay, FailEvery: l.failEvery}
+	network := &testbed.FlakyProxy{Server: testbed.Forward(table.store.S3), Delay: l.delay, FailEvery: l.failEvery}
 	proxy := httptest.NewServer(network)
 	defer proxy.Close()
 	far := *b

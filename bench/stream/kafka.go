@@ -64,7 +64,7 @@ func (o options) kafka(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	brokers := os.Getenv(kafkatest.Variable)
+	brokers := os.Getenv(kafkatest.BrokersEnv)
 	if brokers == "" {
 		cluster, err := kafkatest.Start(ctx, kafkatest.Options{Brokers: 1, FullSpeed: true})
 		if err != nil {

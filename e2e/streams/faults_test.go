@@ -165,7 +165,7 @@ func (r *round) addPartition() {
 		return
 	}
 	r.feed.change(func() { r.feed.timePaused = true })
-	r.Grow(r.in, r.feed.partitions+1)
+	r.GrowPartitions(r.in, r.feed.partitions+1)
 	r.Await(func() error {
 		r.producer.ForceMetadataRefresh()
 		if leader, _, err := r.producer.PartitionLeader(r.in, r.feed.partitions); leader < 0 {

@@ -142,7 +142,7 @@ func (i *instance) await(what string, happened <-chan struct{}) {
 	i.t.Helper()
 	select {
 	case <-happened:
-	case <-time.After(kafkatest.Patience):
+	case <-time.After(kafkatest.WaitTimeout):
 		i.t.Fatalf("instance %d did not %s", i.command.Process.Pid, what)
 	}
 }

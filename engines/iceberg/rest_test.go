@@ -200,7 +200,7 @@ func (l restLake) testBadLink(t *testing.T) {
 	f, tableBytes := newWideOrders(t, l.settings)
 	// The catalog and the store share one faulty link, because the catalog alone gets too few requests to hit a
 	// failure.
-	link := &testbed.BadLink{Delay: 30 * time.Millisecond, FailEvery: 20, Server: http.HandlerFunc(func(to http.ResponseWriter, request *http.Request) {
+	link := &testbed.FlakyProxy{Delay: 30 * time.Millisecond, FailEvery: 20, Server: http.HandlerFunc(func(to http.ResponseWriter, request *http.Request) {
 		if strings.HasPrefix(request.URL.Path, "/v1/") {
 			l.catalog.ServeHTTP(to, request)
 		} else {
@@ -220,7 +220,7 @@ result = [len(ids), len(set(ids)), min(ids), max(ids)]`)
 	run := f.deduplicate(enginetest.Latest(enginetest.By("key"), "id"))
 	require.Equal(t, []int{100_000, 100_000, 20_000, 119_999}, left())
 	require.Less(t, link.BytesRead.Load(), tableBytes/5)
-	require.Greater(t, link.MostAtOnce.Load(), int64(4), "columns and files are read side by side")
+	require.Greater(t, link.PeakInFlight.Load(), int64(4), "columns and files are read side by side")
 	f.undo(run)
 	f.optimize(engines.Optimize{})
 	require.Equal(t, []int{120_000, 120_000, 0, 119_999}, left())

@@ -88,7 +88,7 @@ func (r *rig) start(untilEnd bool) *instance {
 	require.NoError(r.t, err)
 	cluster, err := clusterOf("bus", r.settings)
 	require.NoError(r.t, err)
-	ctx, cancel := context.WithTimeout(r.t.Context(), kafkatest.Patience)
+	ctx, cancel := context.WithTimeout(r.t.Context(), kafkatest.WaitTimeout)
 	i.cancel = cancel
 	if r.hook != nil {
 		ctx = faults.With(ctx, r.hook)
@@ -167,7 +167,7 @@ func (i *instance) stop() streams.Stats {
 
 func eventually(t *testing.T, condition func() bool) {
 	t.Helper()
-	require.Eventually(t, condition, kafkatest.Patience, 20*time.Millisecond)
+	require.Eventually(t, condition, kafkatest.WaitTimeout, 20*time.Millisecond)
 }
 
 // awaitDecided waits until the instances have dealt with so many events between them.

@@ -367,7 +367,7 @@ func TestPartitionsThatAreAddedToTheSourceAreRead(t *testing.T) {
 	r := newRig(t, 1)
 	r.Write(r.in, 0, event("a", 1))
 	r.finish()
-	r.Grow(r.in, 3)
+	r.GrowPartitions(r.in, 3)
 	r.Kcat(event("a", 1)+"\n"+event("b", 1), "-P", "-t", r.in, "-p", "2")
 	require.Equal(t, []int64{2, 1, 1, 0, 0}, counts(r.finish()))
 }

@@ -86,24 +86,24 @@ func CutReplyShort(server http.Handler, to http.ResponseWriter, request *http.Re
 	panic(http.ErrAbortHandler)
 }
 
-// BadLink is a proxy that simulates a slow and unreliable network.
-type BadLink struct {
+// FlakyProxy is a proxy that simulates a slow and unreliable network.
+type FlakyProxy struct {
 	Server http.Handler
 	// Delay is added to each request. Every FailEvery-th request fails, cycling through Faults.
 	Delay     time.Duration
 	FailEvery int64
 
-	// Requests, Failures and BytesRead are running totals. MostAtOnce is the peak number of requests in flight.
-	Requests, Failures, BytesRead, MostAtOnce atomic.Int64
+	// Requests, Failures and BytesRead are running totals. PeakInFlight is the peak number of requests in flight.
+	Requests, Failures, BytesRead, PeakInFlight atomic.Int64
 
 	inFlight atomic.Int64
 }
 
-func (l *BadLink) ServeHTTP(to http.ResponseWriter, request *http.Request) {
+func (l *FlakyProxy) ServeHTTP(to http.ResponseWriter, request *http.Request) {
 	now := l.inFlight.Add(1)
 	defer l.inFlight.Add(-1)
-	for peak := l.MostAtOnce.Load(); now > peak && !l.MostAtOnce.CompareAndSwap(peak, now); {
-		peak = l.MostAtOnce.Load()
+	for peak := l.PeakInFlight.Load(); now > peak && !l.PeakInFlight.CompareAndSwap(peak, now); {
+		peak = l.PeakInFlight.Load()
 	}
 	time.Sleep(l.Delay)
 	to = countedReply{to, &l.BytesRead}

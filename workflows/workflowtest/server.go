@@ -24,10 +24,10 @@ import (
 )
 
 const (
-	// Patience is how long a test waits for something that should come at once, on a busy machine.
-	Patience = 3 * time.Minute
-	// Glance is the interval at which tests poll.
-	Glance = 50 * time.Millisecond
+	// WaitTimeout is how long a test waits for something that should come at once, on a busy machine.
+	WaitTimeout = 3 * time.Minute
+	// PollInterval is the interval at which tests poll.
+	PollInterval = 50 * time.Millisecond
 )
 
 // Server is a Temporal server on loopback. It ends with the test binary, however that ends.
@@ -85,7 +85,7 @@ func start(t testing.TB) *Server {
 	require.Eventually(t, func() bool {
 		_, err := server.Client.DescribeTaskQueue(t.Context(), "any", enumspb.TASK_QUEUE_TYPE_WORKFLOW)
 		return err == nil
-	}, Patience, Glance, "Temporal did not start")
+	}, WaitTimeout, PollInterval, "Temporal did not start")
 	return server
 }
 
@@ -105,7 +105,7 @@ func (s *Server) Histories(t testing.TB, taskQueue string) []History {
 		listed, err = s.Client.ListWorkflow(t.Context(), request)
 		// Those that are running come first.
 		return err == nil && len(listed.GetExecutions()) > 0 && listed.GetExecutions()[0].GetCloseTime() != nil
-	}, Patience, Glance, "workflows are still running")
+	}, WaitTimeout, PollInterval, "workflows are still running")
 
 	var histories []History
 	for _, run := range listed.GetExecutions() {
@@ -127,7 +127,7 @@ func Receive[T any](t testing.TB, from <-chan T) (value T) {
 	t.Helper()
 	select {
 	case value = <-from:
-	case <-time.After(Patience):
+	case <-time.After(WaitTimeout):
 		require.FailNow(t, "what the test waits for did not happen")
 	}
 	return value

@@ -174,11 +174,11 @@ func readLikeParquet(t *testing.T, file storage.File, data []byte, start, end in
 	}
 }
 
-func openLarge(t *testing.T, s server, memory *budget.Memory) (storage.File, []byte, *testbed.BadLink) {
+func openLarge(t *testing.T, s server, memory *budget.Memory) (storage.File, []byte, *testbed.FlakyProxy) {
 	direct, folder := s.open(t)
 	data := randomBytes(30 << 20)
 	require.NoError(t, storage.CreateFrom(t.Context(), direct, folder+"/f", data))
-	link := &testbed.BadLink{Server: testbed.Forward(s.url)}
+	link := &testbed.FlakyProxy{Server: testbed.Forward(s.url)}
 	store, _ := s.at(testbed.Serve(t, link.ServeHTTP)).openWith(t, memory, nil)
 	file, err := store.Open(t.Context(), folder+"/f")
 	require.NoError(t, err)

@@ -24,12 +24,12 @@ import (
 	"github.com/onerow/onerow/internal/testbed"
 )
 
-// Variable is the environment variable that lists existing brokers, without TLS or SASL, to use instead of
+// BrokersEnv is the environment variable that lists existing brokers, without TLS or SASL, to use instead of
 // starting one.
-const Variable = "ONEROW_TEST_KAFKA"
+const BrokersEnv = "ONEROW_TEST_KAFKA"
 
-// Patience is how long a test waits for something that should come soon, on a busy machine.
-const Patience = 3 * time.Minute
+// WaitTimeout is how long a test waits for something that should come soon, on a busy machine.
+const WaitTimeout = 3 * time.Minute
 
 // Broker is a cluster, and a client of it.
 type Broker struct {
@@ -51,7 +51,7 @@ var shared = sync.OnceValues(func() (*Cluster, error) { return Start(context.Bac
 // New returns the brokers that Variable names, or else an Apache Kafka broker that the package's tests share.
 func New(t testing.TB) *Broker {
 	t.Helper()
-	if addresses := os.Getenv(Variable); addresses != "" {
+	if addresses := os.Getenv(BrokersEnv); addresses != "" {
 		return connect(t, &Broker{Addresses: addresses, SessionTimeout: "6s"})
 	}
 	return Connect(t, Shared(t))
@@ -126,8 +126,8 @@ func (b *Broker) NewTopic(partitions int32, settings ...string) string {
 	return name
 }
 
-// Grow increases the partition count of a topic to the given number.
-func (b *Broker) Grow(topic string, partitions int32) {
+// GrowPartitions increases the partition count of a topic to the given number.
+func (b *Broker) GrowPartitions(topic string, partitions int32) {
 	b.t.Helper()
 	b.Await(func() error {
 		grown, err := b.Admin.UpdatePartitions(b.t.Context(), int(partitions), topic)
@@ -155,7 +155,7 @@ func (b *Broker) awaitPartitions(name string, partitions int32) {
 // Await repeats a request until it works.
 func (b *Broker) Await(request func() error) {
 	b.t.Helper()
-	require.NoError(b.t, testbed.Await(b.t.Context(), Patience, request))
+	require.NoError(b.t, testbed.Await(b.t.Context(), WaitTimeout, request))
 }
 
 // Setting returns a setting of a topic.
@@ -225,7 +225,7 @@ func (b *Broker) Write(topic string, partition int32, values ...string) {
 // Kcat runs kcat, which is built on another client library than ours, and returns what it printed.
 func (b *Broker) Kcat(input string, arguments ...string) string {
 	b.t.Helper()
-	ctx, cancel := context.WithTimeout(b.t.Context(), Patience)
+	ctx, cancel := context.WithTimeout(b.t.Context(), WaitTimeout)
 	defer cancel()
 	command := exec.CommandContext(ctx, testbed.Tool(b.t, "bin", "kcat"), append([]string{"-b", b.Addresses}, arguments...)...)
 	var stderr bytes.Buffer

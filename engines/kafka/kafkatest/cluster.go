@@ -210,7 +210,7 @@ func (c *Cluster) Restart(ctx context.Context, id int) error {
 // AwaitHealthy returns when each broker knows all others, and all replicas are in sync.
 func (c *Cluster) AwaitHealthy(ctx context.Context) error {
 	for id, address := range strings.Split(c.Addresses(), ",") {
-		if err := testbed.Await(ctx, Patience, func() error { return c.checkHealth(ctx, address) }); err != nil {
+		if err := testbed.Await(ctx, WaitTimeout, func() error { return c.checkHealth(ctx, address) }); err != nil {
 			log, _ := os.ReadFile(c.path(id, "log")) // It only helps the message.
 			return fmt.Errorf("broker %d: %w\n%s", id, err, log[max(len(log)-4000, 0):])
 		}
