@@ -48,7 +48,7 @@ type Broker struct {
 // shared is the cluster that all tests in this process use. It stops when the process exits.
 var shared = sync.OnceValues(func() (*Cluster, error) { return Start(context.Background(), Options{Brokers: 1}) })
 
-// New returns the brokers that Variable names, or else an Apache Kafka broker that the package's tests share.
+// New returns the brokers that BrokersEnv names, or else an Apache Kafka broker that the package's tests share.
 func New(t testing.TB) *Broker {
 	t.Helper()
 	if addresses := os.Getenv(BrokersEnv); addresses != "" {
@@ -57,7 +57,7 @@ func New(t testing.TB) *Broker {
 	return Connect(t, Shared(t))
 }
 
-// Shared returns the cluster that New uses unless Variable is set.
+// Shared returns the cluster that New uses unless BrokersEnv is set.
 func Shared(t testing.TB) *Cluster {
 	t.Helper()
 	cluster, err := shared()
