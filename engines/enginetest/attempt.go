@@ -8,8 +8,8 @@ import (
 	"github.com/onerow/onerow/engines"
 )
 
-// ErrGivenUp is what Save returns to an attempt that a later one has replaced.
-var ErrGivenUp = errors.New("this attempt has been given up on")
+// ErrSuperseded is what Save returns to an attempt that a later one has replaced.
+var ErrSuperseded = errors.New("this attempt has been given up on")
 
 // Journal stands in for a workflow's history: it stores a run's checkpoint, tracks which attempt is current,
 // and records every progress report. The zero value is ready to use.
@@ -65,7 +65,7 @@ func (a *attempt) Save(ctx context.Context, checkpoint string) error {
 		return err
 	}
 	if a.journal.current != a {
-		return ErrGivenUp
+		return ErrSuperseded
 	}
 	a.checkpoint, a.journal.checkpoint = checkpoint, checkpoint
 	return nil

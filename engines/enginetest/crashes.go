@@ -125,7 +125,7 @@ func testGivenUp(t *testing.T, store Store) {
 	f := newOrders(t, store)
 	driver := f.scanned(latestOrder)
 	ctx := Meanwhile(t.Context(), t, faults.Ranked, func() { driver.Journal.Attempt() })
-	require.ErrorContains(t, deleteAttempt(t, driver)(ctx), ErrGivenUp.Error())
+	require.ErrorContains(t, deleteAttempt(t, driver)(ctx), ErrSuperseded.Error())
 	require.NoError(t, driver.Resolve(t.Context()))
 	require.Nil(t, driver.Removal)
 	f.requireIDs("1 2 3 4 5 6")

@@ -62,7 +62,7 @@ func (m Model) Expect(action engines.Action) (Expectation, error) {
 	expected := Expectation{Rule: rule}
 	groupOf := map[string]int{}
 	for _, row := range m.Rows {
-		row = m.Layout.Respell(row)
+		row = m.Layout.Normalize(row)
 		if slices.ContainsFunc(rule.Filter, func(c expr.Expr) bool { return !m.Layout.value(row, c.Operand()).satisfies(c) }) {
 			expected.Untouched = append(expected.Untouched, row)
 			continue

@@ -82,7 +82,7 @@ func checkRandomTable(t *testing.T, store Store, random generator) {
 func (m Model) normalizedRows() []Row {
 	rows := make([]Row, len(m.Rows))
 	for i, row := range m.Rows {
-		rows[i] = m.Layout.Respell(row)
+		rows[i] = m.Layout.Normalize(row)
 	}
 	return rows
 }

@@ -24,8 +24,8 @@ type value struct {
 	text   string
 }
 
-// Respell normalizes a row to the text format in which a Store returns it.
-func (l Layout) Respell(row Row) Row {
+// Normalize normalizes a row to the text format in which a Store returns it.
+func (l Layout) Normalize(row Row) Row {
 	row = slices.Clone(row)
 	for i, column := range l.Columns {
 		switch {

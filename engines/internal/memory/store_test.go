@@ -89,7 +89,7 @@ func (s store) Rows(t testing.TB, name engines.TableName) (rows []enginetest.Row
 		for at, cell := range *stored {
 			row[at] = textOf(cell)
 		}
-		rows = append(rows, layout.Respell(row))
+		rows = append(rows, layout.Normalize(row))
 	}
 	return rows
 }

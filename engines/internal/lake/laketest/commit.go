@@ -16,7 +16,7 @@ import (
 func (t *table) WriteDeletes(ctx context.Context, pathPrefix string, deletions []lake.Deletion) ([]lake.Deletes, error) {
 	written := make([]lake.Deletes, len(deletions))
 	for i, deletion := range deletions {
-		dead := roaring.Or(deletion.Dead, deletion.Losers)
+		dead := roaring.Or(deletion.AlreadyDeleted, deletion.Losers)
 		data, err := dead.ToBytes()
 		if err != nil {
 			return nil, err
@@ -42,7 +42,7 @@ func (t *table) PrepareBackup(_ context.Context, change lake.Change) (lake.Send,
 
 // prepare applies the change's edits to the files.
 func (t *table) prepare(change lake.Change, files []dataFile) lake.Send {
-	next := state{key: change.Key, record: change.Record, keep: change.Keep}
+	next := state{key: change.Key, record: change.Record, keep: change.UndoWindow}
 	for _, edit := range change.Edits {
 		isSource := func(file dataFile) bool { return file.Path == edit.Source }
 		if edit.Deletes != nil {
@@ -57,7 +57,7 @@ func (t *table) prepare(change lake.Change, files []dataFile) lake.Send {
 			files = append(files, t.addedFile(edit, change.From.(*snapshot).entries[edit.Source]))
 			next.added = append(next.added, edit.Added.Path)
 		}
-		next.changesRows = next.changesRows || edit.Lost > 0
+		next.changesRows = next.changesRows || edit.RowsRemoved > 0
 	}
 	next.files = files
 	return t.catalog.sender(t.with(next))
@@ -78,7 +78,7 @@ func boundsOf(rows int64, summaries []columns.ColumnSummary) map[int]columns.Bou
 	all := map[int]columns.Bounds{}
 	for _, column := range summaries {
 		bounds := columns.Bounds{NoNulls: column.Nulls == 0, AllNull: column.Nulls == rows}
-		if column.Bounded {
+		if column.HasBounds {
 			bounds.Min, bounds.Max = &column.Min, &column.Max
 		}
 		all[column.ID] = bounds

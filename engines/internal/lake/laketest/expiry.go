@@ -8,7 +8,7 @@ import (
 )
 
 // Needs implements lake.Table. An undo keeps every state from its run's parent on, so the log never has a gap.
-func (t *table) Needs(_ context.Context, horizon lake.Horizon) (lake.Needs, error) {
+func (t *table) Needs(_ context.Context, horizon lake.ExpiryPolicy) (lake.Needs, error) {
 	needs := lake.Needs{Files: map[string]lake.Need{}, Required: t.current().paths()}
 	for at, each := range t.states {
 		need := lake.NeededNow
@@ -37,7 +37,7 @@ func (t *table) Needs(_ context.Context, horizon lake.Horizon) (lake.Needs, erro
 }
 
 // needBefore says why the state that this one replaced is still needed.
-func needBefore(successor state, horizon lake.Horizon) lake.Need {
+func needBefore(successor state, horizon lake.ExpiryPolicy) lake.Need {
 	switch {
 	case !successor.committed.Before(horizon.Cutoff):
 		return lake.NeededForRetention
@@ -49,8 +49,8 @@ func needBefore(successor state, horizon lake.Horizon) lake.Need {
 
 func (s state) undoEnd() time.Time { return s.committed.Add(s.keep) }
 
-// HasOutlived implements lake.Table.
-func (t *table) HasOutlived(cutoff time.Time) bool {
+// HasHistoryBefore implements lake.Table.
+func (t *table) HasHistoryBefore(cutoff time.Time) bool {
 	return len(t.states) > 1 && t.states[1].committed.Before(cutoff)
 }
 

@@ -85,7 +85,7 @@ func readParquet(t testing.TB, layout enginetest.Layout, path string) []enginete
 		}
 	}
 	for position, row := range rows {
-		rows[position] = layout.Respell(row)
+		rows[position] = layout.Normalize(row)
 	}
 	return rows
 }

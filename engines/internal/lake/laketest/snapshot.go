@@ -51,8 +51,8 @@ func (s *snapshot) Deleted(_ context.Context, file *lake.File) (*roaring.Bitmap,
 	return readDeletes(file.Deletes)
 }
 
-// DeadRows implements lake.Snapshot.
-func (s *snapshot) DeadRows() (rows int64) {
+// DeletedRows implements lake.Snapshot.
+func (s *snapshot) DeletedRows() (rows int64) {
 	for _, entry := range s.entries {
 		rows += entry.deadRows
 	}
@@ -64,8 +64,8 @@ func (s *snapshot) Bounds(file *lake.File, field columns.Field) columns.Bounds {
 	return s.entries[file.Path].bounds[field.ID]
 }
 
-// MayHold implements lake.Snapshot.
-func (s *snapshot) MayHold(file *lake.File, field columns.Field, values []columns.Value) bool {
+// PartitionMayContain implements lake.Snapshot.
+func (s *snapshot) PartitionMayContain(file *lake.File, field columns.Field, values []columns.Value) bool {
 	shared, isPartitionColumn := file.Partition.Values[field.ID]
 	if !isPartitionColumn {
 		return true
@@ -74,7 +74,7 @@ func (s *snapshot) MayHold(file *lake.File, field columns.Field, values []column
 }
 
 // StatisticsProblem implements lake.AuditedSnapshot.
-func (s *snapshot) StatisticsProblem(file *lake.File, actual lake.Measured) string {
+func (s *snapshot) StatisticsProblem(file *lake.File, actual lake.MeasuredField) string {
 	return actual.ProblemWith(s.Bounds(file, actual.Field))
 }
 

@@ -24,7 +24,7 @@ func (t *table) Info() lake.Info {
 		Capabilities: engines.Capabilities{DataFiles: true, StateName: "snapshot", RetentionDays: retentionDays},
 		ID:           t.id, Schema: schemaOf(t.layout), Identifier: t.layout.Identifier, Current: stateID(t.current().number),
 		Store: t.catalog.files, Location: t.folder, DataFolder: t.dataFolder(), MetadataFolder: t.dataFolder(),
-		Rewrites: t.catalog.rewrites, Retention: retentionDays * engines.Day, FileRetention: retentionDays * engines.Day,
+		CopyOnWrite: t.catalog.rewrites, Retention: retentionDays * engines.Day, FileRetention: retentionDays * engines.Day,
 	}
 }
 
@@ -41,7 +41,7 @@ func (t *table) Snapshot(_ context.Context, id string) (lake.Snapshot, error) {
 }
 
 // Since implements lake.Table.
-func (t *table) Since(_ context.Context, id string) (lake.History, error) {
+func (t *table) HistorySince(_ context.Context, id string) (lake.History, error) {
 	at := t.indexOf(id)
 	if at < 0 {
 		return lake.Expired, nil
@@ -62,14 +62,14 @@ func (t *table) Since(_ context.Context, id string) (lake.History, error) {
 func (t *table) Find(_ context.Context, key string) (*lake.Commit, error) {
 	for at, each := range slices.Backward(t.states) {
 		if each.key == key {
-			return &lake.Commit{Snapshot: stateID(each.number), Parent: stateID(each.number - 1), Record: each.record, Kept: at > 0}, nil
+			return &lake.Commit{Snapshot: stateID(each.number), Parent: stateID(each.number - 1), Record: each.record, Undoable: at > 0}, nil
 		}
 	}
 	return nil, nil
 }
 
 // Keys implements lake.Table.
-func (t *table) Keys(prefix string) (keys []string) {
+func (t *table) CommitKeys(prefix string) (keys []string) {
 	for _, each := range t.states {
 		if each.key != "" && strings.HasPrefix(each.key, prefix) {
 			keys = append(keys, each.key)
@@ -79,7 +79,7 @@ func (t *table) Keys(prefix string) (keys []string) {
 }
 
 // Added implements lake.Table.
-func (t *table) Added(_ context.Context, commit lake.Commit) ([]string, error) {
+func (t *table) AddedFiles(_ context.Context, commit lake.Commit) ([]string, error) {
 	return t.states[t.indexOf(commit.Snapshot)].added, nil
 }
 
