@@ -27,7 +27,7 @@ func (r *run) runStages(ctx workflow.Context, job engines.Job, planID string, st
 		}
 		r.note.Stage = stage
 		r.publish(ctx)
-		input := stageInput{Job: job, PlanID: planID, Stage: stage}
+		input := stageInput{Job: stageJob{Job: job}, PlanID: planID, Stage: stage}
 		if err := workflow.ExecuteChildWorkflow(ctx, stageWorkflow, input).Get(ctx, nil); err != nil {
 			return activities.Cause(err)
 		}
@@ -36,11 +36,17 @@ func (r *run) runStages(ctx workflow.Context, job engines.Job, planID string, st
 }
 
 type stageInput struct {
-	Job    engines.Job   `json:"job"`
+	Job    stageJob      `json:"job"`
 	PlanID string        `json:"split"`
 	Stage  engines.Stage `json:"stage"`
 	// From is the first part that is still to do.
 	From int `json:"from,omitempty"`
+}
+
+type stageJob struct {
+	engines.Job
+	// Optimize is unused, but histories of the first release have it and must still decode.
+	Optimize *engines.Optimize `json:"optimize,omitempty"`
 }
 
 // runStage schedules a stage's parts on the workers. After a failure it cancels the other parts and waits for
@@ -76,5 +82,5 @@ func startPart(ctx workflow.Context, input stageInput, index int) workflow.Futur
 	options.TaskQueue = PartsQueue(workflow.GetInfo(ctx).TaskQueueName)
 	options.ActivityID = strconv.Itoa(index) // Watchers work out the progress from it.
 	part := engines.Part{Plan: input.PlanID, Stage: input.Stage.Name, Index: index}
-	return workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), steps.RunPart, input.Job, part)
+	return workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), steps.RunPart, input.Job.Job, part)
 }
