@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/onerow/onerow/engines"
@@ -54,21 +55,27 @@ func Cause(err error) error {
 		return err
 	}
 	if kind := engines.ErrorKind(failed.Type()); slices.Contains(knownKinds, kind) {
-		var details failureDetails
-		_ = failed.Details(&details) // It fails only where there are none.
+		details := detailsOf(failed)
 		return &engines.Error{Kind: kind, Code: details.Code, Message: failed.Message(), Unchanged: details.Unchanged}
 	}
 	return errors.New(failed.Message())
 }
 
+// detailsOf reads the details as they would arrive from Temporal. Asked directly, an error that was made in this
+// process panics if its details have another type, as a pipeline's do.
+func detailsOf(failed *temporal.ApplicationError) (details failureDetails) {
+	encoded := temporal.GetDefaultFailureConverter().ErrorToFailure(failed).GetApplicationFailureInfo().GetDetails()
+	_ = converter.GetDefaultDataConverter().FromPayloads(encoded, &details) // Other details leave it empty.
+	return details
+}
+
 // Checkpoint returns what a failed or timed-out attempt had saved, or "".
 func Checkpoint(err error) string {
 	var last failureDetails
-	// Both calls fail only where there are no details.
 	if timeout, ok := errors.AsType[*temporal.TimeoutError](err); ok {
-		_ = timeout.LastHeartbeatDetails(&last)
+		_ = timeout.LastHeartbeatDetails(&last) // It fails only where there are none.
 	} else if failed, ok := errors.AsType[*temporal.ApplicationError](err); ok {
-		_ = failed.Details(&last)
+		last = detailsOf(failed)
 	}
 	return last.Checkpoint
 }

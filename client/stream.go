@@ -147,7 +147,7 @@ func (c *Client) streamInfo(ctx context.Context, state *runState) (StreamInfo, e
 		info.Status = Running
 		info.addInstances(state)
 		if c.streamAwaitsServe(state) {
-			info.Instances, info.Notice = 0, "without a Temporal cluster, it runs only while onerow serve does, with the config that started it"
+			info.Instances, info.Notice = 0, "without a Temporal cluster, it runs only while onerow serve is running, with the config that started it"
 		}
 		return info, nil
 	case enumspb.WORKFLOW_EXECUTION_STATUS_COMPLETED, enumspb.WORKFLOW_EXECUTION_STATUS_FAILED:

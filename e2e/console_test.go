@@ -154,7 +154,7 @@ func TestConsoleKeepsActionsAndRunsThroughAKill(t *testing.T) {
 	b := first.browse().newAction(table.String()).pick(addKey, "status").enter("Name", "Nightly")
 	b.choose("Removed rows", "Do not keep").click("Schedule").enter(limitField, "60")
 	b.enter("Cron expression", "0 25 * * *").disabled("Save schedule").enter("Cron expression", "30 4 29 2 *").enter("Time zone", "Asia/Tokyo")
-	b.sees("29 Feb", "04:30 GMT+9", "only while onerow serve runs").click("Save schedule").sees("This cannot be undone")
+	b.sees("29 Feb", "04:30 GMT+9", "only while onerow serve is running").click("Save schedule").sees("This cannot be undone")
 	b.click("Schedule with an undo").sees("Schedule saved")
 
 	b.click("Run").sees("waits for your answer", "More than half of the rows go (4 of 7)").click("Cancel run", "Stop the run").sees("Cancelled", "Nothing was changed.")

@@ -35,7 +35,7 @@ func TestScheduleSurvivesAKillAndMakesOneRunOfTheTriggersThatItMissed(t *testing
 	s := newSite(t, postgresKind.open(t))
 	table := s.orders()
 	s.write("action.json", table.action())
-	s.run("schedule", "create", "often", "--cron", "@yearly", "-f", "action.json").exits(0, "only while onerow serve runs")
+	s.run("schedule", "create", "often", "--cron", "@yearly", "-f", "action.json").exits(0, "only while onerow serve is running")
 	s.startServer(nil, quickToGiveUp).kill()
 	created := s.schedule("update", "often", "--cron", "@every 2s")
 	<-time.After(time.Until(created.NextTimes[2])) // The outage.

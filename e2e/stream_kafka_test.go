@@ -137,7 +137,7 @@ func TestServeHostsAStreamWithoutACluster(t *testing.T) {
 	b := newBus(t, "")
 	b.send()
 	info := printed[client.StreamInfo](b.run(b.command("--detach", "--json")...))
-	require.Contains(t, info.Notice, "only while onerow serve does")
+	require.Contains(t, info.Notice, "only while onerow serve is running")
 	awaitAll := func() {
 		require.Eventually(t, func() bool { return len(b.Read(b.out)) >= len(b.sent) }, workflowtest.WaitTimeout, 4*workflowtest.PollInterval)
 	}

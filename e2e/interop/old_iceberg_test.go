@@ -17,7 +17,7 @@ var oldIceberg = &jvm{
 	name: "iceberg-1.8",
 	arguments: func(t *testing.T, _, port string) []string {
 		return []string{
-			"-cp", testbed.Installed(t, "iceberg-1.8/jars/*"), javaSource("IcebergServer.java"),
+			"-cp", testbed.Installed(t, "iceberg-1.8/jars") + "/*", javaSource("IcebergServer.java"),
 			port, catalogName, jdbcURI(t), "file://" + warehouse(),
 		}
 	},

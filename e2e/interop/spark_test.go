@@ -23,7 +23,7 @@ var sparkServer = &jvm{
 		for _, setting := range sparkSettings(t, folder) {
 			arguments = append(arguments, "-Dspark."+setting)
 		}
-		jars := testbed.Installed(t, "spark/lib/python3.13/site-packages/pyspark/jars/*") + ":" + testbed.Installed(t, "spark-formats/jars/*")
+		jars := testbed.Installed(t, "spark/lib/python3.13/site-packages/pyspark/jars") + "/*" + ":" + testbed.Installed(t, "spark-formats/jars") + "/*"
 		return append(arguments, "-Dlog4j2.configurationFile="+javaSource("log4j2.properties"), "-cp", jars, javaSource("SparkServer.java"), port)
 	},
 	prepare: func(ctx context.Context, url string) error {
