@@ -74,7 +74,7 @@ func TestConsoleStopsMistakesInTheForm(t *testing.T) {
 	assert.Contains(t, reply, "there is no column")
 
 	b.pick("Table", frozen).sees("Cleared").pick(addKey, "id").sees("read-only").disabled("Run").disabled("Schedule")
-	b.click("Save").sees("Action saved")
+	b.sees("not saved").click("Save").sees("All changes are saved")
 	b.click("Actions", "Run Deduplicate - orders").sees("its connection is read-only").click("Close", "orders").sees("Read-only").disabled("Maintenance")
 
 	b.click("Tables", "orders", "Maintenance").enter("Only files with rows where", "nothing = 1").press(kb.Enter)

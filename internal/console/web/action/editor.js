@@ -119,7 +119,7 @@ function editor(saved, template, query, refusal, signal) {
   function showHeader() {
     const disabled = Boolean(draft.missing);
     const readOnly = Boolean(draft.table?.read_only);
-    const obstacle = draft.obstacle || (readOnly && "This table's connection is read-only, so it can only be scanned.");
+    const obstacle = draft.obstacle || (readOnly && `This table's connection is read-only, so it can only be scanned. ${saved ? status() : ""}`);
     // Unlike fill, patch keeps the buttons, and with them the focus and a click that has begun.
     patch(header, pageHeader(saved ? "Edit action" : "New action", obstacle ? h("span.warning-text", obstacle) : status(),
       h("button.button", { id: "delete", hidden: !saved, onclick: attempt("The action was not deleted", remove) }, icon("trash"), "Delete"),
