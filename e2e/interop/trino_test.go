@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -55,12 +56,15 @@ var trinoServer = &jvm{
 		if info, err := call[struct{ Starting bool }](ctx, http.MethodGet, url+"/v1/info", "", http.Header{}); err != nil || info.Starting {
 			return errors.Join(errors.New("still starting"), err)
 		}
-		// The server takes queries a moment before it has found itself as a worker.
-		if _, err := askTrino(ctx, url, "SELECT * FROM system.runtime.nodes"); err != nil {
-			return err
+		// The server takes queries a moment before it has found itself as a worker for each catalog.
+		for _, schema := range []string{"delta." + namespace, catalogName + ".ready"} {
+			for _, statement := range []string{"CREATE SCHEMA IF NOT EXISTS %s", "CREATE TABLE IF NOT EXISTS %s.ready AS SELECT 1 AS n", "SELECT n FROM %s.ready"} {
+				if _, err := askTrino(ctx, url, fmt.Sprintf(statement, schema)); err != nil {
+					return err
+				}
+			}
 		}
-		_, err := askTrino(ctx, url, "CREATE SCHEMA IF NOT EXISTS delta."+namespace)
-		return err
+		return nil
 	},
 }
 

@@ -45,7 +45,9 @@ func (s *scanPlan) cleanAfter(edits []lake.Edit, parent, committed lake.Snapshot
 		}
 		// Another writer may have deleted rows from a file that was not read, which makes its row counts wrong.
 		if was := before[file.ID]; successor != nil && was != nil && was.Deletes == file.Deletes {
-			clean[cleanKey(successor.ID(), successor.Deletes)] = keyscan.RowCounts{file.Rows - edit.RowsRemoved, file.NullKeyRows - edit.NullKeyRowsRemoved}
+			clean[cleanKey(successor.ID(), successor.Deletes)] = keyscan.RowCounts{
+				Rows: file.Rows - edit.RowsRemoved, NullKeyRows: file.NullKeyRows - edit.NullKeyRowsRemoved,
+			}
 		}
 	}
 	return clean

@@ -82,7 +82,7 @@ func (a *fileAudit) checkFile(ctx context.Context, file *lake.File) error {
 		return err
 	}
 	if errors.Is(err, fs.ErrNotExist) || !engines.IsRetryable(err) {
-		a.add(lake.Fault{lake.FaultInFile, file.Path, err.Error()})
+		a.add(lake.Fault{Check: lake.FaultInFile, Path: file.Path, Problem: err.Error()})
 		return nil
 	}
 	return err
@@ -95,7 +95,7 @@ func (a *fileAudit) read(ctx context.Context, file *lake.File) error {
 	}
 	defer source.Close()
 	if field, lacks := source.FieldWithoutID(); lacks {
-		a.add(lake.Fault{lake.FaultInFieldIDs, file.Path, fmt.Sprintf("%q has no field id while other columns do", field.Name)})
+		a.add(lake.Fault{Check: lake.FaultInFieldIDs, Path: file.Path, Problem: fmt.Sprintf("%q has no field id while other columns do", field.Name)})
 	}
 	deleted, err := a.snapshot.Deleted(ctx, file)
 	if err != nil {
@@ -115,8 +115,8 @@ func (a *fileAudit) read(ctx context.Context, file *lake.File) error {
 		if a.audited == nil || problem != "" {
 			continue
 		}
-		if problem = a.audited.StatisticsProblem(file, lake.MeasuredField{path.Leaf(), actual}); problem != "" {
-			a.add(lake.Fault{lake.FaultInStatistics, file.Path, fmt.Sprintf("%q %s", path.Leaf().Name, problem)})
+		if problem = a.audited.StatisticsProblem(file, lake.MeasuredField{Field: path.Leaf(), ColumnSummary: actual}); problem != "" {
+			a.add(lake.Fault{Check: lake.FaultInStatistics, Path: file.Path, Problem: fmt.Sprintf("%q %s", path.Leaf().Name, problem)})
 		}
 	}
 	return source.VerifyNonPrimitiveChecksums()

@@ -131,7 +131,7 @@ func newCopier[T parquet.ColumnTypes](base copierBase, openColumns int) (_ colum
 	if base.chunk == nil || base.chunk.Descriptor().MaxRepetitionLevel() == 0 {
 		size = int(min(int64(size), base.selected.Rows))
 	}
-	c := &typedCopier[T]{copierBase: base, buffer: pqfile.LevelBatch[T]{make([]T, size), make([]int16, size), make([]int16, size)}}
+	c := &typedCopier[T]{copierBase: base, buffer: pqfile.LevelBatch[T]{Values: make([]T, size), DefLevels: make([]int16, size), RepLevels: make([]int16, size)}}
 	if c.field != nil && !c.absent {
 		c.convert, err = pqread.ConversionFor(c.chunk.Descriptor(), *c.field)
 	}
@@ -204,7 +204,7 @@ func (c *typedCopier[T]) read() (pqfile.LevelBatch[T], error) {
 		values = c.fillInherited(any(into.Values).([]int64), into.DefLevels[:levels], values)
 	}
 	c.levelsRead += levels
-	return pqfile.LevelBatch[T]{into.Values[:values], into.DefLevels[:levels], into.RepLevels[:levels]}, nil
+	return pqfile.LevelBatch[T]{Values: into.Values[:values], DefLevels: into.DefLevels[:levels], RepLevels: into.RepLevels[:levels]}, nil
 }
 
 // fillInherited moves the dense stored values to their rows, and gives each NULL row the value that it inherits
@@ -249,7 +249,7 @@ func (c *typedCopier[T]) filterAndMap(batch pqfile.LevelBatch[T]) (pqfile.LevelB
 		nextValue += int(columns.BoolAsInt(hasValue))
 	}
 	c.row = row
-	return pqfile.LevelBatch[T]{batch.Values[:values], batch.DefLevels[:levels], batch.RepLevels[:levels]}, nil
+	return pqfile.LevelBatch[T]{Values: batch.Values[:values], DefLevels: batch.DefLevels[:levels], RepLevels: batch.RepLevels[:levels]}, nil
 }
 
 func (c *typedCopier[T]) copyBatch(to sink, bytes int64, finishRow bool) (bool, error) {
@@ -265,7 +265,7 @@ func (c *typedCopier[T]) copyBatch(to sink, bytes int64, finishRow bool) (bool, 
 	if levels == 0 {
 		return false, nil
 	}
-	c.unsent = pqfile.LevelBatch[T]{batch.Values[values:], batch.DefLevels[levels:], batch.RepLevels[levels:]}
+	c.unsent = pqfile.LevelBatch[T]{Values: batch.Values[values:], DefLevels: batch.DefLevels[levels:], RepLevels: batch.RepLevels[levels:]}
 	c.rowsStarted += int64(pqfile.CountLevel(batch.RepLevels[:levels], 0))
 	if err := c.send(to, batch.Values[:values], batch.DefLevels[:levels], batch.RepLevels[:levels]); err != nil {
 		return false, err

@@ -41,7 +41,7 @@ func WriteBatch[T parquet.ColumnTypes](to *ChunkWriter, values []T, defLevels, r
 			return err
 		}
 	}
-	rest := pqfile.LevelBatch[T]{values, defLevels, repLevels}
+	rest := pqfile.LevelBatch[T]{Values: values, DefLevels: defLevels, RepLevels: repLevels}
 	if total <= PageBytes {
 		return writePart(to, rest)
 	}
@@ -61,7 +61,7 @@ func WriteBatch[T parquet.ColumnTypes](to *ChunkWriter, values []T, defLevels, r
 		if err := writePart(to, part); err != nil {
 			return err
 		}
-		rest = pqfile.LevelBatch[T]{rest.Values[values:], rest.DefLevels[levels:], rest.RepLevels[levels:]}
+		rest = pqfile.LevelBatch[T]{Values: rest.Values[values:], DefLevels: rest.DefLevels[levels:], RepLevels: rest.RepLevels[levels:]}
 	}
 	return nil
 }
