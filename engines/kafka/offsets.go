@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // position is a consumer group's committed offset in a partition, and the partition's end offset.
@@ -21,6 +22,11 @@ func (a *admin) committed(ctx context.Context, group string) (kadm.OffsetRespons
 	committed, err := a.FetchOffsets(ctx, group)
 	if errors.Is(err, kerr.GroupIDNotFound) {
 		return nil, nil
+	}
+	if err != nil {
+		// franz-go keeps sending this request to a coordinator that is down. It looks for the new one only after
+		// another kind of request fails there, and a heartbeat from no member changes nothing.
+		_, _ = (&kmsg.HeartbeatRequest{Group: group}).RequestWith(ctx, a.client)
 	}
 	return committed, errors.Join(err, committed.Error())
 }

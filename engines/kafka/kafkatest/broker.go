@@ -255,9 +255,12 @@ func (b *Broker) Committed(group, topic string, partition int32) int64 {
 	b.t.Helper()
 	var offsets kadm.OffsetResponses
 	b.Await(func() (err error) {
-		if offsets, err = b.Admin.FetchOffsets(b.t.Context(), group); errors.Is(err, kerr.GroupIDNotFound) {
+		offsets, err = b.Admin.FetchOffsets(b.t.Context(), group)
+		if err == nil || errors.Is(err, kerr.GroupIDNotFound) {
 			return nil
 		}
+		// franz-go keeps sending this request to a coordinator that is down, until another kind of request fails there.
+		_, _ = (&kmsg.HeartbeatRequest{Group: group}).RequestWith(b.t.Context(), b.client)
 		return err
 	})
 	return offsets[topic][partition].At
