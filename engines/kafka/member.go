@@ -232,13 +232,14 @@ func (m *member) poll(ctx context.Context, wait time.Duration) (map[int32][]*kgo
 // fetchError leaves out the errors that the client deals with by itself.
 func (r *run) fetchError(fetches kgo.Fetches) error {
 	for _, failure := range fetches.Errors() {
-		if lost, ok := errors.AsType[*kgo.ErrDataLoss](failure.Err); ok {
+		switch lost, isLoss := errors.AsType[*kgo.ErrDataLoss](failure.Err); {
+		case isLoss:
 			r.job.Watcher.Say(fmt.Sprintf("The broker has lost records: %v.", lost))
-		} else if isAny(failure.Err, context.DeadlineExceeded, context.Canceled, kerr.UnknownMemberID, kerr.IllegalGeneration) {
+		case isAny(failure.Err, context.DeadlineExceeded, context.Canceled, kerr.UnknownMemberID, kerr.IllegalGeneration):
 			continue
-		} else if failure.Topic == "" {
+		case failure.Topic == "":
 			return failure.Err
-		} else {
+		default:
 			return fmt.Errorf("reading %s: %w", failure.Topic, failure.Err)
 		}
 	}

@@ -99,7 +99,8 @@ func (e Expr) Literals() (literals []Literal) {
 func (e Expr) String() string {
 	if e.Op == Column {
 		return e.Ref.String()
-	} else if e.Op == Constant {
+	}
+	if e.Op == Constant {
 		return e.Value.Text
 	}
 	return string(e.Op) + "(" + strings.Join(Strings(e.Args), ", ") + ")"

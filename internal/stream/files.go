@@ -58,7 +58,7 @@ func decompress(in io.Reader) (io.ReadCloser, error) {
 		}
 		return true
 	}
-	if _, err := buffered.Peek(1); err != nil && err != io.EOF { //nolint:errorlint // A reader returns io.EOF itself.
+	if _, err := buffered.Peek(1); err != nil && err != io.EOF { // A reader returns io.EOF itself.
 		return nil, err
 	}
 	switch {

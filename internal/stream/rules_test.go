@@ -89,8 +89,8 @@ func TestKeyFromYearsAheadIsKeptForAboutADay(t *testing.T) {
 func TestRetractedEventDropsNoOther(t *testing.T) {
 	for _, action := range []streams.Action{byTTL("5s"), byWindow("5s")} {
 		action.Lateness = "1h"
-		claim := func(kind Kind, second time.Duration) Event {
-			return Event{Kind: kind, Hash: xxh3.Uint128{Lo: 1}, Time: int64(second * time.Second), IsClaim: true}
+		claim := func(kind Kind, second int64) Event {
+			return Event{Kind: kind, Hash: xxh3.Uint128{Lo: 1}, Time: second * int64(time.Second), IsClaim: true}
 		}
 		events := []Event{
 			claim(Keyed, 0), claim(Keyed, 20), claim(Keyed, 40), claim(Retraction, 0), claim(Retraction, 40),

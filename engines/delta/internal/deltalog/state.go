@@ -61,7 +61,7 @@ func (l Log) Latest(ctx context.Context, earlier *State) (*State, error) {
 		// A listing can miss a file that is being written, and hold one that is being cleaned up.
 		state, err = l.load(ctx)
 		if storage.MissingPath(err) == missing {
-			return nil, engines.Failed.Codef(engines.CodeMissingFile, "The log is not whole: %v. Restore the file from a backup.", err) //nolint:errorlint // Do not wrap: for the latest state, a missing file is damage and must not match ErrCleanedUp.
+			return nil, engines.Failed.Codef(engines.CodeMissingFile, "The log is not whole: %v. Restore the file from a backup.", err) // Do not wrap: for the latest state, a missing file is damage and must not match ErrCleanedUp.
 		}
 	}
 	if errors.Is(err, ErrCleanedUp) {

@@ -70,13 +70,13 @@ type columnCopier interface {
 }
 
 // openCopier opens a column chunk for copying. openColumns is how many chunks share the memory budget for pages.
-func (f sourceFile) openCopier(mapping columnMapping, selected *selection, openColumns int) (columnCopier, error) {
-	base := copierBase{columnMapping: mapping, file: f, selected: selected, row: -1}
+func (s sourceFile) openCopier(mapping columnMapping, selected *selection, openColumns int) (columnCopier, error) {
+	base := copierBase{columnMapping: mapping, file: s, selected: selected, row: -1}
 	if mapping.column == noColumn {
 		return newCopier[int64](base, openColumns)
 	}
 	var err error
-	if base.pages, err = f.OpenPages(selected.RowGroup, mapping.column, openColumns); err != nil {
+	if base.pages, err = s.OpenPages(selected.RowGroup, mapping.column, openColumns); err != nil {
 		return nil, err
 	}
 	base.chunk = base.pages.NewDecoder()
@@ -302,8 +302,8 @@ func (c *typedCopier[T]) send(to sink, values []T, defLevels, repLevels []int16)
 }
 
 // copyChunk copies all the selected rows of one column chunk.
-func (f sourceFile) copyChunk(mapping columnMapping, selected *selection, to sink) error {
-	from, err := f.openCopier(mapping, selected, 1)
+func (s sourceFile) copyChunk(mapping columnMapping, selected *selection, to sink) error {
+	from, err := s.openCopier(mapping, selected, 1)
 	if err != nil {
 		return err
 	}

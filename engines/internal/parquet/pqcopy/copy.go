@@ -134,26 +134,26 @@ func (s sourceFile) planCopy(what CopyOptions) (*schema.GroupNode, []columnMappi
 
 // longestPossibleValue returns an upper bound on a value's length. The footer only shows that no value is longer
 // than its column chunk.
-func (f sourceFile) longestPossibleValue() (longest int64) {
-	for _, group := range f.Parquet.MetaData().RowGroups {
+func (s sourceFile) longestPossibleValue() (longest int64) {
+	for _, group := range s.Parquet.MetaData().RowGroups {
 		for _, chunk := range group.Columns {
 			if stored := chunk.GetMetaData(); stored != nil && parquet.Type(stored.Type) == parquet.Types.ByteArray {
 				longest = max(longest, stored.TotalUncompressedSize)
 			}
 		}
 	}
-	return min(longest, f.Limits.MaxRowBytes)
+	return min(longest, s.Limits.MaxRowBytes)
 }
 
 // writerProperties keeps the file's codec, and each column's dictionary where it had one.
-func (f sourceFile) writerProperties(root *schema.GroupNode, mappings []columnMapping) []parquet.WriterProperty {
+func (s sourceFile) writerProperties(root *schema.GroupNode, mappings []columnMapping) []parquet.WriterProperty {
 	properties := []parquet.WriterProperty{parquet.WithRootName(root.Name())}
-	groups, columns := f.RowGroups(), schema.NewSchema(root)
+	groups, columns := s.RowGroups(), schema.NewSchema(root)
 	for i, mapping := range mappings {
 		if len(groups) == 0 || mapping.column == noColumn {
 			continue
 		}
-		if chunk := f.Parquet.MetaData().RowGroups[groups[0].Index].Columns[mapping.column].GetMetaData(); chunk != nil {
+		if chunk := s.Parquet.MetaData().RowGroups[groups[0].Index].Columns[mapping.column].GetMetaData(); chunk != nil {
 			codec := compress.Compression(chunk.Codec)
 			if codec == compress.Codecs.Lz4 {
 				codec = compress.Codecs.Snappy // Readers disagree on how this codec frames its data.
@@ -173,10 +173,10 @@ func (f sourceFile) writerProperties(root *schema.GroupNode, mappings []columnMa
 // copyMetadata returns the copy's key-value metadata. It keeps other writers' entries, because some of them,
 // such as Spark's choice of calendar, affect how values are read. It drops ARROW:schema if the schema has
 // changed.
-func (f sourceFile) copyMetadata(what CopyOptions, root *schema.GroupNode) map[string]string {
+func (s sourceFile) copyMetadata(what CopyOptions, root *schema.GroupNode) map[string]string {
 	keyValues := map[string]string{}
-	reshaped := typeSignature(pqfile.NewNode(root, nil, new(int))) != typeSignature(f.Root)
-	for _, entry := range f.Parquet.MetaData().KeyValueMetadata() {
+	reshaped := typeSignature(pqfile.NewNode(root, nil, new(int))) != typeSignature(s.Root)
+	for _, entry := range s.Parquet.MetaData().KeyValueMetadata() {
 		if !strings.HasPrefix(entry.Key, pqfile.MetadataKeyPrefix) && !(reshaped && entry.Key == "ARROW:schema") {
 			keyValues[entry.Key] = entry.GetValue()
 		}

@@ -30,7 +30,7 @@ type ioErrorReader struct{ io.ReaderAt }
 
 func (r ioErrorReader) ReadAt(into []byte, offset int64) (int, error) {
 	read, err := r.ReaderAt.ReadAt(into, offset)
-	if err != nil && err != io.EOF { //nolint:errorlint // A wrapped EOF is a broken connection, not the file's end.
+	if err != nil && err != io.EOF { // A wrapped EOF is a broken connection, not the file's end.
 		err = ioError{err}
 	}
 	return read, err

@@ -29,7 +29,8 @@ func (c *nestedColumn) fit(rows int) (int, error) {
 			text, present, err := c.assembler.appendNext(c.ahead.Data[len(c.ahead.Data):])
 			if err != nil {
 				return 0, err
-			} else if present {
+			}
+			if present {
 				c.ahead.Append(c.assembler.field.Kind, &columns.Value{Bytes: text})
 			} else {
 				c.ahead.Append(c.assembler.field.Kind, nil)
