@@ -82,7 +82,8 @@ def summary_faults(manifest: ManifestFile, files: list[DataFile], spec: list[dic
         kind = fields[field["source-id"]][1] if keeps_type else "int"
         values = [partition_value(file.partition[i], kind) for file in files if file.partition[i] is not None]
         numbers = [value for value in values if not (isinstance(value, float) and math.isnan(value))]
-        faults = list(bound_faults(numbers, decode_bound(summary.lower_bound, kind), decode_bound(summary.upper_bound, kind), kind == "uuid"))
+        lower, upper = decode_bound(summary.lower_bound, kind), decode_bound(summary.upper_bound, kind)
+        faults = list(bound_faults(numbers, lower, upper, kind == "uuid"))
         if len(values) < len(files) and not summary.contains_null:
             faults.append("NULL is left out")
         if len(numbers) < len(values) and summary.contains_nan is False:
