@@ -159,8 +159,26 @@ func decodeBitmap(data []byte) (*roaring.Bitmap, error) {
 	if binary.Read(in, binary.LittleEndian, &highBits) != nil || head.Buckets > 1 || highBits > 0 {
 		return nil, errors.New("it names rows beyond 2^32")
 	}
-	_, err := deleted.ReadFrom(in)
-	return deleted, err
+	if _, err := deleted.ReadFrom(in); err != nil {
+		return nil, err
+	}
+	return rebuild(deleted)
+}
+
+// rebuild copies a bitmap's positions, because ReadFrom accepts malformed containers on which other methods panic.
+// Bitmap.Validate would also refuse valid bitmaps that are not as small as they could be.
+func rebuild(decoded *roaring.Bitmap) (*roaring.Bitmap, error) {
+	rebuilt, positions, buffer, last := roaring.New(), decoded.ManyIterator(), make([]uint32, 512), int64(-1)
+	for count := positions.NextMany(buffer); count > 0; count = positions.NextMany(buffer) {
+		for _, position := range buffer[:count] {
+			if int64(position) <= last {
+				return nil, errors.New("its positions are out of order")
+			}
+			last = int64(position)
+		}
+		rebuilt.AddMany(buffer[:count])
+	}
+	return rebuilt, nil
 }
 
 func encodeBitmap(deleted *roaring.Bitmap) ([]byte, error) {
