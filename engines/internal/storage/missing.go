@@ -23,12 +23,20 @@ func MissingPath(err error) string {
 }
 
 // ConfirmMissing distinguishes a lost file from one that another writer has just cleaned up. If err is a
-// MissingError, it calls readAgain, which must start over from the table's latest state. If the same file is
-// missing again, it is reported as lost. Otherwise err is returned unchanged.
+// MissingError, it calls readAgain, which must start over from the table's latest state. A file that is missing
+// twice is reported as lost. Otherwise err is returned unchanged.
 func ConfirmMissing(err error, readAgain func() error) error {
-	path := MissingPath(err)
-	if path != "" && engines.KindOf(err) == "" && MissingPath(readAgain()) == path {
-		return engines.Missing(path)
+	if engines.KindOf(err) != "" {
+		return err
+	}
+	// Files are read in parallel, so where several are lost, each read may report another one.
+	const maxReads = 20
+	seen := map[string]bool{}
+	for path := MissingPath(err); path != "" && len(seen) < maxReads; path = MissingPath(readAgain()) {
+		if seen[path] {
+			return engines.Missing(path)
+		}
+		seen[path] = true
 	}
 	return err
 }
