@@ -13,7 +13,6 @@ linters:
     - intrange
     - makezero
     - misspell
-    - nolintlint
     - reassign
     - revive
     - unconvert
@@ -22,9 +21,6 @@ linters:
   settings:
     gocognit:
       min-complexity: 30
-    nolintlint:
-      require-explanation: true
-      require-specific: true
     staticcheck:
       # Errors for users are whole sentences.
       checks: [all, -ST1005, -QF1001, -QF1008]
@@ -79,6 +75,17 @@ linters:
             - {pkg: github.com/onerow/onerow/internal/embedded, desc: only the program links the Temporal server}
   exclusions:
     presets: [std-error-handling]
+    # Exceptions go here, not in nolint comments. The linter caches a finding with the path of the checkout that
+    # produced it, and misses the comment once that checkout is gone.
+    rules:
+      # The caller closes the body.
+      - {path: engines/internal/storage/gcs\.go, linters: [bodyclose]}
+      # No other function takes pages from outside arrow-go.
+      - {path: engines/internal/parquet/pqfile/pages\.go, linters: [staticcheck], text: SA1019}
+      # kfake sets the order of results.
+      - {path: engines/kafka/kafkatest/broker\.go, linters: [revive], text: error-return}
+      # A step's failure is classified by its outermost error alone.
+      - {path: workflows/pipeline\.go, linters: [errorlint], text: type assertion}
 
 formatters:
   enable: [gofmt, goimports]

@@ -80,7 +80,8 @@ func stepFailure(step Step, err error) error {
 	if failed, ok := errors.AsType[*temporal.ChildWorkflowExecutionError](err); ok {
 		err = failed.Unwrap()
 	}
-	_, failedItself := err.(*temporal.ApplicationError) //nolint:errorlint // A timeout or cancel further down belongs to the step itself.
+	// Only the outermost error is examined: a timeout or cancel further down belongs to the step itself.
+	_, failedItself := err.(*temporal.ApplicationError)
 	switch {
 	case failedItself && step.Workflow == nil:
 		return activities.Cause(err)
@@ -89,7 +90,7 @@ func stepFailure(step Step, err error) error {
 	case temporal.IsTerminatedError(err) && !failedItself:
 		return errors.New("It was terminated, and so could not say what it did")
 	}
-	if timeout, ok := err.(*temporal.TimeoutError); ok && timeout.TimeoutType() == enumspb.TIMEOUT_TYPE_START_TO_CLOSE { //nolint:errorlint // As above.
+	if timeout, ok := err.(*temporal.TimeoutError); ok && timeout.TimeoutType() == enumspb.TIMEOUT_TYPE_START_TO_CLOSE {
 		return errors.New("It reached its timeout")
 	}
 	if failed, ok := errors.AsType[*temporal.ApplicationError](err); ok {

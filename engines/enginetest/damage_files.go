@@ -102,7 +102,7 @@ func saveFolder(t *testing.T, root string) savedFolder {
 		if err != nil {
 			return err
 		}
-		data, err := os.ReadFile(path) //nolint:gosec // The folder is the test's own.
+		data, err := os.ReadFile(path)
 		saved[path] = savedFile{data, info.ModTime()}
 		return err
 	}))

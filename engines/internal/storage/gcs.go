@@ -68,7 +68,7 @@ func translateGCSError(err error, missing string) error {
 func (c gcsClient) get(ctx context.Context, key string, offset, length int64) (rangeResponse, error) {
 	call := c.objects.Get(c.bucket, key).Context(ctx)
 	call.Header().Set("Range", rangeHeader(offset, length))
-	reply, err := call.Download() //nolint:bodyclose // The caller closes it.
+	reply, err := call.Download()
 	if err != nil {
 		return rangeResponse{}, translateGCSError(err, "NoSuchKey")
 	}

@@ -83,7 +83,7 @@ func NewFake(t testing.TB, options ...kfake.Opt) *Broker {
 
 // shortenRebalance works around a kfake bug. After kfake evicts a member that was waiting to sync, it
 // miscounts the members that have joined, and the rebalance ends only when it times out.
-func shortenRebalance(request kmsg.Request) (kmsg.Response, error, bool) { //nolint:revive // kfake sets the order of results.
+func shortenRebalance(request kmsg.Request) (kmsg.Response, error, bool) {
 	request.(*kmsg.JoinGroupRequest).RebalanceTimeoutMillis = 10_000
 	return nil, nil, false
 }

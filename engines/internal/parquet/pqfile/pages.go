@@ -58,7 +58,6 @@ func (p *pageSource) Close() error {
 var decoderBuffers = sync.Pool{New: func() any { return memory.NewResizableBuffer(memory.DefaultAllocator) }}
 
 func (p *pageSource) decodeAs(column *schema.Column) file.ColumnChunkReader {
-	//nolint:staticcheck // No other function takes pages from outside arrow-go.
 	return file.NewColumnReader(column, p, memory.DefaultAllocator, &decoderBuffers)
 }
 
