@@ -120,9 +120,8 @@ func (a *Activities) VerifyBackup(ctx context.Context, backup engines.Backup) (i
 			return 0, err
 		}
 		rows, err := engine.CountBackup(ctx, backup)
-		if err == nil && rows != backup.Rows {
-			err = engines.Failed.Errorf("%s: the backup has %d rows, and should have %d. "+
-				"Check that nothing else writes to it, and run again.", backup.Table, rows, backup.Rows)
+		if err == nil {
+			err = backup.Verify(rows)
 		}
 		return rows, err
 	})

@@ -24,14 +24,17 @@ type Heartbeat struct {
 	WaitingFor *LockHolder `json:"behind,omitempty"`
 	// Retrying is the reason for the most recent retry of a request within the step.
 	Retrying string `json:"retrying,omitempty"`
+	// UnchangedAt is when a follow last saw that its table had no new commit.
+	UnchangedAt time.Time `json:"unchanged_at,omitzero"`
 }
 
 const (
 	beatsPerTimeout = 5
 	// heartbeatInterval is short to keep the progress bar moving and to notice a cancellation quickly.
 	heartbeatInterval = 500 * time.Millisecond
-	// partHeartbeatInterval is longer, because hundreds of parts can send heartbeats to one workflow.
-	partHeartbeatInterval = 2 * time.Second
+	// slowHeartbeatInterval is for parts, hundreds of which can send heartbeats to one workflow, and for a follow's
+	// wait, which can last for ever.
+	slowHeartbeatInterval = 2 * time.Second
 	// retryShownFor outlasts the longest pause between two tries of a request.
 	retryShownFor = 15 * time.Second
 )
@@ -40,18 +43,19 @@ const (
 // activity.RecordHeartbeat throttles and buffers them, so it could not guarantee that a checkpoint is stored
 // before a commit, and it could overwrite a checkpoint with older details.
 type attempt struct {
-	activity   context.Context
-	abort      context.CancelCauseFunc
-	progress   atomic.Pointer[engines.Progress]
-	waitingFor atomic.Pointer[LockHolder]
-	retry      atomic.Pointer[retry]
+	activity    context.Context
+	abort       context.CancelCauseFunc
+	progress    atomic.Pointer[engines.Progress]
+	waitingFor  atomic.Pointer[LockHolder]
+	unchangedAt atomic.Pointer[time.Time]
+	retry       atomic.Pointer[retryNote]
 
 	sending    sync.Mutex
 	checkpoint atomic.Pointer[string]
 }
 
-// retry is the reason for which a request was repeated, and when that was last logged.
-type retry struct {
+// retryNote is the reason for which a request was repeated, and when that was last logged.
+type retryNote struct {
 	reason string
 	noted  time.Time
 }
@@ -81,7 +85,7 @@ func runAttempt[T any](ctx context.Context, checkpoint string, step func(context
 // noteRetry reports one reason at a time, because a store that throttles rejects many requests at once.
 func (a *attempt) noteRetry(reason string) {
 	if a.retrying() == "" {
-		a.retry.Store(&retry{reason: reason, noted: time.Now()})
+		a.retry.Store(&retryNote{reason: reason, noted: time.Now()})
 		activity.GetLogger(a.activity).Warn("Retrying a request", "cause", reason)
 	}
 }
@@ -113,8 +117,8 @@ func (a *attempt) Save(ctx context.Context, checkpoint string) error {
 func (a *attempt) keepAlive() {
 	info := activity.GetInfo(a.activity)
 	interval := heartbeatInterval
-	if info.ActivityType.Name == "RunPart" {
-		interval = partHeartbeatInterval
+	if name := info.ActivityType.Name; name == "RunPart" || name == "AwaitCommit" {
+		interval = slowHeartbeatInterval
 	}
 	ticker := time.NewTicker(min(interval, cmp.Or(info.HeartbeatTimeout/beatsPerTimeout, interval)))
 	defer ticker.Stop()
@@ -134,12 +138,24 @@ func (a *attempt) keepAlive() {
 // heartbeat that is still in flight must not overwrite a later checkpoint.
 func (a *attempt) send(checkpoint string) error {
 	beat := Heartbeat{Progress: *a.progress.Load(), Checkpoint: checkpoint, WaitingFor: a.waitingFor.Load(), Retrying: a.retrying()}
+	if at := a.unchangedAt.Load(); at != nil {
+		beat.UnchangedAt = *at
+	}
 	err := activity.GetClient(a.activity).RecordActivityHeartbeat(a.activity, activity.GetInfo(a.activity).TaskToken, beat)
 	if err != nil && a.activity.Err() == nil {
 		a.abort(err)
 		activity.GetLogger(a.activity).Warn("Step interrupted", "cause", err)
 	}
 	return err
+}
+
+// abortWhenWorkerStops is for a step that only waits, and so should not hold up a draining worker.
+func (a *attempt) abortWhenWorkerStops() {
+	select {
+	case <-activity.GetWorkerStopChannel(a.activity):
+		a.abort(errors.New("the worker is stopping"))
+	case <-a.activity.Done():
+	}
 }
 
 // panicError logs the stack, and returns the error with which the step fails.

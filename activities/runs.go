@@ -46,6 +46,8 @@ type Note struct {
 	// Step is the pipeline's current step, counted from 1, and Steps is the total.
 	Step  int `json:"step,omitempty"`
 	Steps int `json:"steps,omitempty"`
+	// Follow is set by the Follow workflow.
+	Follow *FollowStatus `json:"follow,omitempty"`
 }
 
 const (
@@ -72,10 +74,16 @@ func ReadNote(memo *commonpb.Memo) (Note, error) {
 // Runs lists the workflows that change tables and match the visibility condition, which may be empty.
 // Unfinished ones come first, then the most recently ended. Only their ids are sure to be up to date.
 func Runs(ctx context.Context, temporal client.Client, condition string) iter.Seq2[*workflowpb.WorkflowExecutionInfo, error] {
-	request := &workflowservice.ListWorkflowExecutionsRequest{Query: "WorkflowType IN ('Deduplicate', 'Undo', 'Optimize', 'Vacuum', 'Pipeline')", PageSize: 500}
+	query := "WorkflowType IN ('Deduplicate', 'Undo', 'Optimize', 'Vacuum', 'Pipeline')"
 	if condition != "" {
-		request.Query += " AND " + condition
+		query += " AND " + condition
 	}
+	return ListWorkflows(ctx, temporal, query)
+}
+
+// ListWorkflows lists the workflows that match a visibility query, in the order of Runs.
+func ListWorkflows(ctx context.Context, temporal client.Client, query string) iter.Seq2[*workflowpb.WorkflowExecutionInfo, error] {
+	request := &workflowservice.ListWorkflowExecutionsRequest{Query: query, PageSize: 500}
 	return func(yield func(*workflowpb.WorkflowExecutionInfo, error) bool) {
 		for more := true; more; more = len(request.NextPageToken) > 0 {
 			page, err := temporal.ListWorkflow(ctx, request)

@@ -2,7 +2,6 @@ package activities
 
 import (
 	"context"
-	"errors"
 
 	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/sdk/activity"
@@ -19,13 +18,7 @@ type LockHolder struct {
 // AwaitTurn waits until a table lock is released, which is when the lock's workflow ends.
 func (a *Activities) AwaitTurn(ctx context.Context, lockID string) error {
 	_, err := runAttempt(ctx, "", func(ctx context.Context, try *attempt) (struct{}, error) {
-		go func() {
-			select {
-			case <-activity.GetWorkerStopChannel(ctx): // A draining worker should not wait for the lock.
-				try.abort(errors.New("the worker is stopping"))
-			case <-ctx.Done():
-			}
-		}()
+		go try.abortWhenWorkerStops()
 		return struct{}{}, ignoreNotFound(awaitTableLock(ctx, lockID, try))
 	})
 	return err

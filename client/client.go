@@ -221,6 +221,11 @@ func start[T, In any](ctx context.Context, c *Client, workflow string, input In,
 	return run, c.serve(options.TaskQueue)
 }
 
+// withoutWorkers returns a client that starts no local worker, for a process that may be about to exit.
+func (c *Client) withoutWorkers() *Client {
+	return New(c.temporal, Options{TaskQueue: c.options.TaskQueue, WorkflowTaskTimeout: c.options.WorkflowTaskTimeout})
+}
+
 // serve starts a local worker, if there are any, on a queue that has just received a run.
 func (c *Client) serve(taskQueue string) error {
 	switch {

@@ -91,7 +91,8 @@ func (c *Client) scheduleQueuePrefix() string {
 
 // ownsQueue reports whether the runs on a task queue were meant for this config.
 func (c *Client) ownsQueue(taskQueue string) bool {
-	return strings.HasPrefix(taskQueue, c.queuePrefix()) || strings.HasPrefix(taskQueue, c.scheduleQueuePrefix())
+	return strings.HasPrefix(taskQueue, c.queuePrefix()) || strings.HasPrefix(taskQueue, c.scheduleQueuePrefix()) ||
+		strings.HasPrefix(taskQueue, c.followPrefix())
 }
 
 // awaitsServe reports whether a schedule started the run while a command other than "serve" hosted the

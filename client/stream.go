@@ -10,10 +10,10 @@ import (
 
 	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
-	"go.temporal.io/api/workflowservice/v1"
 	temporal "go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/converter"
 
+	"github.com/onerow/onerow/activities"
 	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/engines/streams"
 	"github.com/onerow/onerow/workflows"
@@ -56,9 +56,7 @@ func (c *Client) StartStream(ctx context.Context, action streams.Action) (*Run[w
 	if err := workflows.ValidateStream(action); err != nil {
 		return nil, err
 	}
-	// This process may be about to exit, so use a client that does not start local workers.
-	starter := New(c.temporal, Options{TaskQueue: c.options.TaskQueue, WorkflowTaskTimeout: c.options.WorkflowTaskTimeout})
-	return start[workflows.StreamResult](ctx, starter, streamWorkflow, action,
+	return start[workflows.StreamResult](ctx, c.withoutWorkers(), streamWorkflow, action,
 		temporal.StartWorkflowOptions{ID: c.streamPrefix() + action.StreamName(), TaskQueue: c.streamQueue()})
 }
 
@@ -95,19 +93,13 @@ func (c *Client) Stream(ctx context.Context, name string) (StreamInfo, error) {
 
 // Streams describes the streams of the task queue, in the order of their names.
 func (c *Client) Streams(ctx context.Context) ([]StreamInfo, error) {
-	request := &workflowservice.ListWorkflowExecutionsRequest{
-		Query: fmt.Sprintf("WorkflowType = %q AND TaskQueue IN (%q, %q)", streamWorkflow, c.options.TaskQueue, c.streamQueue()),
-	}
+	query := fmt.Sprintf("WorkflowType = %q AND TaskQueue IN (%q, %q)", streamWorkflow, c.options.TaskQueue, c.streamQueue())
 	var names []string
-	for more := true; more; more = len(request.NextPageToken) > 0 {
-		page, err := c.temporal.ListWorkflow(ctx, request)
+	for run, err := range activities.ListWorkflows(ctx, c.temporal, query) {
 		if err != nil {
 			return nil, err
 		}
-		for _, run := range page.GetExecutions() {
-			names = append(names, strings.TrimPrefix(run.GetExecution().GetWorkflowId(), c.streamPrefix()))
-		}
-		request.NextPageToken = page.GetNextPageToken()
+		names = append(names, strings.TrimPrefix(run.GetExecution().GetWorkflowId(), c.streamPrefix()))
 	}
 	slices.Sort(names)
 	streams := []StreamInfo{}

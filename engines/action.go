@@ -1,6 +1,7 @@
 package engines
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -25,6 +26,8 @@ type Action struct {
 	NullKeys           NullKeys   `json:"null_keys,omitempty"`
 	MaxRemovedFraction *float64   `json:"max_removed_fraction,omitempty"`
 	Where              string     `json:"where,omitempty" blank:"refuse"` // An unset variable in a template must not widen a run.
+	DeleteWhen         string     `json:"delete_when,omitempty" blank:"refuse"`
+	RememberDeletes    string     `json:"remember_deletes,omitempty"`
 	References         References `json:"references,omitempty"`
 	UndoFor            string     `json:"undo_for,omitempty"`
 	DeleteMode         DeleteMode `json:"delete_mode,omitempty"`
@@ -130,7 +133,7 @@ func (a Action) Validate() error {
 	if _, err := ParseTableName(a.Table); err != nil {
 		return err
 	}
-	_, whereErr := expr.ParseFilter(a.Where)
+	_, whereErr := expr.ParseFilter("where", a.Where)
 	for _, err := range []error{
 		a.validateKeys(),
 		a.Survivor.validate(),
@@ -140,6 +143,7 @@ func (a Action) Validate() error {
 		a.validateGuards(),
 		a.validateUndo(),
 		whereErr,
+		a.validateMarkers(),
 	} {
 		if err != nil {
 			return Invalid.Errorf("%s: %w.", a.Table, err)
@@ -187,6 +191,32 @@ func (a Action) validateUndo() error {
 		return fmt.Errorf("undo_for %s contradicts keep_removed %t. Leave one of them out", a.UndoFor, *a.KeepRemoved)
 	}
 	return nil
+}
+
+func (a Action) validateMarkers() error {
+	window, err := ParseDuration(cmp.Or(a.RememberDeletes, "0"))
+	switch {
+	case a.DeleteWhen == "" && a.RememberDeletes != "":
+		return errors.New("remember_deletes has no effect without delete_when. Add that, or leave it out")
+	case a.DeleteWhen != "" && len(a.Survivor.OrderBy) == 0:
+		return errors.New("delete_when needs to know which of a key's rows came last. Name the log's position or time with --latest")
+	case err != nil || window > MaxUndoWindow:
+		return fmt.Errorf("remember_deletes is %q, and must be a duration such as 7d, or 0", a.RememberDeletes)
+	}
+	_, err = expr.ParseFilter("delete_when", a.DeleteWhen)
+	return err
+}
+
+// DefaultTombstoneWindow is the default of remember_deletes. It is also Kafka's default retention, and so the
+// longest that a feed can usually be replayed.
+const DefaultTombstoneWindow = 7 * Day
+
+// TombstoneWindow is how long a deleted key is remembered, and zero without delete markers. The action must be valid.
+func (a Action) TombstoneWindow() time.Duration {
+	if window, err := ParseDuration(a.RememberDeletes); err == nil || a.DeleteWhen == "" {
+		return window
+	}
+	return DefaultTombstoneWindow
 }
 
 // MaxUndoWindow is a century, so that the undo's expiry time fits in every store's timestamp range.

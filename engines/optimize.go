@@ -89,7 +89,7 @@ type Compaction struct {
 	BytesAfter  int64 `json:"bytes_after"`
 	// FilesRewritten is zero if nothing was committed.
 	FilesRewritten int64 `json:"files_rewritten"`
-	// FilesSkipped were left as they are, because another writer changed some of them meanwhile.
+	// FilesSkipped were left as they are, because other writers kept changing some of them.
 	FilesSkipped int64  `json:"files_skipped"`
 	Snapshot     string `json:"snapshot,omitempty"`
 }
@@ -107,4 +107,6 @@ type Health struct {
 	FileSizes []int64 `json:"file_sizes"`
 	// Advice is the command to run, "optimize" or "vacuum", or "" for none.
 	Advice string `json:"advice"`
+	// VacuumDue means that a vacuum would expire some history, even if Advice puts optimize first.
+	VacuumDue bool `json:"vacuum_due,omitempty"`
 }

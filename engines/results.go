@@ -8,9 +8,15 @@ import (
 
 // Stats counts the duplicates among the rows that match the filter.
 type Stats struct {
-	Rows          int64 `json:"rows"`
-	RowsToRemove  int64 `json:"rows_to_remove"`
+	Rows int64 `json:"rows"`
+	// RowsToRemove includes the DeletedKeyRows.
+	RowsToRemove int64 `json:"rows_to_remove"`
+	// DuplicateKeys, MaxCopies and Copies count only the keys that keep a row.
 	DuplicateKeys int64 `json:"duplicate_keys"`
+	// KeysDeleted counts the keys whose winning row is a delete marker, present or remembered, and DeletedKeyRows
+	// all of their rows.
+	KeysDeleted    int64 `json:"keys_deleted,omitempty"`
+	DeletedKeyRows int64 `json:"deleted_key_rows,omitempty"`
 	// MaxCopies is the most rows that one key has: 1 without duplicates, 0 without rows.
 	MaxCopies   int64 `json:"max_copies"`
 	NullKeyRows int64 `json:"null_key_rows"`
@@ -29,6 +35,8 @@ func (s *Stats) Add(other Stats) {
 	s.Rows += other.Rows
 	s.RowsToRemove += other.RowsToRemove
 	s.DuplicateKeys += other.DuplicateKeys
+	s.KeysDeleted += other.KeysDeleted
+	s.DeletedKeyRows += other.DeletedKeyRows
 	s.MaxCopies = max(s.MaxCopies, other.MaxCopies)
 	s.NullKeyRows += other.NullKeyRows
 	s.NullKeyRowsToRemove += other.NullKeyRowsToRemove
@@ -36,6 +44,22 @@ func (s *Stats) Add(other Stats) {
 	s.UndecidedKeys += other.UndecidedKeys
 	for _, bar := range other.Copies {
 		s.Copies.Add(bar.From, bar.Keys)
+	}
+}
+
+// AddKey counts a key that has this many rows, of which one stays unless the key is deleted. It leaves Rows and
+// NullKeyRows unchanged.
+func (s *Stats) AddKey(rows int64, isDeleted, isNull bool) {
+	removed := rows - 1
+	if isDeleted {
+		removed, s.KeysDeleted, s.DeletedKeyRows = rows, s.KeysDeleted+1, s.DeletedKeyRows+rows
+	} else if removed > 0 {
+		s.DuplicateKeys, s.MaxCopies = s.DuplicateKeys+1, max(s.MaxCopies, rows)
+		s.Copies.Add(rows, 1)
+	}
+	s.RowsToRemove += removed
+	if isNull {
+		s.NullKeyRowsToRemove += removed
 	}
 }
 
@@ -129,8 +153,16 @@ type Backup struct {
 	Rows int64 `json:"rows"`
 }
 
-// Removal is what a run committed. On PostgreSQL its counts can differ from the scan's, and RowsToRemove is
-// zero if another writer removed the duplicates first.
+// Verify fails unless a reader got as many rows from the backup as the original had.
+func (b Backup) Verify(rows int64) error {
+	if rows == b.Rows {
+		return nil
+	}
+	return Failed.Errorf("%s: the backup has %d rows, and should have %d. Check that nothing else writes to it, and run again.", b.Table, rows, b.Rows)
+}
+
+// Removal is what a run committed. Beside other writers, RowsToRemove, DuplicateKeys and KeysDeleted can differ from the
+// scan's, and are zero if those writers left nothing to remove. The other counts may still be the scan's.
 type Removal struct {
 	Stats
 

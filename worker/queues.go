@@ -7,7 +7,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/interceptor"
 	"go.temporal.io/sdk/worker"
 
@@ -115,16 +114,11 @@ func (w *Worker) followDemand() {
 
 func (w *Worker) busyQueues() (map[string]bool, error) {
 	busy := map[string]bool{}
-	request := &workflowservice.ListWorkflowExecutionsRequest{Query: "ExecutionStatus = 'Running'"}
-	for more := true; more; more = len(request.NextPageToken) > 0 {
-		page, err := w.temporal.ListWorkflow(w.running, request)
+	for run, err := range activities.ListWorkflows(w.running, w.temporal, "ExecutionStatus = 'Running'") {
 		if err != nil {
 			return nil, err
 		}
-		for _, run := range page.GetExecutions() {
-			busy[run.GetTaskQueue()] = true
-		}
-		request.NextPageToken = page.GetNextPageToken()
+		busy[run.GetTaskQueue()] = true
 	}
 	return busy, nil
 }

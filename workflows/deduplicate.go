@@ -10,7 +10,7 @@ import (
 	"github.com/onerow/onerow/engines"
 )
 
-// maxScans limits how often a run scans again after a conflict with another writer.
+// maxScans limits how often a run scans again because its last scan can no longer be used.
 const maxScans = 5
 
 // Deduplicate leaves one row for each key. It changes the table once or not at all, and however

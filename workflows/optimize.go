@@ -92,9 +92,12 @@ func (r *maintenance) optimizeResult(done engines.Compaction) OptimizeResult {
 		result.Summary = fmt.Sprintf("Nothing to optimize in '%s' (%s, %s).", r.target.Table.Name,
 			count(done.FilesBefore, "file"), engines.Size(done.BytesBefore))
 	}
+	if done.FilesRewritten == 0 && done.FilesSkipped > 0 {
+		result.Summary = fmt.Sprintf("Could not optimize any of '%s' beside its other writers. Nothing was changed.", r.target.Table.Name)
+	}
 	if done.FilesSkipped > 0 {
 		result.Warnings = []engines.Warning{{Code: WarnFilesSkipped, Message: fmt.Sprintf(
-			"Left %s for the next run, since another writer changed some of them meanwhile.", count(done.FilesSkipped, "file"))}}
+			"Left %s for the next run, since other writers kept changing some of them.", count(done.FilesSkipped, "file"))}}
 	}
 	return result
 }

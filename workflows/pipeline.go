@@ -35,7 +35,7 @@ func Pipeline(ctx workflow.Context, request PipelineRequest) (PipelineResult, er
 		}
 		r.note.Step, r.note.Steps = i+1, len(request.Steps)
 		r.publish(ctx)
-		runID, result, err := r.runStep(ctx, step)
+		runID, result, err := r.runStep(ctx, step, i+1)
 		report.Steps[i].RunID = runID
 		if err != nil {
 			return PipelineResult{}, report.stoppedAt(i, err)
@@ -46,10 +46,10 @@ func Pipeline(ctx workflow.Context, request PipelineRequest) (PipelineResult, er
 }
 
 // runStep returns no run id for a workflow of the user's, since "onerow runs" does not know those.
-func (r *run) runStep(ctx workflow.Context, step Step) (runID string, result json.RawMessage, err error) {
+func (r *run) runStep(ctx workflow.Context, step Step, number int) (runID string, result json.RawMessage, err error) {
 	child := step.child()
 	options := workflow.ChildWorkflowOptions{
-		WorkflowID: fmt.Sprintf("%s-%s-step-%d", workflow.GetInfo(ctx).WorkflowExecution.ID, r.id, r.note.Step),
+		WorkflowID: fmt.Sprintf("%s-%s-step-%d", workflow.GetInfo(ctx).WorkflowExecution.ID, r.id, number),
 		// A step that is terminated can neither clean up nor report what it changed.
 		WaitForCancellation: true,
 		ParentClosePolicy:   enumspb.PARENT_CLOSE_POLICY_REQUEST_CANCEL,

@@ -38,8 +38,7 @@ func (r *deduplication) resolveCommit(ctx workflow.Context, cause error) error {
 	case cause == nil:
 		return nil
 	case engines.KindOf(cause) == engines.Outdated:
-		cause = fmt.Errorf("%s Other writers did so during each of %d scans. Run again when fewer rows are being changed, "+
-			"or use --where to leave out those that are", sentence(cause), maxScans)
+		cause = fmt.Errorf("%s That happened after each of %d scans. Run again when the table is not being altered or cleaned up", sentence(cause), maxScans)
 	case engines.KindOf(cause) == engines.Undecided:
 		cause = fmt.Errorf("%s: the commit did not land. Run again", r.job.Table)
 	}

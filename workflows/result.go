@@ -37,7 +37,9 @@ type Result struct {
 	RowsRemoved   int64    `json:"rows_removed"`
 	DuplicateKeys int64    `json:"duplicate_keys"`
 	MaxCopies     int64    `json:"max_copies"`
-	RowsRepointed int64    `json:"rows_repointed,omitempty"`
+	// KeysDeleted counts the keys that lost all of their rows to a delete marker.
+	KeysDeleted   int64 `json:"keys_deleted,omitempty"`
+	RowsRepointed int64 `json:"rows_repointed,omitempty"`
 	// KeysLeft counts the duplicated keys that other writers kept changing, which are left for the next run.
 	KeysLeft int64 `json:"keys_left,omitempty"`
 	// PreviousSnapshot is the parent of Snapshot, the run's commit to a lakehouse table.
@@ -77,6 +79,7 @@ func (r *deduplication) result() Result {
 		RowsRemoved:      removal.RowsToRemove,
 		DuplicateKeys:    removal.DuplicateKeys,
 		MaxCopies:        removal.MaxCopies,
+		KeysDeleted:      removal.KeysDeleted,
 		RowsRepointed:    removal.RowsRepointed,
 		KeysLeft:         removal.KeysLeft,
 		PreviousSnapshot: removal.PreviousSnapshot,
@@ -101,11 +104,19 @@ func (r *deduplication) summary(removal engines.Removal) string {
 	say := func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) }
 	table, key := r.job.Table.Name, strings.Join(r.found.Keys, ", ")
 
-	if removal.RowsToRemove == 0 {
+	sizes := fmt.Sprintf("(%d rows before, %d after), key: (%s)", removal.Rows, removal.Rows-removal.RowsToRemove, key)
+	switch {
+	case removal.RowsToRemove == 0 && removal.KeysLeft > 0:
+		say("Removed nothing from '%s' (%s), key: (%s).", table, count(removal.Rows, "row"), key)
+	case removal.RowsToRemove == 0:
 		say("Nothing to remove from '%s' (%s), key: (%s).", table, count(removal.Rows, "row"), key)
-	} else {
-		say("Removed %s across %s from '%s' (%d rows before, %d after), key: (%s).", count(removal.RowsToRemove, "duplicate row"),
-			count(removal.DuplicateKeys, "key"), table, removal.Rows, removal.Rows-removal.RowsToRemove, key)
+	case removal.KeysDeleted > 0:
+		say("Removed %s from '%s' %s: all rows of %s, and the duplicates of %d more.", count(removal.RowsToRemove, "row"), table, sizes,
+			count(removal.KeysDeleted, "deleted key"), removal.DuplicateKeys)
+	default:
+		say("Removed %s across %s from '%s' %s.", count(removal.RowsToRemove, "duplicate row"), count(removal.DuplicateKeys, "key"), table, sizes)
+	}
+	if removal.RowsToRemove > 0 {
 		say("%s", undoInstructions(r.id, removal))
 	}
 	if r.backup != nil {

@@ -43,8 +43,9 @@ type ScanResult struct {
 	Table string `json:"table"`
 	engines.ScanResult
 
-	Survivor engines.Survivor `json:"survivor"`
-	Where    string           `json:"where,omitempty"`
+	Survivor   engines.Survivor `json:"survivor"`
+	Where      string           `json:"where,omitempty"`
+	DeleteWhen string           `json:"delete_when,omitempty"`
 	// KeptForSeconds is how long a lakehouse run could be undone. It replaces engines.ScanResult.KeptFor.
 	KeptForSeconds int64 `json:"kept_for_seconds,omitempty"`
 }
@@ -67,6 +68,7 @@ func Scan(ctx workflow.Context, request ScanRequest) (ScanResult, error) {
 		ScanResult: r.found,
 		Survivor:   engines.Survivor{Mode: cmp.Or(request.Survivor.Mode, engines.Any), OrderBy: r.found.OrderBy},
 		Where:      request.Where,
+		DeleteWhen: request.DeleteWhen,
 	}
 	result.KeptForSeconds, result.KeptFor = int64(r.found.KeptFor.Seconds()), 0
 	return result, nil

@@ -77,22 +77,30 @@ func clearDataChange(actions []deltalog.Action) {
 // data feed of an add-only commit from its add actions.
 func (t *table) actionsFor(ctx context.Context, source *deltalog.File, edit lake.Edit, now int64) (actions []deltalog.Action, _ error) {
 	log := t.state.Log
-	if edit.Drop || edit.Deletes != nil {
+	if edit.Drop || edit.Deletes != nil && edit.Added == nil {
 		actions = append(actions, deltalog.Action{Remove: source.ToRemove(now, true)})
 	}
+	var add *deltalog.Add
+	if edit.Added != nil {
+		add = t.newFile(edit.Added, source.PartitionValues, now)
+	}
 	if edit.Deletes != nil {
+		target := source
+		if add != nil {
+			target = &deltalog.File{Add: *add, Location: edit.Added.Path}
+		}
 		vector, err := log.Descriptor(deltalog.StoredVector(*edit.Deletes))
 		if err != nil {
 			return nil, err
 		}
-		rows, err := log.Rows(ctx, source)
+		rows, err := log.Rows(ctx, target)
 		if err != nil {
 			return nil, err
 		}
-		actions = append(actions, deltalog.Action{Add: source.WithDeletionVector(vector, rows)})
+		add = target.WithDeletionVector(vector, rows)
 	}
-	if edit.Added != nil {
-		actions = append(actions, deltalog.Action{Add: t.newFile(edit.Added, source.PartitionValues, now)})
+	if add != nil {
+		actions = append(actions, deltalog.Action{Add: add})
 	}
 	if edit.ChangeFeedFile != nil {
 		actions = append(actions, deltalog.Action{CDC: &deltalog.AddCDCFile{

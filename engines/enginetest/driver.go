@@ -184,10 +184,10 @@ func (d *Driver) BackUp(ctx context.Context) error {
 		return err
 	}
 	rows, err := d.Engine.CountBackup(ctx, backup)
-	if err == nil && rows != backup.Rows {
-		return engines.Failed.Errorf("The backup %s has %d rows, and should have %d.", backup.Table, rows, backup.Rows)
+	if err != nil {
+		return err
 	}
-	return err
+	return backup.Verify(rows)
 }
 
 // Resolve sets Removal to what the run committed. It fails if Delete had reported otherwise.

@@ -188,6 +188,27 @@ var derivedExamples = []example{{
 	rows:   []string{`1|{"n":1,"s":"a"}|1`, `2|{"n":1,"s":"a"}|2`, `3|{"n":2,"s":"a"}|2`},
 	action: Latest(By("cdc.n"), "id"), stay: "1 3",
 }, {
+	name: "digits, replace and nullif clean a key", columns: "id int, phone text, code text",
+	rows: []string{
+		"1|+49 (30) 12|a-b", "2|493012|ab", "3|٤493012|a--b-", "4|49301|ab", "5|none|x", "6|n/a|x", "7|␀|x", "8|1|it's", "9|1|it''s",
+	},
+	action: withNulls(Latest(By("nullif(digits(phone), '')", "replace(replace(code, '-', ''), '''', ',')"), "id"), engines.NullsDistinct),
+	stay:   "3 4 5 6 7 8 9",
+}, {
+	name: "date is the day in UTC", columns: "id int, at timestamp",
+	rows: []string{
+		"1|2026-03-04T00:00:00Z", "2|2026-03-05T00:30:00+01:00", "3|2026-03-05T00:00:00Z", "4|1969-12-31T23:59:59.999999Z",
+		"5|1970-01-01T00:00:00Z", "6|1969-12-31T00:00:00Z",
+	},
+	action: Latest(By("date(at)"), "id"), stay: "2 3 5 6",
+}, {
+	name: "coalesce takes the first value that is there", columns: "id int, after struct, before struct, doc json",
+	rows: []string{
+		`1|{"n":1,"s":"x"}|␀|{"a":1}`, `2|␀|{"n":1,"s":"x"}|{"b":1.0}`, `3|{"n":2,"s":null}|{"n":1,"s":null}|{"a":1}`,
+		`4|{"n":null,"s":"-"}|{"n":2,"s":"y"}|{"a":null,"b":1}`, `5|␀|{"n":1,"s":"x"}|{"b":"1"}`,
+	},
+	action: Latest(By("coalesce(after.n, before.n)", "coalesce(after.s, before.s, '-')", "coalesce(doc.a, doc.b)"), "id"), stay: "2 4 5",
+}, {
 	name: "lower and trim find the same person twice", columns: "id int, email text, country text",
 	rows: []string{
 		"1|Zoë@x.org|de", "2| ZOË@X.ORG\t|DE", "3|zoë@x.org\r\n|De", "4|zoe@x.org|de", "5|zo ë@x.org|de", "6|zoë@x.org| de", "7||de", "8|  |de",

@@ -92,7 +92,8 @@ func testMoreThanHalf(t *testing.T, store Store) {
 func testGuardsAgain(t *testing.T, store Store) {
 	f := newOrders(t, store)
 	driver := f.scanned(atMost(latestOrder, 0.5))
-	store.UpdateWhere(t, f.name, Cell{"key", "b"}, Cell{"key", "a"})
+	store.UpdateWhere(t, f.name, Cell{"id", "3"}, Cell{"key", "a"})
+	store.UpdateWhere(t, f.name, Cell{"id", "5"}, Cell{"version", "4"})
 	RequireKind(t, engines.Refused, driver.Finish(t.Context()), "max_removed_fraction")
 	f.requireIDs("1 2 3 4 5 6")
 }

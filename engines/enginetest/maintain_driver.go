@@ -8,8 +8,7 @@ import (
 	"github.com/onerow/onerow/engines"
 )
 
-// Optimize executes a whole optimize run as the workflow does. It plans again if all of its rewrites conflict
-// with other writers.
+// Optimize executes a whole optimize run as the workflow does. It plans again if its scratch files are lost.
 func Optimize(ctx context.Context, engine engines.Engine, request engines.Optimize) (done engines.Compaction, err error) {
 	d, err := Start(ctx, engine, engines.Action{Table: request.Table})
 	if err != nil {

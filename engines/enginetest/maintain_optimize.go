@@ -24,7 +24,7 @@ type LakeStore interface {
 // RunMaintenance checks optimize, vacuum and health on an engine that is an engines.Optimizer
 // and an engines.Vacuumer.
 func RunMaintenance(t *testing.T, store LakeStore) {
-	for _, test := range slices.Concat(optimizeTests, vacuumTests, writeOrderTests, retentionTests) {
+	for _, test := range slices.Concat(optimizeTests, vacuumTests, writeOrderTests, retentionTests, busyTests) {
 		t.Run(test.name, func(t *testing.T) { test.run(t, store) })
 	}
 }
@@ -188,10 +188,11 @@ func testOptimizeBesideWriters(t *testing.T, store Store) {
 		f.append(Rows("7|a|4"))
 		store.DeleteWhere(t, f.name, Cell{"id", "2"})
 	}), engines.Optimize{})
-	require.Equal(t, []int64{3, 2}, []int64{done.FilesRewritten, done.FilesSkipped})
+	require.GreaterOrEqual(t, done.FilesRewritten, int64(3))
+	require.Zero(t, done.FilesSkipped)
 	f.requireIDs("1 3 4 5 6 7")
 
-	// When all of its rewrites conflict, a run plans again.
+	// A merge that has lost one of its files is made again, or has that file's rows deleted.
 	f = newFixture(t, store, ordersLayout, ordersRows[:2], ordersRows[2:4], ordersRows[4:])
 	done = f.optimize(Meanwhile(t.Context(), t, faults.BeforeCommit, func() { store.DeleteWhere(t, f.name, Cell{"id", "1"}) }), engines.Optimize{})
 	require.EqualValues(t, 1, done.FilesAfter)

@@ -7,7 +7,6 @@ import (
 
 	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/engines/datatype"
-	"github.com/onerow/onerow/internal/expr"
 	"github.com/onerow/onerow/internal/rules"
 )
 
@@ -16,6 +15,8 @@ type Model struct {
 	Layout Layout
 	// Rows are in the order in which they were written.
 	Rows []Row
+	// Tombstones holds the delete markers that runs have removed, by the rule's TombstoneID.
+	Tombstones map[string][]Row
 }
 
 // Expectation is the right answer for one action, at Now.
@@ -33,6 +34,8 @@ type Group struct {
 	Rows []Row
 	// Best holds the rows that tie for survivor, in write order.
 	Best []Row
+	// IsDeleted means that no row stays. The model takes it that a marker ties only with other markers.
+	IsDeleted bool
 }
 
 // Describe is the definition that an engine should find for the layout.
@@ -63,7 +66,7 @@ func (m Model) Expect(action engines.Action) (Expectation, error) {
 	groupOf := map[string]int{}
 	for _, row := range m.Rows {
 		row = m.Layout.Normalize(row)
-		if slices.ContainsFunc(rule.Filter, func(c expr.Expr) bool { return !m.Layout.value(row, c.Operand()).satisfies(c) }) {
+		if !m.Layout.matches(row, rule.Filter) {
 			expected.Untouched = append(expected.Untouched, row)
 			continue
 		}
@@ -78,17 +81,48 @@ func (m Model) Expect(action engines.Action) (Expectation, error) {
 		}
 		expected.Groups[groupOf[key]].add(row, m.Layout, rule)
 	}
-	for _, group := range expected.Groups {
-		if copies := int64(len(group.Rows)); copies > 1 {
-			_, hasNull := m.Layout.Key(group.Rows[0], rule)
-			expected.Stats.Copies.Add(copies, 1)
-			expected.Stats.Add(engines.Stats{
-				RowsToRemove: copies - 1, DuplicateKeys: 1, MaxCopies: copies, NullKeyRowsToRemove: oneIf(hasNull) * (copies - 1),
-				Ties: oneIf(len(group.Best) > 1 && rule.Mode != engines.Any),
-			})
+	outranked := map[int]bool{}
+	for _, tombstone := range m.Tombstones[rule.TombstoneID()] {
+		key, _ := m.Layout.Key(tombstone, rule)
+		if at, known := groupOf[key]; known && action.TombstoneWindow() > 0 && m.Layout.prefer(tombstone, expected.Groups[at].Best[0], rule) > 0 {
+			outranked[at] = true
 		}
 	}
+	for at := range expected.Groups {
+		group := &expected.Groups[at]
+		group.IsDeleted = outranked[at] || rule.HasMarkers() && m.Layout.matches(group.Best[0], rule.DeleteWhen)
+		if outranked[at] {
+			group.Best = nil
+		}
+		expected.count(*group, m.Layout)
+	}
 	return expected, nil
+}
+
+func (e *Expectation) count(group Group, layout Layout) {
+	copies := int64(len(group.Rows))
+	counts := engines.Stats{RowsToRemove: copies, KeysDeleted: 1, DeletedKeyRows: copies}
+	if !group.IsDeleted && copies == 1 {
+		return
+	} else if !group.IsDeleted {
+		counts = engines.Stats{RowsToRemove: copies - 1, DuplicateKeys: 1, MaxCopies: copies}
+		counts.Copies.Add(copies, 1)
+	}
+	_, hasNull := layout.Key(group.Rows[0], e.Rule)
+	counts.NullKeyRowsToRemove, counts.Ties = oneIf(hasNull)*counts.RowsToRemove, oneIf(len(group.Best) > 1 && e.Rule.Mode != engines.Any)
+	e.Stats.Add(counts)
+}
+
+// remember adds the tombstones that a run leaves.
+func (m *Model) remember(run Expectation) {
+	if m.Tombstones == nil {
+		m.Tombstones = map[string][]Row{}
+	}
+	for _, group := range run.Groups {
+		if group.IsDeleted {
+			m.Tombstones[run.Rule.TombstoneID()] = append(m.Tombstones[run.Rule.TombstoneID()], group.Best...)
+		}
+	}
 }
 
 func oneIf(condition bool) int64 {
@@ -167,6 +201,9 @@ func (e Expectation) Verify(left []Row, knowsOrder bool) error {
 		}
 	}
 	for _, group := range e.Groups {
+		if group.IsDeleted {
+			continue
+		}
 		best := group.Best
 		if knowsOrder && e.Rule.Mode == engines.Earliest {
 			best = best[:1]

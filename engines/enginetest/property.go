@@ -35,8 +35,12 @@ var (
 	randomKeys = []string{
 		"n", "region", "name", "score", "amount", "paid", "day", "at", "pair", "list", "pair.n", "doc.k",
 		"lower(name)", "upper(trim(name))", "trim(name)", "lower(pair.s)", "lower(doc.s)",
+		"coalesce(pair.n, n)", "coalesce(n, pair.n, 1)", "coalesce(doc.k, doc.v)", "coalesce(doc.k, name, '10')", "nullif(n, 0)",
+		"nullif(trim(name), '')", "digits(name)", "digits(doc.v)", "replace(name, ' ', '')", "date(at)", "date(day)",
 	}
-	randomOrders  = []string{"id", "n", "score", "amount", "day", "at", "text(name)", "pair.n", "doc.v", "text(doc.s)"}
+	randomOrders = []string{"id", "n", "score", "amount", "day", "at", "text(name)", "pair.n", "doc.v", "text(doc.s)",
+		"coalesce(pair.n, n)", "date(at)", "lower(name)", "nullif(n, 1)",
+	}
 	randomFilters = []string{
 		"n > 0", "n <> 9007199254740992 AND id > 10", "region IN ('eu', 'us')", "region = 'eu'", "name NOT IN ('a', '')", "amount < 1.5",
 		"paid = true", "day >= now() - 7d", "at <= '2026-03-09 12:00'", "pair.s IS NULL", "pair IS NOT NULL", "doc.v >= 2", "doc.k = 1",
@@ -146,6 +150,10 @@ func (g generator) action() engines.Action {
 	}
 	if g.IntN(2) == 0 {
 		action.Where = g.one(randomFilters...)
+	}
+	if action.Survivor.OrderBy != nil && g.IntN(2) == 0 {
+		// Where a marker ties with another row, engines may differ in which was written last.
+		action.DeleteWhen, action.Survivor.OrderBy = g.one(randomFilters...), append(action.Survivor.OrderBy, "id")
 	}
 	return keepingRemoved(action)
 }

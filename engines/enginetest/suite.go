@@ -17,7 +17,7 @@ func Run(t *testing.T, store Store) {
 	for _, example := range slices.Concat(equalityExamples, survivorExamples, derivedExamples, filterExamples) {
 		t.Run(example.name, func(t *testing.T) { example.check(t, store) })
 	}
-	for _, test := range slices.Concat(tableTests, guardTests, crashTests, writerTests, undoTests) {
+	for _, test := range slices.Concat(tableTests, guardTests, crashTests, writerTests, undoTests, changeLogTests) {
 		t.Run(test.name, func(t *testing.T) { test.run(t, store) })
 	}
 	t.Run("random tables agree with the model", func(t *testing.T) { RunProperty(t, store, 1, 6) })
@@ -186,6 +186,9 @@ func (f *fixture) checkRun(ctx context.Context, action engines.Action) (*Driver,
 	require.NoError(t, err)
 	// Write order is unknown among the files of one commit, and a partitioned table writes several per commit.
 	require.NoError(t, expected.Verify(left, f.store.Traits().Lakehouse && f.model.Layout.PartitionBy == ""), "%+v", action)
+	if action.TombstoneWindow() > 0 {
+		f.model.remember(expected)
+	}
 	// Outside a preview, an engine may count ties in Delete instead of in Scan.
 	driver.Found.Ties = expected.Stats.Ties
 	expected.requireStats(t, driver.Found.Stats, "the scan of %+v", action)

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/big"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -48,28 +49,61 @@ func must[T any](result T, err error) T {
 }
 
 func (l Layout) value(row Row, term expr.Expr) value {
-	at := slices.IndexFunc(l.Columns, func(c Column) bool { return c.Name == term.Source().Path[0] })
-	var found value
-	switch steps := slices.Concat(term.Source().Path[1:], term.Source().JSONPath); {
-	case row[at] == Null:
-		return value{null: true}
-	case len(steps) > 0:
-		found = jsonField(row[at], steps)
-	default:
-		found = parse(row[at], l.Columns[at].Type)
+	switch term.Op {
+	case expr.Column:
+		return l.field(row, *term.Ref)
+	case expr.Constant:
+		return value{kind: term.Value.Kind, number: term.Value.Number, text: term.Value.Text}
 	}
-	for _, function := range term.Functions() {
-		found.kind, found.number = datatype.Text, nil
-		switch function {
-		case expr.Lower:
-			found.text = strings.ToLower(found.text)
-		case expr.Upper:
-			found.text = strings.ToUpper(found.text)
-		case expr.Trim:
-			found.text = strings.Trim(found.text, expr.TrimmedCharacters)
+	var arguments []value
+	for _, argument := range term.Args {
+		next := l.value(row, argument)
+		if term.Type().Kind == datatype.Text {
+			next.kind, next.number = datatype.Text, nil
 		}
+		arguments = append(arguments, next)
 	}
-	return found
+	return call(term.Op, arguments)
+}
+
+func (l Layout) field(row Row, ref expr.ColumnRef) value {
+	at := slices.IndexFunc(l.Columns, func(c Column) bool { return c.Name == ref.Path[0] })
+	if row[at] == Null {
+		return value{null: true}
+	}
+	if steps := slices.Concat(ref.Path[1:], ref.JSONPath); len(steps) > 0 {
+		return jsonField(row[at], steps)
+	}
+	return parse(row[at], l.Columns[at].Type)
+}
+
+var notDigits = regexp.MustCompile(`[^0-9]`)
+
+func call(function expr.Op, arguments []value) value {
+	result := arguments[0]
+	switch {
+	case function == expr.Coalesce && result.null && len(arguments) > 1:
+		return call(function, arguments[1:])
+	case result.null, function == expr.NullIf && result.identity() == arguments[1].identity():
+		return value{null: true}
+	case function == expr.Date:
+		return parse(time.UnixMicro(result.number.Num().Int64()).UTC().Format(time.DateOnly), Date)
+	case function == expr.Lower:
+		result.text = strings.ToLower(result.text)
+	case function == expr.Upper:
+		result.text = strings.ToUpper(result.text)
+	case function == expr.Trim:
+		result.text = strings.Trim(result.text, expr.TrimmedCharacters)
+	case function == expr.Digits:
+		result.text = notDigits.ReplaceAllString(result.text, "")
+	case function == expr.Replace:
+		result.text = strings.ReplaceAll(result.text, arguments[1].text, arguments[2].text)
+	}
+	return result
+}
+
+func (l Layout) matches(row Row, conditions []expr.Expr) bool {
+	return !slices.ContainsFunc(conditions, func(c expr.Expr) bool { return !l.value(row, c.Operand()).satisfies(c) })
 }
 
 func parse(text string, as Type) value {

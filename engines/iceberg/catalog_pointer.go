@@ -70,9 +70,8 @@ func (c *pointerCatalog) read(ctx context.Context, path string) (entry catalogEn
 // writeMetadata writes a metadata file whose version number is one more than the previous file's, as other writers
 // do.
 func writeMetadata(ctx context.Context, store storage.Store, metadata table.Metadata, previous catalogEntry) (path string, err error) {
-	number, _, _ := strings.Cut(storage.Base(previous.path), "-")
-	version, err := strconv.Atoi(number)
-	if err == nil {
+	version, isNumbered := metadataVersion(previous.path)
+	if isNumbered {
 		version++
 	}
 	encoded, err := json.Marshal(metadata)
@@ -84,6 +83,13 @@ func writeMetadata(ctx context.Context, store storage.Store, metadata table.Meta
 	}
 	path = storage.Join(metadataFolder(metadata), fmt.Sprintf("%05d-%s.metadata.json", version, uuid.New()))
 	return path, storage.CreateFrom(ctx, store, path, encoded)
+}
+
+// metadataVersion returns the number that starts the name of a table metadata file.
+func metadataVersion(path string) (version int, isNumbered bool) {
+	number, _, _ := strings.Cut(storage.Base(path), "-")
+	version, err := strconv.Atoi(number)
+	return version, err == nil && strings.Contains(storage.Base(path), ".metadata.json")
 }
 
 func (c *pointerCatalog) create(ctx context.Context, id table.Identifier, schema *iceberg.Schema, properties iceberg.Properties, location string) (err error) {

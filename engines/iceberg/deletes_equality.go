@@ -27,6 +27,8 @@ type equalityDeletes struct {
 	// targets are the data files to which at least one of the delete files applies.
 	targets []*lake.File
 	memory  *equalityMemory
+	// suffixes caches the groups that hold only files[i:], by i.
+	suffixes sync.Map
 
 	// After loading, exactly one of keys and deleted is set. keys holds the deleted keys if they fit in memory.
 	// Otherwise deleted holds the deleted row positions of each target, by file ID.
@@ -44,7 +46,8 @@ type equalityMemory struct {
 	cached  atomic.Int64
 }
 
-func (s *snapshot) applyEquality(ctx context.Context, deletes *equalityDeletes, file *lake.File, deleted *roaring.Bitmap) error {
+// probeEquality adds the rows of a file that the group deletes. Only the group's files from this index on need to be applied.
+func (s *snapshot) probeEquality(ctx context.Context, deletes *equalityDeletes, from int, file *lake.File, deleted *roaring.Bitmap) error {
 	var wanted []columns.Column
 	for _, id := range deletes.fields {
 		path := s.table.findField(id)
@@ -55,6 +58,9 @@ func (s *snapshot) applyEquality(ctx context.Context, deletes *equalityDeletes, 
 	}
 	if len(wanted) == 0 {
 		return engines.Refused.Errorf("%s has equality deletes that name no field.", s.table.name)
+	}
+	if !s.mayDeleteFrom(file, deletes.files[from:], wanted) {
+		return nil
 	}
 	join := equalityJoin{snapshot: s, equalityDeletes: deletes, wanted: wanted}
 	if err := join.load(ctx); err != nil {

@@ -125,9 +125,7 @@ func (x *deleteIndex) attach(file *lake.File, data *dataFile) string {
 		}
 	}
 	for _, group := range slices.Concat(x.equality[nil], x.equality[file.Partition]) {
-		later, _ := slices.BinarySearchFunc(group.files, sequence+1, func(each iceberg.ManifestEntry, sequence int64) int {
-			return cmp.Compare(each.SequenceNum(), sequence)
-		})
+		later := group.firstAfter(sequence)
 		if later < len(group.files) {
 			data.equality, group.targets = append(data.equality, group), append(group.targets, file)
 			digest = digest.plus(group.digests[later])

@@ -1,6 +1,8 @@
 package iceberg
 
 import (
+	"errors"
+	"maps"
 	"slices"
 
 	"github.com/apache/iceberg-go"
@@ -29,7 +31,6 @@ func (p targetPartition) newFile(content iceberg.ManifestEntryContent, path stri
 func (t *loadedTable) entryChangesFor(change lake.Change, current *snapshot) (entryChanges, error) {
 	from := change.From.(*snapshot)
 	result := entryChanges{removed: map[iceberg.ManifestEntry]bool{}}
-	var deleteFiles []string
 	editsByDeleteFile := map[string][]lake.Edit{}
 	partitionFor := func(edit lake.Edit) targetPartition {
 		source := from.data[edit.Source].DataFile()
@@ -44,26 +45,23 @@ func (t *loadedTable) entryChangesFor(change lake.Change, current *snapshot) (en
 			result.removed[current.data[edit.Source].ManifestEntry] = true
 		}
 		var err error
-		switch {
-		case edit.Added != nil:
+		if edit.Added != nil {
 			order := partitionFor(edit).source.SortOrderID()
 			if change.Compaction {
 				order = t.sortOrderID
 			}
 			err = result.add(t.newDataFile(partitionFor(edit), edit, order))
-		case isVector:
-			err = result.add(newVector(partitionFor(edit), edit))
-		case edit.Deletes != nil:
+		}
+		if isVector {
+			err = errors.Join(err, result.add(newVector(partitionFor(edit), edit)))
+		} else if edit.Deletes != nil {
 			editsByDeleteFile[edit.Deletes.Path] = append(editsByDeleteFile[edit.Deletes.Path], edit)
-			if len(editsByDeleteFile[edit.Deletes.Path]) == 1 {
-				deleteFiles = append(deleteFiles, edit.Deletes.Path)
-			}
 		}
 		if err != nil {
 			return entryChanges{}, err
 		}
 	}
-	for _, path := range deleteFiles {
+	for _, path := range slices.Sorted(maps.Keys(editsByDeleteFile)) {
 		if err := result.add(newPositionDeletes(partitionFor(editsByDeleteFile[path][0]), editsByDeleteFile[path])); err != nil {
 			return entryChanges{}, err
 		}
@@ -128,14 +126,14 @@ func newVector(in targetPartition, edit lake.Edit) (*iceberg.DataFileBuilder, er
 	if err != nil {
 		return nil, err
 	}
-	return file.ReferencedDataFile(edit.Source).ContentOffset(vector.Offset).ContentSizeInBytes(vector.Length), nil
+	return file.ReferencedDataFile(edit.DeletesTarget()).ContentOffset(vector.Offset).ContentSizeInBytes(vector.Length), nil
 }
 
 func newPositionDeletes(in targetPartition, edits []lake.Edit) (*iceberg.DataFileBuilder, error) {
 	var rows int64
 	var sources []string
 	for _, edit := range edits {
-		rows, sources = rows+edit.Deletes.Rows, append(sources, edit.Source)
+		rows, sources = rows+edit.Deletes.Rows, append(sources, edit.DeletesTarget())
 	}
 	file, err := in.newFile(iceberg.EntryContentPosDeletes, edits[0].Deletes.Path, iceberg.ParquetFile, rows, edits[0].Deletes.Size)
 	if err != nil {

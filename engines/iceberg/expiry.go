@@ -155,8 +155,13 @@ func (t *loadedTable) Needs(ctx context.Context, horizon lake.ExpiryPolicy) (lak
 	for file := range t.metadata.PartitionStatistics() {
 		needs.Files[file.StatisticsPath] = lake.NeededNow
 	}
+	needs.IsSuperseded = func(path string) bool {
+		version, isNumbered := metadataVersion(path)
+		current, _ := metadataVersion(t.metadataPath)
+		return isNumbered && version < current
+	}
 	if len(plan.updates) > 0 {
-		needs.Expire = func(ctx context.Context) error { return t.expire(ctx, plan) }
+		needs.Expire = func(ctx context.Context) error { return t.expire(ctx, horizon) }
 	}
 	return needs, nil
 }
@@ -181,7 +186,29 @@ func (t *loadedTable) addReferences(ctx context.Context, snapshot *table.Snapsho
 	return err
 }
 
-func (t *loadedTable) expire(ctx context.Context, plan *expiryPlan) error {
+// expire plans the expiry again for each try. That takes only the table's metadata, and so is quick enough to get in
+// between the commits of a busy writer. Needs, which reads every manifest list, is not.
+func (t *loadedTable) expire(ctx context.Context, horizon lake.ExpiryPolicy) error {
+	for try, now := 1, t; ; try++ {
+		var err error
+		if now, err = now.reload(ctx); err != nil {
+			return err
+		} else if now.info.ID != t.info.ID {
+			return lake.ErrConflict
+		}
+		if err = now.commitExpiry(ctx, now.planExpiry(horizon)); !errors.Is(err, lake.ErrConflict) || try == lake.MaxConflicts {
+			return err
+		}
+		if err := lake.ConflictBackoff.Wait(ctx, try); err != nil {
+			return err
+		}
+	}
+}
+
+func (t *loadedTable) commitExpiry(ctx context.Context, plan *expiryPlan) error {
+	if len(plan.updates) == 0 {
+		return nil
+	}
 	// Assert every ref, because any of them could have been rolled back to a snapshot that is about to expire.
 	required := []table.Requirement{table.AssertTableUUID(t.metadata.TableUUID())}
 	for name, ref := range t.metadata.Refs() {

@@ -36,14 +36,16 @@ type loadedTable struct {
 	info       lake.Info
 	// sortOrderID is the id of info.SortOrder, or nil.
 	sortOrderID *int
-	manifests   *manifestCache
+	// The caches are shared with the tables that Reload returns.
+	manifests *manifestCache
+	equality  *equalityCache
 	// current is the newest snapshot, once it has been read.
 	current *snapshot
 }
 
 func newLoadedTable(c *connection, name engines.TableName, loaded catalogEntry, defaults exactDefaults) (*loadedTable, error) {
 	metadata, properties := loaded.metadata, loaded.metadata.Properties()
-	result := &loadedTable{connection: c, name: name, metadata: metadata, metadataPath: loaded.path, defaults: defaults, manifests: new(manifestCache), info: lake.Info{
+	result := &loadedTable{connection: c, name: name, metadata: metadata, metadataPath: loaded.path, defaults: defaults, manifests: new(manifestCache), equality: new(equalityCache), info: lake.Info{
 		Format: "iceberg", Capabilities: Capabilities, ID: metadata.TableUUID().String(), Store: loaded.store, Location: metadata.Location(),
 		DataFolder:     properties.Get(table.WriteDataPathKey, storage.Join(metadata.Location(), "data")),
 		MetadataFolder: metadataFolder(metadata),
@@ -91,11 +93,20 @@ func formatID(id int64) string { return strconv.FormatInt(id, 10) }
 func (t *loadedTable) Info() lake.Info { return t.info }
 
 func (t *loadedTable) Reload(ctx context.Context) (lake.Table, error) {
+	return t.reload(ctx)
+}
+
+func (t *loadedTable) reload(ctx context.Context) (*loadedTable, error) {
+	if pointers, isPointerBased := t.connection.catalog.(*pointerCatalog); isPointerBased {
+		if found, err := pointers.find(ctx, identifierOf(t.name)); err != nil || found.path == t.metadataPath {
+			return t, err
+		}
+	}
 	now, err := t.connection.load(ctx, t.name)
 	if err != nil {
 		return nil, err
 	}
-	now.manifests = t.manifests
+	now.manifests, now.equality = t.manifests, t.equality
 	return now, nil
 }
 

@@ -96,6 +96,9 @@ func (p *plan) skipBusyKeys(ctx context.Context, ranked *ranking) (int64, error)
 	err = all.eachBatch(func(batch pairs) error {
 		for _, one := range batch {
 			if left[one.survivor] {
+				if !one.survivor.isRow() {
+					ranked.stats.DeletedKeyRows--
+				}
 				continue
 			}
 			if err := ranked.pairs.add(one); err != nil {
@@ -105,6 +108,12 @@ func (p *plan) skipBusyKeys(ctx context.Context, ranked *ranking) (int64, error)
 		return nil
 	})
 	ranked.stats.RowsToRemove = ranked.pairs.count
-	ranked.stats.DuplicateKeys -= int64(len(left))
+	for survivor := range left {
+		if survivor.isRow() {
+			ranked.stats.DuplicateKeys--
+		} else {
+			ranked.stats.KeysDeleted--
+		}
+	}
 	return int64(len(left)), err
 }

@@ -13,7 +13,11 @@ import (
 	"github.com/onerow/onerow/internal/faults"
 )
 
-const reportEvery = 1 << 16
+const (
+	reportEvery = 1 << 16
+	// maxRowsNumbered is where the numbers of rows start again, to leave room for their hashes.
+	maxRowsNumbered = int64(rank.MaxNumber >> hashFilterBits)
+)
 
 // keysCompareAsBytes reports whether keys are equal exactly if the server sends the same bytes for
 // them. That is not so for numeric, floats, citext, jsonb or a nondeterministic collation. A whole
@@ -35,13 +39,14 @@ func (p *plan) findCandidates(ctx context.Context, byValue bool) (hashFilter, en
 	if err != nil {
 		return hashFilter{}, engines.Stats{}, err
 	}
-	keyScanner, columns := p.newKeyScanner(ctx, byValue, max(estimate, maxRows/8))
+	source := p.rankedRows()
+	keyScanner, columns := p.newKeyScanner(ctx, source, byValue, max(estimate, maxRows/8))
 	defer keyScanner.ranker.Close()
 	if len(p.filter) > 0 {
 		estimate = 0
 	}
 	err = p.withoutKeyIndexes(ctx, func() error {
-		sql := "SELECT " + columns + " FROM " + p.table.root().SQL + whereClause(p.filter)
+		sql := "SELECT " + columns + " FROM " + source.sql()
 		rows, _ := p.Query(ctx, sql, inBinary(p.filterArgs...)...) // Err returns the error.
 		defer rows.Close()
 		for rows.Next() {
@@ -64,6 +69,9 @@ func (p *plan) findCandidates(ctx context.Context, byValue bool) (hashFilter, en
 	if byValue {
 		keyScanner.stats.Add(duplicates)
 	}
+	if err == nil && len(p.tombstones) > 0 {
+		keyScanner.stats, _, err = p.countRows(ctx) // The rows that were read include the tombstones.
+	}
 	return hashFilter{hash: p.hashSignature(), bits: bitmap}, keyScanner.stats, err
 }
 
@@ -72,7 +80,7 @@ func (p *plan) findCandidates(ctx context.Context, byValue bool) (hashFilter, en
 func (p *plan) countRows(ctx context.Context) (stats engines.Stats, maxKeyBytes int64, err error) {
 	p.reportStep("counting rows")
 	sql := fmt.Sprintf("SELECT count(*), count(*) FILTER (WHERE %s), coalesce(max(%s), 0) FROM %s%s",
-		p.hasNullKey(), p.keyWidth(), p.table.root().SQL, whereClause(p.filter))
+		p.hasNullKey(p.keys), p.keyWidth(), p.table.root().SQL, whereClause(p.filter))
 	err = p.withoutKeyIndexes(ctx, func() error {
 		return p.QueryRow(ctx, sql, p.filterArgs...).Scan(&stats.Rows, &stats.NullKeyRows, &maxKeyBytes)
 	})
@@ -81,32 +89,38 @@ func (p *plan) countRows(ctx context.Context) (stats engines.Stats, maxKeyBytes 
 }
 
 // keyScanner passes keys to a ranker, which spills to disk beyond the memory limit. The low bits of
-// each row number hold the key's position in the hash filter, so the ranker's losers give the bits to
+// each row number hold the key's position in the hash filter, so the ranker's members give the bits to
 // set.
 type keyScanner struct {
 	ranker        *rank.Ranker
 	writer        *rank.Writer
 	oneInteger    bool
 	nullsDistinct bool
-	hashMask      uint64
-	stats         engines.Stats
-	key           []byte
+	// hasMarkers means that the last value of each row says whether it is a delete marker.
+	hasMarkers bool
+	hashMask   uint64
+	stats      engines.Stats
+	key        []byte
 }
 
 // newKeyScanner also returns what to select: one integer, a hash, or a hash and the key's values.
-func (p *plan) newKeyScanner(ctx context.Context, byValue bool, rows int64) (*keyScanner, string) {
+func (p *plan) newKeyScanner(ctx context.Context, source rowSource, byValue bool, rows int64) (*keyScanner, string) {
 	s := &keyScanner{oneInteger: isOneInteger(p.keys) && !p.rule.WholeRow, nullsDistinct: p.rule.NullsDistinct, hashMask: faults.HashMask(ctx)}
 	s.ranker = rank.New(ctx, rank.Layout{WideKey: byValue && !s.oneInteger}, rows, p.engine.resources)
 	s.writer = s.ranker.NewWriter()
+	marker := ""
+	if p.rule.HasMarkers() {
+		s.hasMarkers, marker = true, ", "+source.isMarker
+	}
 	if s.oneInteger {
-		return s, p.keys[0].sql + "::bigint"
+		return s, source.keys[0].sql + "::bigint" + marker
 	}
 	// The sign bit marks a NULL or empty key. A separate column would cost 50% more.
-	columns := []string{fmt.Sprintf("CASE WHEN %s THEN %s | (%d) ELSE %[2]s & %[4]d END", p.hasNullKey(), hashSQL(p.keys), math.MinInt64, math.MaxInt64)}
+	columns := []string{fmt.Sprintf("CASE WHEN %s THEN %s | (%d) ELSE %[2]s & %[4]d END", p.hasNullKey(source.keys), hashSQL(source.keys), math.MinInt64, math.MaxInt64)}
 	if byValue {
-		columns = append(columns, each(p.keys, func(key expression) string { return key.sql })...)
+		columns = append(columns, each(source.keys, func(key expression) string { return key.sql })...)
 	}
-	return s, commas(columns)
+	return s, commas(columns) + marker
 }
 
 func (s *keyScanner) add(values [][]byte) error {
@@ -120,7 +134,13 @@ func (s *keyScanner) add(values [][]byte) error {
 	} else {
 		key &= int64(s.hashMask)
 	}
-	row := rank.Row(s.stats.Rows<<hashFilterBits | hash&int64(s.hashMask)&(1<<hashFilterBits-1))
+	row := rank.Row(s.stats.Rows%maxRowsNumbered<<hashFilterBits | hash&int64(s.hashMask)&(1<<hashFilterBits-1))
+	if last := len(values) - 1; s.hasMarkers {
+		if values[last][0] == 1 {
+			row |= rank.Marker // The ranker then reports the key even if it has no other row.
+		}
+		values = values[:last]
+	}
 	s.stats.Rows, s.stats.MaxCopies = s.stats.Rows+1, 1
 	if nullKey {
 		row |= rank.NullKey
@@ -147,15 +167,16 @@ func (s *keyScanner) add(values [][]byte) error {
 func (s *keyScanner) finish(ctx context.Context) ([]byte, engines.Stats, error) {
 	var mutex sync.Mutex
 	bitmap := make([]byte, hashFilterSize(s.stats.Rows))
-	result, err := s.ranker.Rank(ctx, 0, func(losers []rank.Row) {
+	result, err := s.ranker.Rank(ctx, 0, func(members []rank.Member) {
 		mutex.Lock()
 		defer mutex.Unlock()
-		for _, row := range losers {
-			bitmap[int(row.Number()>>3)&(len(bitmap)-1)] |= 1 << (row & 7)
+		for _, member := range members {
+			bitmap[int(member.Row.Number()>>3)&(len(bitmap)-1)] |= 1 << (member.Row & 7)
 		}
 	})
-	if err != nil || result.Stats.DuplicateKeys == 0 {
+	keys := result.Stats.DuplicateKeys + result.Stats.KeysDeleted
+	if err != nil || keys == 0 {
 		return nil, result.Stats, err
 	}
-	return fold(bitmap, hashFilterSize(result.Stats.DuplicateKeys)), result.Stats, nil
+	return fold(bitmap, hashFilterSize(keys)), result.Stats, nil
 }

@@ -16,6 +16,7 @@ const (
 	backupCopy  = "backup"
 	removedCopy = "removed"
 	movedCopy   = "moved"
+	deletedCopy = "deleted"
 )
 
 func copySuffix(purpose, runID string) string { return "_" + purpose + "_" + runID }

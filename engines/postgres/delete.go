@@ -83,7 +83,7 @@ func (p *plan) remove(ctx context.Context, cachedFilter hashFilter) (engines.Rem
 			return engines.Removal{}, err
 		}
 	}
-	for _, step := range []func(context.Context) error{r.protectSurvivors, r.keepLosers, r.repointAndDelete, r.resendSurvivors, r.recordUndo} {
+	for _, step := range []func(context.Context) error{r.protectSurvivors, r.keepLosers, r.rememberDeletes, r.repointAndDelete, r.resendSurvivors, r.recordUndo} {
 		if err := step(ctx); err != nil {
 			return engines.Removal{}, err
 		}

@@ -15,7 +15,7 @@ import (
 	"github.com/onerow/onerow/engines"
 )
 
-// keptRun is the backup of one run, or its removed and moved rows.
+// keptRun is the backup of one run, or its removed and moved rows, or the tombstones that it last wrote.
 type keptRun struct {
 	OID     uint32
 	Name    string
@@ -41,6 +41,11 @@ func (k keptRun) expired(now time.Time) bool {
 	return !k.record.Expires.IsZero() && !k.record.Expires.After(now)
 }
 
+// dropStatements drops views before the tables that they read, and children before their parents.
+func (k keptRun) dropStatements() []string {
+	return each(k.tables, func(t keptTable) string { return "DROP " + t.keyword() + " " + t.SQL })
+}
+
 func tableOID(tableID string) (database string, oid uint32) {
 	cut := strings.LastIndex(tableID, "/") + 1
 	number, _ := strconv.ParseUint(tableID[cut:], 10, 32) // No table has the OID 0.
@@ -53,7 +58,7 @@ func (s *session) keptRuns(ctx context.Context, tableID string) ([]keptRun, erro
 	runs, err := collect[keptRun](ctx, s, `
 		SELECT c.oid, relname AS name, description AS comment, pg_has_role(relowner, 'USAGE') AS may_drop
 		FROM pg_class c JOIN pg_description ON objoid = c.oid AND classoid = 'pg_class'::regclass AND objsubid = 0
-		WHERE relkind IN ('r', 'm') AND relname ~ '_(removed|backup)_[0-9a-f]{8,32}$' ORDER BY c.oid`)
+		WHERE relkind IN ('r', 'm') AND relname ~ '_(removed|backup|deleted)_[0-9a-f]{8,32}$' ORDER BY c.oid`)
 	if err != nil || len(runs) == 0 {
 		return nil, err
 	}
@@ -95,7 +100,7 @@ func (s *session) findTables(ctx context.Context, run *keptRun) (err error) {
 		FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
 		WHERE c.oid = ANY ($1) AND relkind IN ('r', 'm') AND relowner = (SELECT relowner FROM pg_class WHERE oid = $2)
 			AND relname ~ $3
-		ORDER BY relkind, c.oid DESC`, oids, run.OID, "_(removed|moved|backup)_"+regexp.QuoteMeta(run.record.RunID)+`[0-9a-f]*(_\d+)?(_source)?$`)
+		ORDER BY relkind, c.oid DESC`, oids, run.OID, "_(removed|moved|backup|deleted)_"+regexp.QuoteMeta(run.record.RunID)+`[0-9a-f]*(_\d+)?(_source)?$`)
 	return err
 }
 
@@ -120,8 +125,7 @@ func (s *session) drop(ctx context.Context, run keptRun) ([]engines.Warning, err
 		if err := s.findTables(ctx, &run); err != nil {
 			return err
 		}
-		// Views come before the tables that they read, and children before their parents.
-		return s.run(ctx, each(run.tables, func(t keptTable) string { return "DROP " + t.keyword() + " " + t.SQL })...)
+		return s.run(ctx, run.dropStatements()...)
 	})
 	if server, ok := errors.AsType[*pgconn.PgError](err); ok && (statementError(err) != nil || server.Code == lockNotAvailable) {
 		return []engines.Warning{warn(WarnNotDropped, "%s is no longer needed for an undo, and cannot be dropped: %s.", quoteName(run.Name), causeOf(server))}, nil

@@ -38,21 +38,21 @@ func quoteText(text string) string {
 
 func commas(items []string) string { return strings.Join(items, ", ") }
 
-// field follows a term's path through composite types and into JSON.
-func (t *table) field(term expr.Expr) expression {
+// field follows a path through composite types and into JSON.
+func (t *table) field(ref expr.ColumnRef) expression {
 	var value expression
 	attributes := t.attributes
-	for i, name := range term.Source().Path {
+	for i, name := range ref.Path {
 		found := attributes[slices.IndexFunc(attributes, func(a attribute) bool { return a.Name == name })]
 		if i > 0 {
 			found.SQL = "(" + value.sql + ")." + found.SQL
 		}
 		value, attributes = expression{sql: found.SQL, valueType: found.valueType, deterministic: found.Deterministic}, found.fields
 	}
-	if !term.Source().InJSON() {
+	if !ref.InJSON() {
 		return value
 	}
-	return value.member(term.Source().JSONPath, t.escapesJSON)
+	return value.member(ref.JSONPath, t.escapesJSON)
 }
 
 func (e expression) asText() expression {
@@ -68,24 +68,13 @@ func (e expression) asText() expression {
 
 // key is the value that is compared for a term.
 func (t *table) key(term expr.Expr) expression {
-	field := t.field(term)
-	if !term.IsCall() && field.sortable {
-		return field
+	value := t.value(term)
+	if !value.sortable {
+		// Only a whole-row key can include a type without an equality operator, such as json. It is compared
+		// as exact text.
+		return value.asText()
 	}
-	// Only a whole-row key can include a type without an equality operator, such as json. It is compared
-	// as exact text.
-	key := field.asText()
-	for _, function := range term.Functions() {
-		if function == expr.Trim {
-			key.sql = fmt.Sprintf("btrim(%s, %s)", key.sql, quoteText(expr.TrimmedCharacters))
-		} else {
-			key.sql = fmt.Sprintf("%s(%s)", function, key.sql)
-		}
-	}
-	if field.extension != "" {
-		key.sql, key.valueType = key.sql+"::"+field.extension, field.valueType
-	}
-	return key
+	return value
 }
 
 // grouped returns the SQL to group or sort by. It adds COLLATE "C", which sorts faster, where that
@@ -119,29 +108,29 @@ func (e expression) isEmptyText() string {
 
 // order is the value that rows are ranked by. NaN would sort above every number, so it becomes NULL.
 func (t *table) order(term expr.Expr) string {
-	field := t.field(term)
+	value := t.value(term)
 	switch {
-	case term.IsCall():
-		return field.asText().sql + ` COLLATE "C"`
-	case term.Source().InJSON():
-		return field.sql + "::numeric"
-	case field.kind == datatype.Float || field.kind == datatype.Decimal:
-		return "nullif(" + field.sql + ", 'NaN')"
+	case term.IsJSONField():
+		return value.sql + "::numeric"
+	case term.IsCall() && value.kind == datatype.Text:
+		return value.asText().inCollation("C")
+	case value.kind == datatype.Float || value.kind == datatype.Decimal:
+		return "nullif(" + value.sql + ", 'NaN')"
 	}
-	return field.sql
+	return value.sql
 }
 
 // conditions renders a filter. Each value is written by literal, as a parameter or in quotes.
 func (t *table) conditions(filter []expr.Expr, literal func(string) string) []string {
 	return each(filter, func(condition expr.Expr) string {
-		field := t.field(condition.Operand())
+		field := t.field(*condition.Operand().Ref)
 		switch condition.Op {
 		case expr.IsNull:
 			return field.isNull()
 		case expr.IsNotNull:
 			return "NOT (" + field.isNull() + ")"
 		}
-		if condition.Source().InJSON() {
+		if condition.Operand().IsJSONField() {
 			return field.compareJSON(condition, literal)
 		}
 		return field.compare(condition.Op, condition.Literals(), literal)

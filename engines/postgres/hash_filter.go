@@ -68,18 +68,17 @@ func (p *plan) hashSignature() string {
 	return fmt.Sprint(hashSQL(p.keys), each(p.keys, func(key expression) uint32 { return key.base }))
 }
 
-// candidateRows returns the FROM and WHERE clauses for the rows that pass both the user's filter and
-// the hash filter.
-func (p *plan) candidateRows(ctx context.Context, hashFilter hashFilter) (from string, args []any) {
-	args = append(slices.Clone(p.filterArgs), hashFilter.bits)
+// candidateRows returns the rows that pass both the user's filter and the hash filter.
+func (p *plan) candidateRows(ctx context.Context, hashFilter hashFilter) (rows rowSource, args []any) {
+	rows, args = p.rankedRows(), append(slices.Clone(p.filterArgs), hashFilter.bits)
 	// Without the subquery, the planner would copy the bitmap, which may be megabytes, for each
 	// partition.
-	conditions := append(slices.Clone(p.filter), fmt.Sprintf("get_bit((SELECT $%d::bytea), %s & %d) = 1",
-		len(args), hashSQL(p.keys), uint64(len(hashFilter.bits)*8-1)&faults.HashMask(ctx)))
+	rows.conditions = append(rows.conditions, fmt.Sprintf("get_bit((SELECT $%d::bytea), %s & %d) = 1",
+		len(args), hashSQL(rows.keys), uint64(len(hashFilter.bits)*8-1)&faults.HashMask(ctx)))
 	if p.rule.NullsDistinct {
-		conditions = append(conditions, "NOT "+p.hasNullKey())
+		rows.conditions = append(rows.conditions, "NOT "+p.hasNullKey(rows.keys))
 	}
-	return p.table.root().SQL + whereClause(conditions), inBinary(args...)
+	return rows, inBinary(args...)
 }
 
 // hashFilterSize returns a size in bytes that gives few false positives. The server probes the filter

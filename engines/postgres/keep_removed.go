@@ -13,6 +13,8 @@ import (
 
 const (
 	defaultUndoWindow = 14 * engines.Day
+	// keyDeletedColumn is added to the removed rows of a run that deleted keys. It is true for those keys' rows.
+	keyDeletedColumn = "onerow_key_deleted"
 	// keepRemovedHint ends the message of every refusal to keep the removed rows.
 	keepRemovedHint = "Or use --keep-removed=false, with no --backup, for a run that cannot be undone."
 )
@@ -34,6 +36,10 @@ func undoWindow(action engines.Action) (keeps bool, window time.Duration) {
 func (p *plan) planUndo(ctx context.Context, found *engines.ScanResult) error {
 	action := p.job.Action
 	found.Reversible, found.KeptFor = undoWindow(action)
+	if root := p.table.root(); found.KeysDeleted > 0 && action.TombstoneWindow() > 0 && !root.MayAdd {
+		found.Warnings = append(found.Warnings, guard(WarnPrivileges,
+			"To remember deleted keys, this role needs CREATE ON SCHEMA %s. Grant that, or use --remember-deletes 0.", quoteName(root.Schema)))
+	}
 	if !found.Reversible || found.RowsToRemove == 0 {
 		return nil
 	}
@@ -85,11 +91,23 @@ func (r *removal) keepLosers(ctx context.Context) error {
 	}
 	r.undo = r.newRecord(r.pairs.count)
 	r.undo.Keys, r.undo.Except, r.undo.Parts = r.job.Action.Keys, r.job.Action.Except, copies
+	r.undo.DeletedKeyRows = r.result.DeletedKeyRows
+	if r.undo.DeletedKeyRows > 0 {
+		if err := r.run(ctx, "ALTER TABLE "+copies[0].table+" ADD COLUMN "+keyDeletedColumn+" boolean NOT NULL DEFAULT false"); err != nil {
+			return r.explainCopyError(err)
+		}
+	}
 	var kept int64
 	err = r.pairs.eachBatch(func(batch pairs) error {
-		rows, err := r.copyRows(ctx, copies, batch.losers())
-		kept += rows
-		return err
+		duplicates, ofDeletedKeys := batch.split()
+		for isKeyDeleted, rows := range map[bool]addresses{false: duplicates, true: ofDeletedKeys} {
+			copied, err := r.copyRows(ctx, copies, rows, isKeyDeleted)
+			if err != nil {
+				return err
+			}
+			kept += copied
+		}
+		return nil
 	})
 	if err == nil && kept != r.pairs.count {
 		return engines.Failed.Errorf("%s: only %d of the %d rows to remove could be kept.", r.name, kept, r.pairs.count)
@@ -107,14 +125,21 @@ func (r *removal) explainCopyError(err error) error {
 	return engines.Refused.Errorf("%s: the removed rows cannot be kept for an undo: %s. Fix that on the server. %s", r.name, causeOf(rejection), keepRemovedHint)
 }
 
-func (r *removal) copyRows(ctx context.Context, copies []tableCopy, rows addresses) (kept int64, err error) {
+func (r *removal) copyRows(ctx context.Context, copies []tableCopy, rows addresses, isKeyDeleted bool) (kept int64, err error) {
+	if len(rows) == 0 {
+		return 0, nil
+	}
 	selections, err := r.table.wholeRows(rows)
 	for i := 0; err == nil && i < len(selections); i++ {
 		// A partition's rows go to the copy of the root, whose columns may be in another order.
 		into := copies[max(0, slices.IndexFunc(copies, func(c tableCopy) bool { return c.Original == selections[i].relation.OID }))]
 		columns := commas(each(slices.Sorted(maps.Keys(into.Columns)), func(name string) string { return quoteName(name) }))
+		values := columns
+		if isKeyDeleted {
+			columns, values = columns+", "+keyDeletedColumn, values+", true"
+		}
 		var inserted int64
-		inserted, err = r.exec(ctx, fmt.Sprintf("INSERT INTO %s (%s) SELECT %[2]s FROM %s", into.table, columns, selections[i].from), selections[i].args...)
+		inserted, err = r.exec(ctx, fmt.Sprintf("INSERT INTO %s (%s) SELECT %s FROM %s", into.table, columns, values, selections[i].from), selections[i].args...)
 		kept += inserted
 	}
 	return kept, err

@@ -27,6 +27,12 @@ func decodeAddress(tableoid, ctid []byte) address {
 	}
 }
 
+// deletedKey stands in for the survivor of the nth key that has none.
+func deletedKey(n int64) address { return address{tid: uint64(n)} }
+
+// isRow is false for a deletedKey and for a tombstone. No table has the OID 0.
+func (a address) isRow() bool { return a.table != 0 }
+
 type addresses []address
 
 func (a addresses) tables() []uint32 {
@@ -54,8 +60,25 @@ type pair struct{ loser, survivor address }
 
 type pairs []pair
 
-func (p pairs) losers() addresses    { return each(p, func(one pair) address { return one.loser }) }
-func (p pairs) survivors() addresses { return each(p, func(one pair) address { return one.survivor }) }
+func (p pairs) losers() addresses  { return each(p, func(one pair) address { return one.loser }) }
+func (p pairs) winners() addresses { return each(p, func(one pair) address { return one.survivor }) }
+
+// survivors returns the rows that stay.
+func (p pairs) survivors() addresses {
+	return slices.DeleteFunc(p.winners(), func(at address) bool { return !at.isRow() })
+}
+
+// split separates the losers of the keys that keep a row from those of deleted keys.
+func (p pairs) split() (duplicates, ofDeletedKeys addresses) {
+	for _, one := range p {
+		if one.survivor.isRow() {
+			duplicates = append(duplicates, one.loser)
+		} else {
+			ofDeletedKeys = append(ofDeletedKeys, one.loser)
+		}
+	}
+	return duplicates, ofDeletedKeys
+}
 
 const (
 	// bytesPerPair is the memory for one pair, with the copies that are made to send it.

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,6 +26,10 @@ type plan struct {
 	// filter holds the conditions of "where", and filterArgs their parameters.
 	filter     []string
 	filterArgs []any
+	// isMarker is the condition of "delete_when", or "".
+	isMarker string
+	// tombstones holds the deletes that earlier runs remembered under the same rule.
+	tombstones []keptRun
 	// copyID is the run ID as it appears in the names of the run's copies.
 	copyID string
 }
@@ -51,25 +56,37 @@ func (s *session) bind(ctx context.Context, job engines.Job, table *table) (*pla
 		p.filterArgs = append(p.filterArgs, value)
 		return fmt.Sprintf("$%d", len(p.filterArgs))
 	})
-	if len(p.filter) == 0 {
-		return p, nil
+	if err := p.checkConditions(ctx, "where", p.filter, p.filterArgs...); err != nil || !rule.HasMarkers() {
+		return p, err
+	}
+	markerConditions := table.conditions(rule.DeleteWhen, quoteText)
+	p.isMarker = "(" + strings.Join(markerConditions, " AND ") + ") IS TRUE"
+	if err := p.checkConditions(ctx, "delete_when", markerConditions); err != nil || job.Action.TombstoneWindow() == 0 {
+		return p, err
+	}
+	return p, p.findTombstones(ctx)
+}
+
+func (p *plan) checkConditions(ctx context.Context, field string, conditions []string, args ...any) error {
+	if len(conditions) == 0 {
+		return nil
 	}
 	// This reads no rows, so the server's message can quote only the filter and is safe to show.
-	_, err = s.exec(ctx, "SELECT FROM "+table.root().SQL+whereClause(p.filter)+" LIMIT 0", p.filterArgs...)
+	_, err := p.exec(ctx, "SELECT FROM "+p.table.root().SQL+whereClause(conditions)+" LIMIT 0", args...)
 	if server, ok := errors.AsType[*pgconn.PgError](err); ok && inClass(server.Code, "22") {
-		return nil, engines.Invalid.Errorf("%s: where: %s.", s.name, server.Message)
+		return engines.Invalid.Errorf("%s: %s: %s.", p.name, field, server.Message)
 	}
-	return p, err
+	return err
 }
 
 // hasNullKey returns a condition for the rows that null_keys applies to: those with a NULL in the key,
 // and those whose whole key is empty text.
-func (p *plan) hasNullKey() string {
+func (p *plan) hasNullKey(keys []expression) string {
 	if p.rule.WholeRow {
 		return "false"
 	}
-	tests := each(p.keys, expression.isNull)
-	if empty := p.hasEmptyKey(); empty != "" {
+	tests := each(keys, expression.isNull)
+	if empty := hasEmptyKey(keys); empty != "" {
 		tests = append(tests, empty)
 	}
 	return "(" + strings.Join(tests, " OR ") + ")"
@@ -77,12 +94,28 @@ func (p *plan) hasNullKey() string {
 
 // hasEmptyKey returns a condition for the rows whose key terms are all empty text, or "" if a term has
 // another type.
-func (p *plan) hasEmptyKey() string {
-	tests := each(p.keys, expression.isEmptyText)
+func hasEmptyKey(keys []expression) string {
+	tests := each(keys, expression.isEmptyText)
 	if slices.Contains(tests, "") {
 		return ""
 	}
 	return strings.Join(tests, " AND ")
+}
+
+// rowSource is the rows that a ranking reads, with the SQL for their values.
+type rowSource struct {
+	from       string
+	conditions []string
+	keys       []expression
+	order      []string
+	isMarker   string
+}
+
+func (r rowSource) sql() string { return r.from + whereClause(r.conditions) }
+
+// ownRows returns the table's rows that pass the filter.
+func (p *plan) ownRows() rowSource {
+	return rowSource{p.table.root().SQL, slices.Clone(p.filter), p.keys, each(p.rule.Order, p.table.order), cmp.Or(p.isMarker, "false")}
 }
 
 // withoutKeyIndexes runs work with index scans off, because a corrupt index could hide a duplicate.
@@ -90,7 +123,7 @@ func (p *plan) hasEmptyKey() string {
 // not read the whole table.
 func (p *plan) withoutKeyIndexes(ctx context.Context, work func() error, alsoOff ...string) error {
 	filtersKey := slices.ContainsFunc(p.rule.Filter, func(condition expr.Expr) bool {
-		return slices.ContainsFunc(p.rule.Keys, func(key expr.Expr) bool { return key.Source().Path[0] == condition.Source().Path[0] })
+		return slices.ContainsFunc(p.rule.Keys, func(key expr.Expr) bool { return key.Reads(condition.Operand().Ref.Path[0]) })
 	})
 	off := slices.Concat(indexScans, alsoOff)
 	if len(p.filter) > 0 && !filtersKey {

@@ -13,22 +13,13 @@ import (
 
 // group is the rows of one key.
 type group struct {
-	copies  int64
-	nullKey bool
-	tied    bool
+	// copies counts the table's rows, and listed the tombstones too.
+	copies, listed int64
+	nullKey, tied  bool
+	// isDeleted means that a delete marker or a tombstone won, and wonByRow that it was no tombstone.
+	isDeleted, wonByRow bool
 	// first holds the survivor, and after it the losers that a sample would show.
 	first []address
-}
-
-// addKeys counts keys that each have the same number of copies.
-func addKeys(stats *engines.Stats, keys, copies int64, nullKey bool) {
-	stats.DuplicateKeys += keys
-	stats.RowsToRemove += keys * (copies - 1)
-	stats.MaxCopies = max(stats.MaxCopies, copies)
-	stats.Copies.Add(copies, keys)
-	if nullKey {
-		stats.NullKeyRowsToRemove += keys * (copies - 1)
-	}
 }
 
 // countDuplicates counts the duplicates with a hash aggregate, which avoids a sort. It finds neither
@@ -38,7 +29,7 @@ func (p *plan) countDuplicates(ctx context.Context, hashFilter hashFilter, stats
 		return stats, nil
 	}
 	p.reportStep("counting duplicates")
-	from, args := p.candidateRows(ctx, hashFilter)
+	source, args := p.candidateRows(ctx, hashFilter)
 	err := p.withoutKeyIndexes(ctx, func() error {
 		sizes, err := collect[struct {
 			Keys, Copies int64
@@ -46,9 +37,11 @@ func (p *plan) countDuplicates(ctx context.Context, hashFilter hashFilter, stats
 		}](ctx, p.session, fmt.Sprintf(`
 			SELECT count(*) AS keys, copies, null_key
 			FROM (SELECT count(*), bool_or(%s) FROM %s GROUP BY %s HAVING count(*) > 1) repeated(copies, null_key)
-			GROUP BY copies, null_key`, p.hasNullKey(), from, commas(each(p.keys, expression.grouped))), args...)
+			GROUP BY copies, null_key`, p.hasNullKey(source.keys), source.sql(), commas(each(source.keys, expression.grouped))), args...)
 		for _, size := range sizes {
-			addKeys(&stats, size.Keys, size.Copies, size.NullKey)
+			for range size.Keys {
+				stats.AddKey(size.Copies, false, size.NullKey)
+			}
 		}
 		return err
 	}, "sort")
@@ -79,9 +72,9 @@ func (p *plan) rank(ctx context.Context, hashFilter hashFilter, stats engines.St
 		return ranked, nil
 	}
 	p.reportStep("ranking duplicates")
-	from, args := p.candidateRows(ctx, hashFilter)
+	source, args := p.candidateRows(ctx, hashFilter)
 	err := p.withoutKeyIndexes(ctx, func() error {
-		rows, _ := p.Query(ctx, p.rankSQL(from), args...) // Err returns the error.
+		rows, _ := p.Query(ctx, p.rankSQL(source), args...) // Err returns the error.
 		defer rows.Close()
 		for rows.Next() {
 			if err := ranked.add(rows.RawValues()); err != nil {
@@ -95,32 +88,30 @@ func (p *plan) rank(ctx context.Context, hashFilter hashFilter, stats engines.St
 		return ranked, nil
 	}
 	ranked.pairs.close()
-	if at := slices.IndexFunc(p.rule.Order, isJSONNumber); at >= 0 && sqlState(err) == invalidParameter {
+	if at := slices.IndexFunc(p.rule.Order, expr.Expr.IsJSONField); at >= 0 && sqlState(err) == invalidParameter {
 		return nil, engines.Invalid.Errorf("%s: order_by: a JSON field orders as a number, and one holds something else. "+
 			"Write text(%s) to order by its bytes, where '10' sorts before '9'.", p.name, p.rule.Order[at])
 	}
 	return nil, err
 }
 
-func isJSONNumber(term expr.Expr) bool { return term.Source().InJSON() && !term.IsCall() }
-
 // rankSQL lists each key's rows together, the survivor first. The inner sort breaks ties by
 // position, so that a preview and the run choose alike. The window needs no sort of its own, and
 // still sees the ties.
-func (p *plan) rankSQL(from string) string {
+func (p *plan) rankSQL(source rowSource) string {
 	direction := " ASC"
 	if p.rule.Mode == engines.Latest {
 		direction = " DESC"
 	}
-	values := []string{"tableoid", "ctid", p.hasNullKey()}
-	names := []string{"tableoid", "ctid", "null_key"}
+	values := []string{"tableoid", "ctid", p.hasNullKey(source.keys), source.isMarker}
+	names := []string{"tableoid", "ctid", "null_key", "is_marker"}
 	var keys, order, positions []string
-	for i, key := range p.keys {
+	for i, key := range source.keys {
 		values, names = append(values, key.grouped()), append(names, fmt.Sprintf("key_%d", i))
 		keys, positions = append(keys, names[len(names)-1]), append(positions, fmt.Sprint(len(values)))
 	}
-	for i, term := range p.rule.Order {
-		values, names = append(values, p.table.order(term)), append(names, fmt.Sprintf("order_%d", i))
+	for i, term := range source.order {
+		values, names = append(values, term), append(names, fmt.Sprintf("order_%d", i))
 		order = append(order, names[len(names)-1]+direction+" NULLS LAST")
 		positions = append(positions, fmt.Sprint(len(values), direction, " NULLS LAST"))
 	}
@@ -129,10 +120,10 @@ func (p *plan) rankSQL(from string) string {
 		window += " ORDER BY " + commas(order)
 	}
 	return fmt.Sprintf(`
-		SELECT tableoid, ctid, null_key, row_number() OVER copies, rank() OVER copies
+		SELECT tableoid, ctid, null_key, row_number() OVER copies, rank() OVER copies, is_marker
 		FROM (SELECT %s FROM %s ORDER BY %s, 1%s, 2%[4]s) sorted(%s)
 		WINDOW copies AS (%s ROWS UNBOUNDED PRECEDING)`,
-		commas(values), from, commas(positions), direction, commas(names), window)
+		commas(values), source.sql(), commas(positions), direction, commas(names), window)
 }
 
 func (r *ranking) add(values [][]byte) error {
@@ -140,28 +131,40 @@ func (r *ranking) add(values [][]byte) error {
 	number, rank := int64(binary.BigEndian.Uint64(values[3])), binary.BigEndian.Uint64(values[4])
 	if number == 1 {
 		r.endGroup()
-		r.current = group{copies: 1, nullKey: values[2][0] == 1, first: append(r.current.first[:0], at)}
+		r.current = group{nullKey: values[2][0] == 1, isDeleted: values[5][0] == 1, wonByRow: at.isRow(), first: r.current.first[:0]}
+	}
+	key := &r.current
+	key.listed++
+	if number != key.listed {
+		return errors.New("the server returned a key's rows out of order")
+	} else if !at.isRow() {
 		return nil
 	}
-	r.current.copies++
-	if number != r.current.copies {
-		return errors.New("the server returned a key's rows out of order")
+	key.copies++
+	key.tied = key.tied || r.ordered && rank == 1 && key.copies > 1 && key.wonByRow
+	if key.copies <= engines.MaxSampleRows {
+		key.first = append(key.first, at)
 	}
-	r.current.tied = r.current.tied || r.ordered && rank == 1
-	if number <= engines.MaxSampleRows {
-		r.current.first = append(r.current.first, at)
+	switch {
+	case key.isDeleted:
+		return r.pairs.add(pair{loser: at, survivor: deletedKey(r.stats.KeysDeleted)})
+	case key.copies > 1:
+		return r.pairs.add(pair{loser: at, survivor: key.first[0]})
 	}
-	return r.pairs.add(pair{loser: at, survivor: r.current.first[0]})
+	return nil
 }
 
 func (r *ranking) endGroup() {
 	ended := r.current
-	if ended.copies < 2 {
+	if ended.copies == 0 || ended.copies == 1 && !ended.isDeleted {
 		return
 	}
-	addKeys(&r.stats, 1, ended.copies, ended.nullKey)
+	r.stats.AddKey(ended.copies, ended.isDeleted, ended.nullKey)
 	if ended.tied {
 		r.stats.Ties++
+	}
+	if ended.isDeleted {
+		return
 	}
 	at := len(r.topGroups)
 	for at > 0 && r.topGroups[at-1].copies < ended.copies {

@@ -16,7 +16,7 @@ const (
 	shortIDLength = 8
 )
 
-// runRecord describes a backup or a table of removed rows. It is stored as JSON in that table's
+// runRecord describes a backup, or a table of removed rows or of tombstones. It is stored as JSON in that table's
 // comment, so the two are committed and dropped together.
 type runRecord struct {
 	Format int    `json:"onerow_format"`
@@ -31,6 +31,12 @@ type runRecord struct {
 	Parts    []tableCopy   `json:"parts,omitempty"`
 	Moves    []movedRows   `json:"moves,omitempty"`
 	UndoneBy string        `json:"undone_by,omitempty"`
+	// DeletedKeyRows counts the removed rows that are marked in keyDeletedColumn.
+	DeletedKeyRows int64 `json:"deleted_key_rows,omitempty"`
+	// Rule is the rules.Rule.TombstoneID of a table of tombstones. Void lists the runs whose tombstones in it no
+	// longer count, because they were undone.
+	Rule string   `json:"rule,omitempty"`
+	Void []string `json:"void,omitempty"`
 	// Expires is when onerow may drop the tables. Without it, it never does.
 	Expires time.Time `json:"expires,omitzero"`
 	Created time.Time `json:"made,omitzero"`

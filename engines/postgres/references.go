@@ -63,7 +63,7 @@ func (p *plan) references(ctx context.Context) ([]*reference, error) {
 
 // arguments returns the four array parameters that withPairs expects.
 func (p pairs) arguments() []any {
-	losers, survivors := p.losers(), p.survivors()
+	losers, survivors := p.losers(), p.winners()
 	return inBinary(losers.tables(), losers.tids(), survivors.tables(), survivors.tids())
 }
 
@@ -183,7 +183,7 @@ func (r *reference) warning(repoints bool) engines.Warning {
 	case slices.ContainsFunc(r.Operators, func(operator string) bool { return !strings.HasSuffix(operator, "=)") }):
 		return guard(WarnReferences, "The foreign key %s of %s has a PERIOD, which a move would overwrite. Move its rows by hand.", r.Name, r.from.SQL)
 	case r.unmovable > 0:
-		return guard(WarnReferences, "%s of %s (%s) cannot be moved: the row that stays is outside %s, or has NULL in (%s). "+
+		return guard(WarnReferences, "%s of %s (%s) cannot be moved: their key is deleted, or the row that stays is outside %s or has NULL in (%s). "+
 			"Choose another survivor, or move them by hand.", rowCount(r.unmovable), r.from.SQL, r.Name, r.to.SQL, commas(r.Targets))
 	case r.Clears != "":
 		return guard(WarnReferences, "Moving %s of %s (%s) would clear the values of the foreign key %s, which points at them. "+

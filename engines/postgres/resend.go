@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/onerow/onerow/engines"
-	"github.com/onerow/onerow/engines/datatype"
 	"github.com/onerow/onerow/internal/expr"
 )
 
@@ -51,7 +50,7 @@ func (p *plan) identityGroups(ctx context.Context) (map[uint64][]identityGroup, 
 		var identity []expression
 		for _, column := range read.attributes {
 			if slices.Contains(table.sent.Key, column.SQL) {
-				identity = append(identity, read.field(expr.Whole(datatype.Column{Name: column.Name})))
+				identity = append(identity, read.field(expr.ColumnRef{Path: []string{column.Name}}))
 			}
 		}
 		group := identityGroup{from: read.root().onlySQL(), columns: commas(table.sent.Key), hash: hashSQL(identity)}

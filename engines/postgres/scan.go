@@ -37,7 +37,7 @@ func (p *plan) scan(ctx context.Context) (engines.ScanResult, error) {
 		return engines.ScanResult{}, err
 	}
 	// Delete checks the references too, but by then a backup would have been made in vain.
-	ranks := p.job.Preview || p.job.Action.Backup && len(references) > 0
+	ranks := p.job.Preview || p.rule.HasMarkers() || p.job.Action.Backup && len(references) > 0
 	byValue := !ranks && p.keysCompareAsBytes()
 	hashFilter, stats, err := p.findCandidates(ctx, byValue)
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/engines/datatype"
 	"github.com/onerow/onerow/internal/expr"
 	"github.com/onerow/onerow/internal/rules"
 )
@@ -71,6 +72,9 @@ func (r *restoration) undo(ctx context.Context) (engines.Restoration, error) {
 	if kept.Rows, err = r.restoreRows(ctx, kept); err != nil {
 		return engines.Restoration{}, err
 	}
+	if err := r.voidTombstones(ctx, kept.id()); err != nil {
+		return engines.Restoration{}, err
+	}
 	kept.UndoneBy = r.job.ID()
 	if err := r.writeRecord(ctx, holder.OID, *kept); err != nil {
 		return engines.Restoration{}, err
@@ -108,8 +112,8 @@ func (r *restoration) checkKeys(ctx context.Context, kept *runRecord, holder rel
 	switch {
 	case err != nil:
 		return err
-	case removed != kept.Rows:
-		return r.refuse("%s holds %d rows, and the run removed %d.", holder.SQL, removed, kept.Rows)
+	case removed != kept.Rows-kept.DeletedKeyRows:
+		return r.refuse("%s holds %d rows, and the run removed %d.", holder.SQL, removed+kept.DeletedKeyRows, kept.Rows)
 	case erased > 0:
 		return r.refuse("the key of %d of the removed rows has since been deleted or changed, and would come back.", erased)
 	}
@@ -124,6 +128,12 @@ func (r *restoration) liveRowsSQL(ctx context.Context, kept *runRecord, holder r
 		return "", err
 	}
 	action := engines.Action{Table: r.name.String(), Keys: kept.Keys, Except: kept.Except}
+	// The keys that the run itself deleted are meant to come back.
+	var ofKeptKeys []string
+	if kept.DeletedKeyRows > 0 {
+		ofKeptKeys = []string{"NOT " + keyDeletedColumn}
+		removed.Columns = slices.DeleteFunc(removed.Columns, func(column datatype.Column) bool { return column.Name == keyDeletedColumn })
+	}
 	rule, err := rules.BindAction(action, removed.Description)
 	if err != nil {
 		return "", r.refuse("%s no longer has the run's key.", holder.SQL)
@@ -134,7 +144,7 @@ func (r *restoration) liveRowsSQL(ctx context.Context, kept *runRecord, holder r
 	for _, column := range removed.attributes {
 		current := kept.Parts[0].currentColumn(column.Name, r.table.attributes)
 		switch {
-		case !slices.ContainsFunc(rule.Keys, func(key expr.Expr) bool { return key.Source().Path[0] == column.Name }):
+		case !slices.ContainsFunc(rule.Keys, func(key expr.Expr) bool { return key.Reads(column.Name) }):
 		case current == nil:
 			return "", r.refuse("the key column %s has been dropped, so an erased key could return unseen.", column.SQL)
 		default:
@@ -148,7 +158,7 @@ func (r *restoration) liveRowsSQL(ctx context.Context, kept *runRecord, holder r
 		if err != nil {
 			return "", err
 		}
-		parts = append(parts, "SELECT "+commas(keyColumns)+" FROM "+resolved.copy.onlySQL())
+		parts = append(parts, "SELECT "+commas(keyColumns)+" FROM "+resolved.copy.onlySQL()+whereClause(ofKeptKeys))
 	}
 	keys := each(rule.Keys, removed.key)
 	names := make([]string, len(keys))

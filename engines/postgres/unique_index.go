@@ -33,8 +33,9 @@ func (p *plan) keyWidth() string {
 }
 
 // uniqueIndex returns the statement that would keep duplicates out, or "" if the server would not run one.
+// A change log gets none, since it must go on taking several rows for a key.
 func (p *plan) uniqueIndex(ctx context.Context, maxKeyBytes int64) (string, error) {
-	if p.table.inherited() || len(p.keys) > maxIndexColumns || maxKeyBytes > maxIndexEntryBytes {
+	if p.rule.HasMarkers() || p.table.inherited() || len(p.keys) > maxIndexColumns || maxKeyBytes > maxIndexEntryBytes {
 		return "", nil
 	}
 	// A unique index on a partitioned table must include every partition key column, with the same
@@ -67,7 +68,7 @@ func (p *plan) uniqueIndex(ctx context.Context, maxKeyBytes int64) (string, erro
 // indexDefinition is what follows the table's name. It is plain if it only lists ordinary columns.
 func (p *plan) indexDefinition() (definition string, plain bool) {
 	conditions := p.table.conditions(p.rule.Filter, quoteText)
-	if empty := p.hasEmptyKey(); empty != "" && p.rule.NullsDistinct {
+	if empty := hasEmptyKey(p.keys); empty != "" && p.rule.NullsDistinct {
 		conditions = append(conditions, "NOT ("+empty+")")
 	}
 	plain = len(conditions) == 0

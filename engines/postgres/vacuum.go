@@ -84,6 +84,8 @@ func (v *vacuum) reasonToKeep(run keptRun) engines.Kept {
 	switch {
 	case run.record.Expires.IsZero():
 		return engines.Kept{Reason: engines.KeptAtUsersRequest, Why: "made by --keep-removed, --backup or an earlier onerow. Drop them yourself when they are no longer needed"}
+	case !run.expired(v.job.Now) && run.record.Rule != "":
+		return engines.Kept{Reason: keptForLateRows, Why: "of deleted keys, so that late rows do not bring them back"}
 	case !run.expired(v.job.Now) && !v.job.Vacuum.ReleaseUndo:
 		return engines.Kept{Reason: engines.KeptForUndo, Why: "for the undo of earlier runs. Use --release-undo to give that up"}
 	case v.cleanup.Retained > 0 && run.record.Created.Add(v.cleanup.Retained).After(v.job.Now):
@@ -94,7 +96,10 @@ func (v *vacuum) reasonToKeep(run keptRun) engines.Kept {
 	return engines.Kept{}
 }
 
-const keptForOwner engines.KeepReason = "owner"
+const (
+	keptForOwner    engines.KeepReason = "owner"
+	keptForLateRows engines.KeepReason = "deletes"
+)
 
 func (v *vacuum) keep(reason engines.Kept, run keptRun) {
 	at := slices.IndexFunc(v.cleanup.Kept, func(kept engines.Kept) bool { return kept.Reason == reason.Reason })

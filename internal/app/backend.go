@@ -19,17 +19,17 @@ func (Backend) Connect(ctx context.Context, settings cli.Settings) (*client.Clie
 	if err != nil {
 		return nil, nil, err
 	}
-	options := client.Options{TaskQueue: settings.TaskQueue, WorkflowTaskTimeout: settings.HeartbeatTimeout}
+	var local client.LocalWorkers
 	if settings.Embedded {
-		options.Local, err = n.startWorker(ctx)
-	} else {
+		local, err = n.startWorker(ctx)
+	} else if err = n.listen(ctx); err == nil {
 		err = n.connect(ctx, "")
 	}
 	if err != nil {
 		n.close()
 		return nil, nil, err
 	}
-	return client.New(n.temporal, options), n.close, nil
+	return n.newClient(local), n.close, nil
 }
 
 // Work implements cli.Backend.
@@ -46,6 +46,7 @@ func (Backend) Work(ctx context.Context, settings cli.Settings) error {
 	if err := started.Serve(settings.TaskQueue); err != nil {
 		return err
 	}
+	n.newClient(nil) // For the metrics of follows.
 	n.log.Info("Worker ready", zap.String("task_queue", settings.TaskQueue))
 	select {
 	case err := <-started.Fatal():

@@ -110,6 +110,20 @@ func (n *node) connect(ctx context.Context, embeddedDir string) (err error) {
 	return nil
 }
 
+// newClient returns a client on the node's connection, and exports the metrics of the follows that it sees. local is
+// nil with a cluster.
+func (n *node) newClient(local client.LocalWorkers) *client.Client {
+	connected := client.New(n.temporal, client.Options{TaskQueue: n.settings.TaskQueue, WorkflowTaskTimeout: n.settings.HeartbeatTimeout, Local: local})
+	n.metrics.WatchFollows(func(ctx context.Context) (states []metrics.Follow, _ error) {
+		follows, err := connected.Follows(ctx)
+		for _, info := range follows {
+			states = append(states, metrics.Follow{Name: info.Name, Table: info.Table, LagSeconds: info.LagSeconds, IsPaused: info.Paused != ""})
+		}
+		return states, err
+	})
+	return connected
+}
+
 func (n *node) close() {
 	for _, closer := range slices.Backward(n.closers) {
 		closer()

@@ -29,9 +29,9 @@ func (Backend) Serve(ctx context.Context, settings cli.Settings, frontend cli.Fr
 		return err
 	}
 
-	options := client.Options{TaskQueue: settings.TaskQueue, WorkflowTaskTimeout: settings.HeartbeatTimeout}
+	var local client.LocalWorkers
 	if settings.Embedded {
-		options.Local = started
+		local = started
 	}
 	// The other serve may have another config, and the steps of one run must all have the same.
 	if settings.Embedded && started.Served(settings.TaskQueue) {
@@ -40,7 +40,7 @@ func (Backend) Serve(ctx context.Context, settings cli.Settings, frontend cli.Fr
 		return err
 	}
 
-	connected := client.New(n.temporal, options)
+	connected := n.newClient(local)
 	if err := connected.ServeStreams(); err != nil {
 		return err
 	}
@@ -49,6 +49,7 @@ func (Backend) Serve(ctx context.Context, settings cli.Settings, frontend cli.Fr
 		go embedded.Relay(ctx, frontend.Temporal, home.TemporalDir())
 	}
 	group.Go(func() error { return connected.ServeSchedules(ctx) })
+	group.Go(func() error { return connected.ServeFollows(ctx) })
 	group.Go(func() error { return frontend.Run(ctx, connected, savedactions.NewStore(home.ActionsDir())) })
 	group.Go(func() error {
 		select {

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/internal/expr"
 )
 
 // actionFlags are the flags that define an action, or override the one in a file.
@@ -18,6 +19,7 @@ type actionFlags struct {
 	source jsonFile
 
 	name, where, nullKeys, references string
+	deleteWhen, rememberDeletes       string
 	undoFor, deleteMode               string
 	keys, except, latest, earliest    []string
 	backup, keepRemoved               bool
@@ -34,6 +36,8 @@ func addActionFlags(command *cobra.Command) *actionFlags {
 	flags.StringArrayVar(&f.latest, "latest", nil, "keep the row with the highest values in these `columns`")
 	flags.StringArrayVar(&f.earliest, "earliest", nil, "keep the row with the lowest values in these `columns`")
 	flags.StringVar(&f.where, "where", "", "compare and touch only the rows that meet this `condition`")
+	flags.StringVar(&f.deleteWhen, "delete-when", "", "remove all rows of a key whose winning row meets this `condition`")
+	flags.StringVar(&f.rememberDeletes, "remember-deletes", "", "for this `duration`, also remove a deleted key's older rows that arrive late (default 7d)")
 	flags.StringVar(&f.nullKeys, "null-keys", "", "`choice` for NULL in a key: equal (NULL matches NULL) or distinct (such rows stay)")
 	flags.BoolVar(&f.backup, "backup", false, "first copy the table to <table>_backup_<run id>")
 	flags.BoolVar(&f.keepRemoved, "keep-removed", false, "PostgreSQL: keep the removed rows for good; =false keeps none, and gives up the undo")
@@ -98,6 +102,10 @@ func (f *actionFlags) apply(action *engines.Action) {
 			action.Survivor = engines.Survivor{Mode: engines.Earliest, OrderBy: splitNames(f.earliest)}
 		case "where":
 			action.Where = f.where
+		case "delete-when":
+			action.DeleteWhen = f.deleteWhen
+		case "remember-deletes":
+			action.RememberDeletes = f.rememberDeletes
 		case "null-keys":
 			action.NullKeys = engines.NullKeys(strings.ToLower(f.nullKeys))
 		case "backup":
@@ -116,11 +124,11 @@ func (f *actionFlags) apply(action *engines.Action) {
 	})
 }
 
-// splitNames splits at commas, except those escaped as \,. It keeps quotes, which can be part of a name.
+// splitNames splits at commas, except those inside a call or escaped as \,. It keeps quotes, which can be part of a name.
 func splitNames(lists []string) (names engines.Names) {
 	const kept = "\x00" // No argument can hold it.
 	for _, list := range lists {
-		for name := range strings.SplitSeq(strings.ReplaceAll(list, `\,`, kept), ",") {
+		for _, name := range expr.SplitList(strings.ReplaceAll(list, `\,`, kept)) {
 			names = append(names, strings.ReplaceAll(name, kept, ","))
 		}
 	}

@@ -143,7 +143,7 @@ with nothing changed, 4 --check found duplicates.`,
 		},
 	}
 	a.addSettingsFlags(root.PersistentFlags())
-	root.AddCommand(a.demoCommand(), a.tablesCommand(), a.scanCommand(), a.dedupCommand(),
+	root.AddCommand(a.demoCommand(), a.tablesCommand(), a.scanCommand(), a.dedupCommand(), a.followCommand(), a.followsCommand(),
 		a.runsCommand(), a.undoCommand(), a.optimizeCommand(), a.vacuumCommand(), a.streamCommand(), a.streamsCommand(), a.workerCommand())
 	root.AddCommand(a.serveCommand(), a.pipelineCommand(), a.scheduleCommand(), a.doctorCommand(), a.schemaCommand(), a.versionCommand())
 	root.SetVersionTemplate("{{.Version}}\n")

@@ -47,7 +47,7 @@ whether the table was changed. After a crash, the same command resumes its unfin
 }
 
 func (a *app) deduplicate(ctx context.Context, c *client.Client, action engines.Action, ask bool) (workflows.Result, error) {
-	return follow(ctx, a, ask, func(ctx context.Context) (*client.Run[workflows.Result], error) {
+	return watch(ctx, a, ask, func(ctx context.Context) (*client.Run[workflows.Result], error) {
 		return c.StartDeduplicate(ctx, action, client.StartOptions{Ask: ask})
 	})
 }

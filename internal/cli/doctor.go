@@ -81,7 +81,7 @@ func (a *app) withFileChecks(ctx context.Context, c *client.Client, diagnoses []
 		if !loaded[table] || i+1 < len(diagnoses) && diagnoses[i+1].Subject == table {
 			continue
 		}
-		checks, err := follow(ctx, a, false, func(ctx context.Context) (*client.Run[[]engines.Check], error) {
+		checks, err := watch(ctx, a, false, func(ctx context.Context) (*client.Run[[]engines.Check], error) {
 			return c.StartCheckFiles(ctx, table)
 		})
 		if err != nil {

@@ -1,174 +1,163 @@
 package cli
 
 import (
-	"bufio"
 	"context"
 	"fmt"
-	"os/signal"
+	"regexp"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+	"github.com/spf13/cobra"
 
+	"github.com/onerow/onerow/activities"
 	"github.com/onerow/onerow/client"
 	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/internal/rules"
+	"github.com/onerow/onerow/workflows"
 )
 
-// follow starts a run and shows its progress until it ends. The first Ctrl-C ends ctx and cancels the run. A
-// second one stops waiting for the run to report whether it changed the table.
-func follow[T any](ctx context.Context, a *app, ask bool, start func(context.Context) (*client.Run[T], error)) (result T, err error) {
-	if ctx.Err() != nil {
-		return result, ctx.Err()
-	}
-	waiting, leave := context.WithCancelCause(context.WithoutCancel(ctx))
-	defer leave(nil)
-	run, err := start(waiting)
-	if err != nil {
-		return result, err
-	}
-	display := &display{screen: a.err, began: time.Now(), said: map[string]bool{}}
-	defer display.close()
-	if run.Resumed {
-		display.say(fmt.Sprintf("Resuming run %s, which had not finished.", run.ID))
-	}
+func (a *app) followCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "follow TABLE | -f action.json",
+		Short: "Keep a lakehouse table at one row per key, commit after commit",
+		Long: `Deduplicate the table, and then again after each new commit, until Ctrl-C.
 
-	defer context.AfterFunc(ctx, func() {
-		again, stop := signal.NotifyContext(waiting, stopSignals...)
-		defer stop()
-		display.interrupt("Cancelling. Press Ctrl-C again to leave without hearing what was changed.")
-		if err := run.Cancel(again); err != nil {
-			display.say("The cancel did not reach Temporal: " + err.Error())
+Other runs can use the table in between. If a guard refuses a run, the follow pauses and says why.
+After a crash, the same command goes on from where it was.`,
+		Example: `  onerow follow dwh/sales/orders --keys order_id --latest updated_at --maintain
+  onerow follow dwh/cdc/accounts --keys id --latest lsn --delete-when "op = 'd'" --every 30s --detach`,
+		Args: cobra.MaximumNArgs(1),
+	}
+	var request workflows.FollowRequest
+	flags := addActionFlags(command)
+	command.Flags().StringVar(&request.Every, "every", "", "look for new commits at this `interval` (default 5s)")
+	command.Flags().BoolVar(&request.Maintain, "maintain", false, "also optimize and vacuum the table when that is due")
+	detach := command.Flags().Bool("detach", false, "have the cluster's workers, or else onerow serve, run it until onerow follows stop")
+	a.addMetricsFlag(command.Flags())
+	command.MarkFlagsMutuallyExclusive("detach", "metrics-listen")
+	for _, inapplicable := range []string{"backup", "keep-removed", "references"} {
+		command.Flags().Lookup(inapplicable).Hidden = true
+	}
+	command.RunE = func(command *cobra.Command, args []string) (err error) {
+		if request.Action, err = a.action(flags, args); err == nil {
+			err = request.Validate()
 		}
-		<-again.Done()
-		leave(engines.Failed.Errorf("Left run %[1]s before it ended. To hear what it did: onerow runs cancel %[1]s", run.ID))
-	})()
+		if err != nil {
+			return err
+		}
+		return a.connected(command.Context(), func(c *client.Client) error {
+			if *detach {
+				err = a.detachFollow(command.Context(), c, request)
+			} else {
+				err = a.runFollow(command.Context(), c, request)
+			}
+			return flags.source.withLineIfAbout(request.Table, err)
+		})
+	}
+	return command
+}
 
-	var asked sync.Once
-	return run.Wait(waiting, func(progress client.Progress) {
-		display.show(progress)
-		if progress.Question != "" && ctx.Err() == nil {
-			asked.Do(func() {
-				go func() {
-					if err := run.Answer(waiting, !ask || display.confirm(a, progress.Question)); err != nil {
-						display.say("The answer did not reach Temporal: " + err.Error())
-					}
-				}()
-			})
+func (a *app) detachFollow(ctx context.Context, c *client.Client, request workflows.FollowRequest) error {
+	// Nobody will be watching when the follow makes the same checks.
+	table, err := c.Describe(ctx, request.Table)
+	if err == nil && !table.Capabilities.DataFiles {
+		name, _ := engines.ParseTableName(request.Table) // It was validated.
+		err = activities.CannotFollow(name)
+	}
+	if err == nil {
+		_, err = rules.BindAction(request.Action, table)
+	}
+	if err == nil {
+		_, err = c.StartFollow(ctx, request)
+	}
+	if err != nil {
+		return err
+	}
+	info, err := c.Follow(ctx, request.FollowName())
+	return show(a, info, err, func(info client.FollowInfo) {
+		a.out.printf("Following %s. To end it: onerow follows stop %s\n", oneLine(info.Table), quotedForShell(info.Name))
+		if info.Status == client.Interrupted {
+			a.out.printf("Without a Temporal cluster, it runs only while onerow serve is running.\n")
 		}
 	})
 }
 
-// display shows a run's progress on stderr: a bar on a terminal, and a line for each reason that the run
-// waits.
-type display struct {
-	screen *screen
-	began  time.Time
-
-	mutex sync.Mutex
-	said  map[string]bool
-	// drawn means that the cursor's line holds the bar.
-	drawn, asking, closed bool
-}
-
-// stepNames are what the steps are called in the bar.
-var stepNames = map[string]string{
-	"Prepare": "Checking", "DescribeTable": "Checking", "FindRun": "Checking", "AwaitTurn": "Waiting",
-	"Scan": "Scanning", "Gather": "Scanning", "RunStage": "On the workers", "Backup": "Backing up", "VerifyBackup": "Verifying the backup",
-	"Delete": "Removing", "Undo": "Restoring", "Settle": "Cleaning up", "Summarize": "Cleaning up",
-	"PlanOptimize": "Choosing files", "CommitOptimize": "Committing", "Vacuum": "Vacuuming", "ExamineFiles": "Checking", "Workflow": "Running",
-}
-
-func (d *display) show(progress client.Progress) {
-	if progress.Notice != "" {
-		d.say(asSentence(progress.Notice))
-	} else if strings.HasPrefix(progress.Doing, "waiting") && !d.screen.terminal {
-		d.say(asSentence(progress.Doing))
+// runFollow shows a follow until ctx ends, and then stops it.
+func (a *app) runFollow(ctx context.Context, c *client.Client, request workflows.FollowRequest) error {
+	resumed, err := c.StartFollow(ctx, request)
+	if err != nil {
+		return err
 	}
-	d.mutex.Lock()
-	defer d.mutex.Unlock()
-	if d.screen.coloured && progress.Step != "" && !d.asking && !d.closed {
-		d.screen.printf("\r%s\x1b[K", truncate(progressLine(progress, time.Since(d.began)), d.screen.columns()-1))
-		d.drawn = true
+	if resumed {
+		a.err.printf("Going on with the follow of %s, which had not been stopped.\n", oneLine(request.Table))
 	}
+	var shown *client.FollowInfo
+	result, err := c.WatchFollow(ctx, request.FollowName(), func(info client.FollowInfo) {
+		if shown == nil {
+			shown = &client.FollowInfo{FollowStatus: info.FollowStatus}
+			shown.Paused = ""
+		}
+		a.printFollowNews(*shown, info)
+		shown = &info
+	})
+	if ctx.Err() != nil {
+		result, err = c.StopFollow(context.WithoutCancel(ctx), request.FollowName())
+	}
+	return show(a, result, err, a.printFollowResult)
 }
 
-func progressLine(progress client.Progress, elapsed time.Duration) string {
-	const barWidth = 20
-	parts := []string{fmt.Sprintf("%d:%02d", int(elapsed.Minutes()), int(elapsed.Seconds())%60), stepNames[progress.Step]}
-	if progress.PipelineSteps > 0 {
-		parts[0] += fmt.Sprintf("  %d/%d", progress.PipelineStep, progress.PipelineSteps)
+func (a *app) printFollowNews(before, now client.FollowInfo) {
+	say := func(format string, args ...any) {
+		a.err.printf("%s  %s\n", a.err.styled(faint, time.Now().Format(time.TimeOnly)), printable(fmt.Sprintf(format, args...)))
 	}
-	done := shortCount(progress.Done)
-	switch {
-	case progress.Total > 0:
-		share := min(max(float64(progress.Done)/float64(progress.Total), 0), 1)
-		full := int(share * barWidth)
-		parts = append(parts, fmt.Sprintf("%s%s %3d%%", strings.Repeat("█", full), strings.Repeat("░", barWidth-full), int(100*share)),
-			fmt.Sprintf("%s of %s %s", done, shortCount(progress.Total), progress.Unit))
-	case progress.Done > 0:
-		parts = append(parts, done+" "+progress.Unit)
+	if before.Paused != "" && now.Paused == "" {
+		say("Resumed.")
 	}
-	return oneLine(strings.Join(append(parts, progress.Doing), "  "))
-}
-
-// shortCount abbreviates millions, to keep the progress line within 80 columns.
-func shortCount(count int64) string {
-	if count < 1_000_000 {
-		return humanize.Comma(count)
+	if rows, keys := now.RowsRemoved-before.RowsRemoved, now.KeysDeleted-before.KeysDeleted; keys > 0 {
+		say("Removed %s and deleted %s (run %s).", plural(rows, "row"), plural(keys, "key"), now.LastRunID)
+	} else if rows > 0 {
+		say("Removed %s (run %s).", plural(rows, "row"), now.LastRunID)
 	}
-	return humanize.CommafWithDigits(float64(count)/1e6, 1) + "M"
-}
-
-func asSentence(phrase string) string {
-	return strings.ToUpper(phrase[:1]) + strings.TrimSuffix(phrase[1:], ".") + "."
-}
-
-// say prints a line above the bar, unless it was printed before.
-func (d *display) say(line string) {
-	d.mutex.Lock()
-	defer d.mutex.Unlock()
-	if !d.said[line] && !d.closed {
-		d.said[line] = true
-		d.erase()
-		d.screen.printf("%s\n", printable(line))
+	if before.Runs == 0 && now.Runs > 0 {
+		say("Following %s. Ctrl-C stops.", now.Table)
+	}
+	if now.Optimized > before.Optimized {
+		say("Optimized the table.")
+	}
+	if now.Vacuumed > before.Vacuumed {
+		say("Vacuumed the table.")
+	}
+	if now.Paused != "" && now.Paused != before.Paused {
+		say("Paused: %s", pauseText(now))
+	}
+	if now.Notice != "" && now.Notice != before.Notice {
+		say("%s", asSentence(now.Notice))
 	}
 }
 
-// interrupt is say after a Ctrl-C, which the terminal has echoed in the middle of a line.
-func (d *display) interrupt(line string) {
-	d.mutex.Lock()
-	d.drawn = d.screen.coloured
-	d.mutex.Unlock()
-	d.say(line)
+func plural(count int64, noun string) string {
+	return humanize.Comma(count) + " " + english.PluralWord(int(count), noun, "")
 }
 
-func (d *display) confirm(a *app, question string) bool {
-	d.mutex.Lock()
-	d.asking = true
-	d.erase()
-	d.screen.printf("%s\nRemove them? [y/N] ", d.screen.styled(yellow, printable(d.screen.wrap(question, ""))))
-	d.mutex.Unlock()
-
-	answer, _ := bufio.NewReader(a.in).ReadString('\n') // The end of the input is a no.
-
-	d.mutex.Lock()
-	defer d.mutex.Unlock()
-	d.asking = false
-	answer = strings.ToLower(strings.TrimSpace(answer))
-	return answer == "y" || answer == "yes"
+func pauseText(info client.FollowInfo) string {
+	return fmt.Sprintf("%s\nWhen that is put right: onerow follows resume %s", info.Paused, quotedForShell(info.Name))
 }
 
-func (d *display) close() {
-	d.mutex.Lock()
-	defer d.mutex.Unlock()
-	d.erase()
-	d.closed = true
-}
+var plainWord = regexp.MustCompile(`^[\w./-]+$`)
 
-func (d *display) erase() {
-	if d.drawn {
-		d.screen.printf("\r\x1b[K")
-		d.drawn = false
+func quotedForShell(word string) string {
+	if plainWord.MatchString(word) {
+		return word
 	}
+	return "'" + strings.ReplaceAll(oneLine(word), "'", `'\''`) + "'"
+}
+
+func (a *app) printFollowResult(result workflows.FollowResult) {
+	a.out.printf("Stopped following %s. %s\n", oneLine(result.Table), followTotals(result.FollowStatus))
+}
+
+func followTotals(status activities.FollowStatus) string {
+	return fmt.Sprintf("%s removed %s and deleted %s.", plural(status.Runs, "run"), plural(status.RowsRemoved, "row"), plural(status.KeysDeleted, "key"))
 }

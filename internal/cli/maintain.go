@@ -49,7 +49,7 @@ that changes no row. Other writers can keep writing. A second run does nothing.`
 			return err
 		}
 		return a.connected(command.Context(), func(c *client.Client) error {
-			result, err := follow(command.Context(), a, false, func(ctx context.Context) (*client.Run[workflows.OptimizeResult], error) {
+			result, err := watch(command.Context(), a, false, func(ctx context.Context) (*client.Run[workflows.OptimizeResult], error) {
 				return c.StartOptimize(ctx, request)
 			})
 			if err == nil {
@@ -87,7 +87,7 @@ On PostgreSQL, drop the tables of removed rows whose undo has ended.`,
 			return err
 		}
 		return a.connected(command.Context(), func(c *client.Client) error {
-			result, err := follow(command.Context(), a, false, func(ctx context.Context) (*client.Run[workflows.VacuumResult], error) {
+			result, err := watch(command.Context(), a, false, func(ctx context.Context) (*client.Run[workflows.VacuumResult], error) {
 				return c.StartVacuum(ctx, request)
 			})
 			if err == nil {

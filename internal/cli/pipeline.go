@@ -69,7 +69,7 @@ func (a *app) pipeline(file jsonFile) (workflows.PipelineRequest, error) {
 
 func (a *app) runPipeline(ctx context.Context, c *client.Client, request workflows.PipelineRequest) error {
 	var run *client.Run[workflows.PipelineResult]
-	result, err := follow(ctx, a, false, func(ctx context.Context) (_ *client.Run[workflows.PipelineResult], err error) {
+	result, err := watch(ctx, a, false, func(ctx context.Context) (_ *client.Run[workflows.PipelineResult], err error) {
 		run, err = c.StartPipeline(ctx, request)
 		return run, err
 	})

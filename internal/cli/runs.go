@@ -91,7 +91,7 @@ func (a *app) finishRun(ctx context.Context, runID string,
 	resume func(*client.Client, context.Context, string) (*client.Run[json.RawMessage], error),
 ) error {
 	return a.connected(ctx, func(c *client.Client) error {
-		result, err := follow(ctx, a, a.interactive(), func(ctx context.Context) (*client.Run[json.RawMessage], error) {
+		result, err := watch(ctx, a, a.interactive(), func(ctx context.Context) (*client.Run[json.RawMessage], error) {
 			run, err := resume(c, ctx, runID)
 			if err == nil && !run.Resumed {
 				a.err.printf("Run %s had already ended.\n", run.ID)
@@ -126,7 +126,7 @@ func (a *app) listRuns(ctx context.Context, c *client.Client, limit int) error {
 }
 
 func statusCell(status client.Status) cell {
-	styles := map[client.Status]style{client.Completed: green, client.Failed: red, client.Refused: yellow, client.Interrupted: yellow}
+	styles := map[client.Status]style{client.Completed: green, client.Failed: red, client.Refused: yellow, client.Interrupted: yellow, client.Paused: yellow}
 	return cell{string(status), styles[status]}
 }
 

@@ -52,7 +52,7 @@ What dedup would refuse is reported as a warning.`,
 }
 
 func (a *app) scan(ctx context.Context, c *client.Client, request workflows.ScanRequest) (workflows.ScanResult, error) {
-	return follow(ctx, a, false, func(ctx context.Context) (*client.Run[workflows.ScanResult], error) {
+	return watch(ctx, a, false, func(ctx context.Context) (*client.Run[workflows.ScanResult], error) {
 		return c.StartScan(ctx, request)
 	})
 }

@@ -38,6 +38,9 @@ func scanFacts(scan workflows.ScanResult) (facts [][]cell) {
 	if scan.Where != "" {
 		add("Where", scan.Where, "")
 	}
+	if scan.DeleteWhen != "" {
+		add("Delete when", scan.DeleteWhen, "")
+	}
 	add("Rows", humanize.Comma(scan.Rows), "")
 	if scan.NullKeyRows > 0 {
 		add("With a NULL or empty key", humanize.Comma(scan.NullKeyRows), "")
@@ -47,6 +50,9 @@ func scanFacts(scan workflows.ScanResult) (facts [][]cell) {
 		return facts
 	}
 	add("Rows to remove", fmt.Sprintf("%s (%s)", humanize.Comma(scan.RowsToRemove), percent(scan.RowsToRemove, scan.Rows)), bold)
+	if scan.KeysDeleted > 0 {
+		add("Keys to delete", fmt.Sprintf("%s, with %s", humanize.Comma(scan.KeysDeleted), plural(scan.DeletedKeyRows, "row")), "")
+	}
 	add("Keys with duplicates", humanize.Comma(scan.DuplicateKeys), "")
 	add("Most copies of a key", humanize.Comma(scan.MaxCopies), "")
 	switch {

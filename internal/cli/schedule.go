@@ -172,7 +172,7 @@ func (a *app) saveSchedule(ctx context.Context, c *client.Client, schedule clien
 }
 
 func (a *app) triggerSchedule(ctx context.Context, c *client.Client, name string) error {
-	result, err := follow(ctx, a, false, func(ctx context.Context) (*client.Run[json.RawMessage], error) {
+	result, err := watch(ctx, a, false, func(ctx context.Context) (*client.Run[json.RawMessage], error) {
 		return c.TriggerSchedule(ctx, name)
 	})
 	if err == nil {

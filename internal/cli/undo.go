@@ -27,7 +27,7 @@ A second undo of the same run changes nothing.`,
 				return err
 			}
 			return a.connected(command.Context(), func(c *client.Client) error {
-				result, err := follow(command.Context(), a, false, func(ctx context.Context) (*client.Run[workflows.UndoResult], error) {
+				result, err := watch(command.Context(), a, false, func(ctx context.Context) (*client.Run[workflows.UndoResult], error) {
 					return c.StartUndo(ctx, request)
 				})
 				if err == nil {

@@ -5,6 +5,7 @@ package expr
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,7 +15,7 @@ import (
 // Expr is a node of an expression tree.
 type Expr struct {
 	Op Op
-	// Args holds a function's argument, or a condition's operand followed by its constants.
+	// Args holds a function's arguments, or a condition's operand followed by its constants.
 	Args []Expr
 	// Ref is set if Op is Column, and Value if Op is Constant.
 	Ref   *ColumnRef
@@ -38,6 +39,16 @@ const (
 	Trim Op = "trim"
 	// AsText orders a column by its bytes.
 	AsText Op = "text"
+	// Coalesce is the first of its arguments that is not NULL.
+	Coalesce Op = "coalesce"
+	// NullIf is its first argument, or NULL where that equals the second.
+	NullIf Op = "nullif"
+	// Replace replaces every occurrence of its second argument in the first with the third.
+	Replace Op = "replace"
+	// Digits keeps only the characters 0 to 9.
+	Digits Op = "digits"
+	// Date is the day of a timestamp, in UTC.
+	Date Op = "date"
 )
 
 // The operators of a condition. As in SQL, only IsNull is true of NULL.
@@ -65,24 +76,24 @@ func Whole(column datatype.Column) Expr {
 	return Expr{Op: Column, Ref: &ColumnRef{Path: []string{column.Name}, Leaf: column}}
 }
 
-// Source returns the column that the expression reads.
-func (e Expr) Source() ColumnRef {
+// Columns lists the columns that the expression reads, from left to right.
+func (e Expr) Columns() (refs []ColumnRef) {
 	if e.Op == Column {
-		return *e.Ref
+		return []ColumnRef{*e.Ref}
 	}
-	return e.Args[0].Source()
+	for _, argument := range e.Args {
+		refs = append(refs, argument.Columns()...)
+	}
+	return refs
 }
 
-// IsCall reports whether a key or an order term applies a function to its column.
-func (e Expr) IsCall() bool { return e.Op != Column }
-
-// Functions lists those of a key or an order term in the order of evaluation, innermost first.
-func (e Expr) Functions() []Op {
-	if !e.IsCall() {
-		return nil
-	}
-	return append(e.Args[0].Functions(), e.Op)
+// Reads reports whether the expression reads the top-level column of this name, or a field in it.
+func (e Expr) Reads(column string) bool {
+	return slices.ContainsFunc(e.Columns(), func(ref ColumnRef) bool { return ref.Path[0] == column })
 }
+
+// IsCall reports whether the expression is a call of a function.
+func (e Expr) IsCall() bool { return slices.Contains(Functions, e.Op) }
 
 // Operand returns the value that a condition tests.
 func (e Expr) Operand() Expr { return e.Args[0] }
@@ -95,15 +106,22 @@ func (e Expr) Literals() (literals []Literal) {
 	return literals
 }
 
-// String formats a bound key or order term so that ParseTerm can read it back. Undo records store this text.
+// String formats a bound expression. ParseTerm can read back the text of a key or an order term, which undo
+// records store.
 func (e Expr) String() string {
-	if e.Op == Column {
+	switch {
+	case e.Op == Column:
 		return e.Ref.String()
+	case e.Op == Constant:
+		return e.Value.String()
+	case e.IsCall():
+		return string(e.Op) + "(" + strings.Join(Strings(e.Args), ", ") + ")"
 	}
-	if e.Op == Constant {
-		return e.Value.Text
+	constants := strings.Join(Strings(e.Args[1:]), ", ")
+	if e.Op == In || e.Op == NotIn {
+		constants = "(" + constants + ")"
 	}
-	return string(e.Op) + "(" + strings.Join(Strings(e.Args), ", ") + ")"
+	return strings.TrimSpace(fmt.Sprintf("%s %s %s", e.Operand(), e.Op, constants))
 }
 
 // Strings formats each of the expressions.
@@ -121,15 +139,18 @@ func (e Expr) Bind(columns []datatype.Column, now time.Time) (Expr, error) {
 		ref, err := Resolve(e.Ref.written, columns)
 		return Expr{Op: Column, Ref: &ref}, err
 	}
+	if e.IsCall() {
+		return e.bindCall(columns)
+	}
 	operand, err := e.Args[0].Bind(columns, now)
 	if err != nil {
 		return Expr{}, err
 	}
 	bound := Expr{Op: e.Op, Args: []Expr{operand}}
 	for _, written := range e.Literals() {
-		literal, err := written.bind(operand.Source(), now)
+		literal, err := written.bind(*operand.Ref, now)
 		if err != nil {
-			return Expr{}, fmt.Errorf("%s cannot be compared with %.40s: %w", operand.Source().Leaf, written.Text, err)
+			return Expr{}, fmt.Errorf("%s cannot be compared with %.40s: %w", operand.Ref.Leaf, written.Text, err)
 		}
 		bound.Args = append(bound.Args, Expr{Op: Constant, Value: &literal})
 	}

@@ -26,8 +26,21 @@ type Literal struct {
 	// IsRelative marks a time that was written with now(), and so differs from run to run.
 	IsRelative bool
 
-	// afterNow is the offset of a relative time, until it is bound.
+	// afterNow is the offset of a relative time.
 	afterNow time.Duration
+}
+
+// String formats the literal as it could be written in a filter.
+func (l Literal) String() string {
+	switch {
+	case l.IsRelative && l.afterNow < 0:
+		return "now() - " + (-l.afterNow).String()
+	case l.IsRelative:
+		return "now() + " + l.afterNow.String()
+	case l.Kind == datatype.Decimal || l.Kind == datatype.Boolean:
+		return l.Text
+	}
+	return "'" + strings.ReplaceAll(l.Text, "'", "''") + "'"
 }
 
 // bind converts a literal, as it was parsed, to the type of the column.
@@ -42,7 +55,7 @@ func (l Literal) bind(column ColumnRef, now time.Time) (Literal, error) {
 	switch {
 	case kind.IsTime() && l.IsRelative:
 		literal := timeLiteral(now.Add(l.afterNow).Truncate(time.Microsecond))
-		literal.IsRelative = true
+		literal.IsRelative, literal.afterNow = true, l.afterNow
 		return literal, nil
 	case kind.IsTime():
 		instant, err := parseTime(l.Text)

@@ -35,30 +35,31 @@ var (
 
 type filterParser struct{ tokens []string }
 
-// ParseFilter parses conditions that are joined by AND. The empty filter has none.
-func ParseFilter(text string) ([]Expr, error) {
+// ParseFilter parses conditions that are joined by AND. The empty filter has none. Errors name the field that
+// holds the filter.
+func ParseFilter(field, text string) ([]Expr, error) {
 	if len(text) > maxFilterLength {
-		return nil, fmt.Errorf("where is longer than %d bytes", maxFilterLength)
+		return nil, fmt.Errorf("%s is longer than %d bytes", field, maxFilterLength)
 	}
 	if text != "" && strings.TrimSpace(text) == "" {
-		return nil, errors.New("where is blank. Give it a filter, or leave it out")
+		return nil, fmt.Errorf("%s is blank. Give it a filter, or leave it out", field)
 	}
 	var parser filterParser
 	for rest := strings.TrimSpace(text); rest != ""; {
 		match := filterToken.FindStringSubmatch(rest)
 		if match == nil {
-			return nil, fmt.Errorf("where: cannot read %.20q; is a quote left open? %s", strings.TrimSpace(rest), filterGrammar)
+			return nil, fmt.Errorf("%s: cannot read %.20q; is a quote left open? %s", field, strings.TrimSpace(rest), filterGrammar)
 		}
 		parser.tokens, rest = append(parser.tokens, match[1]), rest[len(match[0]):]
 	}
 	var conditions []Expr
 	for len(parser.tokens) > 0 {
 		if len(conditions) > 0 && !parser.take("AND") {
-			return nil, fmt.Errorf("where: %w. %s", parser.expected("AND"), filterGrammar)
+			return nil, fmt.Errorf("%s: %w. %s", field, parser.expected("AND"), filterGrammar)
 		}
 		next, err := parser.condition()
 		if err != nil {
-			return nil, fmt.Errorf("where: %w. %s", err, filterGrammar)
+			return nil, fmt.Errorf("%s: %w. %s", field, err, filterGrammar)
 		}
 		conditions = append(conditions, next)
 	}

@@ -18,7 +18,7 @@ import (
 type runMetrics struct {
 	interceptor.WorkerInterceptorBase
 
-	runs, rowsScanned, rowsRemoved, rowsRestored, filesRewritten, bytesDeleted *prometheus.CounterVec
+	runs, rowsScanned, rowsRemoved, keysDeleted, rowsRestored, filesRewritten, bytesDeleted *prometheus.CounterVec
 
 	duration                *prometheus.HistogramVec
 	lastSuccess, tableBytes *prometheus.GaugeVec
@@ -36,6 +36,7 @@ func newRunMetrics(registry *prometheus.Registry) runMetrics {
 		runs:           counter("runs", "Runs that ended.", "workflow", "status"),
 		rowsScanned:    counter("rows_scanned", "Rows that scans and deduplications covered.", "table"),
 		rowsRemoved:    counter("rows_removed", "Duplicate rows removed.", "table"),
+		keysDeleted:    counter("keys_deleted", "Keys that lost all of their rows to a delete marker.", "table"),
 		rowsRestored:   counter("rows_restored", "Rows that an undo put back.", "table"),
 		filesRewritten: counter("files_rewritten", "Files that an optimize replaced.", "table"),
 		bytesDeleted:   counter("bytes_deleted", "Bytes that a vacuum deleted.", "table"),
@@ -95,6 +96,7 @@ func (m *runMetrics) count(result any) (table string) {
 	case workflows.Result:
 		add(m.rowsScanned, result.Table, result.RowsBefore)
 		add(m.rowsRemoved, result.Table, result.RowsRemoved)
+		add(m.keysDeleted, result.Table, result.KeysDeleted)
 	case workflows.ScanResult:
 		add(m.rowsScanned, result.Table, result.Rows)
 	case workflows.UndoResult:

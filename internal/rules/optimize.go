@@ -15,7 +15,7 @@ func BindOptimize(job engines.OptimizeJob, table engines.Description) (filter []
 	if err := cmp.Or(table.Is(job.TableID), job.Optimize.Validate()); err != nil {
 		return nil, nil, err
 	}
-	if filter, err = bindFilter(job.Optimize.Where, table.Columns, job.Now); err != nil {
+	if filter, err = bindFilter("where", job.Optimize.Where, table.Columns, job.Now); err != nil {
 		return nil, nil, engines.Invalid.Errorf("%s: %w.", table.Table, err)
 	}
 	for _, name := range job.Optimize.ZOrder {

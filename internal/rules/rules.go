@@ -4,6 +4,7 @@ package rules
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
@@ -27,6 +28,8 @@ type Rule struct {
 	Order []expr.Expr
 	// Filter matches the rows for which every condition is true.
 	Filter []expr.Expr
+	// DeleteWhen matches the delete markers, in the same way. If it is empty, no row is one.
+	DeleteWhen []expr.Expr
 
 	action     engines.Action
 	identifier []string
@@ -45,15 +48,16 @@ func Bind(job engines.Job, table engines.Description) (Rule, error) {
 		action:        action,
 		identifier:    table.Identifier,
 	}
-	var keysErr, orderErr, filterErr error
+	var keysErr, orderErr, filterErr, markerErr error
 	if rule.WholeRow {
 		rule.Keys, keysErr = bindWholeRow(action.Except, table.Columns)
 	} else {
 		rule.Keys, keysErr = bindKeys(action.Keys, table)
 	}
 	rule.Order, orderErr = bindOrder(action.Survivor.OrderBy, table.Columns)
-	rule.Filter, filterErr = bindFilter(action.Where, table.Columns, job.Now)
-	if err := cmp.Or(keysErr, orderErr, filterErr); err != nil {
+	rule.Filter, filterErr = bindFilter("where", action.Where, table.Columns, job.Now)
+	rule.DeleteWhen, markerErr = bindFilter("delete_when", action.DeleteWhen, table.Columns, job.Now)
+	if err := cmp.Or(keysErr, orderErr, filterErr, markerErr); err != nil {
 		return Rule{}, engines.Invalid.Errorf("%s: %w.", table.Table, err)
 	}
 	return rule, nil
@@ -65,7 +69,17 @@ func BindAction(action engines.Action, table engines.Description) (Rule, error) 
 }
 
 // Lossless reports whether every removed row is a full copy of one that stays.
-func (r Rule) Lossless() bool { return r.WholeRow && len(r.action.Except) == 0 }
+func (r Rule) Lossless() bool { return r.WholeRow && len(r.action.Except) == 0 && !r.HasMarkers() }
+
+// HasMarkers reports whether a row can say that its key is deleted.
+func (r Rule) HasMarkers() bool { return len(r.DeleteWhen) > 0 }
+
+// TombstoneID is equal for the rules that share their remembered deletes. It includes the filter, because equal keys
+// under two filters can be different things. It is stored with the table, so its value must never change.
+func (r Rule) TombstoneID() string {
+	text := fmt.Sprintf("%q %q %q %q %q", expr.Strings(r.Keys), r.Mode, expr.Strings(r.Order), expr.Strings(r.Filter), expr.Strings(r.DeleteWhen))
+	return fmt.Sprintf("%.16x", sha256.Sum256([]byte(text)))
+}
 
 // KeyNames returns the key, with the exact column names of the table's schema.
 func (r Rule) KeyNames() []string {
@@ -85,15 +99,12 @@ func bindKeys(names []string, table engines.Description) ([]expr.Expr, error) {
 	}
 	var keys []expr.Expr
 	for _, name := range names {
-		key, err := bindTerm(name, table.Columns, expr.Lower, expr.Upper, expr.Trim)
+		key, err := bindTerm(name, table.Columns)
 		if err != nil {
 			return nil, fmt.Errorf("keys: %w", err)
 		}
-		switch source := key.Source(); {
-		case key.IsCall() && source.Leaf.Kind != datatype.Text && !source.InJSON():
-			return nil, fmt.Errorf("keys: %s() takes text, and %s is not", key.Functions()[0], source.Leaf)
-		case source.Leaf.NoEquality:
-			return nil, fmt.Errorf("keys: %s has a type without equality. Columns that can be a key: %s", source.Leaf,
+		if key.Type().NoEquality {
+			return nil, fmt.Errorf("keys: %s has a type without equality. Columns that can be a key: %s", key.Type(),
 				expr.ListColumns(name, columnsWhere(table.Columns, func(c datatype.Column) bool { return !c.NoEquality })))
 		}
 		if !slices.Contains(expr.Strings(keys), key.String()) {
@@ -128,21 +139,19 @@ func bindOrder(names []string, columns []datatype.Column) ([]expr.Expr, error) {
 	orders := func(c datatype.Column) bool { return c.Kind.IsNumber() || c.Kind.IsTime() }
 	var order []expr.Expr
 	for _, name := range names {
-		term, err := bindTerm(name, columns, expr.AsText)
+		term, err := bindTerm(name, columns)
 		if err != nil {
 			return nil, fmt.Errorf("order_by: %w", err)
 		}
-		switch source, asText := term.Source(), term.IsCall(); {
-		case source.InJSON():
-		case asText && source.Leaf.Kind != datatype.Text:
-			return nil, fmt.Errorf("order_by: text() takes a text column, and %s is not one", source.Leaf)
-		case !asText && source.Leaf.Kind == datatype.Text:
+		switch result := term.Type(); {
+		case term.IsJSONField() || orders(result) || term.IsCall() && result.Kind == datatype.Text:
+		case result.Kind == datatype.Text:
 			return nil, fmt.Errorf("order_by: %s is text, where '10' sorts before '9'. "+
 				"Write text(%s) to order by its bytes, or use a date, timestamp or numeric column: %s",
-				source.Leaf, term, expr.ListColumns(name, columnsWhere(columns, orders)))
-		case !asText && !orders(source.Leaf):
+				result, term, expr.ListColumns(name, columnsWhere(columns, orders)))
+		default:
 			return nil, fmt.Errorf("order_by: %s has no order. Use a date, timestamp or numeric column: %s",
-				source.Leaf, expr.ListColumns(name, columnsWhere(columns, orders)))
+				result, expr.ListColumns(name, columnsWhere(columns, orders)))
 		}
 		order = append(order, term)
 	}
@@ -153,22 +162,22 @@ func columnsWhere(columns []datatype.Column, keep func(datatype.Column) bool) []
 	return slices.DeleteFunc(slices.Clone(columns), func(c datatype.Column) bool { return !keep(c) })
 }
 
-func bindTerm(text string, columns []datatype.Column, functions ...expr.Op) (expr.Expr, error) {
-	term, err := expr.ParseTerm(text, columns, functions...)
+func bindTerm(text string, columns []datatype.Column) (expr.Expr, error) {
+	term, err := expr.ParseTerm(text, columns)
 	if err != nil {
 		return term, err
 	}
 	return term.Bind(columns, time.Time{})
 }
 
-func bindFilter(text string, columns []datatype.Column, now time.Time) ([]expr.Expr, error) {
-	filter, err := expr.ParseFilter(text)
+func bindFilter(field, text string, columns []datatype.Column, now time.Time) ([]expr.Expr, error) {
+	filter, err := expr.ParseFilter(field, text)
 	if err != nil {
 		return nil, err
 	}
 	for i, condition := range filter {
 		if filter[i], err = condition.Bind(columns, now); err != nil {
-			return nil, fmt.Errorf("where: %w", err)
+			return nil, fmt.Errorf("%s: %w", field, err)
 		}
 	}
 	return filter, nil

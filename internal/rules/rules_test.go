@@ -27,17 +27,24 @@ func bind(action engines.Action) (rules.Rule, error) {
 
 func TestKeyNamesResolve(t *testing.T) {
 	for typed, want := range map[string]string{
-		"ID": "[id] [] []", " id ": "[id] [] []", "Name": "[Name] [] []", "lower(x)": "[lower(x)] [] []",
-		"LOWER( trim(Email) )": "[email] [] [trim lower]", "CDC.Offset": "[cdc offset] [] []",
-		"doc.a": "[doc.a] [] []", "doc.b.c": "[doc] [b c] []",
+		"ID": "id [id] []", " id ": "id [id] []", "Name": "Name [Name] []", "lower(x)": "lower(x) [lower(x)] []",
+		"LOWER( trim(Email) )": "lower(trim(email)) [email] []", "CDC.Offset": "cdc.offset [cdc offset] []",
+		"doc.a": "doc.a [doc.a] []", "doc.b.c": "doc.b.c [doc] [b c]",
+		"Coalesce(cdc.offset,lower(x), -07)":        "coalesce(cdc.offset, lower(x), -7) [cdc offset] []",
+		"nullif(replace(email, ', (',''), 'it''s')": "nullif(replace(email, ', (', ''), 'it''s') [email] []",
 	} {
 		rule, err := bind(engines.Action{Keys: []string{typed}})
 		require.NoError(t, err, typed)
-		require.Equal(t, want, fmt.Sprint(rule.Keys[0].Source().Path, rule.Keys[0].Source().JSONPath, rule.Keys[0].Functions()))
+		first := rule.Keys[0].Columns()[0]
+		require.Equal(t, want, fmt.Sprint(rule.Keys[0], first.Path, first.JSONPath))
 	}
 	for typed, cause := range map[string]string{
 		"name": "exact letter case", "cdc.ofset": `in cdc: there is no column "ofset". Columns: "offset"`, "id.x": "neither a struct nor JSON",
 		strings.Repeat("trim(", 99) + "email" + strings.Repeat(")", 99): "nested more than",
+		"md5(email)": "no function md5(). Functions: lower, upper", "coalesce(id)": "as in coalesce(after.id, before.id)",
+		"coalesce(id, email)": "different types", "coalesce(id, 'x')": "cannot stand for", "nullif(email, 5)": "single quotes",
+		"replace(email, '', 'x')": "as in replace(", "date(id)": "a date or a timestamp", "digits(id)": "takes text",
+		"coalesce(cdc, cdc)": "none of those", "lower('x')": "as in lower(name)",
 	} {
 		_, err := bind(engines.Action{Keys: []string{typed}})
 		require.ErrorContains(t, err, cause)
@@ -67,4 +74,17 @@ func TestFilterLiteralsTakeTheirColumnsType(t *testing.T) {
 		_, err := bind(engines.Action{Keys: []string{"id"}, Where: where})
 		require.ErrorContains(t, err, cause, where)
 	}
+}
+
+func TestTombstoneIDIsStableAndTellsRulesApart(t *testing.T) {
+	idAt := func(now time.Time, where string) string {
+		action := engines.Action{Table: people.Table, Keys: []string{"ID"}, Where: where, DeleteWhen: "email = 'd'"}
+		action.Survivor = engines.Survivor{Mode: engines.Latest, OrderBy: []string{"at"}}
+		rule, err := rules.Bind(engines.Job{Action: action, Now: now}, people)
+		require.NoError(t, err)
+		return rule.TombstoneID()
+	}
+	require.Equal(t, "9cc3901d9d00776dff034bbd8b03a89a", idAt(time.Now(), "at > now() - 3d AND id IN (1, 2)"), "tables store this value")
+	require.Equal(t, idAt(time.Now(), "at > now() - 3d"), idAt(time.Now().Add(time.Hour), "AT>now()-72h"))
+	require.NotEqual(t, idAt(time.Now(), "id = 1"), idAt(time.Now(), "id = 2"))
 }

@@ -161,6 +161,15 @@ type Bounds struct {
 	AllNull  bool
 }
 
+// MayShareValue reports whether rows within the two bounds could have the same value, or both be NULL. It must not be
+// given bounds on floats, which leave out NaN.
+func (b Bounds) MayShareValue(other Bounds) bool {
+	isBelow := func(low, high Bounds) bool {
+		return low.Max != nil && high.Min != nil && low.Max.Compare(*high.Min) < 0
+	}
+	return !b.NoNulls && !other.NoNulls || !b.AllNull && !other.AllNull && !isBelow(b, other) && !isBelow(other, b)
+}
+
 // MayMatch reports whether any row within the bounds could match the condition.
 func (c *Condition) MayMatch(bounds Bounds) bool {
 	switch {

@@ -19,7 +19,7 @@ func newJSONField(column Column) *jsonField {
 	return &jsonField{column: column, scanner: jsonkey.NewScanner([]string{strings.Join(column.JSONPath, ".")})}
 }
 
-// appendValue appends the field's sortable form. If the column applies functions, it appends the field's text
+// appendValue appends the field's sortable form. If the column is read AsText, it appends the field's text
 // instead.
 func (f *jsonField) appendValue(to, document []byte) (_ []byte, present bool, err error) {
 	columnName, field := f.column.Path.Leaf().Name, f.column.JSONPath
@@ -30,9 +30,9 @@ func (f *jsonField) appendValue(to, document []byte) (_ []byte, present bool, er
 	switch value := f.scanner.Values[0]; {
 	case value == nil || value[0] == 'n':
 		return to, false, nil
-	case len(f.column.Funcs) > 0 && value[0] == '"':
+	case f.column.AsText && value[0] == '"':
 		return jsonkey.AppendUnescaped(to, value[1:len(value)-1]), true, nil
-	case len(f.column.Funcs) > 0:
+	case f.column.AsText:
 		return append(to, value...), true, nil
 	case f.column.Numeric && !jsonkey.IsNumber(value):
 		name := columnName + "." + strings.Join(field, ".")
@@ -46,7 +46,7 @@ var emptyJSONString = jsonkey.AppendSortableText(nil, "")
 
 // IsEmptyText reports whether a row of the column, which must be text, is empty and not NULL.
 func (c *Column) IsEmptyText(values *Vector, row int) bool {
-	if len(c.JSONPath) > 0 && len(c.Funcs) == 0 {
+	if c.HoldsJSON() {
 		return bytes.Equal(values.Bytes(row), emptyJSONString)
 	}
 	return len(values.Bytes(row)) == 0 && !values.IsNull(row)

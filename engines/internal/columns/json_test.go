@@ -12,7 +12,7 @@ import (
 
 func keyAt(t *testing.T, path, document string, funcs ...expr.Op) string {
 	t.Helper()
-	field := newJSONField(Column{Path: Path{{Name: "doc"}}, JSONPath: strings.Split(path, "."), Funcs: funcs})
+	field := newJSONField(Column{Path: Path{{Name: "doc"}}, JSONPath: strings.Split(path, "."), AsText: len(funcs) > 0})
 	key, present, err := field.appendValue(nil, []byte(document))
 	require.NoError(t, err)
 	if !present {

@@ -59,6 +59,11 @@ type Type struct {
 	Nanos bool
 }
 
+// HasUnitsOf reports whether the two types give the same meaning to the same Value.
+func (t Type) HasUnitsOf(other Type) bool {
+	return (t.Kind == other.Kind || t.Kind.IsFloat() && other.Kind.IsFloat()) && t.Scale == other.Scale && t.Nanos == other.Nanos
+}
+
 // Field is a top-level column, or a field nested inside one.
 type Field struct {
 	// ID is unique in the schema, and stays the same when the field is renamed.

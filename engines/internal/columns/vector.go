@@ -70,6 +70,19 @@ func (v *Vector) Append(kind Kind, value *Value) {
 	}
 }
 
+// Pick returns a new vector with the values of these rows.
+func (v *Vector) Pick(kind Kind, rows []int) *Vector {
+	picked := new(Vector)
+	for _, row := range rows {
+		if v.IsNull(row) {
+			picked.Append(kind, nil)
+		} else {
+			picked.Append(kind, new(v.Value(row)))
+		}
+	}
+	return picked
+}
+
 // InsertNulls expands dense values, in place, to one entry for each definition level. Rows whose level is below
 // maxDefLevel become NULL.
 func (v *Vector) InsertNulls(kind Kind, levels []int16, maxDefLevel int16) {

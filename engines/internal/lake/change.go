@@ -2,6 +2,8 @@ package lake
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"time"
 
@@ -16,6 +18,15 @@ type Deletion struct {
 	// AlreadyDeleted holds the positions that were already deleted, and Losers the positions to delete now. They do not
 	// overlap.
 	AlreadyDeleted, Losers *roaring.Bitmap
+}
+
+// Digest is equal for two deletions of one file that call for the same edit.
+func (d Deletion) Digest() string {
+	sum := sha256.New()
+	for _, positions := range []*roaring.Bitmap{d.AlreadyDeleted, d.Losers} {
+		_, _ = positions.WriteTo(sum) // A hash takes every write.
+	}
+	return hex.EncodeToString(sum.Sum(nil)[:16])
 }
 
 // Deletes locates the delete file or deletion vector that lists the deleted rows of one data file.
@@ -38,11 +49,22 @@ type Edit struct {
 	Added *columns.Summary
 	// Verbatim means that Added is a copy of Source's bytes, and has only its Path and Size set.
 	Verbatim bool
-	Deletes  *Deletes
+	// Deletes applies to the DeletesTarget.
+	Deletes *Deletes
+	// Basis is the Deletion.Digest that the edit carries out.
+	Basis string
 	// ChangeFeedFile is the change feed file with the removed rows. It is set only for a table with a ChangeFeedLabel.
 	ChangeFeedFile *columns.Summary
 	// RowsRemoved counts the removed rows, and NullKeyRowsRemoved the removed rows that have a NULL in the key.
 	RowsRemoved, NullKeyRowsRemoved int64
+}
+
+// DeletesTarget is the path of the data file that Deletes applies to.
+func (e Edit) DeletesTarget() string {
+	if e.Added != nil {
+		return e.Added.Path
+	}
+	return e.Source
 }
 
 // Change describes a commit to be made.
@@ -54,7 +76,7 @@ type Change struct {
 	// From is the snapshot that contains the edits' source files.
 	From  Snapshot
 	Edits []Edit
-	// Compaction means that the added files hold exactly the live rows of the dropped ones, in the
+	// Compaction means that the added files have exactly the live rows of the dropped ones, in the
 	// table's SortOrder if it has one. Several edits may then have the same Source.
 	Compaction bool
 	// UndoWindow is how long vacuum must keep the commit and its parent snapshot. KeptFor reads the same value from

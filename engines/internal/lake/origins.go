@@ -74,6 +74,19 @@ func ReadOrigins(ctx context.Context, file *File, source pqread.Source) (*Origin
 	return reader, reader.parse(stored)
 }
 
+// OpenOrigins is ReadOrigins for a file that is not open.
+func OpenOrigins(ctx context.Context, info Info, file *File) (*OriginReader, error) {
+	var source pqread.Source
+	if RecordsOrigins(file) {
+		var err error
+		if source, err = OpenFile(ctx, info, file); err != nil {
+			return nil, err
+		}
+		defer source.Close()
+	}
+	return ReadOrigins(ctx, file, source)
+}
+
 func (r *OriginReader) parse(stored []byte) error {
 	if stored[0] > originsFormat {
 		return engines.Refused.Errorf("%s was written by a newer onerow. Upgrade onerow.", r.path)

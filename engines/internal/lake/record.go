@@ -26,6 +26,9 @@ type Record struct {
 	Stats          engines.Stats      `json:"stats,omitzero"`
 	KeptFor        time.Duration      `json:"kept_for,omitempty"`
 	Compaction     engines.Compaction `json:"compaction,omitzero"`
+	KeysLeft       int64              `json:"keys_left,omitempty"`
+	// Tombstones names the file that remembers the keys that the run deleted.
+	Tombstones string `json:"tombstones,omitempty"`
 	// Rows is how many rows an undo put back, or a backup holds.
 	Rows int64 `json:"rows,omitempty"`
 }
@@ -65,5 +68,5 @@ func KeptFor(text string) time.Duration {
 
 // Removal returns the result of the deduplication that made this commit.
 func (c *OwnCommit) Removal() engines.Removal {
-	return engines.Removal{Stats: c.Stats, PreviousSnapshot: c.Parent, Snapshot: c.Snapshot, Reversible: true, KeptFor: c.KeptFor}
+	return engines.Removal{Stats: c.Stats, PreviousSnapshot: c.Parent, Snapshot: c.Snapshot, Reversible: true, KeptFor: c.KeptFor, KeysLeft: c.KeysLeft}
 }

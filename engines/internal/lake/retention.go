@@ -33,6 +33,9 @@ type Needs struct {
 	Files map[string]Need
 	// Required are the needed files that must exist. The table is damaged if one does not.
 	Required []string
+	// IsSuperseded, if set, reports whether a metadata file of the table that is not in Files is from before the
+	// current one. No writer can commit such a file any more.
+	IsSuperseded func(path string) bool
 	// UndoUntil is the end of the latest undo window that keeps a snapshot past the cutoff.
 	UndoUntil time.Time
 	// Expire commits the expiry of the snapshots, in formats that record it. It is nil if there is nothing to

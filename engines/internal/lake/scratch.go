@@ -15,7 +15,7 @@ import (
 
 // scratchFormat starts every scratch file's name. A worker of a release with another format then finds no file and
 // scans again, instead of misreading one.
-const scratchFormat = "v2-"
+const scratchFormat = "v3-"
 
 // ScratchPrefix starts the name of every scratch folder. The run's id follows it.
 const ScratchPrefix = "_onerow-"
@@ -51,16 +51,26 @@ func SaveScratch[T any](ctx context.Context, s Scratch, name string, value T) er
 
 // LoadScratch reads a value that SaveScratch wrote. If the file is missing, the error's kind is Outdated.
 func LoadScratch[T any](ctx context.Context, s Scratch, name string) (value T, err error) {
-	file, err := s.open(ctx, name)
-	if err != nil {
-		return value, err
-	}
-	defer file.Close()
-	data, err := storage.ReadRange(file, 0, file.Size())
+	data, err := s.Read(ctx, name)
 	if err != nil {
 		return value, err
 	}
 	return value, gob.NewDecoder(bytes.NewReader(data)).Decode(&value)
+}
+
+// Write writes a scratch file.
+func (s Scratch) Write(ctx context.Context, name string, data []byte) error {
+	return storage.CreateFrom(ctx, s.store, s.Path(name), data)
+}
+
+// Read returns a whole scratch file. If the file is missing, the error's kind is Outdated.
+func (s Scratch) Read(ctx context.Context, name string) ([]byte, error) {
+	file, err := s.open(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return storage.ReadRange(file, 0, file.Size())
 }
 
 // Clear removes the scratch folder and all of its files.

@@ -3,6 +3,7 @@ package memory
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/internal/faults"
@@ -14,10 +15,15 @@ type runRecord struct {
 	// removal is nil for a run that ended without a commit.
 	removal *engines.Removal
 	rule    rules.Rule
-	removed []*Row
+	// losers are the removed rows of the keys that kept one.
+	losers, ofDeletedKeys []*Row
+	committed             time.Time
+	tombstoneWindow       time.Duration
 	// undoneBy is the ID of the undo that put the rows back.
 	undoneBy string
 }
+
+func (r runRecord) removed() []*Row { return slices.Concat(r.losers, r.ofDeletedKeys) }
 
 // Delete implements engines.Engine. It ranks again, since the table may have changed after the scan.
 func (e *Engine) Delete(ctx context.Context, job engines.Job, _ engines.ScanResult, attempt engines.Attempt) (engines.Removal, error) {
@@ -40,31 +46,36 @@ func (e *Engine) Delete(ctx context.Context, job engines.Job, _ engines.ScanResu
 	}
 	var removal engines.Removal
 	err = e.commit(ctx, job.Run, attempt, func(table *Table) (err error) {
-		removal, err = table.remove(job.ID(), ranked)
+		removal, err = table.remove(job, ranked)
 		return err
 	})
 	return removal, err
 }
 
-func (t *Table) remove(runID string, ranked ranking) (engines.Removal, error) {
-	switch record, isKnown := t.runs[runID]; {
+func (t *Table) remove(job engines.Job, ranked ranking) (engines.Removal, error) {
+	switch record, isKnown := t.runs[job.ID()]; {
 	case record.removal != nil:
 		return *record.removal, nil
 	case isKnown:
 		return engines.Removal{}, engines.Refused.Errorf("%s: the run has ended. Nothing was changed. Start a new run.", t.Name)
 	}
-	record := runRecord{removal: &engines.Removal{Stats: ranked.stats, Reversible: true}, rule: ranked.rule}
+	record := runRecord{
+		removal: &engines.Removal{Stats: ranked.stats, Reversible: true}, rule: ranked.rule,
+		ofDeletedKeys: slices.Concat(ranked.deleted...), committed: time.Now(), tombstoneWindow: job.Action.TombstoneWindow(),
+	}
 	present := setOf(t.Rows)
-	for _, rows := range ranked.duplicates {
+	for _, rows := range slices.Concat(ranked.duplicates, ranked.deleted) {
 		// The survivor counts too: without it, the key would lose its last row.
 		if slices.ContainsFunc(rows, func(row *Row) bool { return !present[row] }) {
 			return engines.Removal{}, engines.Outdated.Errorf("%s: another writer changed rows after they were ranked.", t.Name)
 		}
-		record.removed = append(record.removed, rows[1:]...)
 	}
-	removed := setOf(record.removed)
+	for _, rows := range ranked.duplicates {
+		record.losers = append(record.losers, rows[1:]...)
+	}
+	removed := setOf(record.removed())
 	t.Rows = slices.DeleteFunc(t.Rows, func(row *Row) bool { return removed[row] })
-	t.runs[runID] = record
+	t.runs[job.ID()] = record
 	return *record.removal, nil
 }
 

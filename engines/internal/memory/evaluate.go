@@ -1,8 +1,10 @@
 package memory
 
 import (
+	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/onerow/onerow/engines/datatype"
 	"github.com/onerow/onerow/internal/expr"
@@ -10,23 +12,43 @@ import (
 
 // evaluate computes a bound term. An engine for a SQL database translates the tree instead.
 func (t Table) evaluate(term expr.Expr, row *Row) value {
-	if !term.IsCall() {
-		return t.lookUp(term.Source(), row)
-	}
-	argument := t.evaluate(term.Args[0], row)
-	if argument.isNull() {
-		return argument
-	}
-	text := argument.text
 	switch term.Op {
-	case expr.Lower:
-		text = strings.ToLower(text)
-	case expr.Upper:
-		text = strings.ToUpper(text)
-	case expr.Trim:
-		text = strings.Trim(text, expr.TrimmedCharacters)
+	case expr.Column:
+		return t.lookUp(*term.Ref, row)
+	case expr.Constant:
+		return parseValue(term.Value.Kind, term.Value.Text)
 	}
-	return value{kind: datatype.Text, text: text}
+	arguments := make([]value, len(term.Args))
+	for i, argument := range term.Args {
+		if arguments[i] = t.evaluate(argument, row); term.Type().Kind == datatype.Text && !arguments[i].isNull() {
+			arguments[i] = value{kind: datatype.Text, text: arguments[i].text}
+		}
+	}
+	result := arguments[0]
+	if term.Op == expr.Coalesce {
+		return cmp.Or(arguments...)
+	} else if result.isNull() || term.Op == expr.NullIf && result.encode() == arguments[1].encode() {
+		return value{}
+	}
+	switch term.Op {
+	case expr.Date:
+		return parseValue(datatype.Date, time.UnixMicro(result.exact.Num().Int64()).UTC().Format(time.DateOnly))
+	case expr.Lower:
+		result.text = strings.ToLower(result.text)
+	case expr.Upper:
+		result.text = strings.ToUpper(result.text)
+	case expr.Trim:
+		result.text = strings.Trim(result.text, expr.TrimmedCharacters)
+	case expr.Digits:
+		result.text = strings.Join(strings.FieldsFunc(result.text, func(letter rune) bool { return letter < '0' || letter > '9' }), "")
+	case expr.Replace:
+		result.text = strings.ReplaceAll(result.text, arguments[1].text, arguments[2].text)
+	}
+	return result
+}
+
+func (t Table) matches(conditions []expr.Expr, row *Row) bool {
+	return !slices.ContainsFunc(conditions, func(condition expr.Expr) bool { return !t.holds(condition, row) })
 }
 
 func (t Table) lookUp(ref expr.ColumnRef, row *Row) value {

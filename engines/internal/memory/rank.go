@@ -6,7 +6,6 @@ import (
 
 	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/engines/datatype"
-	"github.com/onerow/onerow/internal/expr"
 	"github.com/onerow/onerow/internal/rules"
 )
 
@@ -16,6 +15,8 @@ type ranking struct {
 	stats engines.Stats
 	// duplicates holds the rows of each key that has several, the survivor first.
 	duplicates [][]*Row
+	// deleted holds the rows of each key that keeps none.
+	deleted [][]*Row
 }
 
 // key is equal for rows that are copies of each other.
@@ -32,7 +33,7 @@ func rank(job engines.Job, table Table) (ranking, error) {
 	}
 	ranked, groups := ranking{rule: rule}, map[key][]*Row{}
 	for _, row := range table.Rows {
-		if slices.ContainsFunc(rule.Filter, func(condition expr.Expr) bool { return !table.holds(condition, row) }) {
+		if !table.matches(rule.Filter, row) {
 			continue
 		}
 		if err := table.checkOrder(rule, row); err != nil {
@@ -47,25 +48,40 @@ func rank(job engines.Job, table Table) (ranking, error) {
 			groups[rowKey] = append(groups[rowKey], row)
 		}
 	}
+	tombstones := table.tombstones(job, rule)
 	for groupKey, rows := range groups {
-		if len(rows) > 1 {
-			ranked.addDuplicates(table, groupKey, rows)
-		}
+		ranked.addKey(table, groupKey, rows, tombstones[groupKey])
 	}
 	return ranked, nil
 }
 
-func (r *ranking) addDuplicates(table Table, shared key, rows []*Row) {
-	slices.SortStableFunc(rows, func(a, b *Row) int { return table.compare(r.rule, a, b) })
-	r.duplicates = append(r.duplicates, rows)
-
-	copies := int64(len(rows))
-	r.stats.Add(engines.Stats{RowsToRemove: copies - 1, DuplicateKeys: 1, MaxCopies: copies})
-	r.stats.Copies.Add(copies, 1)
-	if shared.isNull {
-		r.stats.NullKeyRowsToRemove += copies - 1
+// tombstones returns the markers that earlier runs have removed, by key. A run's record has them anyway, for its undo.
+func (t Table) tombstones(job engines.Job, rule rules.Rule) map[key][]*Row {
+	found, window := map[key][]*Row{}, job.Action.TombstoneWindow()
+	for _, run := range t.runs {
+		if min(window, run.tombstoneWindow) <= max(job.Now.Sub(run.committed), 0) || run.undoneBy != "" || run.rule.TombstoneID() != rule.TombstoneID() {
+			continue
+		}
+		for _, row := range run.ofDeletedKeys {
+			if t.matches(rule.DeleteWhen, row) {
+				found[t.keyOf(rule, row)] = append(found[t.keyOf(rule, row)], row)
+			}
+		}
 	}
-	if r.rule.Mode != engines.Any && table.compare(r.rule, rows[0], rows[1]) == 0 {
+	return found
+}
+
+func (r *ranking) addKey(table Table, shared key, rows, tombstones []*Row) {
+	slices.SortStableFunc(rows, func(a, b *Row) int { return table.compare(r.rule, a, b) })
+	isLate := slices.ContainsFunc(tombstones, func(marker *Row) bool { return table.compare(r.rule, marker, rows[0]) < 0 })
+	isDeleted := isLate || r.rule.HasMarkers() && table.matches(r.rule.DeleteWhen, rows[0])
+	r.stats.AddKey(int64(len(rows)), isDeleted, shared.isNull)
+	if isDeleted {
+		r.deleted = append(r.deleted, rows)
+	} else if len(rows) > 1 {
+		r.duplicates = append(r.duplicates, rows)
+	}
+	if r.rule.Mode != engines.Any && !isLate && len(rows) > 1 && table.compare(r.rule, rows[0], rows[1]) == 0 {
 		r.stats.Ties++
 	}
 }
@@ -106,7 +122,7 @@ func (t Table) compare(rule rules.Rule, a, b *Row) int {
 // checkOrder finds what rules.Bind cannot, since only a row shows the type of a JSON field.
 func (t Table) checkOrder(rule rules.Rule, row *Row) error {
 	for _, term := range rule.Order {
-		if !term.Source().InJSON() || term.IsCall() {
+		if !term.IsJSONField() {
 			continue
 		}
 		if field := t.evaluate(term, row); !field.isNull() && field.kind != datatype.Decimal {

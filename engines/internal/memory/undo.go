@@ -30,13 +30,13 @@ func (t *Table) restore(job engines.UndoJob) (engines.Restoration, error) {
 				"and an undo would bring it back. Use --force if that is what you want.", t.Name, job.Undoes)
 		}
 		record.undoneBy = job.ID()
-		t.Rows, t.runs[runID] = append(t.Rows, record.removed...), record
+		t.Rows, t.runs[runID] = append(t.Rows, record.removed()...), record
 	}
 	// A retry reports its own earlier commit as the work that it is.
 	if record.undoneBy != job.ID() {
 		return engines.Restoration{AlreadyUndone: true}, nil
 	}
-	return engines.Restoration{RowsRestored: int64(len(record.removed))}, nil
+	return engines.Restoration{RowsRestored: int64(len(record.removed()))}, nil
 }
 
 // findRun returns the whole ID of the run that the user named by its start.
@@ -62,5 +62,5 @@ func (t *Table) hasErasedKey(record runRecord) bool {
 	for _, row := range t.Rows {
 		present[t.keyOf(record.rule, row)] = true
 	}
-	return slices.ContainsFunc(record.removed, func(row *Row) bool { return !present[t.keyOf(record.rule, row)] })
+	return slices.ContainsFunc(record.losers, func(row *Row) bool { return !present[t.keyOf(record.rule, row)] })
 }

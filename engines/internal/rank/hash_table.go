@@ -28,14 +28,17 @@ type pass struct {
 	prefix uint64
 }
 
-const maxPassDepth = 20
+const (
+	maxPassDepth    = 20
+	membersPerFlush = 4096
+)
 
 var errTableFull = errors.New("the table has reached its memory cap")
 
 // hashTable ranks one bucket after another, on one goroutine.
 type hashTable struct {
 	ranker     *Ranker
-	onLosers   func([]Row)
+	onMembers  func([]Member)
 	maxTopKeys int
 	memoryCap  int
 
@@ -46,7 +49,7 @@ type hashTable struct {
 	tailAt                   []int
 	tails                    []uint64
 	maxEntries, maxTailWords int
-	losers                   []Row
+	members                  []Member
 	reader                   chunkReader
 
 	stats   engines.Stats
@@ -63,7 +66,7 @@ func (t *hashTable) rank(ctx context.Context, bucket int, part pass) error {
 			return errTableFull
 		}
 		t.add(words, part)
-		if len(t.losers) >= 4096 {
+		if len(t.members) >= membersPerFlush {
 			t.flush()
 			return ctx.Err()
 		}
@@ -78,7 +81,8 @@ func (t *hashTable) rank(ctx context.Context, bucket int, part pass) error {
 	} else if err != nil {
 		return err
 	}
-	t.collectStats(bucket)
+	t.reportWinners(bucket)
+	t.flush()
 	return ctx.Err()
 }
 
@@ -95,23 +99,29 @@ func (t *hashTable) reset(records int, part pass) {
 }
 
 func (t *hashTable) flush() {
-	t.onLosers(t.losers)
-	t.losers = t.losers[:0]
+	t.onMembers(t.members)
+	t.members = t.members[:0]
+}
+
+func (t *hashTable) report(key uint64, row Row, role Role) {
+	if role != Loser || !row.isTombstone() {
+		t.members = append(t.members, Member{Row: row, Group: groupOf(key, t.ranker.hashMask), Role: role})
+	}
 }
 
 func (t *hashTable) add(words []uint64, part pass) {
-	layout, mask, slots := t.ranker.layout, t.ranker.hashMask, t.slots
+	layout, mask, slots, only := t.ranker.layout, t.ranker.hashMask, t.slots, t.ranker.only
 	for len(words) >= headWords {
 		record := words[:layout.size(words)]
 		words = words[len(record):]
 		key, row := record[keyWord], Row(record[rowWord])
-		if part.depth > 0 && mix(key, passSeed)&mask>>(64-part.depth) != part.prefix {
+		if part.depth > 0 && mix(key, passSeed)&mask>>(64-part.depth) != part.prefix || only != nil && !only(groupOf(key, mask)) {
 			continue
 		}
 		for slot := scale(mix(key, slotSeed)&mask, len(slots)); ; slot = (slot + 1) & (len(slots) - 1) {
 			index := int(slots[slot]) - 1
 			if index < 0 {
-				t.entries = append(t.entries, entry{key: key, order: record[orderWord], row: row, copies: 1})
+				t.entries = append(t.entries, entry{key: key, order: record[orderWord], row: row, copies: row.count()})
 				slots[slot] = uint32(len(t.entries))
 				if layout.hasTail() {
 					t.tailAt = append(t.tailAt, len(t.tails))
@@ -152,7 +162,7 @@ func (l Layout) sameKey(record []uint64, key uint64, row Row, tail []uint64) boo
 func (t *hashTable) keepBetter(index int, record []uint64) {
 	layout, best := t.ranker.layout, &t.entries[index]
 	order, row := record[orderWord], Row(record[rowWord])
-	best.copies++
+	best.copies += row.count()
 
 	var lead int
 	keyWords := wordsFor(keyLength(best.key))
@@ -162,11 +172,13 @@ func (t *hashTable) keepBetter(index int, record []uint64) {
 		lead = cmp.Compare(best.row&NoOrder, row&NoOrder)
 	}
 	if lead == 0 {
-		row, best.row = row|tied, best.row|tied
+		if !row.isTombstone() && !best.row.isTombstone() {
+			row, best.row = row|tied, best.row|tied
+		}
 		if layout.TieBreak {
 			lead = cmp.Compare(record[len(record)-1], t.tail(index)[layout.tailSize(best.key, best.order)-1])
 		}
-		lead = cmp.Or(lead, cmp.Compare(row.Number(), best.row.Number()))
+		lead = cmp.Or(lead, cmp.Compare(row.age(), best.row.age()))
 		if layout.FirstWins {
 			lead = -lead
 		}
@@ -180,16 +192,16 @@ func (t *hashTable) keepBetter(index int, record []uint64) {
 	}
 	switch {
 	case lead < 0:
-		t.losers = append(t.losers, row)
+		t.report(best.key, row, Loser)
 	case lead > 0:
-		t.losers = append(t.losers, best.row)
+		t.report(best.key, best.row, Loser)
 		if layout.WideOrder || layout.TieBreak {
 			t.replaceTail(index, record[headWords:], layout.tailSize(best.key, best.order))
 		}
 		best.order, best.row = order, row
 	default:
 		// The same row was added twice, and must not lose to itself.
-		best.copies--
+		best.copies -= row.count()
 	}
 }
 
@@ -202,31 +214,29 @@ func (t *hashTable) replaceTail(index int, tail []uint64, room int) {
 	t.tails = append(t.tails, tail...)
 }
 
-func (t *hashTable) collectStats(bucket int) {
+// reportWinners reports and counts the keys that lose rows.
+func (t *hashTable) reportWinners(bucket int) {
 	stats := &t.stats
-	if len(t.entries) > 0 {
-		stats.MaxCopies = max(stats.MaxCopies, 1)
-	}
 	for index := range t.entries {
 		best := &t.entries[index]
-		if best.copies == 1 {
+		isDeleted := best.row&Marker != 0
+		if best.copies == 0 || best.copies == 1 && !isDeleted {
+			stats.MaxCopies = max(stats.MaxCopies, best.copies)
 			continue
 		}
-		stats.DuplicateKeys++
-		stats.RowsToRemove += best.copies - 1
-		stats.MaxCopies = max(stats.MaxCopies, best.copies)
-		stats.Copies.Add(best.copies, 1)
-		if best.row&MissingKey != 0 {
-			stats.NullKeyRowsToRemove += best.copies - 1
-		}
+		stats.AddKey(best.copies, isDeleted, best.row&MissingKey != 0)
 		if best.row&tied != 0 && t.ranker.layout.Ordered {
 			stats.Ties++
 		}
 		if best.row&undecided != 0 {
 			stats.UndecidedKeys++
 		}
-		if t.maxTopKeys > 0 {
+		if t.maxTopKeys > 0 && !isDeleted {
 			t.updateTopKeys(bucket, index)
+		}
+		t.report(best.key, best.row, roleOfWinner(best.row))
+		if len(t.members) >= membersPerFlush {
+			t.flush()
 		}
 	}
 }

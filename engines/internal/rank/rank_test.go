@@ -99,11 +99,13 @@ func fill(t testing.TB, ranker *Ranker, layout Layout, rows []testRow) {
 
 func rankInto(ctx context.Context, t testing.TB, ranker *Ranker, losers map[int64]bool) engines.Stats {
 	var mu sync.Mutex
-	result, err := ranker.Rank(ctx, 0, func(rows []Row) {
+	result, err := ranker.Rank(ctx, 0, func(members []Member) {
 		mu.Lock()
 		defer mu.Unlock()
-		for _, row := range rows {
-			losers[row.Number()] = true
+		for _, member := range members {
+			if member.Role.IsRemoved() {
+				losers[member.Row.Number()] = true
+			}
 		}
 	})
 	require.NoError(t, err)
@@ -196,7 +198,7 @@ func BenchmarkRank(b *testing.B) {
 						_ = writer.AddNarrow(numbers, keys, orders)
 					}
 				}
-				result, err := ranker.Rank(b.Context(), 0, func([]Row) {})
+				result, err := ranker.Rank(b.Context(), 0, func([]Member) {})
 				require.NoError(b, err)
 				require.GreaterOrEqual(b, result.Stats.RowsToRemove, int64(rows/10))
 				require.NoError(b, ranker.Close())

@@ -38,6 +38,8 @@ type Ranker struct {
 	chunkWords int
 	// uncertainFrom is set by CountUndecided.
 	uncertainFrom []uint32
+	// only is set by Restrict.
+	only func(Group) bool
 
 	mu      sync.Mutex
 	writers []*Writer
@@ -62,6 +64,9 @@ func newRanker(ctx context.Context, layout Layout, resources engines.Resources, 
 // The upper 32 bits of each order value must be the rank of the file that the row was first written to. A key is
 // undecided if its survivor is from file f and one of its losers is from file uncertainFrom[f] or a later one.
 func (r *Ranker) CountUndecided(uncertainFrom []uint32) { r.uncertainFrom = uncertainFrom }
+
+// Restrict makes Rank ignore the rows whose Group is not wanted.
+func (r *Ranker) Restrict(wanted func(Group) bool) { r.only = wanted }
 
 // Close frees the memory and the scratch files.
 func (r *Ranker) Close() error {
@@ -91,13 +96,13 @@ type Key struct {
 	record []uint64
 }
 
-// Rank passes every loser to onLosers, which is called from many goroutines and may get the same row more than
+// Rank passes every Member to onMembers, which is called from many goroutines and may get the same loser more than
 // once. It also returns the topKeys keys with the most rows. No Writer may be in use during the call.
-func (r *Ranker) Rank(ctx context.Context, topKeys int, onLosers func([]Row)) (Result, error) {
+func (r *Ranker) Rank(ctx context.Context, topKeys int, onMembers func([]Member)) (Result, error) {
 	tables := make([]*hashTable, min(runtime.GOMAXPROCS(0), r.buckets))
 	memoryCap := max(r.resources.Memory.Limit()/4/int64(len(tables)), minTableBytes)
 	for i := range tables {
-		tables[i] = &hashTable{ranker: r, onLosers: onLosers, maxTopKeys: topKeys, memoryCap: int(memoryCap)}
+		tables[i] = &hashTable{ranker: r, onMembers: onMembers, maxTopKeys: topKeys, memoryCap: int(memoryCap)}
 	}
 	var taken atomic.Int32
 	err := parallel.WithState(ctx, len(tables), parallel.Indexes(r.buckets), func() func(context.Context, int) error {
@@ -136,7 +141,7 @@ func (r *Ranker) findRows(key *Key) error {
 	err := r.eachChunk(key.bucket, new(chunkReader), func(words []uint64) error {
 		for ; len(words) > 0; words = words[r.layout.size(words):] {
 			row := Row(words[rowWord]).Number()
-			if row != key.Rows[0] && r.layout.sameKey(words, key.record[keyWord], Row(key.record[rowWord]), key.record[headWords:]) {
+			if row != key.Rows[0] && !Row(words[rowWord]).isTombstone() && r.layout.sameKey(words, key.record[keyWord], Row(key.record[rowWord]), key.record[headWords:]) {
 				at, _ := slices.BinarySearch(losers, row)
 				losers = slices.Insert(losers, at, row)
 				losers = losers[:min(len(losers), engines.MaxSampleRows-1)]

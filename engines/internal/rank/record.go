@@ -23,12 +23,34 @@ const (
 	// undecided marks a survivor that may have been written before one of its losers.
 	undecided Row = 1 << 58
 
+	// Marker marks a delete marker. If it wins, every row of its key is a loser, and so is the marker.
+	Marker Row = 1 << 57
+
+	// Tombstone stands in for the number of a marker that an earlier run removed. It wins like a marker that was
+	// written before all other rows, but it is never counted, and never a loser.
+	Tombstone = Marker | (MaxNumber + 1)
+	// MaxNumber is the highest number that a row can have.
+	MaxNumber Row = Marker - 2
+
 	// MissingKey combines the flags of the rows that the guard for NULL keys counts.
 	MissingKey = NullKey | EmptyKey
 )
 
 // Number is the row's number without its flags.
-func (r Row) Number() int64 { return int64(r & (undecided - 1)) }
+func (r Row) Number() int64 { return int64(r & (Marker - 1)) }
+
+func (r Row) isTombstone() bool { return r&Tombstone == Tombstone }
+
+// count is the number of the table's rows that a record stands for.
+func (r Row) count() int64 {
+	if r.isTombstone() {
+		return 0
+	}
+	return 1
+}
+
+// age orders rows by their numbers, with tombstones first.
+func (r Row) age() int64 { return (r + 1).Number() }
 
 // A record is three words, and for some layouts a tail of whole words after them:
 //
@@ -93,6 +115,7 @@ const (
 	bucketSeed  = 0x8bb84b93962eacc9
 	passSeed    = 0x4b33a62ed433d4a3
 	slotSeed    = 0x1d8e4e27c47d124f
+	groupSeed   = 0x6c62272e07bb0142
 )
 
 func mix(value, seed uint64) uint64 {

@@ -46,6 +46,23 @@ func Copy(ctx context.Context, s *lake.Step, snapshotID string) (engines.Backup,
 	return result, faults.At(ctx, faults.BackedUp)
 }
 
+// Refresh brings the run's backup up to date with the step's table, and verifies its count.
+func Refresh(ctx context.Context, s *lake.Step) error {
+	copied, err := Copy(ctx, s, s.Info.Current)
+	if err != nil {
+		return err
+	}
+	backup, err := s.Table.OpenBackup(ctx, copied.Table, s.Run.ID())
+	if err != nil {
+		return err
+	}
+	rows, err := CountRows(ctx, backup, s.Resources)
+	if err != nil {
+		return err
+	}
+	return copied.Verify(rows)
+}
+
 func fillBackup(ctx context.Context, s *lake.Step, backup lake.Table, snapshot lake.Snapshot, snapshotID string) (rows int64, err error) {
 	to := lake.WithResources(backup.Info(), s.Resources)
 	stored, err := lake.ListIfAllowed(ctx, to.Store, storage.Join(to.DataFolder, backupPrefix))

@@ -1,6 +1,7 @@
 package compact_test
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"strings"
@@ -43,28 +44,43 @@ func TestALoneFileIsRewrittenOnlyIfItHasDeletes(t *testing.T) {
 	f.RequireIDs("1 2 4")
 }
 
-// Another writer's delete spoils the whole group of its file, which shows where the groups begin and end.
 func TestFilesAreGroupedInWriteOrderAndAShortEndJoinsTheLastGroup(t *testing.T) {
-	for _, example := range []struct {
-		deletedID string
-		from, to  int
-		stay      string
-	}{
-		{"3", 0, 3, "1 2 4 5 6 7"},
-		{"4", 3, 7, "1 2 3 5 6 7"},
-	} {
-		f, size := newEqualFiles(t, 7)
-		before := f.DataFiles()
-		ctx := enginetest.Meanwhile(t.Context(), t, faults.BeforeCommit, func() {
-			f.Store.DeleteWhere(t, f.Name, enginetest.Cell{Column: "id", Value: example.deletedID})
-		})
-		done, err := enginetest.Optimize(ctx, f.Engine, engines.Optimize{Table: f.Name.String(), TargetSize: 3 * size})
-		require.NoError(t, err)
-		require.EqualValues(t, example.to-example.from, done.FilesSkipped)
-		require.Subset(t, f.DataFiles(), before[example.from:example.to])
-		require.Empty(t, f.UnreferencedFiles())
-		f.RequireIDs(example.stay)
+	f, size := newEqualFiles(t, 7)
+	require.EqualValues(t, 7, f.Optimize(engines.Optimize{TargetSize: 3 * size}).FilesRewritten)
+	snapshot, err := f.Load().Snapshot(t.Context(), f.Version())
+	require.NoError(t, err)
+	var rows []int64
+	for _, file := range snapshot.Files() {
+		rows = append(rows, file.Rows)
 	}
+	require.Equal(t, []int64{3, 4}, rows)
+}
+
+func TestRowsThatARollbackBringsBackAreNotLostByAMerge(t *testing.T) {
+	f := laketest.NewOrders(t, laketest.Options{})
+	before := f.Version()
+	f.Store.DeleteWhere(t, f.Name, enginetest.Cell{Column: "id", Value: "3"})
+	ctx := enginetest.Meanwhile(t.Context(), t, faults.BeforeCommit, func() { f.Store.RollBack(t, f.Name, before) })
+	done, err := enginetest.Optimize(ctx, f.Engine, engines.Optimize{Table: f.Name.String()})
+	require.NoError(t, err)
+	require.EqualValues(t, 1, done.FilesAfter)
+	require.Empty(t, f.UnreferencedFiles())
+	f.RequireIDs("1 2 3 4 5")
+}
+
+func TestADeleteDuringAMergeReadsNoOtherInputAgain(t *testing.T) {
+	f := laketest.NewOrders(t, laketest.Options{})
+	inputs := f.DataFiles()
+	wake := enginetest.Freeze(t, faults.BeforeCommit, func(ctx context.Context) error {
+		_, err := enginetest.Optimize(ctx, f.Engine, engines.Optimize{Table: f.Name.String()})
+		return err
+	})
+	f.Store.DeleteWhere(t, f.Name, enginetest.Cell{Column: "id", Value: "3"})
+	opened := f.OpenedDataFiles(func() { require.NoError(t, wake()) })
+	require.NotContains(t, opened, inputs[0])
+	require.Len(t, f.DataFiles(), 1)
+	require.Empty(t, f.UnreferencedFiles())
+	f.RequireIDs("1 2 4 5")
 }
 
 func TestAPlanIsDividedIntoPartsWithoutDividingAGroup(t *testing.T) {

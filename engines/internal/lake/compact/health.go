@@ -35,9 +35,10 @@ func Health(ctx context.Context, table lake.Table) (engines.Health, error) {
 			}
 		}
 	}
+	health.VacuumDue = len(info.VacuumGuards) == 0 && table.HasHistoryBefore(time.Now().Add(-info.FileRetention))
 	if worthCompacting && len(info.OptimizeGuards) == 0 {
 		health.Advice = "optimize"
-	} else if len(info.VacuumGuards) == 0 && table.HasHistoryBefore(time.Now().Add(-info.FileRetention)) {
+	} else if health.VacuumDue {
 		health.Advice = "vacuum"
 	}
 	return health, nil

@@ -28,6 +28,14 @@ func tableLayout(info lake.Info) layout {
 
 func (l layout) reorders() bool { return l.ReadOrder || len(l.ZOrder) > 0 }
 
+// groupSize is how many bytes of files go into one merge.
+func (l layout) groupSize(info lake.Info) int64 {
+	if l.reorders() || len(info.SortOrder) > 0 {
+		return l.TargetSize * filesSortedTogether
+	}
+	return l.TargetSize
+}
+
 // sizeTag and orderTag go into a compacted file's name to record the layout that it was written for, so that a
 // second run skips it. The size alone is not enough: a sort that ran out of memory, or the end of a group, leaves
 // a small file that another run could not improve.

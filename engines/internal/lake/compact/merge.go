@@ -28,17 +28,6 @@ const (
 	memoryPerMerge = 96 << 20
 )
 
-// inputFile is a file that was merged, with the deletes that it had then.
-type inputFile struct{ ID, Deletes string }
-
-// mergeResult lists the output files of one merge, which hold exactly the live rows of its input files.
-type mergeResult struct {
-	Inputs  []inputFile
-	Outputs []*columns.Summary
-	// SchemaDigest identifies the schema and sort order that the outputs were written for.
-	SchemaDigest string
-}
-
 // schemaDigest changes when a column is added or the sort order changes. A file written before such a change might
 // lack the column's values, or claim the wrong sort order.
 func schemaDigest(info lake.Info) string {
@@ -85,18 +74,22 @@ func RunPart(ctx context.Context, s *lake.Step, part engines.Part) error {
 			}
 		}
 	}
-	c.concurrency = max(min(int64(len(todo)), int64(runtime.GOMAXPROCS(0)), c.Resources.Memory.Limit()/memoryPerMerge), 1)
-	c.progress = lake.NewProgressMeter(s.Attempt, "compacting files", int64(len(slices.Concat(todo...))), "files")
+	merged, err := c.compactAll(ctx, todo)
+	if err != nil {
+		return err
+	}
+	return lake.SavePartResult(ctx, s, part, merged, storage.Join(s.Info.DataFolder, c.prefix))
+}
 
-	done := make([][]mergeResult, len(todo))
-	compactOne := func(ctx context.Context, i int) (err error) {
-		done[i], err = c.compactGroup(ctx, todo[i])
+func (c *compactor) compactAll(ctx context.Context, groups [][]*lake.File) ([]*mergeResult, error) {
+	c.concurrency = max(min(int64(len(groups)), int64(runtime.GOMAXPROCS(0)), c.Resources.Memory.Limit()/memoryPerMerge), 1)
+	c.progress = lake.NewProgressMeter(c.Attempt, "compacting files", int64(len(slices.Concat(groups...))), "files")
+	done := make([][]*mergeResult, len(groups))
+	err := parallel.Each(ctx, int(c.concurrency), parallel.Indexes(len(groups)), func(ctx context.Context, i int) (err error) {
+		done[i], err = c.compactGroup(ctx, groups[i])
 		return err
-	}
-	if err := parallel.Each(ctx, int(c.concurrency), parallel.Indexes(len(todo)), compactOne); err != nil {
-		return err
-	}
-	return lake.SavePartResult(ctx, s, part, slices.Concat(done...), storage.Join(s.Info.DataFolder, c.prefix))
+	})
+	return slices.Concat(done...), err
 }
 
 // compatibleFiles is a set of files whose Parquet schemas allow them to be merged.
@@ -105,24 +98,20 @@ type compatibleFiles struct {
 	files []*lake.File
 }
 
-func (c *compactor) compactGroup(ctx context.Context, group []*lake.File) ([]mergeResult, error) {
+func (c *compactor) compactGroup(ctx context.Context, group []*lake.File) ([]*mergeResult, error) {
 	sets, err := c.groupByShape(ctx, group)
 	if err != nil {
 		return nil, err
 	}
-	var done []mergeResult
+	var done []*mergeResult
 	for _, set := range sets {
 		if set.shape.IsEmpty() || len(set.files) == 1 && !c.layout.needsRewriting(set.files[0]) {
 			c.progress.Add(int64(len(set.files)))
 			continue
 		}
-		outputs, err := c.merge(ctx, set)
+		merged, err := c.merge(ctx, set)
 		if err != nil {
 			return nil, err
-		}
-		merged := mergeResult{Outputs: outputs, SchemaDigest: schemaDigest(c.Info)}
-		for _, file := range set.files {
-			merged.Inputs = append(merged.Inputs, inputFile{file.ID(), file.Deletes})
 		}
 		done = append(done, merged)
 	}
@@ -179,7 +168,8 @@ func (c *compactor) reserveMemory() (forRows int64, release func()) {
 	return minMergeMemory, func() {}
 }
 
-func (c *compactor) merge(ctx context.Context, set *compatibleFiles) (outputs []*columns.Summary, err error) {
+func (c *compactor) merge(ctx context.Context, set *compatibleFiles) (*mergeResult, error) {
+	merged := &mergeResult{SchemaDigest: schemaDigest(c.Info), Inputs: make([]*inputFile, len(set.files))}
 	var unwritten int64
 	orders := c.layout.orders(c.Info)
 	inputs, tracker := make([]pqcopy.Input, len(set.files)), &lake.OriginTracker{Inputs: make([]lake.TrackedInput, len(set.files))}
@@ -190,6 +180,7 @@ func (c *compactor) merge(ctx context.Context, set *compatibleFiles) (outputs []
 			if err != nil {
 				return pqread.Source{}, nil, err
 			}
+			merged.Inputs[i] = &inputFile{Path: file.Path, Listing: file.Listing, Deletes: file.Deletes, Rows: file.Rows, Deleted: deleted}
 			live := lake.LiveRows(file, deleted)
 			unwritten += int64(live.GetCardinality())
 			source, err := lake.OpenFile(ctx, c.Info, file)
@@ -230,12 +221,12 @@ func (c *compactor) merge(ctx context.Context, set *compatibleFiles) (outputs []
 		if err != nil {
 			return nil, err
 		}
-		outputs, unwritten = append(outputs, output), unwritten-output.Rows
+		merged.Outputs, unwritten = append(merged.Outputs, &outputFile{Summary: output}), unwritten-output.Rows
 	}
 	if unwritten != 0 {
 		return nil, engines.Failed.Errorf("%s: the compacted files are %d rows short, and were not committed.", c.Run.Table, unwritten)
 	}
-	return outputs, nil
+	return merged, nil
 }
 
 func (c *compactor) writeNext(ctx context.Context, merger *pqcopy.Packer, newest *lake.File) (*columns.Summary, error) {

@@ -4,6 +4,7 @@ package compact
 import (
 	"cmp"
 	"context"
+	"math"
 	"slices"
 
 	"github.com/onerow/onerow/engines"
@@ -24,6 +25,8 @@ type compactionPlan struct {
 	Layout layout
 	// Parts holds each part's groups, as file IDs.
 	Parts [][][]string
+	// LastWritten is the greatest File.Written in the table at the time.
+	LastWritten int64
 }
 
 // byPartition returns each partition's files, in write order.
@@ -68,16 +71,16 @@ func Plan(ctx context.Context, s *lake.Step, job engines.OptimizeJob) (engines.O
 		return engines.OptimizePlan{}, err
 	}
 
-	plan, groupSize := compactionPlan{Layout: wanted}, wanted.TargetSize
-	if wanted.reorders() || len(info.SortOrder) > 0 {
-		groupSize *= filesSortedTogether
+	plan := compactionPlan{Layout: wanted, LastWritten: math.MinInt64}
+	for _, file := range snapshot.Files() {
+		plan.LastWritten = max(plan.LastWritten, file.Written)
 	}
 	// A worker that is configured with a small SplitRows also gets few files in each part.
 	maxFiles := min(filesPerPart, cmp.Or(s.Resources.SplitRows, filesPerPart))
 	var partBytes, partFiles int64
 	matching := slices.DeleteFunc(slices.Clone(snapshot.Files()), func(file *lake.File) bool { return file.Listing == "" && !lake.MayMatch(filter, snapshot, file) })
 	for _, partition := range byPartition(matching) {
-		for _, group := range groupBySize(wanted.filesToCompact(partition), groupSize) {
+		for _, group := range groupBySize(wanted.filesToCompact(partition), wanted.groupSize(info)) {
 			if len(plan.Parts) == 0 || partBytes >= bytesPerPart || partFiles >= maxFiles {
 				plan.Parts, partBytes, partFiles = append(plan.Parts, nil), 0, 0
 			}

@@ -46,16 +46,42 @@ func TestOnlyCopyOnWriteReplacesAFileAndEitherModeDropsAnEmptiedOne(t *testing.T
 	}
 }
 
-func TestASurvivorDeletedFromAFileThatLosesNothingForcesANewScan(t *testing.T) {
-	f := laketest.NewFixture(t, laketest.Options{}, "")
-	f.Append("1|10|eu", "2|10|eu")
-	f.Append("3|10|eu", "4|40|eu")
+func TestADeletedSurvivorCostsAReadOfOnlyItsKeysFiles(t *testing.T) {
+	for name, options := range map[string]laketest.Options{"on one worker": {}, "distributed": {SplitRows: 2}} {
+		t.Run(name, func(t *testing.T) {
+			f := laketest.NewFixture(t, options, "")
+			losers, survivor := f.Append("1|10|eu", "2|10|eu"), f.Append("3|10|eu", "4|40|eu")
+			f.Append("5|5|eu", "6|50|eu", "7|50|eu")
+			run := f.Start("key")
+			wake := enginetest.Freeze(t, faults.BeforeCommit, run.Finish)
+			f.Store.DeleteWhere(t, f.Name, enginetest.Cell{Column: "id", Value: "3"})
+			require.Equal(t, []string{losers, survivor}, f.OpenedDataFiles(func() { require.NoError(t, wake()) }))
+			require.Equal(t, 1, run.Scans)
+			require.Empty(t, f.UnreferencedFiles())
+			f.RequireIDs("2 4 5 7")
+		})
+	}
+}
+
+func TestADeletedRowWithoutDuplicatesCostsNoRead(t *testing.T) {
+	f := laketest.NewOrders(t, laketest.Options{})
+	wake := enginetest.Freeze(t, faults.BeforeCommit, f.Start("key").Finish)
+	f.Store.DeleteWhere(t, f.Name, enginetest.Cell{Column: "id", Value: "2"})
+	require.Empty(t, f.OpenedDataFiles(func() { require.NoError(t, wake()) }))
+	f.RequireIDs("4 5")
+}
+
+// With colliding hashes, a conflict on one key puts every key into the recheck.
+func TestAMarkerThatArrivesDuringARecheckTakesItsWholeKey(t *testing.T) {
+	f := laketest.NewOrders(t, laketest.Options{})
+	f.Append("6|60|eu")
 	run := f.Start("key")
-	deleteSurvivor := func() { f.Store.DeleteWhere(t, f.Name, enginetest.Cell{Column: "id", Value: "3"}) }
-	require.NoError(t, run.Finish(enginetest.Meanwhile(t.Context(), t, faults.BeforeCommit, deleteSurvivor)))
-	require.Equal(t, 2, run.Scans)
-	require.Empty(t, f.UnreferencedFiles())
-	f.RequireIDs("2 4")
+	run.Job.Action.DeleteWhen = "region = 'gone'"
+	require.NoError(t, run.Finish(enginetest.Meanwhile(faults.WithCollidingHashes(t.Context()), t, faults.Ranked, func() {
+		f.Append("7|60|gone")
+		f.Store.DeleteWhere(t, f.Name, enginetest.Cell{Column: "id", Value: "4"})
+	})))
+	f.RequireIDs("1 2 5")
 }
 
 func TestARunWhoseScratchFilesAreGoneScansAgain(t *testing.T) {

@@ -2,6 +2,7 @@ package dedup
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -11,20 +12,35 @@ import (
 	"github.com/onerow/onerow/internal/faults"
 )
 
+// errNothingLeft ends the commit of a run when other writers have left it no row to remove.
+var errNothingLeft = errors.New("no row is left to remove")
+
 // Delete removes the rows that the scan found, in a single commit. If an earlier attempt already committed, it
 // returns that result.
 func Delete(ctx context.Context, base *lake.Step, job engines.Job, found engines.ScanResult) (engines.Removal, error) {
-	commit, err := lake.FindCommit(ctx, base.Table, job.ID())
-	if err == nil && commit == nil {
-		commit, err = remove(ctx, base, job, found)
+	if commit, err := lake.FindCommit(ctx, base.Table, job.ID()); err != nil {
+		return engines.Removal{}, err
+	} else if commit != nil {
+		return commit.Removal(), nil
 	}
+	pending, err := loadPendingRemoval(ctx, base, job, found)
 	if err != nil {
+		return engines.Removal{}, err
+	}
+	defer pending.members.close()
+	if err := faults.At(ctx, faults.Ranked); err != nil {
+		return engines.Removal{}, err
+	}
+	commit, err := pending.commit(ctx)
+	if errors.Is(err, errNothingLeft) {
+		return engines.Removal{Stats: engines.Stats{Rows: found.Rows}, KeysLeft: pending.keysLeft}, nil
+	} else if err != nil {
 		return engines.Removal{}, err
 	}
 	return commit.Removal(), nil
 }
 
-func remove(ctx context.Context, base *lake.Step, job engines.Job, found engines.ScanResult) (*lake.OwnCommit, error) {
+func loadPendingRemoval(ctx context.Context, base *lake.Step, job engines.Job, found engines.ScanResult) (*pendingRemoval, error) {
 	s, err := newStep(base, job)
 	if err != nil {
 		return nil, err
@@ -32,43 +48,64 @@ func remove(ctx context.Context, base *lake.Step, job engines.Job, found engines
 	if err := engines.Refusal(job.Table, found.Warnings); err != nil {
 		return nil, err
 	}
-	files, err := lake.LoadScratch[*scanPlan](ctx, s.Scratch, scanPlanName(found))
+	plan, err := lake.LoadScratch[*scanPlan](ctx, s.Scratch, scanPlanName(found))
 	if err != nil {
 		return nil, err
 	}
-	if err := faults.At(ctx, faults.Ranked); err != nil {
-		return nil, err
+	pending := newPendingRemoval(s, plan, found.Stats)
+	if found.Distribution != nil {
+		edits, err := s.collectEdits(ctx, *found.Distribution)
+		if err != nil {
+			return nil, err
+		}
+		pending.useEdits(edits)
 	}
+	return pending, nil
+}
 
-	prefix := lake.AttemptPrefix(job.ID())
-	c := &lake.Committer{Name: job.Table, Attempt: s.Attempt, Find: lake.FindCommit, Change: lake.Change{
-		Key: job.ID(), NamePrefix: prefix, UndoWindow: s.undoWindow(),
-		Record: lake.AsJSON(lake.Record{
-			Format: lake.RecordFormat, RunID: job.ID(), Attempt: prefix, SourceSnapshot: files.Snapshot,
-			Keys: found.Keys, Except: job.Action.Except, Stats: found.Stats, KeptFor: s.undoWindow(),
-		}),
+func (p *pendingRemoval) commit(ctx context.Context) (*lake.OwnCommit, error) {
+	c := &lake.Committer{Name: p.job.Table, Attempt: p.Attempt, Find: lake.FindCommit, Change: lake.Change{
+		Key: p.job.ID(), NamePrefix: p.prefix, UndoWindow: p.undoWindow(),
 	}}
-	c.Check = func(ctx context.Context, table lake.Table) (err error) {
-		c.Change.From, err = s.validateScan(ctx, table, files.RankDigest, files.toRead())
-		return err
-	}
-	defer c.RemoveUncommittedFiles(ctx, s.Info)
-	if err := c.Check(ctx, s.Table); err != nil {
-		return nil, err
-	}
-	if c.Change.Edits, err = s.edits(ctx, c.Change.From, files, found, prefix); err != nil {
-		return nil, err
-	}
-	commit, table, err := c.Commit(ctx, s.Table)
+	c.Check = func(ctx context.Context, table lake.Table) error { return p.update(ctx, table, &c.Change) }
+	defer c.RemoveUncommittedFiles(ctx, p.Info)
+	commit, table, err := c.Commit(ctx, p.Table)
 	if err != nil {
 		return nil, err
 	}
-	if c.MayBeCommitted && s.Resources.StateDir != "" {
+	if c.MayBeCommitted && p.Resources.StateDir != "" {
 		if committed, err := table.Snapshot(ctx, commit.Snapshot); err == nil {
-			s.saveCleanFiles(files.cleanAfter(c.Change.Edits, c.Change.From, committed))
+			p.saveCleanFiles(p.undisturbedPlan().cleanAfter(c.Change.Edits, c.Change.From, committed))
 		}
 	}
 	return commit, nil
+}
+
+// update makes the change fit the table as it is now.
+func (p *pendingRemoval) update(ctx context.Context, table lake.Table, change *lake.Change) (err error) {
+	if err := p.checkDefinition(table.Info(), p.plan.RankDigest); err != nil {
+		return err
+	}
+	if change.From, err = table.Snapshot(ctx, table.Info().Current); err != nil {
+		return err
+	}
+	if err := p.catchUp(ctx, table, change.From); err != nil {
+		return err
+	}
+	if p.stats.RowsToRemove == 0 {
+		return errNothingLeft
+	}
+	if change.Edits, err = p.updateEdits(ctx, change.From); err != nil {
+		return err
+	}
+	if err := p.updateTombstones(ctx); err != nil {
+		return err
+	}
+	change.Record = lake.AsJSON(lake.Record{
+		Format: lake.RecordFormat, RunID: p.job.ID(), Attempt: p.prefix, SourceSnapshot: p.plan.Snapshot, Keys: p.Rule.KeyNames(),
+		Except: p.job.Action.Except, Stats: p.stats, KeptFor: p.undoWindow(), KeysLeft: p.keysLeft, Tombstones: p.tombstones,
+	})
+	return nil
 }
 
 func (s *step) undoWindow() time.Duration { return s.job.Action.UndoWindow(s.Info.Retention) }
@@ -89,41 +126,10 @@ func (s *step) guards(info lake.Info) []engines.Warning {
 	return slices.Concat(info.Guards, info.DeletesGuards)
 }
 
-// validateScan returns the table's current snapshot if the scan's results are still valid for it. It compares the
-// files of the snapshots, not the commits between them, so it does not depend on how other writers label their
-// commits.
-func (s *step) validateScan(ctx context.Context, table lake.Table, rankDigest string, files []*keyscan.FileScan) (lake.Snapshot, error) {
-	info := table.Info()
+// checkDefinition fails if the table has been altered so that the scan's results cannot be used.
+func (s *step) checkDefinition(info lake.Info, rankDigest string) error {
 	if now, err := keyscan.NewRule(s.job, info); err != nil || now.RankDigest != rankDigest {
-		return nil, engines.Outdated.Errorf("%s: the table's columns changed after the scan.", s.job.Table)
+		return engines.Outdated.Errorf("%s: the table's columns changed after the scan.", s.job.Table)
 	}
-	if err := engines.Refusal(s.job.Table, s.guards(info)); err != nil {
-		return nil, err
-	}
-	snapshot, err := table.Snapshot(ctx, info.Current)
-	if err != nil {
-		return nil, err
-	}
-	return snapshot, attach(s.job.Table, files, snapshot)
-}
-
-// edits writes the edits, or collects those that other workers wrote.
-func (s *step) edits(ctx context.Context, snapshot lake.Snapshot, files *scanPlan, found engines.ScanResult, prefix string) (edits []lake.Edit, err error) {
-	if found.Distribution != nil {
-		edits, err = s.collectEdits(ctx, *found.Distribution)
-	} else {
-		edits, err = s.writeEdits(ctx, snapshot, files.toRead(), prefix)
-	}
-	if err != nil {
-		return nil, err
-	}
-	var removed int64
-	for _, edit := range edits {
-		removed += edit.RowsRemoved
-	}
-	if removed != found.RowsToRemove {
-		return nil, engines.Outdated.Errorf("%s: the scan found %d rows to remove, and its scratch files name %d.",
-			s.job.Table, found.RowsToRemove, removed)
-	}
-	return edits, nil
+	return engines.Refusal(s.job.Table, s.guards(info))
 }

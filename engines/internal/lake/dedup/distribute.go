@@ -2,6 +2,7 @@ package dedup
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/gob"
 	"io"
@@ -47,6 +48,8 @@ type (
 	reduceResult struct {
 		LosersFile lake.SectionedFile
 		Stats      engines.Stats
+		// MemberChunks are those of a memberList.
+		MemberChunks []string
 	}
 )
 
@@ -107,7 +110,7 @@ func RunPart(ctx context.Context, base *lake.Step, job engines.Job, part engines
 
 func (s *step) runMapTask(ctx context.Context, plan distributedPlan, part engines.Part) error {
 	files := plan.fileBatches()[part.Index]
-	snapshot, err := s.validateScan(ctx, s.Table, plan.Scan.RankDigest, files)
+	snapshot, err := s.attach(ctx, plan.Scan, files)
 	if err != nil {
 		return err
 	}
@@ -115,6 +118,11 @@ func (s *step) runMapTask(ctx context.Context, plan distributedPlan, part engine
 	defer partitioner.Close()
 	if err := s.Feed(ctx, partitioner, files, snapshot.Deleted, lake.NewProgressMeter(s.Attempt, "reading keys", keyscan.CountRows(files), "rows")); err != nil {
 		return err
+	}
+	if part.Index == 0 {
+		if err := s.feedTombstones(ctx, partitioner); err != nil {
+			return err
+		}
 	}
 	var partResult mapResult
 	if partResult.ShuffleFile, err = s.Scratch.WriteSections(ctx, plan.ShufflePartitions, partitioner.WritePartition); err != nil {
@@ -146,13 +154,18 @@ func (s *step) runReduceTask(ctx context.Context, plan distributedPlan, part eng
 		return err
 	}
 	losers := &keyscan.SparseSet{Rows: keyscan.CountRows(files)}
-	result, err := ranker.Rank(ctx, 0, losers.Add)
-	if err != nil {
+	members := &memberWriter{scratch: s.Scratch}
+	result, err := ranker.Rank(ctx, 0, func(found []rank.Member) {
+		losers.Add(found)
+		members.add(ctx, found, func(row int64) int64 { return row })
+	})
+	members.save(ctx, members.list.Tail)
+	if err = cmp.Or(err, members.err); err != nil {
 		return err
 	}
 	keyscan.AssignLosers(files, losers.Rows, losers.All)
 
-	partResult := reduceResult{Stats: result.Stats}
+	partResult := reduceResult{Stats: result.Stats, MemberChunks: members.list.Chunks}
 	partResult.LosersFile, err = s.Scratch.WriteSections(ctx, len(fileBatches), func(batch int, out io.Writer) error {
 		found := make([]keyscan.Losers, len(fileBatches[batch]))
 		for i, file := range fileBatches[batch] {
@@ -163,7 +176,11 @@ func (s *step) runReduceTask(ctx context.Context, plan distributedPlan, part eng
 	if err != nil {
 		return err
 	}
-	return lake.SavePartResult(ctx, s.Step, part, partResult, s.Scratch.Path(partResult.LosersFile.Name))
+	written := []string{s.Scratch.Path(partResult.LosersFile.Name)}
+	for _, name := range partResult.MemberChunks {
+		written = append(written, s.Scratch.Path(name))
+	}
+	return lake.SavePartResult(ctx, s.Step, part, partResult, written...)
 }
 
 // Gather adds up what the parts of a distributed scan found.
@@ -189,6 +206,7 @@ func Gather(ctx context.Context, base *lake.Step, job engines.Job, distribution 
 	var stats engines.Stats
 	for _, reduced := range ranked {
 		stats.Add(reduced.Stats)
+		plan.Scan.Members.Chunks = append(plan.Scan.Members.Chunks, reduced.MemberChunks...)
 	}
 	found, err := s.finishScan(ctx, plan.Scan, stats)
 	found.Distribution = &distribution
@@ -197,7 +215,7 @@ func Gather(ctx context.Context, base *lake.Step, job engines.Job, distribution 
 
 func (s *step) runWriteTask(ctx context.Context, plan distributedPlan, part engines.Part) error {
 	files := plan.fileBatches()[part.Index]
-	snapshot, err := s.validateScan(ctx, s.Table, plan.Scan.RankDigest, files)
+	snapshot, err := s.attach(ctx, plan.Scan, files)
 	if err != nil {
 		return err
 	}
@@ -211,7 +229,7 @@ func (s *step) runWriteTask(ctx context.Context, plan distributedPlan, part engi
 		}
 	}
 	prefix := lake.AttemptPrefix(s.job.ID())
-	edits, err := s.writeEdits(ctx, snapshot, files, prefix)
+	edits, err := s.writeEdits(ctx, snapshot, files, prefix, 0)
 	if err != nil {
 		return err
 	}

@@ -20,8 +20,9 @@ import (
 // rowsPerDeleteFile lets small data files share a delete file, and gives a large one its own.
 const rowsPerDeleteFile = 512 << 10
 
-// writeEdits writes the files that remove the losers, under names that start with prefix.
-func (s *step) writeEdits(ctx context.Context, snapshot lake.Snapshot, files []*keyscan.FileScan, prefix string) ([]lake.Edit, error) {
+// writeEdits writes the files that remove the losers. Their names have the prefix, and then numbers from first on,
+// of which it takes at most one for each file.
+func (s *step) writeEdits(ctx context.Context, snapshot lake.Snapshot, files []*keyscan.FileScan, prefix string, first int) ([]lake.Edit, error) {
 	isListedTwice := func(file *keyscan.FileScan) bool { return file.File().Listing != "" }
 	files = slices.DeleteFunc(slices.Clone(files), func(file *keyscan.FileScan) bool { return file.Losers.Positions == nil && !isListedTwice(file) })
 	doing, fileBatches := "rewriting files", batches(files, 0, never)
@@ -35,7 +36,7 @@ func (s *step) writeEdits(ctx context.Context, snapshot lake.Snapshot, files []*
 	edits := make([][]lake.Edit, len(fileBatches))
 	edit := func(ctx context.Context, i int) (err error) {
 		defer progress.Add(int64(len(fileBatches[i])))
-		edits[i], err = s.editBatch(ctx, snapshot, fileBatches[i], prefix, i)
+		edits[i], err = s.editBatch(ctx, snapshot, fileBatches[i], prefix, first+i)
 		return err
 	}
 	var err error
@@ -47,21 +48,30 @@ func (s *step) writeEdits(ctx context.Context, snapshot lake.Snapshot, files []*
 	return slices.Concat(edits...), err
 }
 
+// deletionOf reads the file's deleted positions, unless they are given.
+func deletionOf(ctx context.Context, snapshot lake.Snapshot, file *keyscan.FileScan, deleted *roaring.Bitmap) (_ lake.Deletion, err error) {
+	if deleted == nil {
+		deleted, err = snapshot.Deleted(ctx, file.File())
+	}
+	return lake.Deletion{File: file.File(), AlreadyDeleted: deleted, Losers: cmp.Or(file.Losers.Positions, roaring.New())}, err
+}
+
 func (s *step) editBatch(ctx context.Context, snapshot lake.Snapshot, files []*keyscan.FileScan, prefix string, number int) ([]lake.Edit, error) {
 	edits := make([]lake.Edit, len(files))
 	var deletions []lake.Deletion
 	var marked []*lake.Edit
 	for i, file := range files {
-		deleted, err := snapshot.Deleted(ctx, file.File())
+		deletion, err := deletionOf(ctx, snapshot, file, nil)
 		if err != nil {
 			return nil, err
 		}
-		deletion := lake.Deletion{File: file.File(), AlreadyDeleted: deleted, Losers: cmp.Or(file.Losers.Positions, roaring.New())}
-		edits[i] = lake.Edit{Source: file.ID, RowsRemoved: int64(deletion.Losers.GetCardinality()), NullKeyRowsRemoved: file.Losers.NullKeys}
+		edits[i] = lake.Edit{
+			Source: file.ID, Basis: deletion.Digest(), RowsRemoved: int64(deletion.Losers.GetCardinality()), NullKeyRowsRemoved: file.Losers.NullKeys,
+		}
 		if edits[i].ChangeFeedFile, err = s.writeChangeFeed(ctx, deletion, fmt.Sprintf("%s%d-%d-removed.parquet", prefix, number, i)); err != nil {
 			return nil, err
 		}
-		switch remaining := lake.LiveRows(file.File(), roaring.Or(deleted, deletion.Losers)); {
+		switch remaining := lake.LiveRows(file.File(), roaring.Or(deletion.AlreadyDeleted, deletion.Losers)); {
 		case remaining.IsEmpty():
 			edits[i].Drop = true
 		// A file that the table lists more than once is always rewritten. A delete refers to a path, so it would

@@ -16,7 +16,7 @@ import (
 	"github.com/onerow/onerow/internal/expr"
 )
 
-// cleanFiles is a set of files that together contain no duplicate key. Each file is identified by its ID and its
+// cleanFiles is a set of files that together contain no duplicate key and no delete marker. Each file is identified by its ID and its
 // deletes, so the statement stays true whatever happens to the table later. A rollback or an undo needs no special
 // handling: it brings files, or deletes, that are not in the set.
 type cleanFiles map[string]keyscan.RowCounts
@@ -87,7 +87,7 @@ func (s *step) saveCleanFiles(clean cleanFiles) {
 		return slices.ContainsFunc(condition.Literals(), func(value expr.Literal) bool { return value.IsRelative })
 	}
 	// A filter that uses now() is different in every run, so its record could never be reused.
-	if s.Resources.StateDir == "" || slices.ContainsFunc(s.Rule.Filter, usesNow) || os.MkdirAll(s.Resources.StateDir, 0o700) != nil {
+	if s.Resources.StateDir == "" || slices.ContainsFunc(slices.Concat(s.Rule.Filter, s.Rule.DeleteWhen), usesNow) || os.MkdirAll(s.Resources.StateDir, 0o700) != nil {
 		return
 	}
 	_ = storage.WriteLocal(s.cleanPath(), func(out io.Writer) error { return gob.NewEncoder(out).Encode(clean) },

@@ -3,6 +3,7 @@
 package dedup
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -41,6 +42,9 @@ func Scan(ctx context.Context, base *lake.Step, job engines.Job) (engines.ScanRe
 		return engines.ScanResult{}, err
 	}
 	if err := faults.At(ctx, faults.Scanning); err != nil {
+		return engines.ScanResult{}, err
+	}
+	if err := s.maintainTombstones(ctx); err != nil {
 		return engines.ScanResult{}, err
 	}
 	files, err := s.planScan(snapshot)
@@ -107,14 +111,20 @@ func (s *step) rankAll(ctx context.Context, snapshot lake.Snapshot, files *scanP
 	progress := lake.NewProgressMeter(s.Attempt, "reading keys", keyscan.CountRows(toRead), "rows")
 	var stats engines.Stats
 	var topKeys []sampledKey
+	members, firstRow := &memberWriter{scratch: s.Scratch}, int64(0)
 	for _, together := range rankings {
-		result, err := s.rankBatch(ctx, snapshot, together, progress)
-		if err != nil {
+		result, err := s.rankBatch(ctx, snapshot, together, progress, func(found []rank.Member) {
+			members.add(ctx, found, func(row int64) int64 { return firstRow + row })
+		})
+		if err = cmp.Or(err, members.err); err != nil {
 			return engines.Stats{}, nil, err
 		}
 		stats.Add(result.Stats)
 		topKeys = mergeTopKeys(topKeys, result.TopKeys, together, s.job.Samples)
+		firstRow += keyscan.CountRows(together)
 	}
+	keyscan.NumberRows(slices.Concat(rankings...))
+	files.Members = members.list
 	return stats, topKeys, nil
 }
 
@@ -126,19 +136,31 @@ func (s *step) newRanker(ctx context.Context, rows int64) *rank.Ranker {
 	return ranker
 }
 
-// rankBatch ranks the files together. It sets their row counts and, unless this is a preview, their losers.
-func (s *step) rankBatch(ctx context.Context, snapshot lake.Snapshot, files []*keyscan.FileScan, progress *lake.ProgressMeter) (rank.Result, error) {
+// rankBatch ranks the files together. It sets their row counts. Unless this is a preview, it also sets their
+// losers and passes the members on.
+func (s *step) rankBatch(
+	ctx context.Context, snapshot lake.Snapshot, files []*keyscan.FileScan, progress *lake.ProgressMeter, onMembers func([]rank.Member),
+) (rank.Result, error) {
 	rows := keyscan.NumberRows(files)
+	if rows == 0 {
+		return rank.Result{}, nil
+	}
 	ranker := s.newRanker(ctx, rows)
 	defer ranker.Close()
 	if err := s.Feed(ctx, ranker, files, snapshot.Deleted, progress); err != nil {
 		return rank.Result{}, err
 	}
+	if err := s.feedTombstones(ctx, ranker); err != nil {
+		return rank.Result{}, err
+	}
 	if s.job.Preview {
-		return ranker.Rank(ctx, min(s.job.Samples, engines.MaxSamples), func([]rank.Row) {})
+		return ranker.Rank(ctx, min(s.job.Samples, engines.MaxSamples), func([]rank.Member) {})
 	}
 	losers := keyscan.NewDenseSet(rows)
-	result, err := ranker.Rank(ctx, 0, losers.Add)
+	result, err := ranker.Rank(ctx, 0, func(found []rank.Member) {
+		losers.Add(found)
+		onMembers(found)
+	})
 	keyscan.AssignLosers(files, rows, losers.All)
 	return result, err
 }

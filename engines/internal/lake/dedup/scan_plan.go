@@ -1,6 +1,7 @@
 package dedup
 
 import (
+	"context"
 	"slices"
 
 	"github.com/onerow/onerow/engines"
@@ -15,6 +16,7 @@ type scanPlan struct {
 	RankDigest string
 	Files      []*keyscan.FileScan
 	Order      keyscan.WriteOrder
+	Members    memberList
 }
 
 func (s *step) planScan(snapshot lake.Snapshot) (*scanPlan, error) {
@@ -23,6 +25,9 @@ func (s *step) planScan(snapshot lake.Snapshot) (*scanPlan, error) {
 		if file.Listing != "" || file.Rows > 0 && lake.MayMatch(s.Rule.Conditions, snapshot, file) {
 			plan.Files = append(plan.Files, keyscan.NewFileScan(file))
 		}
+	}
+	if keyscan.CountRows(plan.Files) > maxRows/2 {
+		return nil, engines.Refused.Errorf("%s: one run takes at most %d rows. Take a part of the table at a time, with --where.", s.job.Table, maxRows/2)
 	}
 	return plan, lake.CheckRowsAddressable(s.job.Table, snapshot.Files())
 }
@@ -42,14 +47,21 @@ func (s *scanPlan) totalStats(ranked engines.Stats) engines.Stats {
 	return ranked
 }
 
-// attach looks the scanned files up in a snapshot. Every file must still be there with the same deletes, even one
-// without losers, because another writer may have deleted a survivor from it.
-func attach(name engines.TableName, files []*keyscan.FileScan, snapshot lake.Snapshot) error {
+// attach looks files up in the snapshot that the plan was made from, and returns that snapshot.
+func (s *step) attach(ctx context.Context, plan *scanPlan, files []*keyscan.FileScan) (lake.Snapshot, error) {
+	if err := s.checkDefinition(s.Info, plan.RankDigest); err != nil {
+		return nil, err
+	}
+	snapshot, err := s.Table.Snapshot(ctx, plan.Snapshot)
+	if err != nil {
+		return nil, err
+	}
 	live := lake.FilesByID(snapshot.Files())
 	for _, file := range files {
-		if !file.Attach(live[file.ID]) {
-			return engines.Outdated.Errorf("%s: another writer removed or rewrote rows of %s after the scan.", name, file.ID)
+		if live[file.ID] == nil {
+			return nil, engines.Outdated.Errorf("%s: snapshot %s no longer has %s.", s.job.Table, plan.Snapshot, file.ID)
 		}
+		file.Attach(live[file.ID])
 	}
-	return nil
+	return snapshot, nil
 }

@@ -34,12 +34,8 @@ func NewFileScan(file *lake.File) *FileScan {
 // File returns the data file. It is not saved with the scan, so after a load it is nil until Attach.
 func (s *FileScan) File() *lake.File { return s.file }
 
-// Attach sets the data file, which may be nil. It reports whether the file exists and has the same deletes as when
-// it was scanned.
-func (s *FileScan) Attach(file *lake.File) bool {
-	s.file = file
-	return file != nil && file.Deletes == s.Deletes
-}
+// Attach sets the data file, which may be nil.
+func (s *FileScan) Attach(file *lake.File) { s.file = file }
 
 // RowCounts counts a file's live rows that match the filter.
 type RowCounts struct{ Rows, NullKeyRows int64 }

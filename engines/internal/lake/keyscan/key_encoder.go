@@ -27,6 +27,8 @@ type keyEncoder struct {
 	// selected holds the sorted indexes of the batch's rows that have not been filtered out. allIndexes is 0, 1,
 	// 2, ….
 	selected, allIndexes []int32
+	// markers is the part of selected that is delete markers.
+	markers []int32
 	// These have an entry for each selected row.
 	rows              []rank.Row
 	gathered          []int64
@@ -61,6 +63,36 @@ func (e *keyEncoder) addBatch(batch columns.Batch, skipped *roaring.Bitmap) erro
 	}
 
 	e.setRows(rank.Row(e.file.FirstRow+batch.First), keys, mayBeMissing)
+	e.flagMarkers(tested[len(e.rule.Conditions):])
+	return e.write(batch, keys, order)
+}
+
+// addTombstones adds a batch of the rule's RankedColumns.
+func (e *keyEncoder) addTombstones(batch columns.Batch) error {
+	keys, order := batch.Vectors[:len(e.rule.keyColumns)], batch.Vectors[len(e.rule.keyColumns):]
+	e.selectAllBut(batch, roaring.New())
+	e.setRows(0, keys, true)
+	for i := range e.rows {
+		e.rows[i] |= rank.Tombstone
+	}
+	return e.write(batch, keys, order)
+}
+
+func (e *keyEncoder) flagMarkers(tested []*columns.Vector) {
+	if len(tested) == 0 {
+		return
+	}
+	e.markers = append(e.markers[:0], e.selected...)
+	for i := range tested {
+		e.markers = e.rule.markerConditions[i].Select(tested[i], e.markers)
+	}
+	for _, row := range e.markers {
+		at, _ := slices.BinarySearch(e.selected, row)
+		e.rows[at] |= rank.Marker
+	}
+}
+
+func (e *keyEncoder) write(batch columns.Batch, keys, order []*columns.Vector) error {
 	e.setOrders(order)
 	if err := e.setSequences(batch); err != nil {
 		return err

@@ -25,17 +25,23 @@ type DenseSet struct {
 // NewDenseSet returns an empty set for a scan of this many rows.
 func NewDenseSet(rows int64) DenseSet { return DenseSet{rows, make([]atomic.Uint64, rows/32+1)} }
 
-// Add adds losers to the set. It is safe for concurrent use.
-func (s DenseSet) Add(losers []rank.Row) {
-	for _, loser := range losers {
-		number := loser.Number()
+// Add adds the members that are to be removed. It is safe for concurrent use.
+func (s DenseSet) Add(members []rank.Member) {
+	for _, member := range members {
+		if !member.Role.IsRemoved() {
+			continue
+		}
+		number := member.Row.Number()
 		s.words[number/64].Or(1 << (number % 64))
-		if loser&rank.MissingKey != 0 {
+		if member.Row&rank.MissingKey != 0 {
 			number += s.rows
 			s.words[number/64].Or(1 << (number % 64))
 		}
 	}
 }
+
+// Has reports whether the row with this number is in the set.
+func (s DenseSet) Has(row int64) bool { return s.words[row/64].Load()>>(row%64)&1 == 1 }
 
 // All yields the set's members in ascending order.
 func (s DenseSet) All(yield func(int64) bool) {
@@ -56,13 +62,16 @@ type SparseSet struct {
 	numbers roaring64.Bitmap
 }
 
-// Add adds losers to the set. It is safe for concurrent use.
-func (s *SparseSet) Add(losers []rank.Row) {
-	numbers := make([]uint64, 0, len(losers))
-	for _, loser := range losers {
-		numbers = append(numbers, uint64(loser.Number()))
-		if loser&rank.MissingKey != 0 {
-			numbers = append(numbers, uint64(loser.Number()+s.Rows))
+// Add adds the members that are to be removed. It is safe for concurrent use.
+func (s *SparseSet) Add(members []rank.Member) {
+	numbers := make([]uint64, 0, len(members))
+	for _, member := range members {
+		if !member.Role.IsRemoved() {
+			continue
+		}
+		numbers = append(numbers, uint64(member.Row.Number()))
+		if member.Row&rank.MissingKey != 0 {
+			numbers = append(numbers, uint64(member.Row.Number()+s.Rows))
 		}
 	}
 	slices.Sort(numbers)

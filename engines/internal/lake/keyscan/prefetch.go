@@ -64,12 +64,13 @@ func (s *Scanner) withPrefetch(ctx context.Context, splits []*fileSplit, wanted 
 
 // openSplit opens a split's file, loads the positions to skip, and starts to fetch the first row group.
 func (s *Scanner) openSplit(ctx context.Context, split *fileSplit, wanted []columns.Column) (pqread.Source, error) {
-	if _, err := split.skipped(); err != nil {
+	skipped, err := split.skipped()
+	if err != nil {
 		return pqread.Source{}, err
 	}
 	source, err := lake.OpenFile(ctx, s.Info, split.file.file)
 	if err == nil {
-		if groups, _ := s.groupsOf(source, split); len(groups) > 0 {
+		if groups, _ := s.groupsOf(source, split, skipped); len(groups) > 0 {
 			source.Prefetch(groups[0], wanted)
 		}
 	}

@@ -15,12 +15,13 @@ type BoundRule struct {
 	rules.Rule
 
 	keyColumns, orderColumns []columns.Column
-	Conditions               []columns.Condition
-	Layout                   rank.Layout
-	WriteOrder               WriteOrder
+	// Conditions are those of the filter.
+	Conditions, markerConditions []columns.Condition
+	Layout                       rank.Layout
+	WriteOrder                   WriteOrder
 	// isTextKey means that a row's key can be all empty text. The guard for NULL keys covers such keys too.
 	isTextKey bool
-	// MatchDigest is equal for two rules that treat the same rows as duplicates. RankDigest is equal for two rules
+	// MatchDigest is equal for two rules that find the same tables clean. RankDigest is equal for two rules
 	// that also choose the same survivors.
 	MatchDigest, RankDigest string
 }
@@ -34,32 +35,39 @@ func NewRule(job engines.Job, info lake.Info) (BoundRule, error) {
 	rule := BoundRule{Rule: bound}
 	for _, term := range bound.Keys {
 		key := info.Schema.Column(term)
-		if field := key.Path.Leaf(); field.ContainsKind(columns.Opaque) {
+		if key.IsPlain() && key.Path.Leaf().ContainsKind(columns.Opaque) {
 			return BoundRule{}, engines.Invalid.Errorf("%s: values of %q (%s) cannot be compared. Leave it out with --except.",
-				job.Table, field.Name, field.Type.Name)
+				job.Table, key.Path.Leaf().Name, key.Type().Name)
 		}
 		rule.keyColumns = append(rule.keyColumns, key)
 	}
 	for _, term := range bound.Order {
-		column := info.Schema.Column(term)
-		column.Numeric = term.Source().InJSON()
-		rule.orderColumns = append(rule.orderColumns, column)
+		rule.orderColumns = append(rule.orderColumns, info.Schema.OrderColumn(term))
 	}
-	var filtered []columns.Column
+	if at := slices.IndexFunc(rule.RankedColumns(), columns.Column.HasMixedUnits); at >= 0 {
+		return BoundRule{}, engines.Invalid.Errorf("%s: the columns in %s differ in scale or precision. Give them one type.",
+			job.Table, slices.Concat(bound.Keys, bound.Order)[at])
+	}
 	for _, condition := range bound.Filter {
 		rule.Conditions = append(rule.Conditions, info.Schema.Condition(condition))
-		filtered = append(filtered, info.Schema.Column(condition.Operand()))
 	}
-
+	for _, condition := range bound.DeleteWhen {
+		rule.markerConditions = append(rule.markerConditions, info.Schema.Condition(condition))
+	}
 	isNarrow := func(list []columns.Column) bool { return len(list) == 0 || len(list) == 1 && list[0].Kind().IsInt() }
 	rule.Layout = rank.Layout{
 		WideKey: !isNarrow(rule.keyColumns) || !isNarrow(rule.orderColumns), WideOrder: !isNarrow(rule.orderColumns),
 		Ordered: len(rule.orderColumns) > 0, FirstWins: bound.Mode == engines.Earliest,
 	}
-	isNoText := func(key columns.Column) bool { return key.Kind() != columns.Text && len(key.JSONPath) == 0 }
+	isNoText := func(key columns.Column) bool { return key.Kind() != columns.Text }
 	rule.isTextKey = !bound.WholeRow && !slices.ContainsFunc(rule.keyColumns, isNoText)
-	rule.MatchDigest = lake.Digest(info.ID, lake.AsJSON(rule.keyColumns), lake.AsJSON(bound.NullsDistinct), lake.AsJSON(filtered), lake.AsJSON(bound.Filter))
+	rule.MatchDigest = lake.Digest(info.ID, lake.AsJSON(rule.keyColumns), lake.AsJSON(bound.NullsDistinct), lake.AsJSON(rule.Conditions), lake.AsJSON(bound.Filter))
 	rule.RankDigest = lake.Digest(rule.MatchDigest, lake.AsJSON(rule.orderColumns), string(bound.Mode))
+	if bound.HasMarkers() {
+		// Whether a key is deleted depends on which of its rows wins.
+		rule.RankDigest = lake.Digest(rule.RankDigest, lake.AsJSON(rule.markerConditions), lake.AsJSON(bound.DeleteWhen), job.Action.TombstoneWindow().String())
+		rule.MatchDigest = rule.RankDigest
+	}
 	return rule, nil
 }
 
@@ -68,10 +76,15 @@ func (r *BoundRule) UseWriteOrder(order WriteOrder) {
 	r.WriteOrder, r.Layout.TieBreak = order, len(order) > 0 && r.Layout.Ordered
 }
 
-// columns lists the columns to read: the key columns, then the order columns, then the filter's columns.
+// RankedColumns lists the key columns, and then the order columns.
+func (r BoundRule) RankedColumns() []columns.Column {
+	return slices.Concat(r.keyColumns, r.orderColumns)
+}
+
+// columns lists the columns to read: the RankedColumns, then those of the filter, then those that mark a delete.
 func (r BoundRule) columns() []columns.Column {
-	all := slices.Concat(r.keyColumns, r.orderColumns)
-	for _, condition := range r.Conditions {
+	all := r.RankedColumns()
+	for _, condition := range slices.Concat(r.Conditions, r.markerConditions) {
 		all = append(all, condition.Column)
 	}
 	return all

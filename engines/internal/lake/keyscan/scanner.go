@@ -60,9 +60,9 @@ func splitFiles(files []*FileScan) []*fileSplit {
 	return splits
 }
 
-// groupsOf returns a split's row groups, except those whose statistics cannot match the filter. It also returns
-// the number of rows in the pruned groups.
-func (s *Scanner) groupsOf(source pqread.Source, split *fileSplit) (groups []pqfile.RowGroup, rowsPruned int64) {
+// groupsOf returns a split's row groups, except those that are skipped whole, or whose statistics cannot match the
+// filter. It also returns the number of rows in the pruned groups.
+func (s *Scanner) groupsOf(source pqread.Source, split *fileSplit, skipped *roaring.Bitmap) (groups []pqfile.RowGroup, rowsPruned int64) {
 	for _, group := range source.RowGroups() {
 		if group.First < split.from || group.First >= split.to {
 			continue
@@ -70,13 +70,17 @@ func (s *Scanner) groupsOf(source pqread.Source, split *fileSplit) (groups []pqf
 		cannotMatch := func(test columns.Condition) bool {
 			return !test.MayMatch(pqstats.RowGroupBounds(source, group, test.Column.Path))
 		}
-		if slices.ContainsFunc(s.Rule.Conditions, cannotMatch) {
+		if countIn(skipped, group) == group.Rows || slices.ContainsFunc(s.Rule.Conditions, cannotMatch) {
 			rowsPruned += group.Rows
 		} else {
 			groups = append(groups, group)
 		}
 	}
 	return groups, rowsPruned
+}
+
+func countIn(positions *roaring.Bitmap, group pqfile.RowGroup) int64 {
+	return int64(positions.CardinalityInRange(uint64(group.First), uint64(group.First+group.Rows)))
 }
 
 // read passes a split's batches to the key encoder.
@@ -94,7 +98,7 @@ func (s *Scanner) read(ctx context.Context, split *fileSplit, wanted []columns.C
 	if err := encoder.beginFile(ctx, split.file, source); err != nil {
 		return err
 	}
-	groups, rowsPruned := s.groupsOf(source, split)
+	groups, rowsPruned := s.groupsOf(source, split, skipped)
 	progress.Add(rowsPruned)
 	for i, group := range groups {
 		for _, upcoming := range groups[i:min(i+2, len(groups))] {

@@ -52,18 +52,10 @@ func (s *Scanner) ReadWriteOrder(ctx context.Context, files []*FileScan) (WriteO
 	}
 	origins := make([][]lake.Origin, len(files))
 	err := parallel.ForIO(ctx, parallel.Indexes(len(files)), func(ctx context.Context, i int) error {
-		file := files[i].file
-		if !lake.RecordsOrigins(file) {
-			origins[i] = []lake.Origin{lake.OriginOf(file)}
-			return nil
+		reader, err := lake.OpenOrigins(ctx, s.Info, files[i].file)
+		if err == nil {
+			origins[i] = reader.Origins
 		}
-		source, err := lake.OpenFile(ctx, s.Info, file)
-		if err != nil {
-			return err
-		}
-		defer source.Close()
-		reader, err := lake.ReadOrigins(ctx, file, source)
-		origins[i] = reader.Origins
 		return err
 	})
 	order := WriteOrder(slices.Concat(origins...))

@@ -13,6 +13,7 @@ import (
 	"github.com/onerow/onerow/engines/internal/lake/compact"
 	"github.com/onerow/onerow/engines/internal/lake/dedup"
 	"github.com/onerow/onerow/engines/internal/lake/doctor"
+	"github.com/onerow/onerow/engines/internal/lake/tombstones"
 	"github.com/onerow/onerow/engines/internal/lake/undo"
 	"github.com/onerow/onerow/engines/internal/lake/vacuum"
 )
@@ -35,6 +36,7 @@ var _ interface {
 	engines.Distributor
 	engines.Optimizer
 	engines.Vacuumer
+	engines.Watcher
 	engines.Checker
 	engines.FileChecker
 	engines.FailureExplainer
@@ -98,7 +100,7 @@ func (e *Engine) RunPart(ctx context.Context, job engines.Job, part engines.Part
 	if err != nil {
 		return err
 	}
-	return dedup.RunPart(ctx, step, job, part)
+	return e.explainStaleScan(ctx, job.Table, dedup.RunPart(ctx, step, job, part))
 }
 
 // Gather implements engines.Distributor.
@@ -144,7 +146,11 @@ func (e *Engine) Resolve(ctx context.Context, run engines.Run, attempt engines.A
 	if err != nil {
 		return nil, err
 	}
-	return step.Resolve(ctx)
+	removal, err := step.Resolve(ctx)
+	if err == nil {
+		err = tombstones.Publish(ctx, step)
+	}
+	return removal, err
 }
 
 // Undo implements engines.Engine.
@@ -199,7 +205,29 @@ func (e *Engine) Vacuum(ctx context.Context, job engines.VacuumJob, attempt engi
 	if err != nil {
 		return engines.Cleanup{}, err
 	}
+	// A rollback can be seen only while the table has its history, so this comes before the expiry.
+	if !job.Vacuum.DryRun && len(step.Info.VacuumGuards) == 0 {
+		if err := tombstones.MaintainAll(ctx, step, job.Now); err != nil {
+			return engines.Cleanup{}, err
+		}
+	}
 	return vacuum.Run(ctx, step, job)
+}
+
+// Watch implements engines.Watcher. It keeps the loaded table, so that each call reads only what is new.
+func (e *Engine) Watch(ctx context.Context, run engines.Run) (func(context.Context) (string, error), error) {
+	table, err := e.load(ctx, run.Table)
+	return func(ctx context.Context) (string, error) {
+		now, err := table.Reload(ctx)
+		if errors.Is(err, lake.ErrNoTable) {
+			now, err = e.load(ctx, run.Table) // For its error message.
+		}
+		if err != nil {
+			return "", err
+		}
+		table = now
+		return table.Info().Current, lake.Describe(run.Table, table.Info()).Is(run.TableID)
+	}, err
 }
 
 // CheckFiles implements engines.FileChecker.

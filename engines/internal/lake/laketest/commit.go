@@ -45,17 +45,17 @@ func (t *table) prepare(change lake.Change, files []dataFile) lake.Send {
 	next := state{key: change.Key, record: change.Record, keep: change.UndoWindow}
 	for _, edit := range change.Edits {
 		isSource := func(file dataFile) bool { return file.Path == edit.Source }
-		if edit.Deletes != nil {
-			source := &files[slices.IndexFunc(files, isSource)]
-			source.Deletes, source.deadRows = edit.Deletes.Path, edit.Deletes.Rows
-			next.added = append(next.added, edit.Deletes.Path)
-		}
 		if edit.Drop {
 			files = slices.DeleteFunc(files, isSource)
 		}
 		if edit.Added != nil {
 			files = append(files, t.addedFile(edit, change.From.(*snapshot).entries[edit.Source]))
 			next.added = append(next.added, edit.Added.Path)
+		}
+		if edit.Deletes != nil {
+			target := &files[slices.IndexFunc(files, func(file dataFile) bool { return file.Path == edit.DeletesTarget() })]
+			target.Deletes, target.deadRows = edit.Deletes.Path, edit.Deletes.Rows
+			next.added = append(next.added, edit.Deletes.Path)
 		}
 		next.changesRows = next.changesRows || edit.RowsRemoved > 0
 	}

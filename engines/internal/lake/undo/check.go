@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2"
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
 	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/engines/internal/lake"
@@ -69,9 +70,21 @@ func (u *undo) anyRowRestored(ctx context.Context, current lake.Snapshot) (bool,
 	return false, nil
 }
 
-// countErased counts the keys of the removed rows that the table no longer has. It ranks the removed rows as older
-// than all of the table's current rows, so a removed row wins only if its key is gone from the table.
+// countErased counts the keys of the removed rows that the run left in the table, and that are now gone.
 func (u *undo) countErased(ctx context.Context, info lake.Info, current lake.Snapshot) (int64, error) {
+	gone, err := u.absentKeys(ctx, info, current)
+	if err != nil || u.undone.Stats.KeysDeleted == 0 {
+		return int64(gone.GetCardinality()), err
+	}
+	deletedByRun, err := u.absentKeys(ctx, info, u.after)
+	gone.AndNot(deletedByRun)
+	return int64(gone.GetCardinality()), err
+}
+
+// absentKeys returns the number of one removed row for each of their keys that a snapshot lacks. It ranks the removed
+// rows as older than all of the snapshot's, so a removed row wins only if its key is absent.
+func (u *undo) absentKeys(ctx context.Context, info lake.Info, current lake.Snapshot) (*roaring64.Bitmap, error) {
+	winners := roaring64.New()
 	// Resolve the key against the schema at the time of the run.
 	info.Schema = u.after.Schema()
 	job := engines.Job{Run: u.Run, Action: engines.Action{
@@ -79,7 +92,7 @@ func (u *undo) countErased(ctx context.Context, info lake.Info, current lake.Sna
 	}}
 	keys, err := keyscan.NewRule(job, info)
 	if err != nil {
-		return 0, engines.Refused.Errorf("%s has changed since run %s, and its key (%v) can no longer be read to see whether "+
+		return winners, engines.Refused.Errorf("%s has changed since run %s, and its key (%v) can no longer be read to see whether "+
 			"an undo would bring an erased one back. Use --force to undo all the same.", u.job.Table, u.job.Undoes, u.undone.Keys)
 	}
 	s := keyscan.Scanner{Step: &lake.Step{Resources: u.Resources, Info: lake.WithResources(info, u.Resources)}, Rule: keys}
@@ -91,7 +104,7 @@ func (u *undo) countErased(ctx context.Context, info lake.Info, current lake.Sna
 	for _, removed := range u.removed {
 		removedIn[removed.file], absent = removed.positions, append(absent, keyscan.NewFileScan(removed.file))
 	}
-	rows, removedFileRows := keyscan.NumberRows(slices.Concat(absent, present)), keyscan.CountRows(absent)
+	rows := keyscan.NumberRows(slices.Concat(absent, present))
 	allButRemoved := func(_ context.Context, file *lake.File) (*roaring.Bitmap, error) {
 		return lake.LiveRows(file, removedIn[file]), nil
 	}
@@ -100,21 +113,21 @@ func (u *undo) countErased(ctx context.Context, info lake.Info, current lake.Sna
 	defer ranker.Close()
 	progress := lake.NewProgressMeter(u.Attempt, "looking for erased keys", rows, "rows")
 	if err := s.Feed(ctx, ranker, absent, allButRemoved, progress); err != nil {
-		return 0, err
+		return winners, err
 	}
 	if err := s.Feed(ctx, ranker, present, current.Deleted, progress); err != nil {
-		return 0, err
+		return winners, err
 	}
 	losers := keyscan.NewDenseSet(rows)
 	if _, err := ranker.Rank(ctx, 0, losers.Add); err != nil {
-		return 0, err
+		return winners, err
 	}
-	erased := u.undone.Stats.RowsToRemove
-	for loser := range losers.All {
-		if loser >= removedFileRows {
-			break
+	for _, file := range absent {
+		for position := range roaring.Values(removedIn[file.File()]) {
+			if row := file.FirstRow + int64(position); !losers.Has(row) {
+				winners.Add(uint64(row))
+			}
 		}
-		erased--
 	}
-	return erased, nil
+	return winners, nil
 }

@@ -11,11 +11,13 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/RoaringBitmap/roaring/v2"
 
 	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/engines/internal/lake"
+	"github.com/onerow/onerow/engines/internal/lake/tombstones"
 	"github.com/onerow/onerow/engines/internal/parquet/pqcopy"
 	"github.com/onerow/onerow/engines/internal/storage"
 	"github.com/onerow/onerow/internal/parallel"
@@ -41,6 +43,10 @@ func Run(ctx context.Context, step *lake.Step, job engines.UndoJob) (_ engines.R
 			job.Table, job.Undoes, cause)
 	}
 	if err != nil {
+		return engines.Restoration{}, err
+	}
+	// The undo's commit voids the run's tombstones, but only for as long as the table keeps that commit.
+	if err := tombstones.MaintainAll(ctx, lake.NewStep(table, job.Run, step.Attempt, step.Resources), time.Now()); err != nil && engines.IsRetryable(err) {
 		return engines.Restoration{}, err
 	}
 	if commit.RunID != job.ID() {

@@ -23,6 +23,8 @@ type inventory struct {
 	nestedTables []string
 	// foreignMetadata is a metadata file that shows that another table has exactly the same location, or "".
 	foreignMetadata string
+	// ownMetadata holds the metadata files that are known to be this table's, although it does not reference them.
+	ownMetadata map[*storage.Object]bool
 }
 
 // tableMetadataPattern matches the metadata files that mark a folder as a table, and captures the folder.
@@ -30,6 +32,7 @@ var tableMetadataPattern = regexp.MustCompile(`^(.*/|)(?:_delta_log/.*|\.hoodie/
 
 func listFiles(ctx context.Context, info lake.Info) (*inventory, error) {
 	result := &inventory{location: storage.Join(info.Location), byNormalizedPath: map[string]*storage.Object{}, byName: map[string][]*storage.Object{}}
+	result.ownMetadata = map[*storage.Object]bool{}
 	for i, folder := range []string{result.location, storage.Join(info.DataFolder), storage.Join(info.MetadataFolder)} {
 		if i > 0 && strings.HasPrefix(folder, result.location) {
 			continue
@@ -114,13 +117,14 @@ func (v *inventory) findForeignMetadata(ctx context.Context, table lake.Table, n
 	for _, file := range v.files {
 		inside, isInside := strings.CutPrefix(file.Path, v.location)
 		match := tableMetadataPattern.FindStringSubmatch(inside)
-		if v.foreignMetadata != "" || !isInside || match == nil || match[1] != "" || need[file] > lake.Released {
+		if v.foreignMetadata != "" || !isInside || match == nil || match[1] != "" || need[file] > lake.Released || v.ownMetadata[file] {
 			continue
 		}
 		isOwn, err := table.OwnsMetadata(ctx, file.Path, inside)
 		if err != nil {
 			return err
 		}
+		v.ownMetadata[file] = isOwn
 		if !isOwn {
 			v.foreignMetadata = inside
 		}

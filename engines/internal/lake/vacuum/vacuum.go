@@ -162,6 +162,7 @@ func (v *vacuum) updateDeleteList(ctx context.Context, table lake.Table, needs l
 	v.kept = keptFiles{undoUntil: needs.UndoUntil}
 	for _, file := range v.stored.files {
 		why, wasCommitted := need[file]
+		wasCommitted = wasCommitted || v.stored.ownMetadata[file] && needs.IsSuperseded != nil && needs.IsSuperseded(file.Path)
 		_, onDeleteList := v.toDelete.Files[file.Path]
 		switch {
 		case why > lake.Released:

@@ -67,20 +67,20 @@ func (s Source) NewReader(group pqfile.RowGroup, wanted []columns.Column) (_ *Re
 		return nil, err
 	}
 	reader := &Reader{source: s, group: group, batch: columns.Batch{First: group.First, Vectors: make([]*columns.Vector, len(wanted))}}
-	for _, column := range wanted {
-		if node, found, _ := s.Locate(column.Path); found {
+	for _, path := range pathsOf(wanted) {
+		if node, found, _ := s.Locate(path); found {
 			reader.leafCount += node.NumLeaves()
 		} else {
 			reader.leafCount++
 		}
 	}
 	for _, column := range wanted {
-		read, err := reader.open(column.Path)
+		read, err := columns.Derive(column, reader.open)
 		if err != nil {
 			reader.Close()
 			return nil, err
 		}
-		reader.readers = append(reader.readers, columns.Derive(column, read))
+		reader.readers = append(reader.readers, read)
 	}
 	return reader, nil
 }

@@ -105,13 +105,20 @@ func (s Source) fieldWithoutID(parent *pqfile.Node, fields []columns.Field) (col
 
 // Prefetch starts prefetching the wanted columns of a row group from an object store.
 func (s Source) Prefetch(group pqfile.RowGroup, wanted []columns.Column) {
-	for _, column := range wanted {
-		if node, found, _ := s.Locate(column.Path); found {
+	for _, path := range pathsOf(wanted) {
+		if node, found, _ := s.Locate(path); found {
 			for leaf := range node.NumLeaves() {
 				s.PrefetchChunks(group, node.Column+leaf, 1)
 			}
 		}
 	}
+}
+
+func pathsOf(wanted []columns.Column) (paths []columns.Path) {
+	for _, column := range wanted {
+		paths = append(paths, column.Paths()...)
+	}
+	return paths
 }
 
 // VerifyNonPrimitiveChecksums verifies the page checksums of the columns that are not in Schema.Primitives. It is for a
