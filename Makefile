@@ -50,5 +50,6 @@ bench: build tools
 	go run ./bench/lake
 	go run ./bench/maintain
 	go run ./bench/limits
+	go run ./bench/soak
 	go run ./bench/postgres
 	go run ./bench/stream

@@ -24,7 +24,7 @@ import (
 )
 
 var (
-	chaosRounds = flag.Int("chaos.rounds", 24, "how many rounds of chaos to run")
+	chaosRounds = flag.Int("chaos.rounds", 29, "how many rounds of chaos to run")
 	chaosSeed   = flag.Int("chaos.seed", 1, "the seed of the first round; each later one has the next")
 )
 
@@ -52,6 +52,9 @@ const (
 
 var paths = []string{plain, spilling, incremental, fannedOut}
 
+// One round in this many applies a change log. The number has no factor in common with that of the paths.
+const roundsPerFeed = 5
+
 func TestChaosLosesNothingAndReportsTheTruth(t *testing.T) {
 	t.Parallel()
 	for lane, kind := range chaosKinds {
@@ -59,7 +62,11 @@ func TestChaosLosesNothingAndReportsTheTruth(t *testing.T) {
 			t.Parallel()
 			store := kind.open(t)
 			for seed := *chaosSeed; seed < *chaosSeed+*chaosRounds; seed++ {
-				if path := paths[seed/len(chaosKinds)%len(paths)]; seed%len(chaosKinds) == lane {
+				switch turn, path := seed/len(chaosKinds), paths[seed/len(chaosKinds)%len(paths)]; {
+				case seed%len(chaosKinds) != lane:
+				case turn%roundsPerFeed == roundsPerFeed-1:
+					t.Run(fmt.Sprint("seed ", seed, " ", path, " change log"), func(t *testing.T) { newFeedRound(t, store, path, seed).play() })
+				default:
 					t.Run(fmt.Sprint("seed ", seed, " ", path), func(t *testing.T) { newRound(t, store, path, seed).play() })
 				}
 			}
@@ -86,6 +93,8 @@ type round struct {
 	command   *process
 	cancelled bool
 	committed bool
+	// races is how many more of the run's tries to commit the other writer will get ahead of.
+	races int
 	// writing is closed when the other writer's latest commit is done.
 	writing chan struct{}
 }
@@ -159,6 +168,7 @@ func (r *round) plan() {
 	oneIn := func(n int) int { return 1 / (1 + r.random.IntN(n)) }
 
 	add(r.random.IntN(4), "write", points, r.write)
+	r.races = oneIn(4) * (1 + r.random.IntN(16))
 	add(oneIn(2), "kill", points, r.kill)
 	add(oneIn(6), "kill", points, r.kill)
 	add(oneIn(4), "lost reply", []faults.Point{faults.AfterCommit}, func(*process) error { return errors.New("connection reset") })
@@ -188,6 +198,10 @@ func (r *round) onFault(p *process, point faults.Point) error {
 		}
 	}
 	if point == faults.BeforeCommit && !r.committed {
+		if r.races--; r.races >= 0 {
+			r.t.Logf("%s: a fast writer", point)
+			_ = r.write(p) // It has no error of its own.
+		}
 		r.history.sentAfter = len(r.history.states) - 1
 		if !isClosed(r.writing) {
 			r.history.sentAfter--
@@ -279,9 +293,12 @@ func (r *round) write(*process) error {
 	return nil
 }
 
-func (r *round) flags() []string {
-	if r.path == spilling {
+func pathFlags(path, command string) []string {
+	switch {
+	case path == spilling:
 		return []string{quickToGiveUp, "--memory-limit=1KB"}
+	case path == fannedOut && command == "worker":
+		return []string{quickToGiveUp, "--split-rows=12"}
 	}
 	return []string{quickToGiveUp}
 }
@@ -296,7 +313,7 @@ func (r *round) start(onFault hook, args ...string) *process {
 		worker = r.startWorker(onFault).says("Worker ready")
 	}
 	r.mutex.Lock()
-	command := r.runWith(onFault, append(args, r.flags()...)...)
+	command := r.runWith(onFault, append(args, pathFlags(r.path, args[0])...)...)
 	r.command = command
 	r.mutex.Unlock()
 	for worker != nil {
@@ -313,11 +330,7 @@ func (r *round) start(onFault hook, args ...string) *process {
 }
 
 func (r *round) startWorker(onFault hook) *process {
-	args := append([]string{"worker"}, r.flags()...)
-	if r.path == fannedOut {
-		args = append(args, "--split-rows=12")
-	}
-	return r.runWith(onFault, args...)
+	return r.runWith(onFault, append([]string{"worker"}, pathFlags(r.path, "worker")...)...)
 }
 
 func (r *round) play() {
@@ -328,7 +341,7 @@ func (r *round) play() {
 	}
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	r.events = nil
+	r.events, r.races = nil, 0
 	<-r.writing
 
 	var result *workflows.Result

@@ -3,6 +3,7 @@ package e2e
 import (
 	"cmp"
 	"flag"
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -97,4 +98,12 @@ func TestSchedulesPagePrintsWhatItShows(t *testing.T) {
 	s := newSite(t, nil)
 	s.run("demo").exits(0)
 	s.follow("schedules.md")
+}
+
+func TestDebeziumPagePrintsWhatItShows(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, nil)
+	s.env = append(s.env, "ONEROW_CONFIG="+filepath.Join(testbed.Root(), "examples", "debezium", "onerow.yaml"), "PWD="+s.dir)
+	s.run("serve", "--listen", fmt.Sprint("127.0.0.1:", testbed.FreePort(t)))
+	s.follow("debezium.md")
 }

@@ -144,7 +144,10 @@ func (f *follower) deduplicate(ctx workflow.Context, seen activities.Sighting) e
 	}
 	status := &f.Status
 	status.Runs, status.RowsRemoved, status.KeysDeleted = status.Runs+1, status.RowsRemoved+result.RowsRemoved, status.KeysDeleted+result.KeysDeleted
-	status.KeysLeft, status.CaughtUpAt, f.Wait.Known = result.KeysLeft, seen.At, &seen.State
+	status.KeysLeft, f.Wait.Known = result.KeysLeft, &seen.State
+	if result.KeysLeft == 0 {
+		status.CaughtUpAt = seen.At
+	}
 	if result.Outcome == Removed {
 		status.LastRunID = result.RunID
 		// The run's own commit needs no run, unless another writer's came before it.

@@ -42,6 +42,10 @@ type script struct {
 	mutex sync.Mutex
 	calls []string
 	parts map[engines.Part]int
+	// snapshot is what a follow sees, and looks counts how often it has looked.
+	snapshot string
+	looks    int
+	health   engines.Health
 }
 
 func (s *script) step(ctx context.Context, name string, attempt engines.Attempt) error {
@@ -87,7 +91,8 @@ func (s *script) Describe(ctx context.Context, table engines.TableName) (engines
 	id := s.tableID
 	s.mutex.Unlock()
 	columns := []datatype.Column{{Name: "id", Type: "long", Kind: datatype.Integer}}
-	return engines.Description{Table: table.String(), Engine: "iceberg", ID: id, Columns: columns}, s.step(ctx, "describe", nil)
+	return engines.Description{Table: table.String(), Engine: "iceberg", ID: id, Columns: columns,
+		Capabilities: engines.Capabilities{DataFiles: true}}, s.step(ctx, "describe", nil)
 }
 
 func (s *script) Scan(ctx context.Context, _ engines.Job, attempt engines.Attempt) (engines.ScanResult, error) {
@@ -149,6 +154,7 @@ func newStage(t *testing.T) *stage {
 		tableID:    "id-" + s.queue,
 		found:      engines.ScanResult{Stats: stats, Keys: []string{"id"}, Warnings: []engines.Warning{}},
 		backupRows: stats.Rows,
+		health:     engines.Health{Files: 700},
 		on:         map[string]func(context.Context, engines.Attempt, int) error{},
 		parts:      map[engines.Part]int{},
 	}

@@ -35,7 +35,7 @@ func (s *script) Health(ctx context.Context, table engines.TableName) (engines.H
 	if table.Name != orders.Name {
 		return engines.Health{}, errors.New("unreadable")
 	}
-	return engines.Health{Files: 700}, s.step(ctx, "health", nil)
+	return s.health, s.step(ctx, "health", nil)
 }
 
 func TestOptimizePlansAgainWhenOtherWritersConflictWithAllOfIt(t *testing.T) {

@@ -29,12 +29,18 @@ var recordAs = flag.String("record", "", "store this test run's histories under 
 var stickyHost = regexp.MustCompile(`"name":"[^":]+:`)
 
 // record stores the test's histories, one to a line. Those of a release are never recorded again.
-func (s *stage) record(name string) {
+func (s *stage) record(name string) { s.recordOnly(name, "") }
+
+// recordOnly leaves out the histories of other workflows, unless workflowType is empty.
+func (s *stage) recordOnly(name, workflowType string) {
 	if *recordAs == "" {
 		return
 	}
 	var lines bytes.Buffer
 	for _, history := range s.server.Histories(s.t, s.queue) {
+		if workflowType != "" && history.Type != workflowType {
+			continue
+		}
 		text, err := temporalproto.CustomJSONMarshalOptions{}.Marshal(history.History)
 		require.NoError(s.t, err)
 		require.NoError(s.t, json.Compact(&lines, text))

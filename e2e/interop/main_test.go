@@ -6,6 +6,7 @@
 package interop
 
 import (
+	"context"
 	"crypto/rand"
 	"fmt"
 	"log"
@@ -20,7 +21,9 @@ import (
 	"github.com/onerow/onerow/engines/delta"
 	"github.com/onerow/onerow/engines/iceberg"
 	"github.com/onerow/onerow/engines/postgres/postgrestest"
+	"github.com/onerow/onerow/internal/app"
 	"github.com/onerow/onerow/internal/budget"
+	"github.com/onerow/onerow/internal/cli"
 )
 
 const (
@@ -33,7 +36,13 @@ const (
 // home holds the tables and the engines' logs.
 var home string
 
+// actAsOnerow makes the test binary the onerow command, for the tests that kill it.
+const actAsOnerow = "ONEROW_TEST_COMMAND"
+
 func TestMain(m *testing.M) {
+	if os.Getenv(actAsOnerow) != "" {
+		os.Exit(cli.Run(context.Background(), os.Args[1:], app.Backend{}))
+	}
 	var err error
 	if home, err = os.MkdirTemp("", "onerow-interop-"); err != nil {
 		log.Fatal(err)
