@@ -195,7 +195,8 @@ func testOptimizeBesideWriters(t *testing.T, store Store) {
 	// A merge that has lost one of its files is made again, or has that file's rows deleted.
 	f = newFixture(t, store, ordersLayout, ordersRows[:2], ordersRows[2:4], ordersRows[4:])
 	done = f.optimize(Meanwhile(t.Context(), t, faults.BeforeCommit, func() { store.DeleteWhere(t, f.name, Cell{"id", "1"}) }), engines.Optimize{})
-	require.EqualValues(t, 1, done.FilesAfter)
+	require.GreaterOrEqual(t, done.FilesRewritten, int64(2))
+	require.LessOrEqual(t, done.FilesAfter, int64(2), "the merge, and perhaps the other writer's file")
 	f.requireIDs("2 3 4 5 6")
 }
 

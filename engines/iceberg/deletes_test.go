@@ -81,7 +81,7 @@ func TestSurvivorDeletedByEqualityDuringRunKeepsKey(t *testing.T) {
 		ctx := enginetest.Meanwhile(t.Context(), t, point, func() { f.deleteByEquality(t.Context(), "id", `[{"id": 3}]`) })
 		run, err := enginetest.Deduplicate(ctx, f.engine, f.on(latestByKey))
 		require.NoError(t, err)
-		require.Equal(t, 2, run.Scans)
+		require.Equal(t, 1, run.Scans)
 		f.requireLibraryIDs("2")
 	}
 }

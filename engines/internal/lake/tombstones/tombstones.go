@@ -22,7 +22,8 @@ import (
 // folderName is hidden from other engines' clean-up, and from onerow's vacuum.
 const folderName = "_onerow_deletes"
 
-const pendingSuffix, publishedSuffix = ".pending", ".keys"
+// The names have no extension, because a table bucket accepts only those of data files.
+const pendingSuffix, publishedSuffix = "-pending", "-keys"
 
 // Set is the tombstones of one rule.
 type Set struct {

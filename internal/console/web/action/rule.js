@@ -16,12 +16,15 @@ export const deleteModes = { "": "As the table says", "copy-on-write": "Copy-on-
 
 /** Every field but the name. One that has no words here yet is shown as JSON. @param {Action} action @returns {Words} */
 export function ruleWords(action) {
-  const { name, table, keys, except, survivor, where, max_removed_fraction, null_keys, references, backup, keep_removed, undo_for, delete_mode, ...others } = action;
+  const { name, table, keys, except, survivor, where, max_removed_fraction, null_keys, references, backup, keep_removed, undo_for, delete_mode,
+    delete_when, remember_deletes, ...others } = action;
   return {
     "Table": table,
     "Key": keyRule(action),
     "Row to keep": survivorRule(action),
     "Only rows where": where,
+    "Delete a key when": delete_when,
+    "Remember deletes for": remember_deletes,
     "Remove at most": max_removed_fraction === undefined ? undefined : `${percentage(max_removed_fraction)}%`,
     "NULL or empty keys": null_keys && nullChoices[null_keys],
     "References": references && referenceChoices[references],

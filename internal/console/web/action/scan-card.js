@@ -36,10 +36,12 @@ export function scanCard(scan, scanned, draft, rescan) {
       h("h3", h("span.figure", number(scan.rows_to_remove)), ` ${scan.rows_to_remove === 1 ? "row" : "rows"} to remove`),
       wayBack(scan, scanned, draft)),
     h("p.rule", `${percent(scan.rows_to_remove, scan.rows)} of ${count(scan.rows, "row")}`, filter, ", compared by ",
-      h("b", keyRule(action)), ". Of each key's rows, ", h("b", survivorRule(action)), " stays."),
+      h("b", keyRule(action)), ". Of each key's rows, ", h("b", survivorRule(action)), " stays.",
+      action.delete_when && [" If it has ", h("code", action.delete_when), ", all of the key's rows go."]),
     warnings,
     tiles({
       "Keys with more than one row": number(scan.duplicate_keys),
+      ...(scan.keys_deleted ? { "Keys to delete": number(scan.keys_deleted) } : {}),
       "Most copies": number(scan.max_copies),
       "Rows after": number(scan.rows - scan.rows_to_remove),
     }),

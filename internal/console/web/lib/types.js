@@ -22,6 +22,8 @@
  * @property {string} [references]
  * @property {string} [undo_for]
  * @property {string} [delete_mode]
+ * @property {string} [delete_when]
+ * @property {string} [remember_deletes]
  */
 
 /** @typedef {{id: string, action: Action, version: string, schedule?: ScheduleInfo, error?: string}} SavedAction */
@@ -46,6 +48,7 @@
  * @property {number} rows
  * @property {number} rows_to_remove
  * @property {number} duplicate_keys
+ * @property {number} [keys_deleted]
  * @property {number} max_copies
  * @property {number} null_key_rows
  * @property {number} null_key_rows_to_remove
@@ -80,6 +83,7 @@
  * @property {number} rows_removed
  * @property {number} rows_restored
  * @property {number} duplicate_keys
+ * @property {number} [keys_deleted]
  * @property {number} files_before
  * @property {number} files_after
  * @property {number} bytes_before

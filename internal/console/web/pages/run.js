@@ -104,6 +104,7 @@ function outcome(result) {
   const figures = {
     removed: () => ({
       "Rows removed": number(result.rows_removed), "Keys with duplicates": number(result.duplicate_keys),
+      ...(result.keys_deleted ? { "Keys deleted": number(result.keys_deleted) } : {}),
       "Rows before": number(result.rows_before), "Rows after": number(result.rows_after),
     }),
     optimized: () => ({
