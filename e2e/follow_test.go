@@ -34,7 +34,7 @@ func (t table) followInfo() client.FollowInfo {
 // awaitCaughtUp returns when the table's follow says that it has dealt with every commit so far.
 func (t table) awaitCaughtUp() (info client.FollowInfo) {
 	t.site.t.Helper()
-	for began := time.Now(); !info.CaughtUpAt.After(began); time.Sleep(workflowtest.PollInterval) {
+	for began := time.Now(); info.Runs == 0 || !info.CaughtUpAt.After(began); time.Sleep(workflowtest.PollInterval) {
 		info = t.followInfo()
 		require.Less(t.site.t, time.Since(began), workflowtest.WaitTimeout, "%+v", info)
 	}
