@@ -144,7 +144,11 @@ func (l *timeline) checkCommitAt(commit int, removed []record, result workflows.
 		keys[then[r.uid].id] = true
 	}
 	within := func(reported int64, seen int) bool { return int64(seen) <= reported && reported <= int64(seen+unseen) }
-	scanned := slices.ContainsFunc(l.states[:commit+1], func(s state) bool { return int64(len(s)) == result.RowsBefore })
+	// The count is that of a state that was scanned, and perhaps of rows written since then for keys that were rechecked.
+	scanned := slices.ContainsFunc(l.states[:commit+1], func(s state) bool {
+		newer := then.where(func(r record) bool { return !s.has(r) })
+		return int64(len(s)) <= result.RowsBefore && result.RowsBefore <= int64(len(s)+len(newer))
+	})
 	if !within(result.RowsRemoved, len(removed)) || !within(result.DuplicateKeys, len(keys)) ||
 		!scanned || result.RowsAfter != result.RowsBefore-result.RowsRemoved {
 		return fmt.Errorf("%d rows of %d keys were removed, and the run says: %s", len(removed), len(keys), result.Summary)

@@ -19,6 +19,7 @@ var changeLogTests = []test{
 	{"a run that dies remembers its deletes only if it committed", testMarkersAndCrashes},
 	{"a key whose marker is withdrawn keeps a row", withConcurrentWriter(testMarkerWithdrawn)},
 	{"a deleted key loses the rows that another writer has moved", withConcurrentWriter(testDeletedKeyMoved)},
+	{"a run counts the new rows that it removes", withConcurrentWriter(testNewRowsCounted)},
 }
 
 // In the change log, key a is deleted, b is deleted and made again, c is updated and d is only ever deleted.
@@ -156,4 +157,15 @@ func testDeletedKeyMoved(t *testing.T, store Store, runWithWriter runWithWriter)
 	f := newChangeLog(t, store)
 	runWithWriter(f, applyChanges, func() { store.UpdateWhere(t, f.name, Cell{"id", "1"}, Cell{"op", "r"}) })
 	f.requireIDs("7 8")
+}
+
+func testNewRowsCounted(t *testing.T, store Store, runWithWriter runWithWriter) {
+	f := newFixture(t, store, changeLayout, Rows("1|a|10|c", "2|a|15|d"))
+	driver := runWithWriter(f, applyChanges, func() {
+		store.Append(t, f.name, Rows("3|a|11|u", "4|a|12|u", "5|a|13|u"))
+		store.DeleteWhere(t, f.name, Cell{"id", "1"})
+	})
+	require.LessOrEqual(t, driver.Removal.RowsToRemove, driver.Removal.Rows)
+	f.deduplicate(applyChanges)
+	require.Empty(t, store.Rows(t, f.name))
 }

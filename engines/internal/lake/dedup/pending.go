@@ -23,6 +23,8 @@ type pendingRemoval struct {
 	stats    engines.Stats
 	keysLeft int64
 	rechecks int
+	// rowsGained is how many more rows the rechecked keys have than they had. It is negative if they have fewer.
+	rowsGained int64
 
 	// files are all that have been ranked, in the order of their rows' numbers.
 	files []*rankedFile

@@ -99,6 +99,7 @@ func (p *pendingRemoval) withdraw(ctx context.Context, groups bitSet) (rows rows
 		}
 		if next.isRow() {
 			rows.add(p.locate(next))
+			p.gainRows(-1)
 		}
 		if next.role().IsRemoved() {
 			removed.add(p.locate(next))
@@ -157,11 +158,18 @@ func (p *pendingRemoval) recheck(ctx context.Context, table lake.Table, snapshot
 	p.stats.Add(engines.Stats{
 		RowsToRemove: found.RowsToRemove, DuplicateKeys: found.DuplicateKeys, KeysDeleted: found.KeysDeleted, MaxCopies: found.MaxCopies,
 	})
+	p.gainRows(found.RowsToRemove + found.DuplicateKeys)
 	p.stats.NullKeyRowsToRemove = max(p.stats.NullKeyRowsToRemove, found.NullKeyRowsToRemove)
 	if err := engines.Refusal(p.job.Table, p.Rule.Warnings(p.stats)); err != nil || found.RowsToRemove == 0 {
 		return members.list, err
 	}
 	return members.list, p.refreshBackup(ctx, table)
+}
+
+// gainRows counts the new rows that a recheck has compared, so that a run never removes more rows than it has counted.
+func (p *pendingRemoval) gainRows(rows int64) {
+	p.stats.Rows += max(p.rowsGained+rows, 0) - max(p.rowsGained, 0)
+	p.rowsGained += rows
 }
 
 // filesToRecheck returns, in write order, the files that may hold the candidates' keys. For the files that need not be
