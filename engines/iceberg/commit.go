@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 	"maps"
-	"math/rand/v2"
 	"time"
 
 	"github.com/apache/iceberg-go"
@@ -38,7 +37,7 @@ type pendingSnapshot struct {
 // row lineage, new row ids start at firstRowID.
 func (t *loadedTable) prepare(ctx context.Context, change lake.Change, current *snapshot, entries entryChanges, firstRowID int64) (lake.Send, error) {
 	next := &pendingSnapshot{table: t, namePrefix: change.NamePrefix, Snapshot: table.Snapshot{
-		SnapshotID: rand.Int64(), TimestampMs: time.Now().UnixMilli(), SchemaID: new(t.schema.ID),
+		SnapshotID: t.snapshotIDFor(change.NamePrefix), TimestampMs: time.Now().UnixMilli(), SchemaID: new(t.schema.ID),
 		Summary: summarize(change, current, entries),
 	}}
 	parent := t.metadata.CurrentSnapshot()

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"math/rand/v2"
 	"slices"
+	"strings"
 
 	"github.com/apache/iceberg-go"
 	"github.com/google/uuid"
@@ -53,28 +55,77 @@ func (d *pendingSnapshot) addEntries(ctx context.Context, files []iceberg.DataFi
 	return err
 }
 
-// carryOver reuses the parent's manifests, and rewrites those from which entries are removed.
+// carryOver reuses the parent's manifests. Those from which entries are removed are rewritten, and merged as they are.
 func (d *pendingSnapshot) carryOver(ctx context.Context, manifests []manifest, removed map[iceberg.ManifestEntry]bool) error {
+	var touched []manifest
 	for _, old := range manifests {
-		if !slices.ContainsFunc(old.entries, func(entry iceberg.ManifestEntry) bool { return removed[entry] }) {
-			if len(old.entries) > 0 {
-				d.manifests = append(d.manifests, withCounts(old))
-			}
+		if slices.ContainsFunc(old.entries, func(entry iceberg.ManifestEntry) bool { return removed[entry] }) {
+			touched = append(touched, old)
+			continue
+		} else if len(old.entries) == 0 {
 			continue
 		}
-		first := len(d.manifests)
-		err := d.writeManifests(ctx, old.entries, func(writer *iceberg.ManifestWriter, entry iceberg.ManifestEntry) error {
-			if removed[entry] {
-				return writer.Delete(entry)
+		// Version 1 has no sequence numbers, so the order of its manifests is all that records the order of writing.
+		if old.Version() == 1 {
+			if err := d.rewrite(ctx, touched, removed); err != nil {
+				return err
 			}
-			return writer.Existing(entry)
-		})
-		if err != nil {
-			return err
+			touched = nil
 		}
-		slices.Reverse(d.manifests[first:])
+		d.manifests = append(d.manifests, withCounts(old))
 	}
-	return nil
+	return d.rewrite(ctx, touched, removed)
+}
+
+// earlierTries is what a commit has written before it lost to another writer. A try that wrote everything again could
+// take longer than that writer's pauses, and never win.
+type earlierTries struct {
+	attempt    string
+	snapshotID int64
+	// rewrites are found by the first entry that they hold.
+	rewrites map[iceberg.ManifestEntry]rewrittenManifests
+}
+
+type rewrittenManifests struct {
+	entries, removed []iceberg.ManifestEntry
+	files            []iceberg.ManifestFile
+}
+
+// snapshotIDFor returns the same id for all tries of one commit, because their manifests contain it.
+func (t *loadedTable) snapshotIDFor(namePrefix string) int64 {
+	attempt, _, _ := strings.Cut(namePrefix, "-try")
+	if t.tries.attempt != attempt || t.metadata.SnapshotByID(t.tries.snapshotID) != nil {
+		*t.tries = earlierTries{attempt: attempt, snapshotID: rand.Int64(), rewrites: map[iceberg.ManifestEntry]rewrittenManifests{}}
+	}
+	return t.tries.snapshotID
+}
+
+func (d *pendingSnapshot) rewrite(ctx context.Context, manifests []manifest, removed map[iceberg.ManifestEntry]bool) error {
+	var next rewrittenManifests
+	for _, old := range slices.Backward(manifests) {
+		next.entries = append(next.entries, old.entries...)
+	}
+	if len(next.entries) == 0 {
+		return nil
+	}
+	next.removed = slices.DeleteFunc(slices.Clone(next.entries), func(entry iceberg.ManifestEntry) bool { return !removed[entry] })
+	if earlier := d.table.tries.rewrites[next.entries[0]]; slices.Equal(earlier.entries, next.entries) && slices.Equal(earlier.removed, next.removed) {
+		d.manifests = append(d.manifests, earlier.files...)
+		return nil
+	}
+	first := len(d.manifests)
+	err := d.writeManifests(ctx, next.entries, func(writer *iceberg.ManifestWriter, entry iceberg.ManifestEntry) error {
+		if removed[entry] {
+			return writer.Delete(entry)
+		}
+		return writer.Existing(entry)
+	})
+	if err == nil {
+		slices.Reverse(d.manifests[first:])
+		next.files = slices.Clone(d.manifests[first:])
+		d.table.tries.rewrites[next.entries[0]] = next
+	}
+	return err
 }
 
 // withCounts fills in the counts that version 1 may leave out, and later versions need.

@@ -39,13 +39,14 @@ type loadedTable struct {
 	// The caches are shared with the tables that Reload returns.
 	manifests *manifestCache
 	equality  *equalityCache
+	tries     *earlierTries
 	// current is the newest snapshot, once it has been read.
 	current *snapshot
 }
 
 func newLoadedTable(c *connection, name engines.TableName, loaded catalogEntry, defaults exactDefaults) (*loadedTable, error) {
 	metadata, properties := loaded.metadata, loaded.metadata.Properties()
-	result := &loadedTable{connection: c, name: name, metadata: metadata, metadataPath: loaded.path, defaults: defaults, manifests: new(manifestCache), equality: new(equalityCache), info: lake.Info{
+	result := &loadedTable{connection: c, name: name, metadata: metadata, metadataPath: loaded.path, defaults: defaults, info: lake.Info{
 		Format: "iceberg", Capabilities: Capabilities, ID: metadata.TableUUID().String(), Store: loaded.store, Location: metadata.Location(),
 		DataFolder:     properties.Get(table.WriteDataPathKey, storage.Join(metadata.Location(), "data")),
 		MetadataFolder: metadataFolder(metadata),
@@ -55,6 +56,7 @@ func newLoadedTable(c *connection, name engines.TableName, loaded catalogEntry, 
 		CopyOnWrite:   metadata.Version() == 1 || strings.EqualFold(properties[table.WriteDeleteModeKey], "copy-on-write"),
 		Retention:     defaultRetention,
 	}}
+	result.manifests, result.equality, result.tries = new(manifestCache), new(equalityCache), new(earlierTries)
 	if metadata.Version() == 1 {
 		result.info.DeletesGuards = []engines.Warning{{Code: "delete_mode", Refuses: true,
 			Message: "The table has format version 1, which has no delete files. Leave out --delete-mode, or upgrade the table to version 2."}}
@@ -106,7 +108,7 @@ func (t *loadedTable) reload(ctx context.Context) (*loadedTable, error) {
 	if err != nil {
 		return nil, err
 	}
-	now.manifests, now.equality = t.manifests, t.equality
+	now.manifests, now.equality, now.tries = t.manifests, t.equality, t.tries
 	return now, nil
 }
 
