@@ -29,6 +29,8 @@ import (
 type Options struct {
 	// MemoryLimit is the memory budget in bytes. Zero means half of the machine's or container's memory.
 	MemoryLimit int64
+	// IndexLimit is the disk space for indexes of keys, in bytes. Zero means engines.DefaultIndexLimit.
+	IndexLimit int64
 	// SplitRows is the number of rows above which a run is distributed over the workers. Zero means never.
 	SplitRows int64
 	// HeartbeatTimeout is how long a step may be silent before it is given to another worker.
@@ -83,6 +85,7 @@ func New(ctx context.Context, temporal client.Client, dir Home, configured Confi
 			Memory:     budget.ForProcess(options.MemoryLimit),
 			ScratchDir: process.ScratchDir(),
 			StateDir:   dir.StateDir(),
+			IndexLimit: options.IndexLimit,
 			SplitRows:  options.SplitRows,
 		}),
 		fingerprint: configured.Fingerprint(dir.Secret),

@@ -58,8 +58,14 @@ class Delta:
 
     def append(self, rows: pa.Table) -> None:
         from deltalake import write_deltalake
+        from deltalake.exceptions import CommitFailedError
 
-        write_deltalake(self.path, rows, mode="append")
+        while True:
+            try:
+                write_deltalake(self.path, rows, mode="append")
+                return
+            except CommitFailedError:
+                continue
 
     def counts(self) -> dict[str, int]:
         from deltalake import DeltaTable

@@ -51,6 +51,7 @@ func (n *node) startWorker(ctx context.Context) (*worker.Worker, error) {
 	sdkworker.SetStickyWorkflowCacheSize(cachedWorkflows)
 	started, err := worker.New(ctx, n.temporal, home, config, worker.Options{
 		MemoryLimit:      n.settings.MemoryLimit,
+		IndexLimit:       n.settings.IndexLimit,
 		SplitRows:        n.settings.SplitRows,
 		HeartbeatTimeout: n.settings.HeartbeatTimeout,
 		DrainTimeout:     n.settings.DrainTimeout,

@@ -43,8 +43,9 @@ type Settings struct {
 	// AllowS3Writes is the connection's allow_s3_writes where URL is a folder.
 	AllowS3Writes bool
 	TaskQueue     string
-	// MemoryLimit is in bytes, and zero for the default.
+	// MemoryLimit and IndexLimit are in bytes, and zero for the default.
 	MemoryLimit      int64
+	IndexLimit       int64
 	SplitRows        int64
 	HeartbeatTimeout time.Duration
 	DrainTimeout     time.Duration

@@ -24,6 +24,7 @@ func (a *app) addSettingsFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&s.AllowS3Writes, "allow-s3-writes", false, "with Delta tables named by an S3 URL: every other writer uses conditional writes")
 	flags.StringVar(&s.TaskQueue, "task-queue", cmp.Or(os.Getenv("ONEROW_TASK_QUEUE"), workflows.TaskQueue), "`name` of the cluster's task queue")
 	flags.Var((*sizeFlag)(&s.MemoryLimit), "memory-limit", "memory to use before spilling to disk, such as 2GB (default half of it)")
+	flags.Var((*sizeFlag)(&s.IndexLimit), "index-limit", "disk space for the indexes that make repeated runs fast (default 10GiB)")
 	flags.Var(&durationFlag{&s.HeartbeatTimeout, 500 * time.Millisecond}, "heartbeat-timeout", "silence after which a step is taken for dead")
 	flags.StringVar(&s.LogLevel, "log-level", "", "`level` of logs: debug, info, warn, error or off (default off; worker: info)")
 }

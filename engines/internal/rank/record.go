@@ -116,6 +116,8 @@ const (
 	passSeed    = 0x4b33a62ed433d4a3
 	slotSeed    = 0x1d8e4e27c47d124f
 	groupSeed   = 0x6c62272e07bb0142
+	indexSeed   = 0xa0761d6478bd642f
+	filterSeed  = 0xe7037ed1a0b428db
 )
 
 func mix(value, seed uint64) uint64 {

@@ -31,8 +31,7 @@ func (w *Writer) AddPartition(partition *io.SectionReader) error {
 	return reader.each(partition, func(words []uint64) error {
 		for len(words) > 0 {
 			size := layout.size(words)
-			// For a wide key this word holds 32 bits of its hash, which is plenty for choosing a bucket.
-			record, err := w.reserve(scale(mix(words[keyWord], w.ranker.seed)&w.ranker.hashMask, len(w.open)), size)
+			record, err := w.reserve(w.bucketOf(words[keyWord]), size)
 			if err != nil {
 				return err
 			}

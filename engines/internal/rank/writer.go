@@ -71,7 +71,7 @@ func (w *Writer) AddNarrow(rows []Row, keys []int64, orders []uint64) error {
 func (w *Writer) AddNarrowWithTieBreak(rows []Row, keys []int64, orders, tieBreaks []uint64) error {
 	for i, row := range rows {
 		key := uint64(keys[i])
-		record, err := w.reserve(scale(mix(key, w.ranker.seed)&w.ranker.hashMask, len(w.open)), headWords+1)
+		record, err := w.reserve(w.bucketOf(key), headWords+1)
 		if err != nil {
 			return err
 		}
@@ -96,19 +96,24 @@ func (w *Writer) AddWideWithTieBreak(row Row, key []byte, order uint64, wideOrde
 	if packUUID(&w.uuid, key) {
 		key, row = asBytes(w.uuid[:]), row|packedUUID
 	}
-	hash := xxh3.Hash(key) & w.ranker.hashMask
+	head := (xxh3.Hash(key)&w.ranker.hashMask)<<32 | uint64(len(key))
 	keyEnd := headWords + wordsFor(uint64(len(key)))
 	orderEnd := keyEnd + wordsFor(uint64(len(wideOrder)))
-	record, err := w.reserve(scale(mix(hash, w.ranker.seed), len(w.open)), headWords+w.ranker.layout.tailSize(uint64(len(key)), order))
+	record, err := w.reserve(w.bucketOf(head), headWords+w.ranker.layout.tailSize(uint64(len(key)), order))
 	if err != nil {
 		return err
 	}
 	record[len(record)-1] = tieBreak // Without TieBreak, this word is overwritten below.
 	record[keyEnd-1], record[orderEnd-1] = 0, 0
-	record[keyWord], record[orderWord], record[rowWord] = hash<<32|uint64(len(key)), order, uint64(row)
+	record[keyWord], record[orderWord], record[rowWord] = head, order, uint64(row)
 	copy(asBytes(record[headWords:]), key)
 	copy(asBytes(record[keyEnd:]), wideOrder)
 	return nil
+}
+
+// bucketOf takes a record's key word. For a wide key that holds 32 bits of its hash, which is plenty.
+func (w *Writer) bucketOf(key uint64) int {
+	return scale(mix(key, w.ranker.seed)&w.ranker.hashMask, len(w.open))
 }
 
 // prefetchNext loads the memory for a bucket's next record into the CPU cache. There are too many buckets for the

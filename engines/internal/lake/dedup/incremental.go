@@ -16,9 +16,9 @@ import (
 	"github.com/onerow/onerow/internal/expr"
 )
 
-// cleanFiles is a set of files that together contain no duplicate key and no delete marker. Each file is identified by its ID and its
-// deletes, so the statement stays true whatever happens to the table later. A rollback or an undo needs no special
-// handling: it brings files, or deletes, that are not in the set.
+// cleanFiles is a set of files that together contain no duplicate key and no delete marker. Each file is identified by
+// its ID and its deletes, so the statement stays true whatever happens to the table later. A rollback or an undo needs
+// no special handling: it brings files, or deletes, that are not in the set.
 type cleanFiles map[string]keyscan.RowCounts
 
 func cleanKey(path, deletes string) string { return lake.Digest(path, deletes) }
@@ -111,11 +111,10 @@ func (s *step) chooseFiles(ctx context.Context, snapshot lake.Snapshot, files *s
 	var newScans, cleanScans []*keyscan.FileScan
 	touched := map[*lake.Partition]bool{}
 	for _, file := range files.Files {
-		isClean := false
 		if len(clean) > 0 && file.File().Listing == "" {
-			file.RowCounts, isClean = clean[cleanKey(file.ID, file.Deletes)]
+			file.RowCounts, file.IsClean = clean[cleanKey(file.ID, file.Deletes)]
 		}
-		if isClean {
+		if file.IsClean {
 			cleanScans = append(cleanScans, file)
 		} else {
 			file.NeedsRead, touched[file.File().Partition] = true, true

@@ -22,6 +22,8 @@ const rowsPerRanking = 4 << 20
 type step struct {
 	keyscan.Scanner
 	job engines.Job
+	// indexes is set only by Scan, and may be nil.
+	indexes *keyscan.IndexFolder
 }
 
 func newStep(base *lake.Step, job engines.Job) (*step, error) {
@@ -58,7 +60,8 @@ func Scan(ctx context.Context, base *lake.Step, job engines.Job) (engines.ScanRe
 		return engines.ScanResult{}, err
 	}
 	s.Rule.UseWriteOrder(files.Order)
-	if limit := s.Resources.SplitRows; limit > 0 && !job.Preview && keyscan.CountRows(files.toRead()) > limit {
+	s.indexes = s.OpenIndexFolder(ctx, files.Files)
+	if !job.Preview && s.needsManyWorkers(files.toRead()) {
 		return s.distribute(ctx, files)
 	}
 
@@ -72,6 +75,17 @@ func Scan(ctx context.Context, base *lake.Step, job engines.Job) (engines.ScanRe
 	}
 	found.Samples, err = s.samples(ctx, topKeys)
 	return found, err
+}
+
+// needsManyWorkers leaves out the files whose keys can be looked up. A distributed scan makes no indexes, so one worker
+// makes them if that is all that there is to do.
+func (s *step) needsManyWorkers(files []*keyscan.FileScan) bool {
+	toLookUp, toRead := s.SplitByIndex(s.indexes, files)
+	unindexed := slices.DeleteFunc(toLookUp, s.indexes.Has)
+	if !s.indexes.HasRoomFor(unindexed) {
+		toRead = append(toRead, unindexed...)
+	}
+	return s.Resources.SplitRows > 0 && keyscan.CountRows(toRead) > s.Resources.SplitRows
 }
 
 // finishScan builds the result of a completed scan. It saves the plan to scratch if Delete will need it, and
@@ -128,6 +142,12 @@ func (s *step) rankAll(ctx context.Context, snapshot lake.Snapshot, files *scanP
 	return stats, topKeys, nil
 }
 
+// rowsToRank estimates how many of the files' rows the ranker will be given.
+func (s *step) rowsToRank(files []*keyscan.FileScan) int64 {
+	toLookUp, toRead := s.SplitByIndex(s.indexes, files)
+	return min(keyscan.CountRows(files), 2*keyscan.CountRows(toRead)+keyscan.CountRows(slices.DeleteFunc(toLookUp, s.indexes.Has)))
+}
+
 func (s *step) newRanker(ctx context.Context, rows int64) *rank.Ranker {
 	ranker := rank.New(ctx, s.Rule.Layout, rows, s.Resources)
 	if !s.Rule.Layout.Ordered {
@@ -145,9 +165,9 @@ func (s *step) rankBatch(
 	if rows == 0 {
 		return rank.Result{}, nil
 	}
-	ranker := s.newRanker(ctx, rows)
+	ranker := s.newRanker(ctx, s.rowsToRank(files))
 	defer ranker.Close()
-	if err := s.Feed(ctx, ranker, files, snapshot.Deleted, progress); err != nil {
+	if err := s.FeedIncrementally(ctx, ranker, s.indexes, files, snapshot.Deleted, progress); err != nil {
 		return rank.Result{}, err
 	}
 	if err := s.feedTombstones(ctx, ranker); err != nil {

@@ -14,6 +14,8 @@ type FileScan struct {
 	// NeedsRead is false for a file that an earlier run left free of duplicates, and that shares no key with a new
 	// file.
 	NeedsRead bool
+	// IsClean means that an earlier run left no duplicates among this file and the others that are clean.
+	IsClean bool
 	// FirstRow is the number of the file's first row among all the rows that are read. TotalRows includes deleted
 	// rows.
 	FirstRow, TotalRows int64
@@ -36,6 +38,11 @@ func (s *FileScan) File() *lake.File { return s.file }
 
 // Attach sets the data file, which may be nil.
 func (s *FileScan) Attach(file *lake.File) { s.file = file }
+
+// sequenceOf returns a row's place in the scan's order of writing.
+func (s *FileScan) sequenceOf(origin lake.RowOrigin) uint64 {
+	return lake.WithOriginIndex(origin, s.OriginRanks[origin>>32])
+}
 
 // RowCounts counts a file's live rows that match the filter.
 type RowCounts struct{ Rows, NullKeyRows int64 }

@@ -121,7 +121,7 @@ func (e *keyEncoder) setSequences(batch columns.Batch) (err error) {
 		to = e.orders
 	}
 	for i, row := range e.selected {
-		to[i] = lake.WithOriginIndex(e.batchOrigins[row], e.file.OriginRanks[e.batchOrigins[row]>>32])
+		to[i] = e.file.sequenceOf(e.batchOrigins[row])
 	}
 	return nil
 }
