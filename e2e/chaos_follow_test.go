@@ -3,6 +3,7 @@ package e2e
 import (
 	"errors"
 	"math/rand/v2"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"sync"
@@ -73,8 +74,9 @@ func (r *feedRound) newChanges(count int) (rows []enginetest.Row) {
 	return rows
 }
 
-// write makes one commit as the other writer.
+// write damages some of the worker's indexes, and makes one commit as the other writer.
 func (r *feedRound) write() {
+	enginetest.DamageIndexes(filepath.Join(r.home, "state"), r.random)
 	id := r.random.IntN(16)
 	key := enginetest.Cell{Column: "id", Value: strconv.Itoa(id)}
 	switch kind := r.random.IntN(8); {

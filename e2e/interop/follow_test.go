@@ -16,11 +16,11 @@ import (
 
 	"github.com/onerow/onerow/client"
 	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/engines/enginetest"
 )
 
-// commandsFor returns a maker of onerow commands that share a new home, and reach the suite's tables.
-func commandsFor(t *testing.T) func(args ...string) *exec.Cmd {
-	dir := t.TempDir()
+// commandsFor returns a maker of onerow commands whose home is under dir, and which reach the suite's tables.
+func commandsFor(t *testing.T, dir string) func(args ...string) *exec.Cmd {
 	config := fmt.Sprintf("connections:\n  %s: {engine: iceberg, catalog: {uri: %q}}\n  delta: {engine: delta, root: %q}\n",
 		catalogName, database(t).URL("postgres"), deltaRoot())
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "onerow.yaml"), []byte(config), 0o600))
@@ -64,8 +64,8 @@ func TestFollowOfSparksChangeLogEqualsSparksMerge(t *testing.T) {
 		"Iceberg v3": sparkIcebergV3.with("commit.retry.num-retries=20"),
 		"Delta":      deltaWithVectors,
 	}, func(t *testing.T, f format) {
-		followed, merged, onerow := f.create(t, columns), f.create(t, columns), commandsFor(t)
-		random := rand.New(rand.NewPCG(1, 0))
+		dir, random := t.TempDir(), rand.New(rand.NewPCG(1, 0))
+		followed, merged, onerow := f.create(t, columns), f.create(t, columns), commandsFor(t, dir)
 		start := func() (kill func()) {
 			follow := onerow("follow", followed.onerowName(), "--keys=id", "--latest=lsn", "--delete-when=op = 'd'",
 				"--max-removed-fraction=1", "--every=100ms", "--heartbeat-timeout=1s")
@@ -96,6 +96,7 @@ func TestFollowOfSparksChangeLogEqualsSparksMerge(t *testing.T) {
 			} else if i%3 == 1 {
 				time.Sleep(time.Duration(random.IntN(300)) * time.Millisecond)
 				kill()
+				enginetest.DamageIndexes(filepath.Join(dir, "home", "state"), random)
 				kill = start()
 			}
 		}

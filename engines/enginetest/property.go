@@ -58,7 +58,10 @@ func RunProperty(t *testing.T, store Store, firstSeed uint64, tables int) {
 func checkRandomTable(t *testing.T, store Store, random generator) {
 	f := newFixture(t, store, random.layout())
 	action, written := random.action(), 0
-	for range 3 {
+	for round := range 3 {
+		if stateDir := store.Traits().StateDir; stateDir != "" {
+			DamageIndexes(stateDir, rand.New(rand.NewPCG(uint64(written), uint64(round))))
+		}
 		for range 1 + random.IntN(2) {
 			rows := random.rows(written, f.model.Rows)
 			f.append(rows)

@@ -159,7 +159,7 @@ func (a *app) connected(ctx context.Context, work func(*client.Client) error) er
 		return engines.Invalid.Errorf("A folder or --url cannot be used with a Temporal cluster, whose workers reach only their own connections. " +
 			"Add it to the workers' config, or unset TEMPORAL_ADDRESS.")
 	}
-	if !a.settings.Embedded && (a.settings.Config != "" || a.settings.MemoryLimit != 0) {
+	if !a.settings.Embedded && (a.settings.Config != "" || a.settings.MemoryLimit != 0 || a.settings.IndexLimit != 0) {
 		a.err.printf("With a Temporal cluster, the workers' own config and memory limit apply, and not this command's.\n")
 	}
 	if a.settings.URLIsFolder() {

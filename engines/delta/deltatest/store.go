@@ -135,7 +135,9 @@ func (s *Store) Connection() string {
 }
 
 // Traits implements enginetest.Store.
-func (s *Store) Traits() enginetest.Traits { return enginetest.Traits{Lakehouse: true} }
+func (s *Store) Traits() enginetest.Traits {
+	return enginetest.Traits{Lakehouse: true, StateDir: s.state}
+}
 
 // Create implements enginetest.Store.
 func (s *Store) Create(t testing.TB, table engines.TableName, layout enginetest.Layout) {

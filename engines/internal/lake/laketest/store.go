@@ -20,8 +20,8 @@ type Options struct {
 	CopyOnWrite bool
 	// MemoryLimit is in bytes. Zero is plenty.
 	MemoryLimit int64
-	// SplitRows is as in engines.Resources.
-	SplitRows int64
+	// SplitRows and IndexLimit are as in engines.Resources.
+	SplitRows, IndexLimit int64
 }
 
 // Store is a catalog of tables in a temporary folder, and their other writer and reader.
@@ -44,7 +44,7 @@ func NewStore(t testing.TB, options Options) *Store {
 func (s *Store) Engine(t testing.TB) engines.Engine {
 	engine := lakeengine.New(s.catalog, engines.Resources{
 		Memory:     budget.NewMemory(cmp.Or(s.options.MemoryLimit, 1<<30)),
-		ScratchDir: t.TempDir(), StateDir: s.stateDir, SplitRows: s.options.SplitRows,
+		ScratchDir: t.TempDir(), StateDir: s.stateDir, SplitRows: s.options.SplitRows, IndexLimit: s.options.IndexLimit,
 	}, lakeengine.Options{})
 	t.Cleanup(func() { require.NoError(t, engine.Close()) })
 	return engine
@@ -55,7 +55,7 @@ func (s *Store) Connection() string { return "" }
 
 // Traits implements enginetest.Store.
 func (s *Store) Traits() enginetest.Traits {
-	return enginetest.Traits{Lakehouse: true, Identifiers: true}
+	return enginetest.Traits{Lakehouse: true, Identifiers: true, StateDir: s.stateDir}
 }
 
 // Create implements enginetest.Store.
