@@ -21,6 +21,7 @@ type bench struct {
 	rig            *rig.Rig
 	python, folder string
 	trials         int
+	slowPeers      bool
 }
 
 // cost is what some trials took.
@@ -63,7 +64,7 @@ func (b *bench) measure(ctx context.Context, s scenario) (outcome, error) {
 		if err := b.runOnerow(ctx, s, &measured); err != nil {
 			return outcome{}, err
 		}
-		if s.memoryLimit == "" && !s.again {
+		if s.memoryLimit == "" && !s.undo && (!s.again || s.updates > 0) {
 			if err := b.runDuckDB(ctx, s, &measured); err != nil {
 				return outcome{}, err
 			}
@@ -74,11 +75,7 @@ func (b *bench) measure(ctx context.Context, s scenario) (outcome, error) {
 
 func (b *bench) script(ctx context.Context, command string, table shape, arguments ...string) ([]byte, error) {
 	if len(arguments) == 0 {
-		described, err := json.Marshal(table)
-		if err != nil {
-			return nil, err
-		}
-		arguments = []string{string(described)}
+		arguments = []string{table.json()}
 	}
 	output, _, err := b.rig.Run(ctx, b.python, append([]string{"-c", script, command, b.folder, table.name}, arguments...)...)
 	return output, err
@@ -103,50 +100,29 @@ func (b *bench) runOnerow(ctx context.Context, s scenario, measured *outcome) er
 	if s.keys != "*" {
 		command = append(command, "--latest", "updated_at")
 	}
-	output, took, err := b.rig.Run(ctx, b.rig.Onerow, command...)
-	if err == nil && s.appended {
-		_, err = b.script(ctx, "append", s.table)
-	}
-	if err == nil && s.again {
-		output, took, err = b.rig.Run(ctx, b.rig.Onerow, command...)
-	}
-	if err != nil {
-		return err
+	if s.copyOnWrite {
+		command = append(command, "--delete-mode", "copy-on-write")
 	}
 	var result struct {
-		Removed int64 `json:"rows_removed"`
+		RunID   string `json:"run_id"`
+		Removed int64  `json:"rows_removed"`
 	}
-	err = json.Unmarshal(output, &result)
+	output, took, err := b.rig.Run(ctx, b.rig.Onerow, command...)
+	for round := 1; err == nil && s.again && round <= max(s.appends(), 1); round++ {
+		if s.updates > 0 {
+			_, err = b.script(ctx, "append", s.table, s.table.json(), fmt.Sprint(s.updates), fmt.Sprint(round))
+		}
+		if err == nil {
+			output, took, err = b.rig.Run(ctx, b.rig.Onerow, command...)
+		}
+	}
+	if err == nil {
+		err = json.Unmarshal(output, &result)
+	}
+	if err == nil && s.undo {
+		_, took, err = b.rig.Run(ctx, b.rig.Onerow, "undo", result.RunID)
+	}
 	measured.removed = result.Removed
 	measured.ours.add(took, worker.PeakMiB())
-	return err
-}
-
-func (b *bench) runDuckDB(ctx context.Context, s scenario, measured *outcome) error {
-	query := func(name string, into *cost) (rows int64, err error) {
-		output, err := b.script(ctx, "peer", s.table, name, s.keys)
-		if err != nil {
-			return 0, err
-		}
-		var result struct {
-			Seconds float64
-			PeakMiB int `json:"peak_mib"`
-			Rows    int64
-		}
-		err = json.Unmarshal(output, &result)
-		into.add(time.Duration(result.Seconds*float64(time.Second)), result.PeakMiB)
-		return result.Rows, err
-	}
-	var removed int64
-	var err error
-	if s.keys == "*" {
-		removed, err = query("distinct", &measured.peer)
-		removed = int64(s.table.Rows) - removed
-	} else if _, err = query("floor", &measured.floor); err == nil {
-		removed, err = query("positions", &measured.peer)
-	}
-	if err == nil && removed != measured.removed {
-		err = fmt.Errorf("onerow removed %d rows, and DuckDB %d", measured.removed, removed)
-	}
 	return err
 }

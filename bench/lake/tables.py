@@ -108,11 +108,11 @@ def make(folder: str, name: str, shape_json: str) -> None:
         os.remove(leftover)
 
 
-def append(folder: str, name: str, shape_json: str) -> None:
-    """Appends a hundredth as many rows again, all of them later versions of random ones."""
+def append(folder: str, name: str, shape_json: str, rows: str, number: str) -> None:
+    """Appends later versions of random rows, for the NUMBERth time."""
     table, shape = open_catalog(folder).load_table(("bench", name)), Shape(**json.loads(shape_json))
-    path = table.location() + "/data/onerow-appended.parquet"
-    pq.write_table(orders(shape, shape.rows, shape.rows * 101 // 100), path.removeprefix("file://"), compression="zstd")
+    path, end = f"{table.location()}/data/onerow-appended-{number}.parquet", shape.rows + int(number) * int(rows)
+    pq.write_table(orders(shape, end - int(rows), end), path.removeprefix("file://"), compression="zstd")
     table.add_files([path], check_duplicate_files=False)
 
 
@@ -151,6 +151,12 @@ QUERIES = {
         SELECT file_index, file_row_number FROM read_parquet($files)
         QUALIFY row_number() OVER (PARTITION BY {keys} ORDER BY updated_at DESC) > 1) TO '{output}'""",
     "distinct": "COPY (SELECT DISTINCT * FROM read_parquet($files)) TO '{output}' (COMPRESSION zstd)",
+    "rewrite": """COPY (
+        SELECT t.* EXCLUDE (filename, file_row_number) FROM read_parquet($files, filename = true, file_row_number = true) t ANTI JOIN (
+            SELECT filename, file_row_number FROM read_parquet($files, filename = true, file_row_number = true)
+            QUALIFY row_number() OVER (PARTITION BY {keys} ORDER BY updated_at DESC) > 1) USING (filename, file_row_number))
+        TO '{output}' (COMPRESSION zstd)""",
+    "merge": "MERGE INTO t USING read_parquet($files) USING ({keys}) WHEN MATCHED THEN UPDATE WHEN NOT MATCHED THEN INSERT",
 }
 
 
@@ -159,8 +165,12 @@ def peer(folder: str, name: str, query: str, keys: str) -> dict[str, float]:
     files = data_files(open_catalog(folder).load_table(("bench", name)))
     maxima = ", ".join(f"max(hash({key}))" for key in keys.split(","))
     with tempfile.TemporaryDirectory() as scratch:
-        connection = duckdb.connect(config={"temp_directory": scratch, "autoinstall_known_extensions": False})
-        connection.execute("SET enable_progress_bar = false")
+        connection = duckdb.connect(f"{scratch}/peer.duckdb", config={"temp_directory": scratch, "autoinstall_known_extensions": False})
+        connection.execute("SET enable_progress_bar = false; SET preserve_insertion_order = false")
+        if query == "merge":
+            connection.execute("CREATE TABLE t AS FROM read_parquet($files)", {"files": files})
+            connection.execute("CHECKPOINT")
+            files = sorted(glob.glob(os.path.dirname(files[0]) + "/onerow-appended-*"))[-1:]
         statement = QUERIES[query].format(keys=keys, maxima=maxima, output=f"{scratch}/out.parquet")
         resident_before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         began = time.perf_counter()

@@ -1,4 +1,4 @@
-// Command maintain times "onerow optimize" on Delta Lake beside delta-rs, measures what each
+// Command maintain times "onerow optimize" on Delta Lake beside its peers, measures what each
 // layout does for DuckDB's queries, and prints a Markdown table.
 package main
 
@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"time"
 
@@ -25,16 +26,18 @@ var script string
 
 var queries = []string{"group by", "one status", "one customer", "one product"}
 
-// method is one way to compact the table. If command is nil, delta-rs does the compaction.
+// method is one way to compact the table: a command of onerow's, or a peer.
 type method struct {
-	name, memoryLimit string
-	command           []string
+	name, memoryLimit, peer string
+	command                 []string
 }
 
 var (
 	optimize = []string{"optimize", "lake/bench/orders"}
 	methods  = []method{
-		{name: "delta-rs `compact`"},
+		{name: "delta-rs `compact`", peer: "delta-rs"},
+		{name: "Spark `rewrite_data_files`, on Iceberg", peer: "Spark"},
+		{name: "DuckDB `COPY`, with no commit", peer: "DuckDB"},
 		{name: "`optimize`", command: optimize},
 		{name: "`optimize`, 256MB limit", command: optimize, memoryLimit: "256MB"},
 		{name: "`--read-order`", command: append(optimize[:2:2], "--read-order")},
@@ -51,15 +54,20 @@ type bench struct {
 func main() {
 	b := &bench{}
 	onerow := flag.String("onerow", "bin/onerow", "the onerow `program`")
+	only := flag.String("only", "", "run only the ways whose name matches this `pattern`")
 	flag.StringVar(&b.folder, "data", filepath.Join(os.TempDir(), "onerow-bench-delta"), "the `folder` that keeps the table")
 	flag.IntVar(&b.trials, "trials", 3, "runs of each kind, of which the median is shown")
 	flag.Parse()
-	if err := b.run(*onerow); err != nil {
+	if err := b.run(*onerow, *only); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func (b *bench) run(onerow string) (err error) {
+func (b *bench) run(onerow, pattern string) error {
+	only, err := regexp.Compile(pattern)
+	if err != nil {
+		return err
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
 	if err := os.MkdirAll(b.folder, 0o755); err != nil {
@@ -71,6 +79,9 @@ func (b *bench) run(onerow string) (err error) {
 	defer b.rig.Close()
 	fmt.Printf("| way | time | worker's memory | files | size | %s |\n|---|--:|--:|--:|--:|%s\n", strings.Join(queries, " | "), strings.Repeat("--:|", len(queries)))
 	for _, each := range methods {
+		if !only.MatchString(each.name) {
+			continue
+		}
 		if err := b.measure(ctx, each); err != nil {
 			return fmt.Errorf("%s: %w", each.name, err)
 		}
@@ -92,6 +103,9 @@ func python[T any](ctx context.Context, b *bench, environment string, arguments 
 }
 
 func (b *bench) measure(ctx context.Context, w method) error {
+	if w.peer == "Spark" || w.peer == "DuckDB" {
+		return b.measureCopy(ctx, w)
+	}
 	var times []time.Duration
 	var memory string
 	for range b.trials {
@@ -122,6 +136,27 @@ func (b *bench) measure(ctx context.Context, w method) error {
 		fmt.Printf(" %.0f ms |", milliseconds[query])
 	}
 	fmt.Println()
+	return err
+}
+
+// measureCopy times a peer that writes its result elsewhere. Spark runs only once.
+func (b *bench) measureCopy(ctx context.Context, w method) error {
+	if _, err := python[struct{}](ctx, b, "delta", "fresh", b.folder); err != nil {
+		return err
+	}
+	paths, err := python[[]string](ctx, b, "delta", "files", b.folder)
+	var result rig.PeerResult
+	var times []time.Duration
+	for ; err == nil && len(times) < b.trials && (w.peer != "Spark" || len(times) == 0); times = append(times, result.Took()) {
+		if w.peer == "Spark" {
+			result, err = b.rig.Spark(ctx, "optimize", "", "", paths)
+		} else {
+			result, err = python[rig.PeerResult](ctx, b, "iceberg", append([]string{"copy"}, paths...)...)
+		}
+	}
+	if err == nil {
+		fmt.Printf("| %s | %.1f s | | | %.1f MiB |%s\n", w.name, rig.Median(times).Seconds(), float64(result.Bytes)/(1<<20), strings.Repeat(" |", len(queries)))
+	}
 	return err
 }
 

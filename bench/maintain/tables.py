@@ -6,6 +6,7 @@ import random
 import shutil
 import statistics
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 
@@ -65,6 +66,17 @@ def files(folder: str) -> list[str]:
     return [uri.removeprefix("file://") for uri in DeltaTable(f"{folder}/bench/orders").file_uris()]
 
 
+def copy(*paths: str) -> dict[str, float]:
+    import duckdb
+
+    with tempfile.TemporaryDirectory() as scratch:
+        connection = duckdb.connect(config={"autoinstall_known_extensions": False})
+        connection.execute("SET enable_progress_bar = false")
+        began = time.perf_counter()
+        connection.execute(f"COPY (FROM read_parquet($files)) TO '{scratch}/out.parquet' (COMPRESSION zstd)", {"files": list(paths)})
+        return {"seconds": time.perf_counter() - began, "bytes": os.path.getsize(f"{scratch}/out.parquet")}
+
+
 def query(*paths: str) -> dict[str, float]:
     """The median of five runs of each query, in milliseconds."""
     import duckdb
@@ -82,5 +94,5 @@ def query(*paths: str) -> dict[str, float]:
     return results
 
 
-COMMANDS: dict[str, Callable[..., object]] = {"fresh": fresh, "compact": compact, "files": files, "query": query}
+COMMANDS: dict[str, Callable[..., object]] = {"fresh": fresh, "compact": compact, "files": files, "copy": copy, "query": query}
 print(json.dumps(COMMANDS[sys.argv[1]](*sys.argv[2:])))

@@ -21,6 +21,9 @@ func (t *loadedTable) readMaintenanceSettings() {
 		info.TargetSize = min(max(size, engines.MinTargetSize), engines.MaxTargetSize)
 	}
 	info.Codec = strings.ToLower(t.properties["write.parquet.compression-codec"])
+	if info.Codec == "" || info.Codec == "zstd" {
+		info.ZstdLevel, _ = strconv.Atoi(t.properties["write.parquet.compression-level"])
+	}
 	if !strings.EqualFold(t.properties.Get(table.GCEnabledKey, "true"), "true") {
 		info.VacuumGuards = append(info.VacuumGuards, engines.Warning{Code: "gc_disabled", Refuses: true,
 			Message: "The table has gc.enabled=false, which says that other tables may use its files. Set it to true if none does."})

@@ -46,6 +46,7 @@ func CopyRows(ctx context.Context, from Info, file *File, to Info, name string, 
 		return nil, err
 	}
 	defer source.Close()
+	spec.ZstdLevel = from.ZstdLevel
 	path := storage.Join(to.DataFolder, name)
 	written := &File{Path: path, Rows: int64(spec.Rows.GetCardinality()), Partition: file.Partition}
 	if RecordsOrigins(written) {

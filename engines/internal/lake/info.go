@@ -52,6 +52,8 @@ type Info struct {
 	TargetSize int64
 	// Codec is the name of the table's own Parquet compression, or "".
 	Codec string
+	// ZstdLevel is the table's own level of compression, or 0.
+	ZstdLevel int
 	// SortOrder is the table's declared order for the rows within each file.
 	SortOrder []columns.SortField
 }

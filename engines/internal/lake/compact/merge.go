@@ -200,7 +200,7 @@ func (c *compactor) merge(ctx context.Context, set *compatibleFiles) (*mergeResu
 	defer release()
 	packing := pqcopy.PackOptions{
 		FileBytes: c.layout.TargetSize, MemoryBytes: memory, Codec: c.Info.Codec, Orders: orders, OptimizeForReads: c.layout.ReadOrder,
-		Tracker: tracker,
+		ZstdLevel: c.Info.ZstdLevel, Cores: runtime.GOMAXPROCS(0) / int(c.concurrency), Tracker: tracker,
 	}
 	if size := totalSize(set.files); size < 2*packing.FileBytes {
 		// One slightly oversized file is better than a full file and a tiny one.

@@ -95,6 +95,9 @@ func (b *typedBuffer[T]) add(values []T, defLevels, repLevels []int16) {
 		}
 		b.repLevels = append(b.repLevels, repLevels...)
 	}
+	if needed := len(b.values) + len(defLevels); needed > cap(b.values) {
+		b.values = slices.Grow(b.values, needed) // append alone grows by a quarter, and so copies everything five times.
+	}
 	b.defLevels = append(b.defLevels, defLevels...)
 	if len(values) == len(defLevels) {
 		b.values = append(b.values, values...)

@@ -36,6 +36,8 @@ type CopyOptions struct {
 	KeyValueMetadata map[string]string
 	// Attachment is stored in the copy, for pqfile.File.Attachment to return.
 	Attachment []byte
+	// ZstdLevel is as in pqwrite.Writer.
+	ZstdLevel int
 }
 
 func inheritedNode(i columns.Inherited) schema.Node {
@@ -67,7 +69,7 @@ func CopyTo(ctx context.Context, from pqread.Source, out io.Writer, what CopyOpt
 	if err != nil {
 		return err
 	}
-	writer.KeyValueMetadata, writer.Attachment = s.copyMetadata(what, root), what.Attachment
+	writer.KeyValueMetadata, writer.Attachment, writer.ZstdLevel = s.copyMetadata(what, root), what.Attachment, what.ZstdLevel
 	for _, group := range s.RowGroups() {
 		selected := newSelection(what.Rows, group)
 		if selected.count == 0 {

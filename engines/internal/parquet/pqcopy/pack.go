@@ -23,6 +23,7 @@ const (
 	maxBufferedRows = 1 << 30
 	// sortingBytesPerRow estimates the memory that an Order will need for a row that is not buffered yet.
 	sortingBytesPerRow = 48
+	memoryPerCore      = 64 << 20
 	// footerBytesPerChunk is about what the footer's entry for a column chunk takes in memory.
 	footerBytesPerChunk = 1 << 10
 )
@@ -36,10 +37,14 @@ type PackOptions struct {
 	MemoryBytes int64
 	// Codec is "snappy", "gzip", "brotli" or "uncompressed". Anything else means zstd.
 	Codec string
+	// ZstdLevel is as in pqwrite.Writer.
+	ZstdLevel int
 	// Orders are applied one after another. Each is a stable sort, so the last takes precedence.
 	Orders []Order
 	// OptimizeForReads asks for larger dictionaries and row groups, and for page indexes.
 	OptimizeForReads bool
+	// Cores is how many columns may be read or written at once, if there is memory for it.
+	Cores int
 	// Tracker may be nil.
 	Tracker Tracker
 }
@@ -167,6 +172,12 @@ func (p *Packer) rowGroupLimits() (bytes int64, rows int) {
 	return min(int64(scale)*rowGroupBytes, p.FileBytes), scale * rowGroupRows
 }
 
+// cores is more than one only if an encoded row group, and each core's pages, are small beside the memory for rows.
+func (p *Packer) cores() int {
+	groupBytes, _ := p.rowGroupLimits()
+	return int(max(min(int64(p.Cores), (p.MemoryBytes-groupBytes)/memoryPerCore), 1))
+}
+
 // FreeBytes returns how much of MemoryBytes is left for more rows.
 func (p *Packer) FreeBytes() int64 {
 	const indexSize = 4
@@ -205,7 +216,7 @@ func (p *Packer) bufferMore(ctx context.Context) (err error) {
 		p.Close()
 		return nil
 	}
-	rows, err := from.take(p.buffers, freeBytes)
+	rows, err := from.take(ctx, p.buffers, freeBytes, p.cores())
 	if err != nil {
 		return err
 	}
@@ -226,6 +237,7 @@ func (p *Packer) WriteFile(ctx context.Context, out io.Writer) (rows int64, err 
 	if err != nil {
 		return 0, err
 	}
+	writer.ZstdLevel = p.ZstdLevel
 	maps.Copy(writer.KeyValueMetadata, p.shape.keyValues)
 	for more := true; more; {
 		written, err := p.writeRowGroup(ctx, writer)
@@ -277,9 +289,14 @@ func (p *Packer) writeRowGroup(ctx context.Context, writer *pqwrite.Writer) (row
 	if len(p.unwritten) < rows+rows/4 {
 		rows = len(p.unwritten) // Make this row group a little larger, to avoid a tiny one after it.
 	}
-	err = writer.WriteRowGroup(func(column int, to *pqwrite.ChunkWriter) error {
+	fill := func(column int, to *pqwrite.ChunkWriter) error {
 		return cmp.Or(p.buffers[column].writeRows(to, p.unwritten[:rows]), ctx.Err())
-	})
+	}
+	if p.cores() > 1 && longest < pqwrite.PageBytes {
+		err = writer.WriteRowGroupOn(ctx, p.cores(), fill)
+	} else {
+		err = writer.WriteRowGroup(fill)
+	}
 	p.track(p.unwritten[:rows])
 	p.unwritten = p.unwritten[rows:]
 	p.rowBytes = float64(writer.BytesWritten()-before+1) / float64(rows)

@@ -2,12 +2,14 @@ package pqcopy
 
 import (
 	"context"
+	"sync/atomic"
 
 	"github.com/RoaringBitmap/roaring/v2"
 
 	"github.com/onerow/onerow/engines/internal/columns"
 	"github.com/onerow/onerow/engines/internal/parquet/pqfile"
 	"github.com/onerow/onerow/engines/internal/parquet/pqread"
+	"github.com/onerow/onerow/internal/parallel"
 )
 
 // Input is a file to pack. Open returns it with the positions of the rows to take.
@@ -126,35 +128,42 @@ func (g *openGroup) stepRows(freeBytes int64) int64 {
 // take buffers more of the open row group, and returns how many more rows are complete in every column. It stays
 // within freeBytes unless a single row is larger. A column that is larger than expected stops early, and the
 // extra rows in the other columns wait for the next step.
-func (in *openInput) take(into []columnBuffer, freeBytes int64) (rows int64, err error) {
+func (in *openInput) take(ctx context.Context, into []columnBuffer, freeBytes int64, cores int) (rows int64, err error) {
 	group := in.group
 	step := group.stepRows(freeBytes)
-	reached := group.taken + step
-	var excess int64
-	for i, column := range into {
+	var reached, excess atomic.Int64
+	reached.Store(group.taken + step)
+	takeColumn := func(_ context.Context, i int) (err error) {
+		defer pqfile.RecoverDamage(&err)
 		if err := in.openCopier(i); err != nil {
-			return 0, err
+			return err
 		}
-		from := group.copiers[i]
+		from, column := group.copiers[i], into[i]
 		limit := column.bytes() + min(group.rowBytes[i]*step, freeBytes/2) + freeBytes/2/int64(len(into))
 		if step == 1 {
 			limit = column.bytes()
 		}
-		for copied := true; copied && from.rows() < reached; {
+		for copied := true; copied && from.rows() < reached.Load(); {
 			if copied, err = from.copyBatch(column, limit-column.bytes(), from.rows() == group.taken); err != nil {
-				return 0, err
+				return err
 			}
-			if err := in.CheckRowSize(excess + column.bytes() - limit); err != nil {
-				return 0, err
+			if err := in.CheckRowSize(excess.Load() + column.bytes() - limit); err != nil {
+				return err
 			}
 		}
-		excess += max(column.bytes()-limit, 0)
-		reached = min(reached, from.rows())
+		excess.Add(max(column.bytes()-limit, 0))
+		for was := reached.Load(); from.rows() < was && !reached.CompareAndSwap(was, from.rows()); {
+			was = reached.Load()
+		}
+		return nil
 	}
-	if reached == group.taken {
+	if err := parallel.Each(ctx, cores, parallel.Indexes(len(into)), takeColumn); err != nil {
+		return 0, err
+	}
+	if reached.Load() == group.taken {
 		return 0, pqfile.ErrShortColumn
 	}
-	rows, group.taken = reached-group.taken, reached
+	rows, group.taken = reached.Load()-group.taken, reached.Load()
 	return rows, nil
 }
 

@@ -45,16 +45,22 @@ func ClassifyReadError(err error) error {
 	return damageError{err}
 }
 
+// RecoverDamage is for a goroutine that decodes on behalf of one that has deferred AnnotateError. It must be called
+// with defer.
+func RecoverDamage(err *error) { classifyPanic(recover(), err) }
+
+func classifyPanic(cause any, err *error) {
+	if panicked, isError := cause.(error); isError {
+		*err = ClassifyReadError(panicked)
+	} else if cause != nil {
+		*err = ClassifyReadError(fmt.Errorf("%v", cause))
+	}
+}
+
 // AnnotateError adds the file's path to an error. It also turns a panic into an error, because arrow-go panics
 // on some kinds of damage. It must be called with defer.
 func (f *File) AnnotateError(err *error) {
-	if cause := recover(); cause != nil {
-		panicked, isError := cause.(error)
-		if !isError {
-			panicked = fmt.Errorf("%v", cause)
-		}
-		*err = ClassifyReadError(panicked)
-	}
+	classifyPanic(recover(), err)
 	if damage, isDamage := errors.AsType[damageError](*err); isDamage {
 		*err = engines.Damaged(f.Path, damage.error)
 	} else if *err != nil && engines.KindOf(*err) == "" {

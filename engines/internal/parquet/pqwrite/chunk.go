@@ -30,6 +30,8 @@ type ChunkWriter struct {
 	// topBitSeen says whether there were UUIDs with the top bit clear, and with it set.
 	topBitSeen [2]bool
 	bounds     *byteBounds
+	// dictionaryLimit is the size at which arrow-go gives up a dictionary. It is zero once the dictionary has been judged.
+	dictionaryLimit int64
 }
 
 // WriteBatch writes values with their definition and repetition levels. The values are dense: there are no
@@ -85,10 +87,32 @@ func writePart[T parquet.ColumnTypes](to *ChunkWriter, batch pqfile.LevelBatch[T
 	if err == nil && to.TotalCompressedBytes() > before {
 		err = to.bounds.endPage()
 	}
-	if err == nil && to.TotalCompressedBytes() > maxBufferedBytes {
+	if err == nil && (to.TotalCompressedBytes() > maxBufferedBytes || to.dictionaryWillOverflow()) {
 		err = to.endDictionary()
 	}
 	return err
+}
+
+// dictionaryWillOverflow judges once, from the repeats among the first values, whether the column has too many distinct
+// ones for a dictionary. Filling one only to give it up is most of the cost of writing such a column.
+func (c *ChunkWriter) dictionaryWillOverflow() bool {
+	const sampleValues = 4096
+	if c.dictionaryLimit == 0 || c.values < sampleValues {
+		return false
+	}
+	limit := c.dictionaryLimit
+	c.dictionaryLimit = 0
+	dictionary, isInUse := c.CurrentEncoder().(interface {
+		NumEntries() int
+		DictEncodedSize() int
+	})
+	if !isInUse {
+		return false
+	}
+	// Among n values drawn from d, about n²/2d are repeats.
+	entries, values := float64(dictionary.NumEntries()), float64(c.values)
+	distinct := values * values / (2 * max(values-entries, 0.5))
+	return distinct*float64(dictionary.DictEncodedSize())/entries > float64(limit)
 }
 
 // endDictionary switches from dictionary to PLAIN encoding. That flushes the buffered pages, and arrow-go panics

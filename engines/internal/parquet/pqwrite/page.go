@@ -6,17 +6,20 @@ import (
 	"hash/crc32"
 
 	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 )
 
 // pageWriter writes the pages of one column chunk.
 type pageWriter struct {
-	// arrow-go's page writer is only used for compression.
+	// arrow-go's page writer is only used for compression, and only if zstd is nil.
 	file.PageWriter
+	zstd   *zstdChooser
 	out    *offsetWriter
 	footer *metadata.ColumnChunkMetaDataBuilder
 
+	rows      int
 	sizes     metadata.ChunkMetaInfo
 	encodings metadata.EncodingStats
 	// The indexes are nil if the chunk has no page index.
@@ -38,13 +41,30 @@ func (w *Writer) newPageWriter(footer *metadata.ColumnChunkMetaDataBuilder, colu
 		}
 	}
 	path := footer.Descr().Path()
-	pages.PageWriter, err = file.NewPageWriter(nil, w.properties.CompressionFor(path), w.properties.CompressionLevelFor(path),
-		nil, 0, 0, w.properties.Allocator(), false, nil, nil)
+	codec, level := w.properties.CompressionFor(path), compress.DefaultCompressionLevel
+	if codec == compress.Codecs.Zstd && w.ZstdLevel == 0 {
+		pages.zstd = new(zstdChooser)
+	} else if codec == compress.Codecs.Zstd {
+		level = w.ZstdLevel
+	}
+	pages.PageWriter, err = file.NewPageWriter(nil, codec, level, nil, 0, 0, w.properties.Allocator(), false, nil, nil)
 	return pages, err
+}
+
+func (p *pageWriter) Compress(buffer *bytes.Buffer, page []byte) []byte {
+	if p.zstd == nil {
+		return p.PageWriter.Compress(buffer, page)
+	}
+	buffer.Grow(len(page) + len(page)/64 + 64)
+	return p.zstd.compress(buffer.AvailableBuffer(), page)
 }
 
 func (p *pageWriter) WriteDictionaryPage(page *file.DictionaryPage) (int64, error) {
 	stored := page.Data()
+	if p.zstd != nil {
+		// What suits indexes into the dictionary says nothing about values, here or in any pages that follow.
+		*p.zstd = zstdChooser{}
+	}
 	if p.HasCompressor() {
 		stored = p.Compress(new(bytes.Buffer), stored)
 	}
@@ -107,11 +127,6 @@ func appendThriftIntegers(to []byte, values ...int32) []byte {
 func (p *pageWriter) Close(hasDictionary, fellBack bool) error {
 	if p.columnIndex != nil {
 		if err := p.columnIndex.Finish(); err != nil {
-			return err
-		}
-	}
-	if p.offsetIndex != nil {
-		if err := p.offsetIndex.Finish(0); err != nil {
 			return err
 		}
 	}

@@ -97,3 +97,24 @@ func TestThePageIndexOfTextsHoldsForEachPage(t *testing.T) {
 	}))
 	require.Equal(t, nulls, bounds.GetNullCounts())
 }
+
+func TestColumnsThatAreWrittenAtOnceMakeTheSameFile(t *testing.T) {
+	w := pqtest.NewWorkbench(t, pqtest.MappedField(1, "id", columns.Int), pqtest.MappedField(2, "kind", columns.Text), pqtest.MappedField(3, "hash", columns.Text))
+	w.Python(`
+ids = range(60_000)
+rows = pa.table({"id": ids, "kind": [None if i % 7 == 0 else str(i % 1000) for i in ids], "hash": [uuid.uuid5(uuid.NAMESPACE_OID, str(i)).hex for i in ids]})
+pq.write_table(rows, "in")`)
+	pack := func(cores, level int) []byte {
+		packing := pqcopy.PackOptions{FileBytes: 64 << 20, MemoryBytes: 1 << 30, OptimizeForReads: true, Cores: cores, ZstdLevel: level}
+		packed, err := os.ReadFile(filepath.Join(w.Folder, w.Pack(packing, "in", "in")[0]))
+		require.NoError(t, err)
+		return packed
+	}
+	atTheTablesLevel, oneByOne := pack(1, 3), pack(1, 0)
+	require.False(t, bytes.Equal(atTheTablesLevel, oneByOne))
+	require.True(t, bytes.Equal(oneByOne, pack(3, 0)))
+	w.Python(`
+same(read("packed-0").equals(pa.concat_tables([read("in")] * 2)), True)
+group = pq.read_metadata("packed-0").row_group(0)
+same([group.column(i).has_dictionary_page for i in range(3)], [False, True, False])`)
+}

@@ -4,14 +4,12 @@ package pqwrite
 
 import (
 	"encoding/binary"
-	"fmt"
 	"io"
 	"maps"
 	"math"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/parquet"
-	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/apache/arrow-go/v18/parquet/schema"
 
@@ -25,6 +23,8 @@ type Writer struct {
 	KeyValueMetadata map[string]string
 	// Attachment is stored in the file, for pqfile.File.Attachment to return. It may be set until Close.
 	Attachment []byte
+	// ZstdLevel is the level for zstd pages. With zero, it is chosen for each column from a sample.
+	ZstdLevel int
 
 	out        *offsetWriter
 	properties *parquet.WriterProperties
@@ -72,55 +72,8 @@ func NewWriter(out io.Writer, root *schema.GroupNode, options ...parquet.WriterP
 	return w, err
 }
 
-// WriteRowGroup calls fill for each physical column in turn. All must be given the same number of rows.
-func (w *Writer) WriteRowGroup(fill func(column int, to *ChunkWriter) error) error {
-	if w.indexes != nil {
-		if err := w.indexes.AppendRowGroup(); err != nil {
-			return err
-		}
-	}
-	group := w.footer.AppendRowGroup()
-	for column := range group.NumColumns() {
-		rows, err := w.writeChunk(group.NextColumnChunk(), column, fill)
-		if err != nil {
-			return err
-		}
-		if column > 0 && int64(rows) != group.NumRows() {
-			return fmt.Errorf("column %d was given %d rows, and those before it %d", column, rows, group.NumRows())
-		}
-		group.SetNumRows(rows)
-	}
-	w.Rows += group.NumRows()
-	w.RowGroups++
-	return group.Finish(0, int16(w.RowGroups-1))
-}
-
 // BytesWritten returns the size of the file so far.
 func (w *Writer) BytesWritten() int64 { return w.out.offset }
-
-func (w *Writer) writeChunk(
-	footer *metadata.ColumnChunkMetaDataBuilder, column int, fill func(int, *ChunkWriter) error,
-) (rows int, err error) {
-	pages, err := w.newPageWriter(footer, column)
-	if err != nil {
-		return 0, err
-	}
-	chunk := &ChunkWriter{ColumnChunkWriter: file.NewColumnChunkWriter(footer, pages, w.properties)}
-	chunk.isIndexed = w.indexes != nil
-	if w.ownBounds[column] {
-		chunk.bounds, pages.columnIndex = &byteBounds{index: pages.columnIndex}, nil
-	}
-	if err := fill(column, chunk); err != nil {
-		return 0, err
-	}
-	if chunk.hasAmbiguousOrder() {
-		pages.columnIndex = nil
-	}
-	if err := chunk.Close(); err != nil {
-		return 0, err
-	}
-	return chunk.RowsWritten(), chunk.setStatistics(footer)
-}
 
 // Close writes the footer. It does not close the output.
 func (w *Writer) Close() error {
