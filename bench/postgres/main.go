@@ -153,8 +153,9 @@ const seedSQL = `
 		FROM generate_series(1, %[1]d) i) picked,
 		LATERAL (SELECT CASE WHEN %[3]t THEN original ELSE i END AS version) versioned`
 
-const plainDeleteSQL = `DELETE FROM orders WHERE (%[1]s) IN (
-	SELECT %[1]s FROM (SELECT %[1]s, row_number() OVER (%[2]s) AS place FROM orders) ranked WHERE place > 1)`
+// plainDeleteSQL keeps the removed rows, as onerow does by default.
+const plainDeleteSQL = `CREATE TABLE orders_removed AS WITH removed AS (DELETE FROM orders WHERE (%[1]s) IN (
+	SELECT %[1]s FROM (SELECT %[1]s, row_number() OVER (%[2]s) AS place FROM orders) ranked WHERE place > 1) RETURNING *) TABLE removed`
 
 func (s scenario) plainDelete() string {
 	if s.partitions > 0 {
