@@ -75,6 +75,8 @@ func New(ctx context.Context, temporal client.Client, dir Home, configured Confi
 		return nil, err
 	}
 	worker.SetBinaryChecksum(version()) // Else the SDK hashes the whole program at each start.
+	memory := budget.ForProcess(options.MemoryLimit)
+	memory.CollectLessOften()
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
 	return &Worker{
 		Metrics:  cmp.Or(options.Metrics, metrics.New()),
@@ -82,7 +84,7 @@ func New(ctx context.Context, temporal client.Client, dir Home, configured Confi
 		options:  options,
 		process:  process,
 		connections: connections.New(configured, dir, engines.Resources{
-			Memory:     budget.ForProcess(options.MemoryLimit),
+			Memory:     memory,
 			ScratchDir: process.ScratchDir(),
 			StateDir:   dir.StateDir(),
 			IndexLimit: options.IndexLimit,

@@ -22,6 +22,14 @@ func ForProcess(limit int64) *Memory {
 	return NewMemory(limit)
 }
 
+// CollectLessOften trades memory for speed where the budget is ample. With Go's default, collecting takes a quarter of
+// the time of a run on many small files.
+func (m *Memory) CollectLessOften() {
+	if os.Getenv("GOGC") == "" && m.Limit() >= 4<<30 {
+		debug.SetGCPercent(300)
+	}
+}
+
 func availableMemory() int64 {
 	available, err := memlimit.FromSystem()
 	if err != nil {
