@@ -6,6 +6,7 @@ import sys
 import tempfile
 import time
 
+import pyspark
 from pyspark.sql import SparkSession
 
 STATEMENTS = {
@@ -24,7 +25,8 @@ with tempfile.TemporaryDirectory(dir=os.path.dirname(os.path.dirname(files[0])))
         os.link(path, f"{scratch}/files/{number}.parquet")
     settings = {
         "driver.memory": "8g",
-        "driver.extraClassPath": f"{jars}/*",
+        # Spark's own libraries come first, because the formats bring other versions of some.
+        "driver.extraClassPath": f"{os.path.dirname(pyspark.__file__)}/jars/*:{jars}/*",
         "driver.host": "127.0.0.1",
         "ui.enabled": "false",
         "ui.showConsoleProgress": "false",
@@ -45,4 +47,4 @@ with tempfile.TemporaryDirectory(dir=os.path.dirname(os.path.dirname(files[0])))
     seconds = time.perf_counter() - began
     summary = spark.sql("SELECT summary FROM lake.bench.t.snapshots ORDER BY committed_at DESC").first()[0]
     spark.stop()
-print(json.dumps({"seconds": seconds, "rows": int(summary.get("added-position-deletes", 0)), "bytes": int(summary["total-files-size"])}))
+print(json.dumps({"seconds": seconds, "rows": int(summary.get("added-position-deletes", 0)), "bytes": int(summary["added-files-size"])}))
