@@ -91,9 +91,10 @@ func TestFollowOfSparksChangeLogEqualsSparksMerge(t *testing.T) {
 		for i, batch := range changeLog(random, batches) {
 			all = append(all, batch...)
 			followed.exec("INSERT INTO $t VALUES " + strings.Join(batch, ", "))
-			if i%3 == 0 {
+			switch i % 3 {
+			case 0:
 				awaitCaughtUp() // So that later rows are late for keys that are already gone.
-			} else if i%3 == 1 {
+			case 1:
 				time.Sleep(time.Duration(random.IntN(300)) * time.Millisecond)
 				kill()
 				enginetest.DamageIndexes(filepath.Join(dir, "home", "state"), random)

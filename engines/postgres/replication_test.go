@@ -79,6 +79,7 @@ func TestReplicationGoesOn(t *testing.T) {
 		sides := replicated{database{server.NewStore(t), t}, database{server.NewStore(t), t}}
 		for name, test := range map[string]func(*testing.T, replicated){
 			"copies are not published":   testCopiesAreNotPublished,
+			"nor are tombstones":         testTombstonesAreNotPublished,
 			"the advice works":           testReplicaIdentityAdvice,
 			"a shared identity is kept":  testSharedIdentity,
 			"moved rows are checked too": testRepointedTableIdentity,

@@ -40,7 +40,8 @@ with tempfile.TemporaryDirectory(dir=os.path.dirname(os.path.dirname(files[0])))
     }
     spark = SparkSession.builder.master("local[*]").config(map={f"spark.{key}": value for key, value in settings.items()}).getOrCreate()
     source = f"parquet.`{scratch}/files`"
-    spark.sql(f"CREATE TABLE lake.bench.t USING iceberg TBLPROPERTIES ('write.merge.mode' = 'merge-on-read') AS SELECT * FROM {source} LIMIT 0")
+    properties = "'write.merge.mode' = 'merge-on-read'"
+    spark.sql(f"CREATE TABLE lake.bench.t USING iceberg TBLPROPERTIES ({properties}) AS SELECT * FROM {source} LIMIT 0")
     spark.sql(f"CALL lake.system.add_files('bench.t', '{source}')")
     began = time.perf_counter()
     spark.sql(STATEMENTS[job].format(keys=keys, batch=batch)).collect()
