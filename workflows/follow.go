@@ -49,7 +49,8 @@ type FollowResult struct {
 // a child workflow, so the table lock is free between two runs.
 func Follow(ctx workflow.Context, request FollowRequest) (FollowResult, error) {
 	f, err := newFollower(ctx, request)
-	if err != nil {
+	// A follow that is stopped as it begins completes like any other.
+	if err != nil && (f == nil || ctx.Err() == nil) {
 		return FollowResult{}, abortError(ctx, err)
 	}
 	for cycles := 0; cycles < cyclesPerHistory && ctx.Err() == nil; cycles++ {

@@ -166,6 +166,14 @@ func TestFollowMaintainsTheTableAndCarriesItsTotalsIntoANewHistory(t *testing.T)
 	s.recordOnly("follow-maintained", "Follow")
 }
 
+func TestAFollowCanBeStoppedAsItBegins(t *testing.T) {
+	s := newStage(t)
+	reached := s.hang("describe", "")
+	s.startFollow(false)
+	<-reached
+	assert.Zero(t, s.stopFollow().Runs)
+}
+
 func TestOneFollowOfANameGoesOnAtATime(t *testing.T) {
 	s := newStage(t)
 	s.startFollow(false)

@@ -131,7 +131,7 @@ func backUpFile(ctx context.Context, s *lake.Step, snapshot lake.Snapshot, file 
 	case rows == 0:
 	case rows == file.Rows:
 		if !exists {
-			size, err = storage.Copy(ctx, s.Info.Store, file.Path, to.Store, path)
+			size, err = copyWhole(ctx, s.Info, file, to, path)
 		}
 		edit.Added, edit.Verbatim = &columns.Summary{Path: path, Size: size}, true
 	case exists:
@@ -141,6 +141,16 @@ func backUpFile(ctx context.Context, s *lake.Step, snapshot lake.Snapshot, file 
 		edit.Added, err = lake.CopyRows(ctx, s.Info, file, to, name, pqcopy.CopyOptions{Rows: live, Inherited: file.Inherited})
 	}
 	return edit, rows, err
+}
+
+// copyWhole opens the file first, so that damage is reported under its own name and not the copy's.
+func copyWhole(ctx context.Context, from lake.Info, file *lake.File, to lake.Info, path string) (size int64, err error) {
+	source, err := lake.OpenFile(ctx, from, file)
+	if err != nil {
+		return 0, err
+	}
+	defer source.Close()
+	return storage.Copy(ctx, from.Store, file.Path, to.Store, path)
 }
 
 // CountRows counts the rows in a backup's files. It reads their footers, because the table's metadata only repeats

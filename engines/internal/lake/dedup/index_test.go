@@ -29,16 +29,31 @@ func newIndexedTable(t *testing.T, options laketest.Options, rows int) *laketest
 	return f
 }
 
-func TestARunReadsOnlyNewFilesOnceTheOthersAreIndexed(t *testing.T) {
+func TestARunDecodesOnlyNewFilesOnceTheOthersAreIndexed(t *testing.T) {
 	const rows = 30_000
 	f := newIndexedTable(t, laketest.Options{}, rows)
 	var updates []string
 	for key := 0; key < rows; key += 7 {
 		updates = append(updates, fmt.Sprintf("%d|%d|new", 100_000+key, key))
 	}
-	added, run := f.Append(updates...), f.Start("key")
-	require.Equal(t, []string{added}, f.OpenedDataFiles(func() { require.NoError(t, run.Scan(t.Context())) }))
+	f.Append(updates...)
+	indexed := f.DataFiles()[0]
+	data, err := os.ReadFile(indexed)
+	require.NoError(t, err)
+	clear(data[4 : len(data)/2]) // Its pages can no longer be decoded, but its footer can.
+	require.NoError(t, os.WriteFile(indexed, data, 0o600))
+	run := f.Start("key")
+	require.NoError(t, run.Scan(t.Context()))
 	require.Equal(t, []int{rows + len(updates), len(updates)}, []int{int(run.Found.Rows), int(run.Found.RowsToRemove)})
+}
+
+func TestNoRowLosesToAnIndexedRowWhoseFileIsCutShort(t *testing.T) {
+	f := newIndexedTable(t, laketest.Options{}, 200)
+	f.Append("-2|2|late")
+	indexed, before := f.DataFiles()[0], f.Version()
+	require.NoError(t, os.Truncate(indexed, 100))
+	enginetest.RequireKind(t, engines.Failed, f.Start("key").Finish(t.Context()), indexed, "is damaged")
+	require.Equal(t, before, f.Version())
 }
 
 func TestADamagedIndexChangesNoResult(t *testing.T) {

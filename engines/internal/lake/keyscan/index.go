@@ -143,10 +143,19 @@ func (s *Scanner) buildIndex(ctx context.Context, folder *IndexFolder, file *Fil
 	})
 }
 
-func (s *Scanner) addRecords(ctx context.Context, writer *rank.Writer, file *FileScan, records []rank.Record) (err error) {
+func (s *Scanner) addRecords(ctx context.Context, writer *rank.Writer, file *FileScan, records []rank.Record) error {
+	if len(records) == 0 {
+		return nil
+	}
+	// The index may have outlived its file. No row must lose to one in a file that is missing or cut short.
+	source, err := lake.OpenFile(ctx, s.Info, file.file)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
 	var origins *lake.OriginReader
-	if len(records) > 0 && len(file.OriginRanks) > 0 {
-		if origins, err = lake.OpenOrigins(ctx, s.Info, file.file); err != nil {
+	if len(file.OriginRanks) > 0 {
+		if origins, err = lake.ReadOrigins(ctx, file.file, source); err != nil {
 			return err
 		}
 		slices.SortFunc(records, func(a, b rank.Record) int { return cmp.Compare(a.Number(), b.Number()) })
