@@ -36,9 +36,10 @@ func TestAfterAnAppendOnlyFilesThatMayHoldItsKeysAreRead(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, icebergtest.Options{}, orders, "1|a|1 2|c|1", "3|e|1 4|g|1", "5|i|1 6|k|1", "7|m|1 8|o|1")
 	f.requireOpens(4, latestByKey)
-	// Its bounds span all four, and its keys fall in one. The new file is opened once to learn that.
+	// Its bounds span all four, and its keys fall in one. The new file is opened once to learn that, and the old one
+	// once more after it is indexed, to see that it is whole.
 	f.append("9|c|2 10|h|1 11|z|1")
-	run := f.requireOpens(1+2, latestByKey)
+	run := f.requireOpens(1+2+1, latestByKey)
 	require.Equal(t, []int64{11, 1}, []int64{run.Removal.Rows, run.Removal.RowsToRemove})
 	f.requireIDs("1 3 4 5 6 7 8 9 10 11")
 }
@@ -50,7 +51,7 @@ func TestUntouchedPartitionsAreSkippedWhenTheKeyDecidesThePartition(t *testing.T
 	f := newFixture(t, icebergtest.Options{Properties: map[string]string{"write.metadata.metrics.default": "none"}}, layout, "1|a|1 2|b|1 3|c|1")
 	f.requireOpens(3, enginetest.By("key", "version"))
 	f.append("4|b|1")
-	f.requireOpens(1+2, enginetest.By("key", "version"))
+	f.requireOpens(1+2+1, enginetest.By("key", "version"))
 	f.requireIDs("1 3 4")
 }
 
