@@ -47,6 +47,7 @@ chaos: tools
 	go test ./e2e/streams -v -count 1 -timeout 3h -run '^TestChaos$$' -chaos.rounds $(STREAM_CHAOS_ROUNDS) -chaos.seed $(CHAOS_SEED)
 
 bench: build tools
+	@scripts/install-tools.sh bench
 	go run ./bench/lake
 	go run ./bench/maintain
 	go run ./bench/limits

@@ -27,11 +27,15 @@ test)
   conda iceberg python=3.13 pyiceberg=0.11 packaging pyarrow sqlalchemy psycopg2 boto3 python-duckdb
   conda delta python=3.12 deltalake=1.5 pyarrow
   conda glue python=3.13 moto=5.1
+  pypi tpch tpchgen-cli==4.0.0
   azurite 3.35.0
   system chromium
   "$scripts/postgres.sh"
   "$scripts/kafka.sh"
   "$scripts/interop.sh"
+  ;;
+bench)
+  pypi peers duckdb==2.0.1 deltalake==1.8.0 pyarrow
   ;;
 lint)
   ONEROW_REQUIRE_TOOLS=1
@@ -42,7 +46,7 @@ lint)
   fi
   ;;
 *)
-  echo "usage: $0 [test|lint]" >&2
+  echo "usage: $0 [test|bench|lint]" >&2
   exit 2
   ;;
 esac

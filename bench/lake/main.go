@@ -41,6 +41,8 @@ type scenario struct {
 	// unindexed times the second run, which makes the indexes, and not the third.
 	unindexed         bool
 	copyOnWrite, undo bool
+	// prefer keeps the paid row, and else the latest.
+	prefer bool
 	// slowPeers adds Spark, and the peers' MERGE of the updates.
 	slowPeers, charted bool
 }
@@ -70,6 +72,7 @@ var (
 		{name: "by `order_id`", table: orders, keys: "order_id", slowPeers: true, charted: true},
 		{name: "by `order_uuid`", table: orders, keys: "order_uuid", charted: true},
 		{name: "by both", table: orders, keys: "order_id,order_uuid", charted: true},
+		{name: "`--prefer`, by `upper(order_uuid)`", table: orders, keys: "upper(order_uuid)", prefer: true},
 		{name: "no duplicates", table: shape{name: "unique", Rows: 20 * million, Files: 20}, keys: "order_id", charted: true},
 		{name: "90% duplicates", table: shape{name: "mostly", Rows: 20 * million, Files: 20, Repeats: 0.9}, keys: "order_id", charted: true},
 		{name: "one key has half the rows", table: shape{name: "hot", Rows: 20 * million, Files: 20, Hot: 0.5}, keys: "order_id", charted: true},

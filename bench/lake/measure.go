@@ -97,7 +97,9 @@ func (b *bench) runOnerow(ctx context.Context, s scenario, measured *outcome) er
 	defer worker.Stop()
 
 	command := []string{"dedup", "lake/bench/" + s.table.name, "--keys", s.keys, "--json", "--yes"}
-	if s.keys != "*" {
+	if s.prefer {
+		command = append(command, "--prefer", "status = 'paid', updated_at desc")
+	} else if s.keys != "*" {
 		command = append(command, "--latest", "updated_at")
 	}
 	if s.copyOnWrite {

@@ -2,16 +2,34 @@ package main
 
 import (
 	"context"
+	_ "embed"
 	"encoding/json"
 	"fmt"
 	"path/filepath"
 
 	"github.com/onerow/onerow/bench/internal/rig"
+	"github.com/onerow/onerow/internal/testbed"
 )
 
-// query runs one of DuckDB's queries in tables.py.
+//go:embed peers.py
+var peersScript string
+
+func (b *bench) dataFolder(s scenario) string {
+	return filepath.Join(b.folder, "bench", s.table.name, "data")
+}
+
+// lastBatch is the file of the updates that were appended last.
+func (b *bench) lastBatch(s scenario) string {
+	return filepath.Join(b.dataFolder(s), fmt.Sprintf("onerow-appended-%d.parquet", s.appends()))
+}
+
+// query runs one of the jobs in peers.py.
 func (b *bench) query(ctx context.Context, s scenario, name string, into *cost) (rows int64, err error) {
-	output, err := b.script(ctx, "peer", s.table, name, s.keys)
+	python, err := testbed.FindTool("peers", "python")
+	if err != nil {
+		return 0, err
+	}
+	output, _, err := b.rig.Run(ctx, python, "-c", peersScript, b.dataFolder(s), name, s.keys, b.lastBatch(s))
 	if err != nil {
 		return 0, err
 	}
@@ -31,6 +49,8 @@ func (b *bench) runDuckDB(ctx context.Context, s scenario, measured *outcome) er
 	case s.keys == "*":
 		removed, err = b.query(ctx, s, "distinct", &measured.peer)
 		removed = int64(s.table.Rows) - removed
+	case s.prefer:
+		removed, err = b.query(ctx, s, "prefer", &measured.peer)
 	case s.copyOnWrite:
 		removed, err = b.query(ctx, s, "rewrite", &measured.peer)
 		removed = int64(s.table.Rows) - removed
@@ -47,8 +67,7 @@ func (b *bench) runDuckDB(ctx context.Context, s scenario, measured *outcome) er
 
 // runSlowPeers runs each once, and returns a line of a Markdown table for each.
 func (b *bench) runSlowPeers(ctx context.Context, s scenario, measured outcome) (lines []string, _ error) {
-	data := filepath.Join(b.folder, "bench", s.table.name, "data")
-	files, err := filepath.Glob(filepath.Join(data, "part-*.parquet"))
+	files, err := filepath.Glob(filepath.Join(b.dataFolder(s), "part-*.parquet"))
 	if err != nil {
 		return nil, err
 	}
@@ -57,12 +76,14 @@ func (b *bench) runSlowPeers(ctx context.Context, s scenario, measured outcome) 
 	}
 	job, batch := "dedup", ""
 	if s.updates > 0 {
-		job, batch = "merge", filepath.Join(data, fmt.Sprintf("onerow-appended-%d.parquet", s.appends()))
-		var merge cost
-		if _, err := b.query(ctx, s, "merge", &merge); err != nil {
-			return nil, err
+		job, batch = "merge", b.lastBatch(s)
+		for _, peer := range [][2]string{{"merge", "DuckDB `MERGE`, in its own format"}, {"delta-rs", "delta-rs `MERGE`"}} {
+			var merge cost
+			if _, err := b.query(ctx, s, peer[0], &merge); err != nil {
+				return nil, err
+			}
+			add(peer[1], merge.seconds())
 		}
-		add("DuckDB `MERGE`, in its own format", merge.seconds())
 	}
 	spark, err := b.rig.Spark(ctx, job, s.keys, batch, files)
 	if err == nil && spark.Rows < measured.removed {

@@ -1,13 +1,10 @@
-"""Makes the benchmark's Iceberg tables, and runs DuckDB on them. Prints one JSON value."""
+"""Makes the benchmark's Iceberg tables. Prints one JSON value."""
 
 import glob
 import json
 import os
-import resource
 import shutil
 import sys
-import tempfile
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -145,40 +142,5 @@ def check(folder: str, name: str, catalog_json: str) -> None:
     assert found == wanted, f"the rows left are {found}, and should be {wanted}"
 
 
-QUERIES = {
-    "floor": "SELECT count(*), {maxima}, max(epoch_us(updated_at)) FROM read_parquet($files)",
-    "positions": """COPY (
-        SELECT file_index, file_row_number FROM read_parquet($files)
-        QUALIFY row_number() OVER (PARTITION BY {keys} ORDER BY updated_at DESC) > 1) TO '{output}'""",
-    "distinct": "COPY (SELECT DISTINCT * FROM read_parquet($files)) TO '{output}' (COMPRESSION zstd)",
-    "rewrite": """COPY (
-        SELECT t.* EXCLUDE (filename, file_row_number) FROM read_parquet($files, filename = true, file_row_number = true) t ANTI JOIN (
-            SELECT filename, file_row_number FROM read_parquet($files, filename = true, file_row_number = true)
-            QUALIFY row_number() OVER (PARTITION BY {keys} ORDER BY updated_at DESC) > 1) USING (filename, file_row_number))
-        TO '{output}' (COMPRESSION zstd)""",
-    "merge": "MERGE INTO t USING read_parquet($files) USING ({keys}) WHEN MATCHED THEN UPDATE WHEN NOT MATCHED THEN INSERT",
-}
-
-
-def peer(folder: str, name: str, query: str, keys: str) -> dict[str, float]:
-    """Times the query alone, without the start of Python or the reading of the table's metadata."""
-    files = data_files(open_catalog(folder).load_table(("bench", name)))
-    maxima = ", ".join(f"max(hash({key}))" for key in keys.split(","))
-    with tempfile.TemporaryDirectory() as scratch:
-        connection = duckdb.connect(f"{scratch}/peer.duckdb", config={"temp_directory": scratch, "autoinstall_known_extensions": False})
-        connection.execute("SET enable_progress_bar = false; SET preserve_insertion_order = false")
-        if query == "merge":
-            connection.execute("CREATE TABLE t AS FROM read_parquet($files)", {"files": files})
-            connection.execute("CHECKPOINT")
-            files = sorted(glob.glob(os.path.dirname(files[0]) + "/onerow-appended-*"))[-1:]
-        statement = QUERIES[query].format(keys=keys, maxima=maxima, output=f"{scratch}/out.parquet")
-        resident_before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        began = time.perf_counter()
-        rows = connection.execute(statement, {"files": files}).fetchall()[0][0]
-        seconds = time.perf_counter() - began
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - resident_before
-    return {"seconds": seconds, "peak_mib": peak // 1024, "rows": rows}
-
-
-COMMANDS: dict[str, Callable[..., object]] = {"make": make, "append": append, "upload": upload, "check": check, "peer": peer}
+COMMANDS: dict[str, Callable[..., object]] = {"make": make, "append": append, "upload": upload, "check": check}
 print(json.dumps(COMMANDS[sys.argv[1]](*sys.argv[2:])))

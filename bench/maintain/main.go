@@ -89,7 +89,7 @@ func (b *bench) run(onerow, pattern string) error {
 	return nil
 }
 
-// python runs the script where its library is: DuckDB and delta-rs have different environments.
+// python runs the script in one of the environments that have its libraries.
 func python[T any](ctx context.Context, b *bench, environment string, arguments ...string) (result T, err error) {
 	program, err := testbed.FindTool(environment, "python")
 	if err != nil {
@@ -130,7 +130,7 @@ func (b *bench) measure(ctx context.Context, w method) error {
 		}
 		size += engines.Size(info.Size())
 	}
-	milliseconds, err := python[map[string]float64](ctx, b, "iceberg", append([]string{"query"}, paths...)...)
+	milliseconds, err := python[map[string]float64](ctx, b, "peers", append([]string{"query"}, paths...)...)
 	fmt.Printf("| %s | %.1f s | %s | %d | %.1f MiB |", w.name, rig.Median(times).Seconds(), memory, len(paths), float64(size)/(1<<20))
 	for _, query := range queries {
 		fmt.Printf(" %.0f ms |", milliseconds[query])
@@ -151,7 +151,7 @@ func (b *bench) measureCopy(ctx context.Context, w method) error {
 		if w.peer == "Spark" {
 			result, err = b.rig.Spark(ctx, "optimize", "", "", paths)
 		} else {
-			result, err = python[rig.PeerResult](ctx, b, "iceberg", append([]string{"copy"}, paths...)...)
+			result, err = python[rig.PeerResult](ctx, b, "peers", append([]string{"copy"}, paths...)...)
 		}
 	}
 	if err == nil {
@@ -162,7 +162,7 @@ func (b *bench) measureCopy(ctx context.Context, w method) error {
 
 func (b *bench) compact(ctx context.Context, w method) (took time.Duration, peak string, err error) {
 	if w.command == nil {
-		seconds, err := python[float64](ctx, b, "delta", "compact", b.folder)
+		seconds, err := python[float64](ctx, b, "peers", "compact", b.folder)
 		return time.Duration(seconds * float64(time.Second)), "", err
 	}
 	var flags []string

@@ -71,6 +71,11 @@ var scenarios = []scenario{
 		name: "whole row, 10% duplicates", duplicateFraction: 0.1, exactCopies: true,
 		flags: []string{"--keys", "*"}, window: "PARTITION BY order_id, order_uuid, updated_at, amount, note",
 	},
+	{
+		name: "`--prefer`, by `upper(order_uuid)`, 10% duplicates", duplicateFraction: 0.1,
+		flags:  []string{"--keys", "upper(order_uuid)", "--prefer", "amount > 500, updated_at desc"},
+		window: "PARTITION BY upper(order_uuid) ORDER BY amount > 500 DESC, updated_at DESC",
+	},
 	latestBy("order_id", 0.5),
 	partitioned(latestBy("order_id", 0.1), 120),
 	partitioned(latestBy("order_id", 0.1), 5000),

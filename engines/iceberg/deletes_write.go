@@ -2,22 +2,20 @@ package iceberg
 
 import (
 	"context"
+	"encoding/binary"
 	"io"
 	"slices"
 	"strings"
 
 	"github.com/RoaringBitmap/roaring/v2"
-	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
-	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/schema"
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table/dv"
 
 	"github.com/onerow/onerow/engines/internal/lake"
+	"github.com/onerow/onerow/engines/internal/parquet/pqfile"
 	"github.com/onerow/onerow/engines/internal/parquet/pqwrite"
 	"github.com/onerow/onerow/engines/internal/storage"
 )
@@ -70,16 +68,15 @@ func writePositions(out io.Writer, deletions []lake.Deletion) error {
 			schema.StringLogicalType{}, parquet.Types.ByteArray, -1, pathField)),
 		schema.NewInt64Node("pos", parquet.Repetitions.Required, positionField),
 	}, -1))
-	writer, err := pqwrite.NewWriter(out, root, parquet.WithCompression(compress.Codecs.Zstd), parquet.WithCompressionLevel(1),
-		parquet.WithDictionaryFor("pos", false), parquet.WithStatsFor("file_path", false))
+	writer, err := pqwrite.NewWriter(out, root, parquet.WithCompression(compress.Codecs.Zstd), parquet.WithDictionaryFor("pos", false))
 	if err != nil {
 		return err
 	}
 	err = writer.WriteRowGroup(func(column int, to *pqwrite.ChunkWriter) error {
 		if column == 0 {
-			return writePathColumn(to.ColumnChunkWriter, deletions)
+			return writePathColumn(to, deletions)
 		}
-		return writePositionColumn(to.ColumnChunkWriter, deletions)
+		return writePositionColumn(to, deletions)
 	})
 	if err != nil {
 		return err
@@ -87,37 +84,27 @@ func writePositions(out io.Writer, deletions []lake.Deletion) error {
 	return writer.Close()
 }
 
-// writePathColumn writes dictionary indexes directly, which avoids hashing a long path for each row.
-func writePathColumn(column file.ColumnChunkWriter, deletions []lake.Deletion) error {
-	paths := array.NewStringBuilder(memory.DefaultAllocator)
+func writePathColumn(to *pqwrite.ChunkWriter, deletions []lake.Deletion) error {
 	for _, deletion := range deletions {
-		paths.Append(deletion.File.Path)
-	}
-	dictionary := column.CurrentEncoder().(interface{ PutDictionary(arrow.Array) error })
-	if err := dictionary.PutDictionary(paths.NewArray()); err != nil {
-		return err
-	}
-	for index, deletion := range deletions {
-		for left := int(deletion.Losers.GetCardinality()); left > 0; left -= positionsPerBatch {
-			indexes := array.NewInt32Builder(memory.DefaultAllocator)
-			indexes.AppendValues(slices.Repeat([]int32{int32(index)}, min(left, positionsPerBatch)), nil)
-			if err := column.WriteDictIndices(indexes.NewArray(), nil, nil); err != nil {
-				return err
-			}
+		path := pqfile.AppendPlain(nil, []parquet.ByteArray{[]byte(deletion.File.Path)})
+		if err := to.WriteRepeated(path, int(deletion.Losers.GetCardinality())); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func writePositionColumn(column file.ColumnChunkWriter, deletions []lake.Deletion) error {
-	narrow, positions := make([]uint32, positionsPerBatch), make([]int64, positionsPerBatch)
+func writePositionColumn(to *pqwrite.ChunkWriter, deletions []lake.Deletion) error {
+	positions, levels := make([]uint32, positionsPerBatch), make([]int16, positionsPerBatch)
+	var plain []byte
 	for _, deletion := range deletions {
 		next := deletion.Losers.ManyIterator()
-		for count := next.NextMany(narrow); count > 0; count = next.NextMany(narrow) {
-			for i, position := range narrow[:count] {
-				positions[i] = int64(position)
+		for count := next.NextMany(positions); count > 0; count = next.NextMany(positions) {
+			plain = plain[:0]
+			for _, position := range positions[:count] {
+				plain = binary.LittleEndian.AppendUint64(plain, uint64(position))
 			}
-			if _, err := column.(*file.Int64ColumnChunkWriter).WriteBatch(positions[:count], nil, nil); err != nil {
+			if err := to.Write(pqfile.PlainBatch{Values: plain, DefLevels: levels[:count]}); err != nil {
 				return err
 			}
 		}

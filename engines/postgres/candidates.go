@@ -30,8 +30,7 @@ func (p *plan) keysCompareAsBytes() bool {
 }
 
 // findCandidates reads the table once to count the rows and build the hash filter. With byValue it
-// reads the keys themselves, and also counts the duplicates. Otherwise it sees only hashes, which
-// cannot give an exact count.
+// reads the keys themselves. Otherwise it sees only hashes, and may count too many duplicates.
 func (p *plan) findCandidates(ctx context.Context, byValue bool) (hashFilter, engines.Stats, error) {
 	var estimate, maxRows int64
 	err := p.QueryRow(ctx, `SELECT sum(greatest(reltuples, 0) * (relkind = 'r')::int)::bigint, sum(pg_relation_size(oid) / 32)::bigint
@@ -66,13 +65,10 @@ func (p *plan) findCandidates(ctx context.Context, byValue bool) (hashFilter, en
 		return hashFilter{}, engines.Stats{}, err
 	}
 	bitmap, duplicates, err := keyScanner.finish(ctx)
-	if byValue {
-		keyScanner.stats.Add(duplicates)
-	}
 	if err == nil && len(p.tombstones) > 0 {
 		keyScanner.stats, _, err = p.countRows(ctx) // The rows that were read include the tombstones.
 	}
-	return hashFilter{hash: p.hashSignature(), bits: bitmap}, keyScanner.stats, err
+	return hashFilter{hash: p.hashSignature(), bits: bitmap, duplicates: duplicates}, keyScanner.stats, err
 }
 
 // countRows counts the rows as findCandidates does, for a step that already has a hash filter. It also

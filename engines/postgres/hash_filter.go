@@ -27,6 +27,8 @@ type hashFilter struct {
 	// hash is the SQL that was hashed, with the types that it was applied to.
 	hash string
 	bits []byte
+	// duplicates counts the repeats among what was read to build the filter.
+	duplicates engines.Stats
 }
 
 // hashSQL uses the server's own hashes, which agree with each type's equality. A column that has

@@ -49,10 +49,18 @@ func (p *plan) scan(ctx context.Context) (engines.ScanResult, error) {
 	if ranks {
 		return p.scanByRanking(ctx, hashFilter, stats, references)
 	}
-	if !byValue {
-		if stats, err = p.countDuplicates(ctx, hashFilter, stats); err != nil {
-			return engines.ScanResult{}, err
-		}
+	counted := stats
+	counted.Add(hashFilter.duplicates)
+	found, err := p.scanResult(ctx, counted)
+	// Delete compares the values and counts again, so a count of 63-bit hashes is good enough to go on with. It is not
+	// good enough to refuse a run, or to make a backup.
+	hashesSuffice := engines.Refusal(p.name, found.Warnings) == nil && !p.job.Action.Backup &&
+		!slices.ContainsFunc(p.keys, func(key expression) bool { return !key.hashable })
+	if err != nil || byValue || hashesSuffice {
+		return found, err
+	}
+	if stats, err = p.countDuplicates(ctx, hashFilter, stats); err != nil {
+		return engines.ScanResult{}, err
 	}
 	return p.scanResult(ctx, stats)
 }

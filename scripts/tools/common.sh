@@ -32,6 +32,17 @@ conda() {
   echo "$*" >"$prefix/.packages"
 }
 
+# pypi NAME PACKAGE... makes an environment with packages that conda-forge lacks, or has only in older versions.
+pypi() {
+  local prefix=$tools/$1
+  conda "$1" python=3.13 pip
+  shift
+  if [[ ! -x $prefix/bin/python || -f $prefix/.pypi && $(<"$prefix/.pypi") == "$*" ]]; then return; fi
+  echo "Installing into $prefix: $*" >&2
+  "$prefix/bin/python" -m pip install --quiet --disable-pip-version-check --root-user-action ignore "$@"
+  echo "$*" >"$prefix/.pypi"
+}
+
 # apt PACKAGE fails where there is no apt, or no way to be root without a password.
 apt() {
   local as_root=(env)

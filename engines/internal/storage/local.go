@@ -85,11 +85,12 @@ func WriteLocal(path string, fill func(io.Writer) error, publish func(temporary,
 	defer os.Remove(temporary)
 	defer file.Close()
 
-	buffered := bufio.NewWriterSize(file, 64<<10)
+	syncing := &syncingWriter{file: file}
+	buffered := bufio.NewWriterSize(syncing, 64<<10)
 	if err := fill(buffered); err != nil {
 		return err
 	}
-	if err := errors.Join(buffered.Flush(), file.Sync(), file.Close()); err != nil {
+	if err := errors.Join(buffered.Flush(), syncing.syncs.Wait(), file.Sync(), file.Close()); err != nil {
 		return err
 	}
 	if err := publish(temporary, path); err != nil {

@@ -80,12 +80,15 @@ func Scan(ctx context.Context, base *lake.Step, job engines.Job) (engines.ScanRe
 // needsManyWorkers leaves out the files whose keys can be looked up. A distributed scan makes no indexes, so one worker
 // makes them if that is all that there is to do.
 func (s *step) needsManyWorkers(files []*keyscan.FileScan) bool {
+	if s.Resources.SplitRows == 0 || keyscan.CountRows(files) <= s.Resources.SplitRows {
+		return false
+	}
 	toLookUp, toRead := s.SplitByIndex(s.indexes, files)
 	unindexed := slices.DeleteFunc(toLookUp, s.indexes.Has)
 	if !s.indexes.HasRoomFor(unindexed) {
 		toRead = append(toRead, unindexed...)
 	}
-	return s.Resources.SplitRows > 0 && keyscan.CountRows(toRead) > s.Resources.SplitRows
+	return keyscan.CountRows(toRead) > s.Resources.SplitRows
 }
 
 // finishScan builds the result of a completed scan. It saves the plan to scratch if Delete will need it, and

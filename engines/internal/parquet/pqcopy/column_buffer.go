@@ -1,9 +1,6 @@
 package pqcopy
 
 import (
-	"slices"
-	"unsafe"
-
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/schema"
 
@@ -14,116 +11,97 @@ import (
 )
 
 // columnBuffer holds one physical column of some rows in memory. Its last row may be incomplete.
-type columnBuffer interface {
-	sink
-	// bytes estimates the buffer's memory use, and longest returns the length of its longest value.
-	bytes() int64
-	longest() int64
-	// writeRows writes these rows, in this order.
-	writeRows(to *pqwrite.ChunkWriter, rows []int32) error
-	// read fills a vector with rows from first, stopping at end or earlier. The column must not be repeated.
-	// Text and binary values are truncated to maxBytes.
-	read(into *columns.Vector, field columns.Field, first, end, maxBytes int) error
-	// discard removes the given number of rows from the front.
-	discard(rows int)
+type columnBuffer struct {
+	column *schema.Column
+	width  int
+	// values are in PLAIN encoding. If their width is fixed, a NULL takes as much room as a value. If not, it takes
+	// none, and ends holds where each level's value ends.
+	values               []byte
+	ends                 []int
+	defLevels, repLevels []int16
+	// starts holds the index of each row's first level. It is only used for repeated columns.
+	starts []int
+	// longest is the length of the longest value.
+	longest int64
 }
 
-func newColumnBuffer(column *schema.Column) columnBuffer {
-	switch column.PhysicalType() {
-	case parquet.Types.Boolean:
-		return &typedBuffer[bool]{column: column}
-	case parquet.Types.Int32:
-		return &typedBuffer[int32]{column: column}
-	case parquet.Types.Int64:
-		return &typedBuffer[int64]{column: column}
-	case parquet.Types.Int96:
-		return &typedBuffer[parquet.Int96]{column: column}
-	case parquet.Types.Float:
-		return &typedBuffer[float32]{column: column}
-	case parquet.Types.Double:
-		return &typedBuffer[float64]{column: column}
-	case parquet.Types.FixedLenByteArray:
-		return &typedBuffer[parquet.FixedLenByteArray]{column: column}
-	default:
-		return &typedBuffer[parquet.ByteArray]{column: column}
-	}
+func newColumnBuffer(column *schema.Column) *columnBuffer {
+	return &columnBuffer{column: column, width: pqfile.PlainWidth(column)}
 }
 
 // bufferBytesPerLevel returns the memory that a columnBuffer needs for each level, excluding the content of byte
 // arrays.
 func bufferBytesPerLevel(column *schema.Column) int64 {
-	value := int64(column.PhysicalType().ByteSize())
-	if column.PhysicalType() == parquet.Types.ByteArray || column.PhysicalType() == parquet.Types.FixedLenByteArray {
-		value = int64(unsafe.Sizeof([]byte(nil)))
+	value := int64(pqfile.PlainWidth(column))
+	if value == 0 {
+		value = pqfile.LengthBytes + 8
 	}
 	return value + 2 + 2*columns.BoolAsInt(column.MaxRepetitionLevel() > 0)
 }
 
-type typedBuffer[T parquet.ColumnTypes] struct {
-	column *schema.Column
+func (b *columnBuffer) Descr() *schema.Column { return b.column }
 
-	// values has an entry for every level, including NULLs, so that all three slices share one index.
-	values               []T
-	defLevels, repLevels []int16
-	// starts holds the index of each row's first level. It is only used for repeated columns.
-	starts []int
-	// The total and the greatest length of the byte arrays.
-	contentBytes, longestValue int64
+// bytes returns the buffer's memory use.
+func (b *columnBuffer) bytes() int64 {
+	return int64(len(b.values) + 8*(len(b.ends)+len(b.starts)) + 2*(len(b.defLevels)+len(b.repLevels)))
 }
 
-func (b *typedBuffer[T]) Descr() *schema.Column { return b.column }
-func (b *typedBuffer[T]) longest() int64        { return b.longestValue }
-
-func (b *typedBuffer[T]) bytes() int64 {
-	return b.contentBytes + int64(len(b.defLevels))*bufferBytesPerLevel(b.column) + 8*int64(len(b.starts))
-}
-
-func (b *typedBuffer[T]) add(values []T, defLevels, repLevels []int16) {
-	total, longest := pqfile.ByteArrayLengths(values)
-	b.contentBytes, b.longestValue = b.contentBytes+total, max(b.longestValue, longest)
-	switch typed := any(values).(type) {
-	case []parquet.ByteArray:
-		detach(typed, total)
-	case []parquet.FixedLenByteArray:
-		detach(typed, total)
+// offset returns where a level's value starts.
+func (b *columnBuffer) offset(level int) int {
+	if b.width > 0 || level == 0 {
+		return level * b.width
 	}
+	return b.ends[level-1]
+}
+
+func (b *columnBuffer) Write(batch pqfile.PlainBatch) error {
 	if b.column.MaxRepetitionLevel() > 0 {
-		for i, level := range repLevels {
+		for i, level := range batch.RepLevels {
 			if level == 0 {
 				b.starts = append(b.starts, len(b.defLevels)+i)
 			}
 		}
-		b.repLevels = append(b.repLevels, repLevels...)
+		b.repLevels = append(b.repLevels, batch.RepLevels...)
 	}
-	if needed := len(b.values) + len(defLevels); needed > cap(b.values) {
-		b.values = slices.Grow(b.values, needed) // append alone grows by a quarter, and so copies everything five times.
-	}
-	b.defLevels = append(b.defLevels, defLevels...)
-	if len(values) == len(defLevels) {
-		b.values = append(b.values, values...)
-		return
-	}
-	maxDefLevel := b.column.MaxDefinitionLevel()
-	for _, level := range defLevels {
-		var value T
-		if level == maxDefLevel {
-			value, values = values[0], values[1:]
+	b.defLevels = append(reserve(b.defLevels, len(batch.DefLevels)), batch.DefLevels...)
+	b.values = reserve(b.values, max(len(batch.Values), len(batch.DefLevels)*b.width))
+	maxDefLevel, rest := b.column.MaxDefinitionLevel(), batch.Values
+	switch b.longest = max(b.longest, int64(b.width)); {
+	case b.width == 0:
+		b.ends = reserve(b.ends, len(batch.DefLevels))
+		end := len(b.values)
+		for _, level := range batch.DefLevels {
+			if level == maxDefLevel {
+				size := pqfile.PlainSize(rest, 0)
+				end, rest, b.longest = end+size, rest[size:], max(b.longest, int64(size))
+			}
+			b.ends = append(b.ends, end)
 		}
-		b.values = append(b.values, value)
+		b.values = append(b.values, batch.Values...)
+	case len(rest) == len(batch.DefLevels)*b.width:
+		b.values = append(b.values, rest...)
+	default:
+		for _, level := range batch.DefLevels {
+			if level == maxDefLevel {
+				b.values, rest = append(b.values, rest[:b.width]...), rest[b.width:]
+			} else {
+				b.values = b.values[:len(b.values)+b.width]
+			}
+		}
 	}
+	return nil
 }
 
-// detach copies byte arrays out of the page buffer that they point into, which will be reused.
-func detach[T ~[]byte](values []T, total int64) {
-	block := make([]byte, 0, total)
-	for i, value := range values {
-		block = append(block, value...)
-		values[i] = block[len(block)-len(value):]
+// reserve makes room by doubling. append would grow by a quarter, and touch memory that may never be used.
+func reserve[S ~[]E, E any](slice S, more int) S {
+	if len(slice)+more <= cap(slice) {
+		return slice
 	}
+	return append(make(S, 0, 2*len(slice)+more), slice...)
 }
 
 // levelsOf returns where a row's levels start and end.
-func (b *typedBuffer[T]) levelsOf(row int) (first, end int) {
+func (b *columnBuffer) levelsOf(row int) (first, end int) {
 	switch {
 	case b.column.MaxRepetitionLevel() == 0:
 		return row, row + 1
@@ -133,83 +111,121 @@ func (b *typedBuffer[T]) levelsOf(row int) (first, end int) {
 	return b.starts[row], len(b.defLevels)
 }
 
+// appendValues appends the values of some levels, with nothing for a NULL.
+func (b *columnBuffer) appendValues(to []byte, first, end int) []byte {
+	if b.width == 0 || end-first > 1 && pqfile.AllEqual(b.defLevels[first:end], b.column.MaxDefinitionLevel()) {
+		return append(to, b.values[b.offset(first):b.offset(end)]...)
+	}
+	for level := first; level < end; level++ {
+		if b.defLevels[level] == b.column.MaxDefinitionLevel() {
+			to = append(to, b.values[level*b.width:][:b.width]...)
+		}
+	}
+	return to
+}
+
 const levelsPerBatch = 4096
 
-func (b *typedBuffer[T]) writeRows(to *pqwrite.ChunkWriter, rows []int32) error {
-	size := min(len(rows), levelsPerBatch)
-	values, defLevels := make([]T, 0, size), make([]int16, 0, size)
-	var repLevels []int16
-	maxDefLevel, repeats := b.column.MaxDefinitionLevel(), b.column.MaxRepetitionLevel() > 0
-	for i, row := range rows {
-		first, end := int(row), int(row)+1
-		if repeats {
-			first, end = b.levelsOf(first)
-			repLevels = append(repLevels, b.repLevels[first:end]...)
+// writeRows writes these rows, in this order.
+func (b *columnBuffer) writeRows(to *pqwrite.ChunkWriter, rows []int32) error {
+	var batch pqfile.PlainBatch
+	maxRun := int(min(levelsPerBatch, pqwrite.PageBytes/4/(b.longest+1)+1))
+	for len(rows) > 0 {
+		run := 1
+		for len(b.starts) == 0 && run < min(len(rows), maxRun) && rows[run] == rows[0]+int32(run) {
+			run++
 		}
-		for level := first; level < end; level++ {
-			defLevels = append(defLevels, b.defLevels[level])
-			if b.defLevels[level] == maxDefLevel {
-				values = append(values, b.values[level])
-			}
+		first, _ := b.levelsOf(int(rows[0]))
+		_, end := b.levelsOf(int(rows[run-1]))
+		batch.Values, batch.DefLevels = b.appendValues(batch.Values, first, end), append(batch.DefLevels, b.defLevels[first:end]...)
+		if b.column.MaxRepetitionLevel() > 0 {
+			batch.RepLevels = append(batch.RepLevels, b.repLevels[first:end]...)
 		}
-		// End batches on row boundaries, which the page index requires.
-		if len(defLevels) >= levelsPerBatch || i == len(rows)-1 {
-			if err := pqwrite.WriteBatch(to, values, defLevels, repLevels); err != nil {
+		if rows = rows[run:]; len(batch.DefLevels) >= levelsPerBatch || len(batch.Values) >= pqwrite.PageBytes/4 || len(rows) == 0 {
+			if err := to.Write(batch); err != nil {
 				return err
 			}
-			values, defLevels, repLevels = values[:0], defLevels[:0], repLevels[:0]
+			batch = pqfile.PlainBatch{Values: batch.Values[:0], DefLevels: batch.DefLevels[:0], RepLevels: batch.RepLevels[:0]}
 		}
 	}
 	return nil
 }
 
-func (b *typedBuffer[T]) read(into *columns.Vector, field columns.Field, first, end, maxBytes int) error {
+// read fills a vector with rows from first, stopping at end or earlier. The column must not be repeated. Text and binary
+// values are truncated to maxBytes.
+func (b *columnBuffer) read(into *columns.Vector, field columns.Field, first, end, maxBytes int) error {
 	convert, err := pqread.ConversionFor(b.column, field)
 	if err != nil {
 		return err
 	}
-	end = min(end, first+int(min(levelsPerBatch, pqwrite.PageBytes/(min(b.longestValue, int64(maxBytes))+1)+1)))
-	maxDefLevel, values := b.column.MaxDefinitionLevel(), make([]T, 0, end-first)
-	for row := first; row < end; row++ {
-		if b.defLevels[row] == maxDefLevel {
-			values = append(values, b.values[row])
-		}
-	}
-	if texts, isBytes := any(values).([]parquet.ByteArray); isBytes && b.longestValue > int64(maxBytes) {
-		for i, text := range texts {
-			texts[i] = text[:min(len(text), maxBytes)]
-		}
-	}
+	end = min(end, first+int(min(levelsPerBatch, pqwrite.PageBytes/(min(b.longest, int64(maxBytes))+1)+1)))
 	into.Reset()
-	pqread.AppendStored(into, values, field.Type)
+	switch b.column.PhysicalType() {
+	case parquet.Types.Boolean:
+		pqread.AppendStored(into, pqfile.AsNumbers[bool](b.appendValues(nil, first, end)), field.Type)
+	case parquet.Types.Int32:
+		pqread.AppendStored(into, pqfile.AsNumbers[int32](b.appendValues(nil, first, end)), field.Type)
+	case parquet.Types.Int64:
+		pqread.AppendStored(into, pqfile.AsNumbers[int64](b.appendValues(nil, first, end)), field.Type)
+	case parquet.Types.Int96:
+		pqread.AppendStored(into, pqfile.AsNumbers[parquet.Int96](b.appendValues(nil, first, end)), field.Type)
+	case parquet.Types.Float:
+		pqread.AppendStored(into, pqfile.AsNumbers[float32](b.appendValues(nil, first, end)), field.Type)
+	case parquet.Types.Double:
+		pqread.AppendStored(into, pqfile.AsNumbers[float64](b.appendValues(nil, first, end)), field.Type)
+	default:
+		b.readBytes(into, first, end, maxBytes)
+	}
 	if err := convert(into); err != nil {
 		return err
 	}
-	if len(values) < end-first {
-		into.InsertNulls(field.Kind, b.defLevels[first:end], maxDefLevel)
+	if into.Len() < end-first {
+		into.InsertNulls(field.Kind, b.defLevels[first:end], b.column.MaxDefinitionLevel())
 	}
 	return nil
 }
 
-func (b *typedBuffer[T]) discard(rows int) {
+func (b *columnBuffer) readBytes(into *columns.Vector, first, end, maxBytes int) {
+	for level := first; level < end; level++ {
+		if b.defLevels[level] != b.column.MaxDefinitionLevel() {
+			continue
+		}
+		value := b.values[b.offset(level):b.offset(level+1)]
+		if b.width == 0 {
+			value = value[pqfile.LengthBytes:]
+		}
+		into.Data = append(into.Data, value[:min(len(value), maxBytes)]...)
+		into.EndValue()
+	}
+}
+
+// discard removes the given number of rows from the front.
+func (b *columnBuffer) discard(rows int) {
 	if rows == 0 {
 		return
 	}
 	_, levels := b.levelsOf(rows - 1)
-	b.values, b.defLevels = keepFrom(b.values, levels), keepFrom(b.defLevels, levels)
+	bytes := b.offset(levels)
+	b.values, b.defLevels = keepFrom(b.values, bytes), keepFrom(b.defLevels, levels)
 	if b.column.MaxRepetitionLevel() > 0 {
 		b.repLevels, b.starts = keepFrom(b.repLevels, levels), keepFrom(b.starts, rows)
 		for i := range b.starts {
 			b.starts[i] -= levels
 		}
 	}
-	b.contentBytes, b.longestValue = pqfile.ByteArrayLengths(b.values)
+	if b.width == 0 {
+		b.ends, b.longest = keepFrom(b.ends, levels), 0
+		for i := range b.ends {
+			b.ends[i] -= bytes
+			b.longest = max(b.longest, int64(b.ends[i]-b.offset(i)))
+		}
+	}
 }
 
-// keepFrom drops the elements before first. It reuses the backing array, unless that was less than half full.
+// keepFrom drops the elements before first. It reuses the backing array, unless that was less than a quarter full.
 func keepFrom[S ~[]E, E any](slice S, first int) S {
-	if cap(slice) > 2*len(slice) {
+	if cap(slice) > 4*len(slice) {
 		return append(S(nil), slice[first:]...)
 	}
-	return slices.Delete(slice, 0, first)
+	return slice[:copy(slice, slice[first:])]
 }

@@ -4,8 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"reflect"
+	"sync"
 
-	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/schema"
@@ -16,47 +17,31 @@ import (
 	"github.com/onerow/onerow/engines/internal/parquet/pqwrite"
 )
 
-// selection is the rows to take from one row group.
-type selection struct {
-	pqfile.RowGroup
-	count int64
-	// wanted is a bitmap of the selected rows, up to the last of them. It is nil if all rows are selected.
-	wanted []uint64
-	last   int64
+// sink is a *pqwrite.ChunkWriter, a *pqwrite.Statistics or a *columnBuffer. It keeps no reference to a batch.
+type sink interface {
+	Descr() *schema.Column
+	Write(pqfile.PlainBatch) error
 }
 
-func newSelection(rows *roaring.Bitmap, group pqfile.RowGroup) *selection {
-	selected := &selection{RowGroup: group, last: group.Rows - 1}
-	selected.count = int64(rows.CardinalityInRange(uint64(group.First), uint64(group.First+group.Rows)))
-	if selected.count == group.Rows {
-		return selected
-	}
-	positions := rows.Iterator()
-	positions.AdvanceIfNeeded(uint32(group.First))
-	for range selected.count {
-		selected.last = int64(positions.Next()) - group.First
-		for int64(len(selected.wanted)) <= selected.last/64 {
-			selected.wanted = append(selected.wanted, 0)
-		}
-		selected.wanted[selected.last/64] |= 1 << (selected.last % 64)
-	}
-	return selected
-}
+var plainBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
-func (s *selection) has(row int64) bool {
-	return row >= 0 && row <= s.last && (s.wanted == nil || s.wanted[row>>6]&(1<<(row&63)) != 0)
-}
-
-// sink is a *pqwrite.ChunkWriter or a columnBuffer.
-type sink interface{ Descr() *schema.Column }
-
-// put writes dense values (no entries for NULLs) and their levels to a sink, which keeps no reference to them.
+// put writes dense values (no entries for NULLs) and their levels to a sink, about a page at a time.
 func put[T parquet.ColumnTypes](to sink, values []T, defLevels, repLevels []int16) error {
-	if buffer, isBuffer := to.(*typedBuffer[T]); isBuffer {
-		buffer.add(values, defLevels, repLevels)
-		return nil
+	plain := plainBuffers.Get().(*[]byte)
+	defer plainBuffers.Put(plain)
+	total, _ := pqfile.ByteArrayLengths(values)
+	for rest := (pqfile.LevelBatch[T]{Values: values, DefLevels: defLevels, RepLevels: repLevels}); len(rest.DefLevels) > 0; {
+		levels, count := len(rest.DefLevels), len(rest.Values)
+		if total > pqwrite.PageBytes {
+			levels, count = rest.PrefixWithin(to.Descr().MaxDefinitionLevel(), 0, pqwrite.PageBytes, true)
+		}
+		*plain = pqfile.AppendPlain((*plain)[:0], rest.Values[:count])
+		if err := to.Write(pqfile.PlainBatch{Values: *plain, DefLevels: rest.DefLevels[:levels], RepLevels: rest.RepLevels[:levels]}); err != nil {
+			return err
+		}
+		rest = pqfile.LevelBatch[T]{Values: rest.Values[count:], DefLevels: rest.DefLevels[levels:], RepLevels: rest.RepLevels[levels:]}
 	}
-	return pqwrite.WriteBatch(to.(*pqwrite.ChunkWriter), values, defLevels, repLevels)
+	return nil
 }
 
 // columnCopier copies the selected rows of one column chunk as a columnMapping describes, a batch at a time.
@@ -123,7 +108,27 @@ type typedCopier[T parquet.ColumnTypes] struct {
 	copierBase
 	// buffer receives each read, and unsent is the part that has not been sent yet. The values may point into a
 	// page.
-	buffer, unsent pqfile.LevelBatch[T]
+	buffer *pqfile.LevelBatch[T]
+	unsent pqfile.LevelBatch[T]
+}
+
+// batchPools holds a *sync.Pool of batches for each type. A merge of small files would otherwise spend much of its time
+// on allocating them.
+var batchPools sync.Map
+
+func batchPool[T parquet.ColumnTypes]() *sync.Pool {
+	pool, _ := batchPools.LoadOrStore(reflect.TypeFor[T](), new(sync.Pool))
+	return pool.(*sync.Pool)
+}
+
+func takeBatch[T parquet.ColumnTypes](size int) *pqfile.LevelBatch[T] {
+	batch, isReused := batchPool[T]().Get().(*pqfile.LevelBatch[T])
+	if !isReused {
+		batch = new(pqfile.LevelBatch[T])
+	}
+	batch.Values, batch.DefLevels, batch.RepLevels = columns.Resize(batch.Values, size), columns.Resize(batch.DefLevels, size), columns.Resize(batch.RepLevels, size)
+	clear(batch.RepLevels) // A column that is not repeated leaves them as they are.
+	return batch
 }
 
 func newCopier[T parquet.ColumnTypes](base copierBase, openColumns int) (_ columnCopier, err error) {
@@ -131,7 +136,10 @@ func newCopier[T parquet.ColumnTypes](base copierBase, openColumns int) (_ colum
 	if base.chunk == nil || base.chunk.Descriptor().MaxRepetitionLevel() == 0 {
 		size = int(min(int64(size), base.selected.Rows))
 	}
-	c := &typedCopier[T]{copierBase: base, buffer: pqfile.LevelBatch[T]{Values: make([]T, size), DefLevels: make([]int16, size), RepLevels: make([]int16, size)}}
+	c := &typedCopier[T]{copierBase: base, buffer: takeBatch[T](size)}
+	if c.chunk != nil && c.chunk.Descriptor().MaxRepetitionLevel() == 0 {
+		c.pages.Bypass = &c.copierBase
+	}
 	if c.field != nil && !c.absent {
 		c.convert, err = pqread.ConversionFor(c.chunk.Descriptor(), *c.field)
 	}
@@ -149,7 +157,11 @@ func (c *typedCopier[T]) close() {
 	if c.chunk != nil {
 		_ = c.chunk.Close() // It only releases memory.
 	}
-	c.chunk, c.pages, c.buffer, c.unsent, c.vector = nil, nil, pqfile.LevelBatch[T]{}, pqfile.LevelBatch[T]{}, columns.Vector{}
+	if c.buffer != nil {
+		clear(c.buffer.Values) // They may point into a page.
+		batchPool[T]().Put(c.buffer)
+	}
+	c.chunk, c.pages, c.buffer, c.unsent, c.vector = nil, nil, nil, pqfile.LevelBatch[T]{}, columns.Vector{}
 }
 
 func (c *typedCopier[T]) rows() int64 {
@@ -180,7 +192,7 @@ func (c *typedCopier[T]) fill() error {
 }
 
 func (c *typedCopier[T]) read() (pqfile.LevelBatch[T], error) {
-	into := c.buffer
+	into := *c.buffer
 	clear(into.DefLevels) // A required column leaves them as they are.
 	levels, values := int64(len(into.DefLevels)), 0
 	switch {
@@ -227,6 +239,9 @@ var errLevel = pqfile.MarkDamaged(errors.New("a column has a level that its type
 // filterAndMap keeps only the selected rows, in place, and maps their definition levels to those of the target
 // column.
 func (c *typedCopier[T]) filterAndMap(batch pqfile.LevelBatch[T]) (pqfile.LevelBatch[T], error) {
+	if !c.absent && len(batch.Values) == len(batch.DefLevels) && c.levels[c.maxDefLevel] == c.maxDefLevel && pqfile.AllEqual(batch.RepLevels, 0) {
+		return c.filterFlat(batch), nil
+	}
 	var nextValue, values, levels int
 	row, hasValues := c.row, !c.absent
 	for level, defLevel := range batch.DefLevels {
@@ -250,6 +265,19 @@ func (c *typedCopier[T]) filterAndMap(batch pqfile.LevelBatch[T]) (pqfile.LevelB
 	}
 	c.row = row
 	return pqfile.LevelBatch[T]{Values: batch.Values[:values], DefLevels: batch.DefLevels[:levels], RepLevels: batch.RepLevels[:levels]}, nil
+}
+
+// filterFlat is filterAndMap for the usual batch, in which each row is one value and all levels are the same.
+func (c *typedCopier[T]) filterFlat(batch pqfile.LevelBatch[T]) pqfile.LevelBatch[T] {
+	first, rows, kept := c.row+1, int64(len(batch.Values)), len(batch.Values)
+	if c.row += rows; c.selected.countIn(first, rows) < rows {
+		kept = 0
+		for i, value := range batch.Values {
+			batch.Values[kept] = value
+			kept += int(columns.BoolAsInt(c.selected.has(first + int64(i))))
+		}
+	}
+	return pqfile.LevelBatch[T]{Values: batch.Values[:kept], DefLevels: batch.DefLevels[:kept], RepLevels: batch.RepLevels[:kept]}
 }
 
 func (c *typedCopier[T]) copyBatch(to sink, bytes int64, finishRow bool) (bool, error) {

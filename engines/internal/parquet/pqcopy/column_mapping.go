@@ -9,6 +9,7 @@ import (
 	"github.com/onerow/onerow/engines/internal/columns"
 	"github.com/onerow/onerow/engines/internal/parquet/pqfile"
 	"github.com/onerow/onerow/engines/internal/parquet/pqread"
+	"github.com/onerow/onerow/engines/internal/parquet/pqwrite"
 )
 
 // noColumn is the source column of a mapping that reads nothing from the file.
@@ -30,6 +31,18 @@ type columnMapping struct {
 	fallback *columns.Value
 
 	inherited *columns.Inherited
+	// copyPagesTo is set if the pages that lose no row go there as they are stored.
+	copyPagesTo *pqwrite.ChunkWriter
+}
+
+// isIdentity reports whether the values and the levels are written as they are read.
+func (m columnMapping) isIdentity() bool {
+	for from, to := range m.levels {
+		if from != int(to) {
+			return false
+		}
+	}
+	return m.column != noColumn && m.field == nil && !m.absent && m.inherited == nil
 }
 
 // mappings returns a mapping for each physical column of the target. The stored schema must have been joined

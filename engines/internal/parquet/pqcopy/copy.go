@@ -77,7 +77,7 @@ func CopyTo(ctx context.Context, from pqread.Source, out io.Writer, what CopyOpt
 		}
 		s.PrefetchRowGroup(group)
 		if err := writer.WriteRowGroup(func(column int, to *pqwrite.ChunkWriter) error {
-			return cmp.Or(s.copyChunk(mappings[column], selected, to), ctx.Err())
+			return cmp.Or(s.copyChunkByPages(mappings[column], selected, to, writer.Codec()), ctx.Err())
 		}); err != nil {
 			return err
 		}

@@ -2,6 +2,7 @@ package pqcopy_test
 
 import (
 	"bytes"
+	"io"
 	"strings"
 	"testing"
 
@@ -12,6 +13,7 @@ import (
 
 	"github.com/onerow/onerow/engines/internal/columns"
 	"github.com/onerow/onerow/engines/internal/parquet/pqcopy"
+	"github.com/onerow/onerow/engines/internal/parquet/pqfile"
 	"github.com/onerow/onerow/engines/internal/parquet/pqtest"
 	"github.com/onerow/onerow/engines/internal/parquet/pqwrite"
 )
@@ -91,7 +93,9 @@ func TestLegacyListsGetIDsAndPackWithStandardOnes(t *testing.T) {
 	writer, err := pqwrite.NewWriter(&out, root)
 	require.NoError(t, err)
 	require.NoError(t, writer.WriteRowGroup(func(column int, to *pqwrite.ChunkWriter) error {
-		return pqwrite.WriteBatch(to, []int64{1, 2}, [][]int16{{1, 1, 0, 0}, {2, 2, 1, 0}}[column], []int16{0, 1, 0, 0})
+		return to.Write(pqfile.PlainBatch{
+			Values: pqfile.AppendPlain(nil, []int64{1, 2}), DefLevels: [][]int16{{1, 1, 0, 0}, {2, 2, 1, 0}}[column], RepLevels: []int16{0, 1, 0, 0},
+		})
 	}))
 	require.NoError(t, writer.Close())
 	w.WriteFile("old", out.Bytes())
@@ -123,4 +127,45 @@ func TestAValuePastTheLimitIsRefused(t *testing.T) {
 	source.Limits.MaxRowBytes = 4000
 	err := pqcopy.CopyTo(t.Context(), source, new(strings.Builder), pqcopy.CopyOptions{Rows: pqtest.AllRows(source)})
 	require.ErrorContains(t, err, "--memory-limit")
+}
+
+func TestACopyTakesUntouchedPagesAsTheyAreAndKeepsExactStatistics(t *testing.T) {
+	w := pqtest.NewWorkbench(t)
+	w.Python(`
+ids = range(50_000)
+texts = [None if i % 9 == 0 else uuid.uuid5(uuid.NAMESPACE_OID, str(i)).hex for i in ids]
+rows = pa.table({"id": ids, "text": texts, "kind": ["secret" if i == 7 else str(i % 3) for i in ids], "late": [i // 2 for i in ids], "x": [i / 3 + 1 for i in ids]})
+pq.write_table(rows, "in", compression="gzip", data_page_size=8000, dictionary_pagesize_limit=20000, write_page_checksum=True)`)
+	// The source's pages are far smaller than those that are written anew.
+	copiedColumns := func(name string, dropped ...uint32) (copied []string) {
+		rows := pqtest.AllRows(w.Open("in"))
+		rows.AndNot(roaring.BitmapOf(dropped...))
+		w.Copy("in", name, pqcopy.CopyOptions{Rows: rows})
+		for _, chunk := range w.Open(name).Parquet.MetaData().RowGroups[0].Columns {
+			for _, pages := range chunk.MetaData.EncodingStats {
+				if pages.Count > 10 {
+					copied = append(copied, chunk.MetaData.PathInSchema[0])
+				}
+			}
+		}
+		return copied
+	}
+	require.Equal(t, []string{"id", "text", "late"}, copiedColumns("inner", 7, 9, 25_000, 25_001))
+	require.Equal(t, []string{"text"}, copiedColumns("ends", 0, 49_999))
+	w.Python(`
+import pyarrow.compute as pc
+for name, dropped in ("inner", {7, 9, 25_000, 25_001}), ("ends", {0, 49_999}):
+    kept = read("in").take([i for i in range(50_000) if i not in dropped])
+    same(read(name).equals(kept), True)
+    for i, column in enumerate(kept.column_names):
+        chunk, bounds = pq.read_metadata(name).row_group(0).column(i), pc.min_max(kept[column]).as_py()
+        same((chunk.statistics.min, chunk.statistics.max, chunk.statistics.null_count), (bounds["min"], bounds["max"], kept[column].null_count))
+same("secret" in pq.read_table("inner", read_dictionary=["kind"])["kind"].chunk(0).dictionary.to_pylist(), False)`)
+
+	damaged := w.ReadFile("in")
+	start, size := w.Open("in").ChunkRange(w.Open("in").RowGroups()[0], 1)
+	damaged[start+size-20] ^= 1
+	w.WriteFile("damaged", damaged)
+	source := w.Open("damaged")
+	pqtest.RequireDamaged(t, pqcopy.CopyTo(t.Context(), source, io.Discard, pqcopy.CopyOptions{Rows: pqtest.AllRows(source)}), "a copied page")
 }

@@ -23,7 +23,7 @@ type bufferedRows struct {
 	count int
 	// byID holds the primitive fields outside lists and maps, by field id. A field that no input stores is
 	// missing here, and has the same value in every row.
-	byID map[int]columnBuffer
+	byID map[int]*columnBuffer
 }
 
 // clusterPrefixBytes is how much of a text value is compared by the orders that only cluster similar rows.
@@ -62,7 +62,7 @@ func (r bufferedRows) bytesOf(field columns.Field, maxBytes int) int64 {
 	if column == nil {
 		return 0
 	}
-	return min(column.bytes(), int64(r.count)*(9+min(column.longest(), int64(maxBytes))))
+	return min(column.bytes(), int64(r.count)*(9+min(column.longest, int64(maxBytes))))
 }
 
 // Sorted returns the order that a table declares.

@@ -71,7 +71,7 @@ type Packer struct {
 	opened  int
 
 	// buffers has one entry for each physical column.
-	buffers []columnBuffer
+	buffers []*columnBuffer
 	// complete is the rows that every buffer has in full. limits are the memory limits of the input files.
 	complete bufferedRows
 	limits   pqfile.Limits
@@ -111,14 +111,14 @@ func NewPacker(shape *Shape, inputs []Input, packing PackOptions) (*Packer, erro
 	for _, column := range schema.NewSchema(p.root).Columns() {
 		p.buffers = append(p.buffers, newColumnBuffer(column))
 	}
-	p.complete.byID = map[int]columnBuffer{}
+	p.complete.byID = map[int]*columnBuffer{}
 	p.indexFields(shape.root, p.buffers)
 	return p, nil
 }
 
 // indexFields records the buffers of the primitive fields under a struct. buffers starts at the struct's first
 // physical column.
-func (p *Packer) indexFields(parent *shapeNode, buffers []columnBuffer) {
+func (p *Packer) indexFields(parent *shapeNode, buffers []*columnBuffer) {
 	for _, child := range parent.children {
 		if child.kind == columns.Struct {
 			p.indexFields(child, buffers)
@@ -275,8 +275,9 @@ func (p *Packer) track(rows []int32) {
 
 func (p *Packer) writeRowGroup(ctx context.Context, writer *pqwrite.Writer) (rows int, err error) {
 	var longest int64
+	var sizes []int64
 	for _, column := range p.buffers {
-		longest = max(longest, column.longest())
+		longest, sizes = max(longest, column.longest), append(sizes, column.bytes())
 	}
 	release, err := p.limits.ReserveForWriting(ctx, longest)
 	if err != nil {
@@ -293,7 +294,7 @@ func (p *Packer) writeRowGroup(ctx context.Context, writer *pqwrite.Writer) (row
 		return cmp.Or(p.buffers[column].writeRows(to, p.unwritten[:rows]), ctx.Err())
 	}
 	if p.cores() > 1 && longest < pqwrite.PageBytes {
-		err = writer.WriteRowGroupOn(ctx, p.cores(), fill)
+		err = writer.WriteRowGroupOn(ctx, p.cores(), largestFirst(sizes), fill)
 	} else {
 		err = writer.WriteRowGroup(fill)
 	}

@@ -1,7 +1,9 @@
 package pqcopy
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"sync/atomic"
 
 	"github.com/RoaringBitmap/roaring/v2"
@@ -87,7 +89,7 @@ func (in *openInput) closeGroup() {
 
 // nextGroup opens the next row group that has rows to take, and reports whether there is one. rowOverhead is the
 // memory that a row needs in addition to its columns.
-func (in *openInput) nextGroup(into []columnBuffer, freeBytes, rowOverhead int64) bool {
+func (in *openInput) nextGroup(into []*columnBuffer, freeBytes, rowOverhead int64) bool {
 	group := &openGroup{selection: new(selection), copiers: make([]columnCopier, len(into)), openColumns: 1, totalRowBytes: rowOverhead}
 	for ; group.count == 0; in.groups = in.groups[1:] {
 		if len(in.groups) == 0 {
@@ -128,7 +130,7 @@ func (g *openGroup) stepRows(freeBytes int64) int64 {
 // take buffers more of the open row group, and returns how many more rows are complete in every column. It stays
 // within freeBytes unless a single row is larger. A column that is larger than expected stops early, and the
 // extra rows in the other columns wait for the next step.
-func (in *openInput) take(ctx context.Context, into []columnBuffer, freeBytes int64, cores int) (rows int64, err error) {
+func (in *openInput) take(ctx context.Context, into []*columnBuffer, freeBytes int64, cores int) (rows int64, err error) {
 	group := in.group
 	step := group.stepRows(freeBytes)
 	var reached, excess atomic.Int64
@@ -157,7 +159,7 @@ func (in *openInput) take(ctx context.Context, into []columnBuffer, freeBytes in
 		}
 		return nil
 	}
-	if err := parallel.Each(ctx, cores, parallel.Indexes(len(into)), takeColumn); err != nil {
+	if err := parallel.Each(ctx, cores, largestFirst(group.rowBytes), takeColumn); err != nil {
 		return 0, err
 	}
 	if reached.Load() == group.taken {
@@ -177,4 +179,9 @@ func (in *openInput) openCopier(i int) (err error) {
 	}
 	group.copiers[i], err = in.sourceFile.openCopier(mapping, group.selection, group.openColumns)
 	return err
+}
+
+// largestFirst orders the columns so that no core is left alone with a large one at the end.
+func largestFirst(sizes []int64) []int {
+	return slices.SortedStableFunc(slices.Values(parallel.Indexes(len(sizes))), func(a, b int) int { return cmp.Compare(sizes[b], sizes[a]) })
 }

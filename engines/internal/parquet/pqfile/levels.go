@@ -1,6 +1,9 @@
 package pqfile
 
 import (
+	"bytes"
+	"unsafe"
+
 	"github.com/apache/arrow-go/v18/parquet"
 
 	"github.com/onerow/onerow/engines/internal/columns"
@@ -13,6 +16,9 @@ type BatchReader[T any] interface {
 
 // CountLevel returns how many of the levels equal target.
 func CountLevel(levels []int16, target int16) int {
+	if AllEqual(levels, target) {
+		return len(levels)
+	}
 	found := 0
 	for _, level := range levels {
 		if level == target {
@@ -20,6 +26,13 @@ func CountLevel(levels []int16, target int16) int {
 		}
 	}
 	return found
+}
+
+// AllEqual reports whether every level equals target, as most do. It compares the levels with themselves, shifted by one,
+// which is many times as fast as a loop.
+func AllEqual(levels []int16, target int16) bool {
+	raw := unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(levels))), 2*len(levels))
+	return len(levels) == 0 || levels[0] == target && bytes.Equal(raw[2:], raw[:len(raw)-2])
 }
 
 // LevelBatch is a batch of definition and repetition levels, with their values. Values is dense: it has no

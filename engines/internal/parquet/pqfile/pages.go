@@ -79,6 +79,8 @@ type ChunkPages struct {
 	header       pageHeader
 	// Body is the current data page, decompressed.
 	Body []byte
+	// Bypass, if set, is asked about each data page before it is decompressed.
+	Bypass Bypass
 	// levels is the number of levels in all the pages returned so far.
 	levels int64
 }
@@ -109,13 +111,10 @@ func (c *ChunkPages) release() {
 }
 
 func (c *ChunkPages) next() (_ file.Page, err error) {
-	switch {
-	case c.spilled != nil:
+	if c.spilled != nil {
 		return c.nextSpilled()
-	case c.raw.levelsLeft <= 0:
-		return nil, nil
 	}
-	if c.header, err = c.raw.nextHeader(); err != nil {
+	if found, err := c.nextToDecode(); !found {
 		return nil, err
 	}
 	size := int64(c.header.size)

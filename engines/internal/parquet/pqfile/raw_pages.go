@@ -100,17 +100,25 @@ func (s *rawPageReader) readBody(header pageHeader, buffer []byte) ([]byte, erro
 	} else if header.size != header.storedSize {
 		return nil, errPageSize
 	}
-	if _, err := io.ReadFull(s.in, stored); err != nil {
-		return nil, fmt.Errorf("reading a page: %w", err)
-	}
-	if header.hasChecksum && crc32.ChecksumIEEE(stored) != header.checksum {
-		return nil, ErrChecksum
+	if err := s.readStored(header, stored); err != nil {
+		return nil, err
 	}
 	if codec == compress.Codecs.Uncompressed {
 		return body, nil
 	}
 	levels := copy(body, stored[:header.levelBytes()])
 	return body, decompress(codec, body[levels:], stored[levels:])
+}
+
+// readStored fills a buffer of the page's stored size, and verifies its checksum.
+func (s *rawPageReader) readStored(header pageHeader, into []byte) error {
+	if _, err := io.ReadFull(s.in, into); err != nil {
+		return fmt.Errorf("reading a page: %w", err)
+	}
+	if header.hasChecksum && crc32.ChecksumIEEE(into) != header.checksum {
+		return ErrChecksum
+	}
+	return nil
 }
 
 // compressedBuffers pools the buffers for compressed bytes, so that each open column does not need its own.

@@ -136,3 +136,32 @@ func decodeBounds(column *schema.Column, field columns.Field, minValue, maxValue
 	}
 	return &bounds
 }
+
+// StoredBounds is a column chunk's statistics as its footer has them.
+type StoredBounds struct {
+	Min, Max []byte
+	Nulls    int64
+}
+
+// ExactBounds returns the statistics of a chunk of integers or text, or nil if they may not be exact.
+func ExactBounds(f *pqfile.File, group pqfile.RowGroup, column int) *StoredBounds {
+	footer := f.Parquet.MetaData()
+	descriptor, stored := footer.Schema.Column(column), footer.RowGroups[group.Index].Columns[column].GetMetaData().GetStatistics()
+	if stored == nil || stored.MinValue == nil || stored.MaxValue == nil || !stored.IsSetNullCount() ||
+		descriptor.ColumnOrder() != parquet.ColumnOrders.TypeDefinedOrder || !writerIsReliable(f, group, column) {
+		return nil
+	}
+	if stored.IsSetIsMinValueExact() && !stored.GetIsMinValueExact() || stored.IsSetIsMaxValueExact() && !stored.GetIsMaxValueExact() {
+		return nil
+	}
+	switch physical := descriptor.PhysicalType(); physical {
+	case parquet.Types.Int32, parquet.Types.Int64:
+		if len(stored.MinValue) != physical.ByteSize() || len(stored.MaxValue) != physical.ByteSize() {
+			return nil
+		}
+	case parquet.Types.ByteArray:
+	default:
+		return nil
+	}
+	return &StoredBounds{Min: stored.MinValue, Max: stored.MaxValue, Nulls: stored.GetNullCount()}
+}

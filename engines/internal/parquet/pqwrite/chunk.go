@@ -1,184 +1,222 @@
 package pqwrite
 
 import (
-	"fmt"
-	"math"
+	"bytes"
+	"cmp"
+	"math/bits"
+	"slices"
+	"sync"
 
-	"github.com/apache/arrow-go/v18/arrow/float16"
 	"github.com/apache/arrow-go/v18/parquet"
-	"github.com/apache/arrow-go/v18/parquet/file"
-	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/apache/arrow-go/v18/parquet/schema"
 
-	"github.com/onerow/onerow/engines/internal/columns"
 	"github.com/onerow/onerow/engines/internal/parquet/pqfile"
 )
 
 const (
-	// PageBytes is the size at which arrow-go ends a page. It only checks after each whole batch.
-	PageBytes = parquet.DefaultDataPageSize
-	// maxBufferedBytes bounds the pages that wait in memory for their dictionary to be complete.
-	maxBufferedBytes = 16 << 20
+	// PageBytes is the size at which a page ends. That is checked only between batches.
+	PageBytes  = 1 << 20
+	pageLevels = 128 << 10
+	// maxHeldBytes bounds the pages that wait in memory for their dictionary to be complete.
+	maxHeldBytes = 16 << 20
+	// After this many values, a dictionary that is going to overflow is given up. Filling it first would be most of the
+	// cost of writing such a column.
+	dictionarySample = 4096
 )
 
-// ChunkWriter writes one column chunk, and collects the statistics that arrow-go does not. Floats and UUIDs must
-// be written with this package's WriteBatch. Byte arrays that are written any other way get no statistics.
+// ChunkWriter encodes one column chunk as pages.
 type ChunkWriter struct {
-	file.ColumnChunkWriter
-	isIndexed            bool
-	levels, values, nans int64
-	// topBitSeen says whether there were UUIDs with the top bit clear, and with it set.
-	topBitSeen [2]bool
-	bounds     *byteBounds
-	// dictionaryLimit is the size at which arrow-go gives up a dictionary. It is zero once the dictionary has been judged.
-	dictionaryLimit int64
+	column *schema.Column
+	pages  *pageWriter
+	// dictionary is nil once the values are written as PLAIN.
+	dictionary      *dictionary
+	dictionaryLimit int
+	isSampled       bool
+	rows            int
+
+	// The page that is being filled.
+	*pageBuffers
+	firstRow              int
+	pageStats, chunkStats *Statistics
 }
 
-// WriteBatch writes values with their definition and repetition levels. The values are dense: there are no
-// entries for NULLs. A batch that is larger than a page is split.
-func WriteBatch[T parquet.ColumnTypes](to *ChunkWriter, values []T, defLevels, repLevels []int16) error {
-	total, longest := pqfile.ByteArrayLengths(values)
-	if longest >= PageBytes {
-		if err := to.endDictionary(); err != nil {
+// pageBuffers holds a page's values as either plain or indexes.
+type pageBuffers struct {
+	plain, encoded       []byte
+	indexes              []uint32
+	defLevels, repLevels []int16
+}
+
+var pageBufferPool = sync.Pool{New: func() any { return new(pageBuffers) }}
+
+func newChunkWriter(pages *pageWriter, properties *parquet.WriterProperties) *ChunkWriter {
+	column := pages.footer.Descr()
+	c := &ChunkWriter{
+		column: column, pages: pages, dictionaryLimit: int(properties.DictionaryPageSizeLimit()),
+		pageBuffers: pageBufferPool.Get().(*pageBuffers), pageStats: NewStatistics(column), chunkStats: NewStatistics(column),
+	}
+	if properties.DictionaryEnabledFor(column.Path()) && column.PhysicalType() != parquet.Types.Boolean {
+		c.dictionary = newDictionary(pqfile.PlainWidth(column))
+	}
+	return c
+}
+
+// Descr returns the column.
+func (c *ChunkWriter) Descr() *schema.Column { return c.column }
+
+// Write adds a batch, which should not be much larger than a page. If the file has page indexes, it must end where a
+// row does.
+func (c *ChunkWriter) Write(batch pqfile.PlainBatch) error {
+	if len(batch.Values) >= 2*PageBytes { // It has a large value, which is not worth keeping.
+		if err := c.endDictionary(); err != nil {
 			return err
 		}
 	}
-	rest := pqfile.LevelBatch[T]{Values: values, DefLevels: defLevels, RepLevels: repLevels}
-	if total <= PageBytes {
-		return writePart(to, rest)
-	}
-	if repLevels == nil || !to.isIndexed {
-		rest.RepLevels = make([]int16, len(defLevels)) // Only a page index needs pages to end where rows do.
-	}
-	for len(rest.DefLevels) > 0 {
-		levels, values := rest.PrefixWithin(to.Descr().MaxDefinitionLevel(), 0, PageBytes, true)
-		for levels < len(rest.DefLevels) && rest.RepLevels[levels] > 0 {
-			values += int(columns.BoolAsInt(rest.DefLevels[levels] == to.Descr().MaxDefinitionLevel()))
-			levels++
+	if c.dictionary == nil {
+		c.plain = append(c.plain, batch.Values...)
+	} else {
+		known := len(c.dictionary.entries)
+		c.indexes = c.dictionary.appendIndexes(c.indexes, batch.Values)
+		if c.pages.columnIndex == nil && !c.pageStats.isFloat() {
+			batch.Values = c.dictionary.entries[known:] // Only a new value can change the chunk's bounds.
 		}
-		part := pqfile.LevelBatch[T]{Values: rest.Values[:values], DefLevels: rest.DefLevels[:levels]}
-		if repLevels != nil {
-			part.RepLevels, repLevels = repLevels[:levels], repLevels[levels:]
+	}
+	c.pageStats.addValues(batch.Values)
+	return c.endBatch(batch)
+}
+
+// WriteRepeated adds rows that all have one PLAIN value, to a required column.
+func (c *ChunkWriter) WriteRepeated(value []byte, rows int) error {
+	levels := make([]int16, min(rows, dictionarySample))
+	for ; rows > 0; rows -= len(levels) {
+		levels = levels[:min(len(levels), rows)]
+		c.pageStats.addValues(value)
+		if c.dictionary == nil {
+			c.plain = append(c.plain, bytes.Repeat(value, len(levels))...)
+		} else {
+			c.indexes = append(c.indexes, slices.Repeat([]uint32{c.dictionary.indexOf(value)}, len(levels))...)
 		}
-		if err := writePart(to, part); err != nil {
+		if err := c.endBatch(pqfile.PlainBatch{DefLevels: levels}); err != nil {
 			return err
 		}
-		rest = pqfile.LevelBatch[T]{Values: rest.Values[values:], DefLevels: rest.DefLevels[levels:], RepLevels: rest.RepLevels[levels:]}
 	}
 	return nil
 }
 
-func writePart[T parquet.ColumnTypes](to *ChunkWriter, batch pqfile.LevelBatch[T]) error {
-	to.levels, to.values = to.levels+int64(len(batch.DefLevels)), to.values+int64(len(batch.Values))
-	switch typed := any(batch.Values).(type) {
-	case []float32:
-		to.nans += countNaNs(typed)
-	case []float64:
-		to.nans += countNaNs(typed)
-	case []parquet.ByteArray:
-		to.bounds.add(typed, len(batch.DefLevels))
-	case []parquet.FixedLenByteArray:
-		to.observeFixed(typed)
+func (c *ChunkWriter) endBatch(batch pqfile.PlainBatch) error {
+	c.pageStats.addLevels(batch.DefLevels)
+	c.defLevels = append(c.defLevels, batch.DefLevels...)
+	if c.column.MaxRepetitionLevel() == 0 {
+		c.rows += len(batch.DefLevels)
+	} else {
+		c.repLevels, c.rows = append(c.repLevels, batch.RepLevels...), c.rows+pqfile.CountLevel(batch.RepLevels, 0)
 	}
-	before := to.TotalCompressedBytes()
-	_, err := to.ColumnChunkWriter.(interface {
-		WriteBatch(values []T, defLevels, repLevels []int16) (int64, error)
-	}).WriteBatch(batch.Values, batch.DefLevels, batch.RepLevels)
-	if err == nil && to.TotalCompressedBytes() > before {
-		err = to.bounds.endPage()
+	if c.dictionary != nil && c.isDictionaryTooLarge() {
+		if err := c.endDictionary(); err != nil {
+			return err
+		}
 	}
-	if err == nil && (to.TotalCompressedBytes() > maxBufferedBytes || to.dictionaryWillOverflow()) {
-		err = to.endDictionary()
+	if len(c.plain) >= PageBytes || len(c.defLevels) >= pageLevels {
+		return c.endPage()
 	}
+	return nil
+}
+
+func (c *ChunkWriter) isDictionaryTooLarge() bool {
+	if !c.isSampled && len(c.indexes) >= dictionarySample {
+		c.isSampled = true
+		if len(c.pages.held) == 0 && c.dictionary.finalSize(len(c.indexes)) > float64(c.dictionaryLimit) {
+			return true
+		}
+	}
+	return len(c.dictionary.entries) > c.dictionaryLimit || c.pages.heldBytes > maxHeldBytes
+}
+
+// endDictionary switches to PLAIN encoding. If no page has used the dictionary yet, the chunk gets none.
+func (c *ChunkWriter) endDictionary() error {
+	if c.dictionary == nil {
+		return nil
+	}
+	if len(c.pages.held) > 0 || len(c.indexes) > 2*c.dictionary.len() {
+		return c.writeDictionary()
+	}
+	size := 0
+	for _, index := range c.indexes {
+		size += len(c.dictionary.entry(index))
+	}
+	if size > 2*len(c.dictionary.entries) { // A long value has many repeats.
+		return c.writeDictionary()
+	}
+	for _, index := range c.indexes {
+		c.plain = append(c.plain, c.dictionary.entry(index)...)
+	}
+	c.dictionary, c.indexes = nil, c.indexes[:0]
+	return nil
+}
+
+func (c *ChunkWriter) writeDictionary() error {
+	if err := c.endPage(); err != nil {
+		return err
+	}
+	complete := c.dictionary
+	c.dictionary = nil
+	return c.pages.writeDictionary(complete.entries, complete.len())
+}
+
+func (c *ChunkWriter) endPage() error {
+	if len(c.defLevels) == 0 {
+		return nil
+	}
+	if c.dictionary != nil && c.dictionary.len() == 0 {
+		c.dictionary = nil // A page of NULLs must not be the reason for an empty dictionary.
+	}
+	page := dataPage{StoredPage: pqfile.StoredPage{Levels: len(c.defLevels)}, encoding: parquet.Encodings.Plain, firstRow: c.firstRow}
+	c.encoded = appendLevels(c.encoded[:0], c.repLevels, c.column.MaxRepetitionLevel())
+	c.encoded = appendLevels(c.encoded, c.defLevels, c.column.MaxDefinitionLevel())
+	switch {
+	case c.dictionary != nil:
+		width := max(bits.Len(uint(c.dictionary.len()-1)), 1)
+		c.encoded, page.encoding = appendHybrid(append(c.encoded, byte(width)), c.indexes, width), parquet.Encodings.RLEDict
+	case c.column.PhysicalType() == parquet.Types.Boolean:
+		c.encoded = appendBooleans(c.encoded, c.plain)
+	default:
+		c.encoded = append(c.encoded, c.plain...)
+	}
+	err := c.pages.addPage(page, c.encoded, c.pageStats)
+	c.chunkStats.add(c.pageStats)
+	c.plain, c.indexes, c.defLevels, c.repLevels = c.plain[:0], c.indexes[:0], c.defLevels[:0], c.repLevels[:0]
+	c.firstRow, c.pageStats = c.rows, NewStatistics(c.column)
 	return err
 }
 
-// dictionaryWillOverflow judges once, from the repeats among the first values, whether the column has too many distinct
-// ones for a dictionary. Filling one only to give it up is most of the cost of writing such a column.
-func (c *ChunkWriter) dictionaryWillOverflow() bool {
-	const sampleValues = 4096
-	if c.dictionaryLimit == 0 || c.values < sampleValues {
-		return false
+// CopyPage adds a PLAIN page of another file as it is stored. The column must have the same type, levels and codec
+// there, and must not be repeated. The caller must also call SetStatistics, and the file must have no page indexes.
+func (c *ChunkWriter) CopyPage(page pqfile.StoredPage) error {
+	if err := cmp.Or(c.endDictionary(), c.endPage()); err != nil {
+		return err
 	}
-	limit := c.dictionaryLimit
-	c.dictionaryLimit = 0
-	dictionary, isInUse := c.CurrentEncoder().(interface {
-		NumEntries() int
-		DictEncodedSize() int
-	})
-	if !isInUse {
-		return false
-	}
-	// Among n values drawn from d, about n²/2d are repeats.
-	entries, values := float64(dictionary.NumEntries()), float64(c.values)
-	distinct := values * values / (2 * max(values-entries, 0.5))
-	return distinct*float64(dictionary.DictEncodedSize())/entries > float64(limit)
+	c.rows += page.Levels
+	return c.pages.writeDataPage(dataPage{StoredPage: page, encoding: parquet.Encodings.Plain})
 }
 
-// endDictionary switches from dictionary to PLAIN encoding. That flushes the buffered pages, and arrow-go panics
-// if the write fails.
-func (c *ChunkWriter) endDictionary() (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			var isError bool
-			if err, isError = cause.(error); !isError {
-				err = fmt.Errorf("encoding Parquet: %v", cause)
-			}
-		}
-	}()
-	c.FallbackToPlain()
-	return nil
+// SetStatistics gives the bounds of all of the chunk's values, and the number of its NULLs. Nothing may be written
+// after it.
+func (c *ChunkWriter) SetStatistics(least, greatest []byte, nulls int64) {
+	c.chunkStats.widen(least, greatest)
+	c.chunkStats.nulls = nulls - c.pageStats.nulls // The last page adds its own.
 }
 
-func countNaNs[T float32 | float64](values []T) (nans int64) {
-	for _, value := range values {
-		nans += columns.BoolAsInt(math.IsNaN(float64(value)))
+func (c *ChunkWriter) close() (err error) {
+	if c.dictionary != nil && c.dictionary.len() > 0 {
+		err = c.writeDictionary()
+	} else {
+		err = cmp.Or(c.endDictionary(), c.endPage())
 	}
-	return nans
-}
-
-func (c *ChunkWriter) observeFixed(values []parquet.FixedLenByteArray) {
-	switch c.Descr().LogicalType().(type) {
-	case schema.Float16LogicalType:
-		for _, value := range values {
-			c.nans += columns.BoolAsInt(float16.FromLEBytes(value).IsNaN())
-		}
-	case schema.UUIDLogicalType:
-		for _, value := range values {
-			c.topBitSeen[value[0]>>7] = true
-		}
+	if err != nil {
+		return err
 	}
-}
-
-// hasAmbiguousOrder reports whether readers would disagree on the chunk's min and max, so that any bounds would
-// make some reader skip rows wrongly. Java sorts NaN above all numbers, and compares UUIDs as signed.
-func (c *ChunkWriter) hasAmbiguousOrder() bool {
-	return c.nans > 0 || c.topBitSeen[0] && c.topBitSeen[1]
-}
-
-// setStatistics finalises a closed chunk's statistics. It writes both bounds if they are correct for every
-// reader, and otherwise neither.
-func (c *ChunkWriter) setStatistics(footer *metadata.ColumnChunkMetaDataBuilder) error {
-	chunk := footer.Contents().MetaData
-	if chunk.Statistics == nil {
-		if c.levels != chunk.NumValues {
-			return nil
-		}
-		footer.SetStats(metadata.EncodedStatistics{HasNullCount: true, NullCount: c.levels - c.values})
+	if cap(c.encoded) <= 4*PageBytes {
+		pageBufferPool.Put(c.pageBuffers)
 	}
-	stats := chunk.Statistics
-	if c.bounds != nil {
-		if err := c.bounds.finish(); err != nil {
-			return err
-		}
-		stats.MinValue, stats.MaxValue = c.bounds.chunk.truncated()
-		stats.IsMinValueExact, stats.IsMaxValueExact = new(isExact(c.bounds.chunk.minValue)), new(isExact(c.bounds.chunk.maxValue))
-	}
-	if c.Type() == parquet.Types.Float || c.Type() == parquet.Types.Double {
-		stats.NanCount = new(c.nans)
-	}
-	if stats.MinValue == nil || stats.MaxValue == nil || c.hasAmbiguousOrder() {
-		stats.MinValue, stats.MaxValue, stats.Min, stats.Max, stats.IsMinValueExact, stats.IsMaxValueExact = nil, nil, nil, nil, nil, nil
-	}
-	return nil
+	return c.pages.close(c.rows, c.chunkStats)
 }

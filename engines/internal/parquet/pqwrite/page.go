@@ -1,23 +1,28 @@
 package pqwrite
 
 import (
-	"bytes"
 	"encoding/binary"
 	"hash/crc32"
+	"slices"
+	"sync"
 
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
+
+	"github.com/onerow/onerow/engines/internal/columns"
+	"github.com/onerow/onerow/engines/internal/parquet/pqfile"
 )
 
-// pageWriter writes the pages of one column chunk.
+// pageWriter compresses and writes the pages of one column chunk.
 type pageWriter struct {
-	// arrow-go's page writer is only used for compression, and only if zstd is nil.
-	file.PageWriter
-	zstd   *zstdChooser
-	out    *offsetWriter
-	footer *metadata.ColumnChunkMetaDataBuilder
+	compress compressFunc
+	out      *offsetWriter
+	footer   *metadata.ColumnChunkMetaDataBuilder
+	// held are the pages that wait for their dictionary, which must come first in the file.
+	held      []dataPage
+	heldBytes int
 
 	rows      int
 	sizes     metadata.ChunkMetaInfo
@@ -25,6 +30,32 @@ type pageWriter struct {
 	// The indexes are nil if the chunk has no page index.
 	columnIndex metadata.ColumnIndexBuilder
 	offsetIndex *metadata.OffsetIndexBuilder
+}
+
+type dataPage struct {
+	pqfile.StoredPage
+	encoding parquet.Encoding
+	firstRow int
+}
+
+// compressFunc compresses a page, into the buffer if that is large enough.
+type compressFunc func(buffer, page []byte, encoding parquet.Encoding) []byte
+
+func (w *Writer) newCompressor(path string) (compressFunc, error) {
+	kind, level := w.properties.CompressionFor(path), compress.DefaultCompressionLevel
+	if kind == compress.Codecs.Zstd && w.ZstdLevel == 0 {
+		// What suits indexes into a dictionary says nothing about values.
+		choosers := map[parquet.Encoding]*zstdChooser{parquet.Encodings.Plain: {}, parquet.Encodings.RLEDict: {}}
+		return func(buffer, page []byte, encoding parquet.Encoding) []byte {
+			return choosers[encoding].compress(slices.Grow(buffer[:0], len(page)+len(page)/64+64), page)
+		}, nil
+	} else if kind == compress.Codecs.Zstd {
+		level = w.ZstdLevel
+	}
+	codec, err := compress.GetCodec(kind)
+	return func(buffer, page []byte, _ parquet.Encoding) []byte {
+		return codec.EncodeLevel(columns.Resize(buffer[:0], int(codec.CompressBound(int64(len(page))))), page, level)
+	}, err
 }
 
 func (w *Writer) newPageWriter(footer *metadata.ColumnChunkMetaDataBuilder, column int) (_ *pageWriter, err error) {
@@ -40,56 +71,56 @@ func (w *Writer) newPageWriter(footer *metadata.ColumnChunkMetaDataBuilder, colu
 			return nil, err
 		}
 	}
-	path := footer.Descr().Path()
-	codec, level := w.properties.CompressionFor(path), compress.DefaultCompressionLevel
-	if codec == compress.Codecs.Zstd && w.ZstdLevel == 0 {
-		pages.zstd = new(zstdChooser)
-	} else if codec == compress.Codecs.Zstd {
-		level = w.ZstdLevel
-	}
-	pages.PageWriter, err = file.NewPageWriter(nil, codec, level, nil, 0, 0, w.properties.Allocator(), false, nil, nil)
+	pages.compress, err = w.newCompressor(footer.Descr().Path())
 	return pages, err
 }
 
-func (p *pageWriter) Compress(buffer *bytes.Buffer, page []byte) []byte {
-	if p.zstd == nil {
-		return p.PageWriter.Compress(buffer, page)
+var compressedBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// addPage compresses a page's body and writes it, or holds it if it needs the dictionary.
+func (p *pageWriter) addPage(page dataPage, body []byte, stats *Statistics) error {
+	if p.columnIndex != nil {
+		if err := p.columnIndex.AddPage(stats.encode()); err != nil {
+			return err
+		}
 	}
-	buffer.Grow(len(page) + len(page)/64 + 64)
-	return p.zstd.compress(buffer.AvailableBuffer(), page)
+	buffer := compressedBuffers.Get().(*[]byte)
+	defer compressedBuffers.Put(buffer)
+	*buffer = p.compress(*buffer, body, page.encoding)
+	page.Size, page.Stored = len(body), *buffer
+	if page.encoding == parquet.Encodings.Plain {
+		return p.writeDataPage(page)
+	}
+	page.Stored = slices.Clone(page.Stored)
+	p.held, p.heldBytes = append(p.held, page), p.heldBytes+len(page.Stored)
+	return nil
 }
 
-func (p *pageWriter) WriteDictionaryPage(page *file.DictionaryPage) (int64, error) {
-	stored := page.Data()
-	if p.zstd != nil {
-		// What suits indexes into the dictionary says nothing about values, here or in any pages that follow.
-		*p.zstd = zstdChooser{}
-	}
-	if p.HasCompressor() {
-		stored = p.Compress(new(bytes.Buffer), stored)
-	}
+func (p *pageWriter) writeDictionary(entries []byte, count int) error {
 	p.sizes.DictPageOffset = p.out.offset
-	p.encodings.DictEncodingStats[parquet.Encoding(page.Encoding())]++
-	return p.writePage(page, len(page.Data()), stored, dictionaryHeaderField, page.NumValues(), int32(page.Encoding()))
+	p.encodings.DictEncodingStats[parquet.Encodings.Plain]++
+	stored := p.compress(nil, entries, parquet.Encodings.Plain)
+	err := p.writePage(file.PageTypeDictionaryPage, len(entries), stored, dictionaryHeaderField, int32(count), int32(parquet.Encodings.Plain))
+	for i := 0; err == nil && i < len(p.held); i++ {
+		err = p.writeDataPage(p.held[i])
+	}
+	p.held = nil
+	return err
 }
 
-func (p *pageWriter) WriteDataPage(page file.DataPage) (int64, error) {
+func (p *pageWriter) writeDataPage(page dataPage) error {
 	start := p.out.offset
 	if p.sizes.DataPageOffset == 0 {
 		p.sizes.DataPageOffset = start
 	}
-	p.sizes.NumValues += int64(page.NumValues())
-	p.encodings.DataEncodingStats[parquet.Encoding(page.Encoding())]++
+	p.sizes.NumValues += int64(page.Levels)
+	p.encodings.DataEncodingStats[page.encoding]++
 	levels := int32(parquet.Encodings.RLE)
-	written, err := p.writePage(page, int(page.UncompressedSize()), page.Data(),
-		dataHeaderField, page.NumValues(), int32(page.Encoding()), levels, levels)
-	if err == nil && p.columnIndex != nil {
-		err = p.columnIndex.AddPage(new(page.Statistics()))
-	}
+	err := p.writePage(file.PageTypeDataPage, page.Size, page.Stored, dataHeaderField, int32(page.Levels), int32(page.encoding), levels, levels)
 	if err == nil && p.offsetIndex != nil {
-		err = p.offsetIndex.AddPage(start, page.FirstRowIndex(), int32(written))
+		err = p.offsetIndex.AddPage(start, int64(page.firstRow), int32(p.out.offset-start))
 	}
-	return written, err
+	return err
 }
 
 // These are the numbers of the fields of Parquet's PageHeader that describe one type of page.
@@ -100,18 +131,18 @@ const (
 
 // writePage writes a PageHeader and the page. The header is in Thrift's compact protocol: four integers, and
 // then a struct for the page type, whose fields are also integers.
-func (p *pageWriter) writePage(page file.Page, size int, stored []byte, detailsField byte, details ...int32) (int64, error) {
+func (p *pageWriter) writePage(kind file.PageType, size int, stored []byte, detailsField byte, details ...int32) error {
 	const lastInteger, structType, endOfStruct = 4, 12, 0
-	header := appendThriftIntegers(nil, int32(page.Type()), int32(size), int32(len(stored)), int32(crc32.ChecksumIEEE(stored)))
+	header := appendThriftIntegers(nil, int32(kind), int32(size), int32(len(stored)), int32(crc32.ChecksumIEEE(stored)))
 	header = append(header, (detailsField-lastInteger)<<4|structType)
 	header = append(appendThriftIntegers(header, details...), endOfStruct, endOfStruct)
 	p.sizes.UncompressedSize += int64(len(header) + size)
 	p.sizes.CompressedSize += int64(len(header) + len(stored))
 	if _, err := p.out.Write(header); err != nil {
-		return 0, err
+		return err
 	}
 	_, err := p.out.Write(stored)
-	return int64(len(header) + len(stored)), err
+	return err
 }
 
 // appendThriftIntegers appends the values as the i32 fields 1, 2, 3 and so on of a Thrift struct.
@@ -123,12 +154,15 @@ func appendThriftIntegers(to []byte, values ...int32) []byte {
 	return to
 }
 
-// Close ends the chunk. An index that is left unfinished is not written.
-func (p *pageWriter) Close(hasDictionary, fellBack bool) error {
-	if p.columnIndex != nil {
+// close ends the chunk. An index that is left unfinished is not written.
+func (p *pageWriter) close(rows int, stats *Statistics) error {
+	if p.columnIndex != nil && !stats.hasAmbiguousOrder() {
 		if err := p.columnIndex.Finish(); err != nil {
 			return err
 		}
 	}
-	return p.footer.Finish(p.sizes, hasDictionary, fellBack, p.encodings)
+	p.rows = rows
+	stats.writeTo(p.footer)
+	// The list of encodings has PLAIN in any case, for the dictionary or for the values.
+	return p.footer.Finish(p.sizes, p.sizes.DictPageOffset > 0, false, p.encodings)
 }

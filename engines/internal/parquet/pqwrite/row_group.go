@@ -6,7 +6,6 @@ import (
 	"net"
 	"slices"
 
-	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 
 	"github.com/onerow/onerow/internal/parallel"
@@ -38,13 +37,14 @@ func (h *heldChunk) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// WriteRowGroupOn is WriteRowGroup on several goroutines. It holds the whole row group in memory, compressed.
-func (w *Writer) WriteRowGroupOn(ctx context.Context, goroutines int, fill FillFunc) error {
+// WriteRowGroupOn is WriteRowGroup on several goroutines, which take the columns in the given order. It holds the whole row
+// group in memory, compressed.
+func (w *Writer) WriteRowGroupOn(ctx context.Context, goroutines int, order []int, fill FillFunc) error {
 	// Each chunk is encoded as if it came first, and then moved.
 	start := w.out.offset
 	return w.writeRowGroup(func(chunks []*pageWriter) error {
 		held := make([]heldChunk, len(chunks))
-		err := parallel.Each(ctx, goroutines, parallel.Indexes(len(chunks)), func(_ context.Context, column int) error {
+		err := parallel.Each(ctx, goroutines, order, func(_ context.Context, column int) error {
 			chunks[column].out = &offsetWriter{Writer: &held[column], offset: start}
 			return w.encodeChunk(chunks[column], column, fill)
 		})
@@ -85,22 +85,11 @@ func (w *Writer) writeRowGroup(write func([]*pageWriter) error) (err error) {
 }
 
 func (w *Writer) encodeChunk(pages *pageWriter, column int, fill FillFunc) error {
-	chunk := &ChunkWriter{ColumnChunkWriter: file.NewColumnChunkWriter(pages.footer, pages, w.properties)}
-	chunk.isIndexed, chunk.dictionaryLimit = w.indexes != nil, w.properties.DictionaryPageSizeLimit()
-	if w.ownBounds[column] {
-		chunk.bounds, pages.columnIndex = &byteBounds{index: pages.columnIndex}, nil
-	}
+	chunk := newChunkWriter(pages, w.properties)
 	if err := fill(column, chunk); err != nil {
 		return err
 	}
-	if chunk.hasAmbiguousOrder() {
-		pages.columnIndex = nil
-	}
-	if err := chunk.Close(); err != nil {
-		return err
-	}
-	pages.rows = chunk.RowsWritten()
-	return chunk.setStatistics(pages.footer)
+	return chunk.close()
 }
 
 // place completes the offsets of a closed chunk, which lies this much further on than where it was encoded.

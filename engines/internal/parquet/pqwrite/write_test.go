@@ -118,3 +118,31 @@ same(read("packed-0").equals(pa.concat_tables([read("in")] * 2)), True)
 group = pq.read_metadata("packed-0").row_group(0)
 same([group.column(i).has_dictionary_page for i in range(3)], [False, True, False])`)
 }
+
+func TestRunsDictionariesAndNullsOfEveryLengthAreReadBack(t *testing.T) {
+	w := pqtest.NewWorkbench(t)
+	w.Python(`
+import decimal, random
+dice, rows = random.Random(1), 140_000
+def runs(pick):
+    values = []
+    while len(values) < rows:
+        values += [None if dice.random() < 0.2 else pick(len(values))] * dice.choice([1, 1, 1, 2, 7, 8, 9, 70])
+    return values[:rows]
+pq.write_table(pa.table({
+    "flag": runs(lambda i: dice.random() < 0.5), "one": runs(lambda i: "x"), "wide": runs(lambda i: dice.randrange(-2**62, 2**62)),
+    "unsigned": pa.array(runs(lambda i: dice.randrange(2**32)), pa.uint32()), "small": pa.array(runs(lambda i: dice.randrange(-300, 0)), pa.int16()),
+    "money": pa.array(runs(lambda i: decimal.Decimal(dice.randrange(-999, 999))), pa.decimal128(30, 0)), "zero": pa.array(runs(lambda i: -0.0), pa.float32()),
+    "overflows": ["a" if i < 131_100 else str(i) * 50 for i in range(rows)], "late": [None] * (rows - 1) + ["z"], "never": pa.nulls(rows, pa.int64()),
+    "list": runs(lambda i: [dice.choice([None, 1, 2])] * dice.randrange(3)),
+}), "in")`)
+	w.Copy("in", "out", pqcopy.CopyOptions{})
+	w.Python(`
+import math, pyarrow.compute as pc
+same(read("out").equals(read("in")), True)
+group = pq.read_metadata("out").row_group(0)
+for i, name in enumerate(["flag", "one", "wide", "unsigned", "small", "money", "zero"]):
+    stats, column = group.column(i).statistics, read("in")[name]
+    assert {"min": stats.min, "max": stats.max} == pc.min_max(column).as_py() and stats.null_count == column.null_count, name
+same([math.copysign(1, zero) for zero in (stats.min, stats.max)], [-1.0, 1.0])`)
+}

@@ -6,18 +6,18 @@ import (
 	"encoding/binary"
 	"io"
 	"maps"
-	"math"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/apache/arrow-go/v18/parquet/schema"
 
 	"github.com/onerow/onerow/engines/internal/parquet/pqfile"
 )
 
-// Writer writes a Parquet file with a checksum on every page. arrow-go encodes the values, but its
-// own file writer has no way to write checksums. Every Parquet file that we write goes through here.
+// Writer writes a Parquet file with a checksum on every page. arrow-go only builds the footer: its
+// own writer has no checksums, and takes twice as long. Every Parquet file that we write goes through here.
 type Writer struct {
 	// KeyValueMetadata is written to the footer. It may be changed until Close.
 	KeyValueMetadata map[string]string
@@ -30,8 +30,6 @@ type Writer struct {
 	properties *parquet.WriterProperties
 	footer     *metadata.FileMetaDataBuilder
 	indexes    *metadata.PageIndexBuilder
-	// ownBounds marks the byte array columns, whose bounds are computed by byteBounds instead of arrow-go.
-	ownBounds []bool
 	// RowGroups and Rows count what has been written so far.
 	RowGroups int
 	Rows      int64
@@ -51,19 +49,14 @@ func (w *offsetWriter) Write(data []byte) (int, error) {
 	return written, err
 }
 
+// dictionaryBytes is the default limit of a dictionary, as in Iceberg.
+const dictionaryBytes = 2 << 20
+
 // NewWriter starts a file. It writes version 1 data pages, which every engine reads.
 func NewWriter(out io.Writer, root *schema.GroupNode, options ...parquet.WriterProperty) (*Writer, error) {
 	layout := schema.NewSchema(root)
-	w := &Writer{KeyValueMetadata: map[string]string{}, out: &offsetWriter{Writer: out}, ownBounds: make([]bool, layout.NumColumns())}
-	// Stop arrow-go from splitting batches, so that pages only end between batches.
-	options = append(slices.Clip(options), parquet.WithBatchSize(math.MaxInt32))
-	requested := parquet.NewWriterProperties(options...)
-	for i, column := range layout.Columns() {
-		if column.PhysicalType() == parquet.Types.ByteArray && column.SortOrder() == schema.SortUNSIGNED && requested.StatisticsEnabledFor(column.Path()) {
-			w.ownBounds[i], options = true, append(options, parquet.WithStatsFor(column.Path(), false))
-		}
-	}
-	w.properties = parquet.NewWriterProperties(options...)
+	w := &Writer{KeyValueMetadata: map[string]string{}, out: &offsetWriter{Writer: out}}
+	w.properties = parquet.NewWriterProperties(append([]parquet.WriterProperty{parquet.WithDictionaryPageSizeLimit(dictionaryBytes)}, options...)...)
 	w.footer = metadata.NewFileMetadataBuilder(layout, w.properties, nil)
 	if w.properties.PageIndexEnabled() {
 		w.indexes = &metadata.PageIndexBuilder{Schema: layout}
@@ -71,6 +64,9 @@ func NewWriter(out io.Writer, root *schema.GroupNode, options ...parquet.WriterP
 	_, err := io.WriteString(w.out, pqfile.Magic)
 	return w, err
 }
+
+// Codec returns the compression of the pages.
+func (w *Writer) Codec() compress.Compression { return w.properties.Compression() }
 
 // BytesWritten returns the size of the file so far.
 func (w *Writer) BytesWritten() int64 { return w.out.offset }
