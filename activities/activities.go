@@ -19,6 +19,7 @@ import (
 // Activities are the steps that a worker can run. Their names are in stored histories.
 type Activities struct {
 	Connections Connections
+	Reports     Reports
 }
 
 // Connections are the data stores that a worker can reach.
@@ -37,8 +38,8 @@ type Connection struct {
 	ReadOnly bool `json:"read_only,omitempty"`
 }
 
-// HasTables reports whether the connection holds tables, and not topics.
-func (c Connection) HasTables() bool { return !c.Capabilities.Topics }
+// HasTables reports whether the connection holds tables.
+func (c Connection) HasTables() bool { return !c.Capabilities.Topics && !c.Capabilities.Webhook }
 
 // Step is the state of a run that the later activities need.
 type Step struct {
@@ -55,7 +56,9 @@ func (a *Activities) Prepare(ctx context.Context, job engines.Job) (string, erro
 		return "", err
 	}
 	job.TableID = table.ID
-	_, err = rules.Bind(job, table)
+	if _, err = rules.Bind(job, table); err == nil && job.Action.Report != "" {
+		_, err = a.Reports.Locate(job.Action.Report)
+	}
 	return table.ID, Failure(err)
 }
 

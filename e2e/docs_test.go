@@ -82,12 +82,15 @@ func TestRecipesPrintWhatTheirPageShows(t *testing.T) {
 	s.env = append(s.env, "SHOP_URL="+shop.URL, "ONEROW_CONFIG=examples/recipes/onerow.yaml")
 	s.follow("recipes.md")
 	for query, want := range map[string]string{
-		"SELECT count(*) FROM page_views":                                     "500",
-		"SELECT string_agg(id || op, ' ' ORDER BY id) FROM changes":           "1u 2d 3c",
-		"SELECT string_agg(email, ' ' ORDER BY id) FROM subscribers":          "ada@example.com bo@example.com cy@example.com",
-		"SELECT string_agg(customer_id::text, ' ' ORDER BY id) FROM invoices": "2 2 2 3",
-		"SELECT count(*) FROM readings":                                       "241",
-		"SELECT count(*) FROM orders":                                         "100",
+		"SELECT count(*) FROM page_views":                                                 "500",
+		"SELECT string_agg(id || op, ' ' ORDER BY id) FROM changes":                       "1u 2d 3c",
+		"SELECT string_agg(email, ' ' ORDER BY id) FROM subscribers":                      "ada@example.com bo@example.com cy@example.com",
+		"SELECT string_agg(customer_id::text, ' ' ORDER BY id) FROM invoices":             "2 2 2 3",
+		"SELECT count(*) || ' ' || count(phone) || count(city) FROM contacts":             "4 22",
+		"SELECT string_agg(contact_id || club, ' ' ORDER BY contact_id) FROM memberships": "1chess 2chess 3golf",
+		"SELECT string_agg(contact_id::text, ' ' ORDER BY id) FROM notes":                 "2 4",
+		"SELECT count(*) FROM readings":                                                   "241",
+		"SELECT count(*) FROM orders":                                                     "100",
 	} {
 		assert.Equal(t, []string{want}, shop.Query(t, query), query)
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -29,6 +30,9 @@ type Action struct {
 	DeleteWhen         string     `json:"delete_when,omitempty" blank:"refuse"`
 	RememberDeletes    string     `json:"remember_deletes,omitempty"`
 	References         References `json:"references,omitempty"`
+	AlsoRepoint        Names      `json:"also_repoint,omitempty"`
+	FillNulls          Names      `json:"fill_nulls,omitempty"`
+	Report             string     `json:"report,omitempty" blank:"refuse"`
 	UndoFor            string     `json:"undo_for,omitempty"`
 	DeleteMode         DeleteMode `json:"delete_mode,omitempty"`
 }
@@ -47,6 +51,8 @@ const (
 	Any      Mode = "any"
 	Latest   Mode = "latest"
 	Earliest Mode = "earliest"
+	// Prefer gives each term of the order its own direction.
+	Prefer Mode = "prefer"
 )
 
 // NullKeys says whether NULL matches NULL in a key. If it is empty and the choice would change the result, the
@@ -66,6 +72,8 @@ type References string
 const (
 	RefuseReferences  References = "refuse"
 	RepointReferences References = "repoint"
+	// MergeReferences also keeps only one of the moved rows that would collide on a unique constraint.
+	MergeReferences References = "merge"
 )
 
 // DeleteMode says how rows are deleted from a lakehouse table. If it is empty, the table's own setting
@@ -138,7 +146,8 @@ func (a Action) Validate() error {
 		a.validateKeys(),
 		a.Survivor.validate(),
 		choice.Check("null_keys", a.NullKeys, NullsEqual, NullsDistinct),
-		choice.Check("references", a.References, RefuseReferences, RepointReferences),
+		choice.Check("references", a.References, RefuseReferences, RepointReferences, MergeReferences),
+		a.validateMerging(),
 		choice.Check("delete_mode", a.DeleteMode, CopyOnWrite, MergeOnRead),
 		a.validateGuards(),
 		a.validateUndo(),
@@ -170,6 +179,18 @@ func (a Action) validateKeys() error {
 func (a Action) validateGuards() error {
 	if limit := a.MaxRemovedFraction; limit != nil && !(*limit >= 0 && *limit <= 1) {
 		return errors.New("max_removed_fraction must be from 0 to 1, such as 0.1 for a tenth of the rows")
+	}
+	return nil
+}
+
+func (a Action) validateMerging() error {
+	switch extension := strings.ToLower(path.Ext(a.Report)); {
+	case slices.Contains(a.FillNulls, "") || slices.Contains(a.AlsoRepoint, ""):
+		return errors.New("fill_nulls or also_repoint holds an empty name")
+	case slices.Contains(a.FillNulls, WholeRow) && len(a.FillNulls) > 1:
+		return errors.New(`in fill_nulls, "*" is every column that can be filled, and stands alone`)
+	case a.Report != "" && extension != ".csv" && extension != ".parquet":
+		return fmt.Errorf("report is %q, and must end with .csv or .parquet", a.Report)
 	}
 	return nil
 }
@@ -231,15 +252,15 @@ func (a Action) UndoWindow(byDefault time.Duration) time.Duration {
 }
 
 func (s Survivor) validate() error {
-	if err := choice.Check("survivor.mode", s.Mode, Any, Latest, Earliest); err != nil {
+	if err := choice.Check("survivor.mode", s.Mode, Any, Latest, Earliest, Prefer); err != nil {
 		return err
 	}
-	ordered := s.Mode == Latest || s.Mode == Earliest
+	ordered := s.Mode != "" && s.Mode != Any
 	switch {
 	case ordered && (len(s.OrderBy) == 0 || slices.Contains(s.OrderBy, "")):
-		return errors.New(`survivor.mode "` + string(s.Mode) + `" needs survivor.order_by: a date, timestamp or numeric column`)
+		return errors.New(`survivor.mode "` + string(s.Mode) + `" needs survivor.order_by, such as a timestamp`)
 	case !ordered && len(s.OrderBy) > 0:
-		return errors.New(`survivor.order_by has no effect with mode "any". Set survivor.mode to "latest" or "earliest"`)
+		return errors.New(`survivor.order_by has no effect with mode "any". Set survivor.mode to "latest", "earliest" or "prefer"`)
 	}
 	return nil
 }

@@ -177,6 +177,10 @@ type Removal struct {
 	UniqueIndex string `json:"unique_index,omitempty"`
 	// RowsRepointed counts the referencing rows that were moved to a survivor.
 	RowsRepointed int64 `json:"rows_repointed,omitempty"`
+	// RowsMerged counts the referencing rows that were removed because they would have collided with another.
+	RowsMerged int64 `json:"rows_merged,omitempty"`
+	// RowsFilled counts the survivors that took a value from a removed row.
+	RowsFilled int64 `json:"rows_filled,omitempty"`
 	// KeysLeft counts the duplicated keys that other writers kept changing, which are left for the next run.
 	KeysLeft int64     `json:"keys_left,omitempty"`
 	Warnings []Warning `json:"warnings,omitempty"`

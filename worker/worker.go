@@ -37,6 +37,8 @@ type Options struct {
 	HeartbeatTimeout time.Duration
 	// DrainTimeout is how long Stop lets running steps finish.
 	DrainTimeout time.Duration
+	// Reports says where reports may be written. Its Folder is only the default of the config's "reports".
+	Reports activities.Reports
 	// Metrics is where runs are counted. It may be nil.
 	Metrics *metrics.Metrics
 }
@@ -75,6 +77,7 @@ func New(ctx context.Context, temporal client.Client, dir Home, configured Confi
 		return nil, err
 	}
 	worker.SetBinaryChecksum(version()) // Else the SDK hashes the whole program at each start.
+	options.Reports.Folder = cmp.Or(configured.Reports, options.Reports.Folder)
 	memory := budget.ForProcess(options.MemoryLimit)
 	memory.CollectLessOften()
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))

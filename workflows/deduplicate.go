@@ -42,6 +42,7 @@ type deduplication struct {
 
 	job     engines.Job
 	found   engines.ScanResult
+	report  *engines.Report
 	backup  *engines.TableName
 	removal *engines.Removal
 }
@@ -85,7 +86,16 @@ func (r *deduplication) removeDuplicates(ctx workflow.Context) error {
 	return r.delete(ctx)
 }
 
+// scan also writes the report, so that a run whose report cannot be written changes nothing.
 func (r *deduplication) scan(ctx workflow.Context) (err error) {
+	if err := r.countDuplicates(ctx); err != nil || r.job.Action.Report == "" {
+		return err
+	}
+	r.report, err = call[*engines.Report](ctx, manyAttempts, steps.WriteReport, activities.Step{Job: r.job, Found: engines.ScanResult{Snapshot: r.found.Snapshot}})
+	return err
+}
+
+func (r *deduplication) countDuplicates(ctx workflow.Context) (err error) {
 	r.found, err = call[engines.ScanResult](ctx, manyAttempts, steps.Scan, r.job)
 	distribution := r.found.Distribution
 	if err != nil || distribution == nil {

@@ -33,6 +33,21 @@ Backup kept: orders_backup_%[1]s.`, result.RunID), result.Summary)
 	s.record("removed")
 }
 
+func TestReportIsWrittenBeforeAnyRowIsRemoved(t *testing.T) {
+	s, action := newStage(t), byID
+	action.Report = "review.csv"
+	result, err := s.Deduplicate(t.Context(), action)
+	require.NoError(t, err)
+	assert.Equal(t, []string{"describe", "scan", "report", "delete", "resolve"}, s.called())
+	assert.Equal(t, &engines.Report{Path: "/reports/review.csv", Rows: 59}, result.Report)
+	s.record("reported")
+
+	s.fail("report", 2, engines.Refused.Errorf("The disk is full."))
+	_, err = s.Deduplicate(t.Context(), action)
+	requireKind(t, engines.Refused, err, "The disk is full.", "Nothing was changed.")
+	assert.Equal(t, 1, s.count("delete"))
+}
+
 func TestRunWithoutDuplicatesMakesNoBackup(t *testing.T) {
 	s := newStage(t)
 	s.found.Stats = engines.Stats{Rows: 7, MaxCopies: 1}

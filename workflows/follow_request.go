@@ -47,6 +47,8 @@ func (f FollowRequest) Validate() error {
 	switch every := f.interval(); {
 	case every < MinFollowInterval || every > MaxFollowInterval:
 		return engines.Invalid.Errorf("%s: every is %q, and must be a duration from %s to 1d, such as 5s.", f.Table, f.Every, MinFollowInterval)
+	case f.Report != "":
+		return engines.Invalid.Errorf("%s: each run of a follow would replace the report. Leave it out, and use scan for one.", f.Table)
 	case f.Backup:
 		return engines.Invalid.Errorf("%s: with backup, a follow would copy the table after every commit. Leave it out: each run can still be undone.", f.Table)
 	}

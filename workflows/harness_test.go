@@ -116,6 +116,10 @@ func (s *script) Backup(ctx context.Context, job engines.Job, _ engines.ScanResu
 	return backup, s.step(ctx, "backup", attempt)
 }
 
+func (s *script) WriteReport(ctx context.Context, _ engines.Job, _ engines.ScanResult, _ string, attempt engines.Attempt) (int64, error) {
+	return stats.RowsToRemove + stats.DuplicateKeys, s.step(ctx, "report", attempt)
+}
+
 func (s *script) CountBackup(ctx context.Context, _ engines.Backup) (int64, error) {
 	return s.backupRows, s.step(ctx, "count", nil)
 }
@@ -161,7 +165,7 @@ func newStage(t *testing.T) *stage {
 	for _, queue := range []string{s.queue, workflows.PartsQueue(s.queue)} {
 		started := worker.New(s.server.Client, queue, worker.Options{DeadlockDetectionTimeout: time.Minute, BuildID: "test"})
 		workflows.Register(started, time.Minute)
-		started.RegisterActivity(&activities.Activities{Connections: s.script})
+		started.RegisterActivity(&activities.Activities{Connections: s.script, Reports: activities.Reports{Folder: "/reports"}})
 		started.RegisterActivity(&activities.Streams{Run: s.runStream})
 		require.NoError(t, started.Start())
 		t.Cleanup(started.Stop)

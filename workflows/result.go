@@ -38,8 +38,11 @@ type Result struct {
 	DuplicateKeys int64    `json:"duplicate_keys"`
 	MaxCopies     int64    `json:"max_copies"`
 	// KeysDeleted counts the keys that lost all of their rows to a delete marker.
-	KeysDeleted   int64 `json:"keys_deleted,omitempty"`
-	RowsRepointed int64 `json:"rows_repointed,omitempty"`
+	KeysDeleted   int64           `json:"keys_deleted,omitempty"`
+	RowsRepointed int64           `json:"rows_repointed,omitempty"`
+	RowsMerged    int64           `json:"rows_merged,omitempty"`
+	RowsFilled    int64           `json:"rows_filled,omitempty"`
+	Report        *engines.Report `json:"report,omitempty"`
 	// KeysLeft counts the duplicated keys that other writers kept changing, which are left for the next run.
 	KeysLeft int64 `json:"keys_left,omitempty"`
 	// PreviousSnapshot is the parent of Snapshot, the run's commit to a lakehouse table.
@@ -81,6 +84,9 @@ func (r *deduplication) result() Result {
 		MaxCopies:        removal.MaxCopies,
 		KeysDeleted:      removal.KeysDeleted,
 		RowsRepointed:    removal.RowsRepointed,
+		RowsMerged:       removal.RowsMerged,
+		RowsFilled:       removal.RowsFilled,
+		Report:           r.report,
 		KeysLeft:         removal.KeysLeft,
 		PreviousSnapshot: removal.PreviousSnapshot,
 		Snapshot:         removal.Snapshot,
@@ -130,6 +136,15 @@ func (r *deduplication) summary(removal engines.Removal) string {
 	}
 	if removal.RowsRepointed > 0 {
 		say("Moved %s to the rows that stay.", count(removal.RowsRepointed, "referencing row"))
+	}
+	if removal.RowsMerged > 0 {
+		say("Removed %s that would then have repeated another.", count(removal.RowsMerged, "referencing row"))
+	}
+	if removal.RowsFilled > 0 {
+		say("Filled NULLs in %s from the removed ones.", count(removal.RowsFilled, "row"))
+	}
+	if r.report != nil {
+		say("Report: %s (%s).", r.report.Path, count(r.report.Rows, "row"))
 	}
 	if removal.UniqueIndex != "" {
 		say("To keep duplicates out: %s", removal.UniqueIndex)

@@ -46,11 +46,12 @@ type ScanResult struct {
 	Survivor   engines.Survivor `json:"survivor"`
 	Where      string           `json:"where,omitempty"`
 	DeleteWhen string           `json:"delete_when,omitempty"`
+	Report     *engines.Report  `json:"report,omitempty"`
 	// KeptForSeconds is how long a lakehouse run could be undone. It replaces engines.ScanResult.KeptFor.
 	KeptForSeconds int64 `json:"kept_for_seconds,omitempty"`
 }
 
-// Scan previews an action. It writes nothing, takes no table lock, and reports guards as warnings.
+// Scan previews an action. It writes nothing but its report, takes no table lock, and reports guards as warnings.
 func Scan(ctx workflow.Context, request ScanRequest) (ScanResult, error) {
 	if err := request.Validate(); err != nil {
 		return ScanResult{}, readFailure(ctx, err)
@@ -69,6 +70,7 @@ func Scan(ctx workflow.Context, request ScanRequest) (ScanResult, error) {
 		Survivor:   engines.Survivor{Mode: cmp.Or(request.Survivor.Mode, engines.Any), OrderBy: r.found.OrderBy},
 		Where:      request.Where,
 		DeleteWhen: request.DeleteWhen,
+		Report:     r.report,
 	}
 	result.KeptForSeconds, result.KeptFor = int64(r.found.KeptFor.Seconds()), 0
 	return result, nil

@@ -11,12 +11,19 @@ type Column struct {
 	Kind Kind   `json:"kind"`
 	// NoEquality marks a type that cannot be named as a key, such as a map or PostgreSQL's json.
 	NoEquality bool `json:"no_equality,omitempty"`
+	// Sortable marks a type of kind Other or Text that has an order of its own, such as an interval or an enum.
+	Sortable bool `json:"sortable,omitempty"`
 	// MayHoldJSON marks a text column whose JSON fields can be referenced, on an engine that has no JSON type.
 	MayHoldJSON bool     `json:"may_hold_json,omitempty"`
 	Fields      []Column `json:"fields,omitempty"`
 }
 
 func (c Column) String() string { return fmt.Sprintf("%q (%s)", c.Name, c.Type) }
+
+// HasOrder reports whether one value can be later than another. Plain text is left out, since '10' sorts before '9'.
+func (c Column) HasOrder() bool {
+	return c.Sortable || c.Kind.IsNumber() || c.Kind.IsTime() || c.Kind == Boolean || c.Kind == UUID
+}
 
 // Kind is a family of column types that a rule treats alike.
 type Kind string
@@ -27,7 +34,7 @@ func (k Kind) IsNumber() bool { return k == Integer || k == Float || k == Decima
 // IsTime reports whether values of this kind are dates or timestamps.
 func (k Kind) IsTime() bool { return k == Date || k == Timestamp || k == TimestampTZ }
 
-// The kinds of column. Other is everything that can only be a key or be tested for NULL.
+// The kinds of column. Other is everything that a filter can only test for NULL.
 const (
 	Boolean     Kind = "boolean"
 	Integer     Kind = "integer"

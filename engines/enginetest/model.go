@@ -45,7 +45,7 @@ func (l Layout) Describe() engines.Description {
 		Bool: datatype.Boolean, Date: datatype.Date, Timestamp: datatype.TimestampTZ, JSON: datatype.JSON,
 		Struct: datatype.Struct, IntList: datatype.Other, NoEquality: datatype.Other,
 	}
-	description := engines.Description{Identifier: l.Identifier}
+	description := engines.Description{Identifier: l.Identifier, Capabilities: engines.Capabilities{UpdatesRows: true}}
 	for _, column := range l.Columns {
 		described := datatype.Column{Name: column.Name, Kind: kinds[column.Type], NoEquality: column.Type == NoEquality}
 		if column.Type == Struct {
@@ -95,6 +95,7 @@ func (m Model) Expect(action engines.Action) (Expectation, error) {
 			group.Best = nil
 		}
 		expected.count(*group, m.Layout)
+		group.fillNulls(m.Layout, rule)
 	}
 	return expected, nil
 }
@@ -146,6 +147,17 @@ func (g *Group) add(row Row, layout Layout, rule rules.Rule) {
 	}
 }
 
+// fillNulls gives the best row, for each NULL, the value of the best other row that has one. The order must have no ties.
+func (g *Group) fillNulls(layout Layout, rule rules.Rule) {
+	ranked := slices.SortedFunc(slices.Values(g.Rows), func(a, b Row) int { return layout.prefer(b, a, rule) })
+	for i, column := range layout.Columns {
+		if at := slices.IndexFunc(ranked, func(row Row) bool { return row[i] != Null }); at > 0 && !g.IsDeleted && rule.Fills(column.Name) {
+			g.Best[0] = slices.Clone(g.Best[0])
+			g.Best[0][i] = ranked[at][i]
+		}
+	}
+}
+
 // Key encodes a row's key so that equal keys give equal strings. hasNull is also true if every term of the key
 // is empty text.
 func (l Layout) Key(row Row, rule rules.Rule) (key string, hasNull bool) {
@@ -160,12 +172,12 @@ func (l Layout) Key(row Row, rule rules.Rule) (key string, hasNull bool) {
 
 // prefer is positive if a should stay rather than b, and zero for a tie.
 func (l Layout) prefer(a, b Row, rule rules.Rule) int {
-	for _, term := range rule.Order {
+	for i, term := range rule.Order {
 		x, y := l.value(a, term), l.value(b, term)
 		order := int(oneIf(x.isOrdered()) - oneIf(y.isOrdered()))
 		if x.isOrdered() && y.isOrdered() {
 			order = x.compare(y)
-			if rule.Mode == engines.Earliest {
+			if rule.LowestWins[i] {
 				order = -order
 			}
 		}

@@ -39,7 +39,7 @@ var (
 		"nullif(trim(name), '')", "digits(name)", "digits(doc.v)", "replace(name, ' ', '')", "date(at)", "date(day)",
 	}
 	randomOrders = []string{"id", "n", "score", "amount", "day", "at", "text(name)", "pair.n", "doc.v", "text(doc.s)",
-		"coalesce(pair.n, n)", "date(at)", "lower(name)", "nullif(n, 1)",
+		"coalesce(pair.n, n)", "date(at)", "lower(name)", "nullif(n, 1)", "paid",
 	}
 	randomFilters = []string{
 		"n > 0", "n <> 9007199254740992 AND id > 10", "region IN ('eu', 'us')", "region = 'eu'", "name NOT IN ('a', '')", "amount < 1.5",
@@ -51,12 +51,15 @@ var (
 // three rounds of appends and a run, which costs about a dozen calls to the store.
 func RunProperty(t *testing.T, store Store, firstSeed uint64, tables int) {
 	for seed := firstSeed; seed < firstSeed+uint64(tables); seed++ {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { checkRandomTable(t, store, generator{rand.New(rand.NewPCG(seed, 0))}) })
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { checkRandomTable(t, store, generator{Rand: rand.New(rand.NewPCG(seed, 0))}) })
 	}
 }
 
 func checkRandomTable(t *testing.T, store Store, random generator) {
 	f := newFixture(t, store, random.layout())
+	table, err := f.engine.Describe(t.Context(), f.name)
+	require.NoError(t, err)
+	random.fillsNulls = table.Capabilities.UpdatesRows
 	action, written := random.action(), 0
 	for round := range 3 {
 		if stateDir := store.Traits().StateDir; stateDir != "" {
@@ -75,6 +78,9 @@ func checkRandomTable(t *testing.T, store Store, random generator) {
 		if random.IntN(5) == 0 {
 			ctx = faults.WithCollidingHashes(ctx)
 		}
+		if random.IntN(3) == 0 {
+			f.checkReport(ctx, action)
+		}
 		driver, left := f.checkRun(ctx, action)
 		if driver.Removal != nil && random.IntN(4) == 0 {
 			f.undo(driver, driver.Removal.RowsToRemove)
@@ -82,7 +88,9 @@ func checkRandomTable(t *testing.T, store Store, random generator) {
 			// The rows that came back are no longer in the order in which they were written.
 			return
 		}
-		f.model.keepOnly(left)
+		if f.model.keepOnly(left); len(action.FillNulls) > 0 {
+			f.model.Rows = left
+		}
 	}
 }
 
@@ -106,7 +114,10 @@ func (m *Model) keepOnly(left []Row) {
 	})
 }
 
-type generator struct{ *rand.Rand }
+type generator struct {
+	*rand.Rand
+	fillsNulls bool
+}
 
 func (g generator) some(from []string, maxCount int) []string {
 	var picked []string
@@ -148,15 +159,24 @@ func (g generator) action() engines.Action {
 	if g.IntN(5) == 0 {
 		action = wholeRow(append(g.some([]string{"n", "doc", "pair", "score"}, 2), "id")...)
 	}
-	if mode := engines.Mode(g.one("any", "latest", "earliest")); mode != engines.Any {
+	if mode := engines.Mode(g.one("any", "latest", "earliest", "prefer")); mode != engines.Any {
 		action.Survivor = engines.Survivor{Mode: mode, OrderBy: g.some(randomOrders, 3)}
+	}
+	lastTerm := "id"
+	for i, term := range action.Survivor.OrderBy {
+		if action.Survivor.Mode == engines.Prefer {
+			action.Survivor.OrderBy[i], lastTerm = g.one(term+" asc", term+" desc", "name desc", g.one(randomFilters...), g.one(randomFilters...)), "id asc"
+		}
+	}
+	if action.Survivor.OrderBy != nil && g.IntN(2) == 0 && g.fillsNulls {
+		action.FillNulls, action.Survivor.OrderBy = engines.Names{engines.WholeRow}, append(action.Survivor.OrderBy, lastTerm)
 	}
 	if g.IntN(2) == 0 {
 		action.Where = g.one(randomFilters...)
 	}
 	if action.Survivor.OrderBy != nil && g.IntN(2) == 0 {
 		// Where a marker ties with another row, engines may differ in which was written last.
-		action.DeleteWhen, action.Survivor.OrderBy = g.one(randomFilters...), append(action.Survivor.OrderBy, "id")
+		action.DeleteWhen, action.Survivor.OrderBy = g.one(randomFilters...), append(action.Survivor.OrderBy, lastTerm)
 	}
 	return keepingRemoved(action)
 }

@@ -14,10 +14,10 @@ import (
 // Run checks everything that must hold on every table engine. It works in the namespace "suite",
 // one test at a time.
 func Run(t *testing.T, store Store) {
-	for _, example := range slices.Concat(equalityExamples, survivorExamples, derivedExamples, filterExamples) {
+	for _, example := range slices.Concat(equalityExamples, survivorExamples, preferenceExamples, derivedExamples, filterExamples) {
 		t.Run(example.name, func(t *testing.T) { example.check(t, store) })
 	}
-	for _, test := range slices.Concat(tableTests, guardTests, crashTests, writerTests, undoTests, changeLogTests) {
+	for _, test := range slices.Concat(tableTests, guardTests, crashTests, writerTests, undoTests, changeLogTests, mergeTests) {
 		t.Run(test.name, func(t *testing.T) { test.run(t, store) })
 	}
 	t.Run("random tables agree with the model", func(t *testing.T) { RunProperty(t, store, 1, 6) })
@@ -59,6 +59,12 @@ func Latest(action engines.Action, order ...string) engines.Action {
 // Earliest makes the action keep the earliest row.
 func Earliest(action engines.Action, order ...string) engines.Action {
 	action.Survivor = engines.Survivor{Mode: engines.Earliest, OrderBy: order}
+	return action
+}
+
+// Prefer makes the action keep the row that wins on these terms.
+func Prefer(action engines.Action, terms ...string) engines.Action {
+	action.Survivor = engines.Survivor{Mode: engines.Prefer, OrderBy: terms}
 	return action
 }
 
@@ -191,7 +197,11 @@ func (f *fixture) checkRun(ctx context.Context, action engines.Action) (*Driver,
 	}
 	// Outside a preview, an engine may count ties in Delete instead of in Scan.
 	driver.Found.Ties = expected.Stats.Ties
-	expected.requireStats(t, driver.Found.Stats, "the scan of %+v", action)
+	// It may also leave it to Delete to compare the keys whose hashes are equal.
+	require.GreaterOrEqual(t, driver.Found.RowsToRemove, expected.Stats.RowsToRemove)
+	if f.store.Traits().Lakehouse {
+		expected.requireStats(t, driver.Found.Stats, "the scan of %+v", action)
+	}
 	if expected.Stats.RowsToRemove > 0 {
 		expected.requireStats(t, driver.Removal.Stats, "the removal of %+v", action)
 	}

@@ -52,6 +52,8 @@ func (l Layout) value(row Row, term expr.Expr) value {
 	switch term.Op {
 	case expr.Column:
 		return l.field(row, *term.Ref)
+	case expr.Matches:
+		return parse(strconv.FormatBool(l.matches(row, term.Args)), Bool)
 	case expr.Constant:
 		return value{kind: term.Value.Kind, number: term.Value.Number, text: term.Value.Text}
 	}

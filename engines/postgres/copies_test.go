@@ -85,7 +85,7 @@ func TestUndoIsRefusedWhereItCannotBeExact(t *testing.T) {
 		"removed rows are missing":  {"DELETE FROM REMOVED WHERE id = 1", "holds 2 rows", "2 3 4 5 6"},
 		"the removed rows are gone": {"DROP TABLE REMOVED", "--keep-removed", ""},
 		"the record is newer": {`DO $$ BEGIN EXECUTE format('COMMENT ON TABLE REMOVED IS %L',
-			obj_description('REMOVED'::regclass)::jsonb || '{"onerow_format": 2}'); END $$`, "newer onerow", ""},
+			obj_description('REMOVED'::regclass)::jsonb || '{"onerow_format": 3}'); END $$`, "newer onerow", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			db := newDatabase(t, people)

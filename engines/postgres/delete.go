@@ -83,7 +83,7 @@ func (p *plan) remove(ctx context.Context, cachedFilter hashFilter) (engines.Rem
 			return engines.Removal{}, err
 		}
 	}
-	for _, step := range []func(context.Context) error{r.protectSurvivors, r.keepLosers, r.rememberDeletes, r.repointAndDelete, r.resendSurvivors, r.recordUndo} {
+	for _, step := range []func(context.Context) error{r.protectSurvivors, r.keepLosers, r.rememberDeletes, r.changeRows, r.resendSurvivors, r.recordUndo} {
 		if err := step(ctx); err != nil {
 			return engines.Removal{}, err
 		}
@@ -116,31 +116,44 @@ func (r *removal) protectSurvivors(ctx context.Context) error {
 	return r.lockSurvivors(ctx, r.table, r.pairs)
 }
 
-// repointAndDelete repoints the references and deletes the losers. If user triggers are involved, it
-// then checks that the table lost exactly those rows.
-func (r *removal) repointAndDelete(ctx context.Context) error {
-	triggers, err := r.triggers(ctx, r.table.oids(), onDelete)
+// changeRows repoints the references, deletes the losers and fills the survivors' NULLs. If user triggers are involved,
+// it checks that the table lost exactly the losers.
+func (r *removal) changeRows(ctx context.Context) error {
+	repointed, filled := slices.DeleteFunc(slices.Clone(r.references), func(ref *reference) bool { return ref.rows == 0 }), r.filledColumns()
+	deleted, updated := r.table.oids(), each(repointed, func(ref *reference) uint32 { return ref.From })
+	for _, merge := range r.merges {
+		deleted = append(deleted, merge.table.oids()...)
+	}
+	if len(filled) > 0 {
+		updated = append(updated, r.table.oids()...)
+	}
+	triggers, err := r.triggers(ctx, deleted, onDelete)
 	if err != nil {
 		return err
 	}
-	repointed := slices.DeleteFunc(slices.Clone(r.references), func(ref *reference) bool { return ref.rows == 0 })
-	moveTriggers, err := r.triggers(ctx, each(repointed, func(ref *reference) uint32 { return ref.From }), onUpdate)
+	updateTriggers, err := r.triggers(ctx, updated, onUpdate)
 	if err != nil {
 		return err
 	}
-	triggers = append(triggers, moveTriggers...)
-	watched := len(triggers) > 0 || len(repointed) > 0
+	triggers = append(triggers, updateTriggers...)
+	watched, survivorsMove := len(triggers) > 0 || len(repointed) > 0, slices.ContainsFunc(repointed, (*reference).isSelfReference)
 	var before int64
-	if watched {
-		if before, err = r.countAll(ctx, r.table.root().SQL); err != nil {
-			return err
+	for _, step := range []struct {
+		isNeeded bool
+		run      func() error
+	}{
+		{watched, func() (err error) { before, err = r.countAll(ctx, r.table.root().SQL); return err }},
+		{len(filled) > 0, func() error { return r.stageFills(ctx, filled) }},
+		{true, func() error { return r.repoint(ctx, repointed) }},
+		{true, func() error { return r.deleteLosers(ctx, triggers) }},
+		{watched, func() error { return r.verifyCount(ctx, before) }},
+		{watched && !survivorsMove, func() error { return r.verifySurvivors(ctx) }},
+		{len(filled) > 0, func() error { return r.fillNulls(ctx, filled, survivorsMove) }},
+		{watched && len(filled) > 0, func() error { return r.verifyCount(ctx, before) }},
+	} {
+		if step.isNeeded && err == nil {
+			err = step.run()
 		}
-	}
-	if err = r.repoint(ctx, repointed); err == nil {
-		err = r.deleteLosers(ctx, triggers)
-	}
-	if err == nil && watched {
-		err = r.verify(ctx, before, !slices.ContainsFunc(repointed, (*reference).isSelfReference))
 	}
 	return r.explainTriggerError(triggers, err)
 }
@@ -183,7 +196,7 @@ func (r *removal) deleteLosers(ctx context.Context, triggers []trigger) error {
 	return r.run(ctx, fireDeferredSQL)
 }
 
-func (r *removal) verify(ctx context.Context, before int64, survivorsInPlace bool) error {
+func (r *removal) verifyCount(ctx context.Context, before int64) error {
 	r.reportStep("checking what the triggers did")
 	after, err := r.countAll(ctx, r.table.root().SQL)
 	if err != nil {
@@ -192,9 +205,10 @@ func (r *removal) verify(ctx context.Context, before int64, survivorsInPlace boo
 	if before-after != r.pairs.count {
 		return triggerError(fmt.Sprintf("the table would have lost %d rows instead of %d", before-after, r.pairs.count))
 	}
-	if !survivorsInPlace {
-		return nil
-	}
+	return nil
+}
+
+func (r *removal) verifySurvivors(ctx context.Context) error {
 	return r.pairs.eachBatch(func(batch pairs) error {
 		missed, err := r.apply(ctx, countSQL, r.table, batch.survivors(), false)
 		if err == nil && missed != 0 {

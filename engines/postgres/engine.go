@@ -24,7 +24,7 @@ const (
 )
 
 // Capabilities are those of every PostgreSQL connection.
-var Capabilities = engines.Capabilities{KeepsRemovedRows: true, ForeignKeys: true, RetentionDays: int(defaultUndoWindow / engines.Day)}
+var Capabilities = engines.Capabilities{KeepsRemovedRows: true, ForeignKeys: true, UpdatesRows: true, RetentionDays: int(defaultUndoWindow / engines.Day)}
 
 // unescapedPassword matches a URL whose password contains an unescaped @ or /. Part of the password
 // would be parsed as the host or the database, and so appear in error messages.

@@ -66,7 +66,7 @@ func (s *session) keptRuns(ctx context.Context, tableID string) ([]keptRun, erro
 	var ours []keptRun
 	var originals []uint32
 	for _, run := range runs {
-		unreadable := json.Unmarshal([]byte(run.Comment), &run.record) != nil || run.record.Format != recordFormat
+		unreadable := json.Unmarshal([]byte(run.Comment), &run.record) != nil || run.record.Format < recordFormat || run.record.Format > mergingFormat
 		// A comment that was copied to another table, or restored from a dump, refers to different OIDs.
 		copied := len(run.record.Parts) > 0 && run.record.Parts[0].Copy != run.OID
 		if in, original := tableOID(run.record.TableID); !unreadable && !copied && in == database && strings.Contains(run.Name, "_"+run.record.RunID) {

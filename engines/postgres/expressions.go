@@ -108,16 +108,24 @@ func (e expression) isEmptyText() string {
 
 // order is the value that rows are ranked by. NaN would sort above every number, so it becomes NULL.
 func (t *table) order(term expr.Expr) string {
+	if term.Op == expr.Matches {
+		return t.matches(term.Args)
+	}
 	value := t.value(term)
 	switch {
 	case term.IsJSONField():
 		return value.sql + "::numeric"
-	case term.IsCall() && value.kind == datatype.Text:
+	case value.kind == datatype.Text && value.enum == "":
 		return value.asText().inCollation("C")
 	case value.kind == datatype.Float || value.kind == datatype.Decimal:
 		return "nullif(" + value.sql + ", 'NaN')"
 	}
 	return value.sql
+}
+
+// matches is true for the rows that meet all of the conditions, and false for all others.
+func (t *table) matches(conditions []expr.Expr) string {
+	return "((" + strings.Join(t.conditions(conditions, quoteText), " AND ") + ") IS TRUE)"
 }
 
 // conditions renders a filter. Each value is written by literal, as a parameter or in quotes.

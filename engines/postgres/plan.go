@@ -30,6 +30,8 @@ type plan struct {
 	isMarker string
 	// tombstones holds the deletes that earlier runs remembered under the same rule.
 	tombstones []keptRun
+	// merges is set by checkReferences.
+	merges []collisions
 	// copyID is the run ID as it appears in the names of the run's copies.
 	copyID string
 }
@@ -56,12 +58,15 @@ func (s *session) bind(ctx context.Context, job engines.Job, table *table) (*pla
 		p.filterArgs = append(p.filterArgs, value)
 		return fmt.Sprintf("$%d", len(p.filterArgs))
 	})
+	preferred := slices.DeleteFunc(slices.Clone(rule.Order), func(term expr.Expr) bool { return term.Op != expr.Matches })
+	if err := p.checkConditions(ctx, "order_by", each(preferred, table.order)); err != nil {
+		return nil, err
+	}
 	if err := p.checkConditions(ctx, "where", p.filter, p.filterArgs...); err != nil || !rule.HasMarkers() {
 		return p, err
 	}
-	markerConditions := table.conditions(rule.DeleteWhen, quoteText)
-	p.isMarker = "(" + strings.Join(markerConditions, " AND ") + ") IS TRUE"
-	if err := p.checkConditions(ctx, "delete_when", markerConditions); err != nil || job.Action.TombstoneWindow() == 0 {
+	p.isMarker = table.matches(rule.DeleteWhen)
+	if err := p.checkConditions(ctx, "delete_when", []string{p.isMarker}); err != nil || job.Action.TombstoneWindow() == 0 {
 		return p, err
 	}
 	return p, p.findTombstones(ctx)

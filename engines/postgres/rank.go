@@ -99,10 +99,7 @@ func (p *plan) rank(ctx context.Context, hashFilter hashFilter, stats engines.St
 // position, so that a preview and the run choose alike. The window needs no sort of its own, and
 // still sees the ties.
 func (p *plan) rankSQL(source rowSource) string {
-	direction := " ASC"
-	if p.rule.Mode == engines.Latest {
-		direction = " DESC"
-	}
+	directions := map[bool]string{true: " ASC", false: " DESC"}
 	values := []string{"tableoid", "ctid", p.hasNullKey(source.keys), source.isMarker}
 	names := []string{"tableoid", "ctid", "null_key", "is_marker"}
 	var keys, order, positions []string
@@ -112,6 +109,7 @@ func (p *plan) rankSQL(source rowSource) string {
 	}
 	for i, term := range source.order {
 		values, names = append(values, term), append(names, fmt.Sprintf("order_%d", i))
+		direction := directions[p.rule.LowestWins[i]]
 		order = append(order, names[len(names)-1]+direction+" NULLS LAST")
 		positions = append(positions, fmt.Sprint(len(values), direction, " NULLS LAST"))
 	}
@@ -123,7 +121,7 @@ func (p *plan) rankSQL(source rowSource) string {
 		SELECT tableoid, ctid, null_key, row_number() OVER copies, rank() OVER copies, is_marker
 		FROM (SELECT %s FROM %s ORDER BY %s, 1%s, 2%[4]s) sorted(%s)
 		WINDOW copies AS (%s ROWS UNBOUNDED PRECEDING)`,
-		commas(values), source.sql(), commas(positions), direction, commas(names), window)
+		commas(values), source.sql(), commas(positions), directions[p.rule.Mode == engines.Any || p.rule.Mode == engines.Earliest], commas(names), window)
 }
 
 func (r *ranking) add(values [][]byte) error {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"regexp"
 	"strings"
 	"time"
@@ -12,8 +13,9 @@ import (
 )
 
 const (
-	recordFormat  = 1
-	shortIDLength = 8
+	// A record has the older format unless it has Merged or Filled, which an earlier release would fail to undo.
+	recordFormat, mergingFormat = 1, 2
+	shortIDLength               = 8
 )
 
 // runRecord describes a backup, or a table of removed rows or of tombstones. It is stored as JSON in that table's
@@ -26,11 +28,14 @@ type runRecord struct {
 	TableID string `json:"table_id"`
 	Rows    int64  `json:"rows"`
 
-	Keys     engines.Names `json:"keys,omitempty"`
-	Except   engines.Names `json:"except,omitempty"`
-	Parts    []tableCopy   `json:"parts,omitempty"`
-	Moves    []movedRows   `json:"moves,omitempty"`
-	UndoneBy string        `json:"undone_by,omitempty"`
+	Keys   engines.Names `json:"keys,omitempty"`
+	Except engines.Names `json:"except,omitempty"`
+	Parts  []tableCopy   `json:"parts,omitempty"`
+	Moves  []movedRows   `json:"moves,omitempty"`
+	// Merged holds the referencing rows that were removed because they would have collided.
+	Merged   []tableCopy `json:"merged,omitempty"`
+	Filled   *filledRows `json:"filled,omitempty"`
+	UndoneBy string      `json:"undone_by,omitempty"`
 	// DeletedKeyRows counts the removed rows that are marked in keyDeletedColumn.
 	DeletedKeyRows int64 `json:"deleted_key_rows,omitempty"`
 	// Rule is the rules.Rule.TombstoneID of a table of tombstones. Void lists the runs whose tombstones in it no
@@ -72,13 +77,25 @@ func (r *runRecord) copies() []*tableCopy {
 	for i := range r.Moves {
 		all = append(all, &r.Moves[i].tableCopy)
 	}
+	for i := range r.Merged {
+		all = append(all, &r.Merged[i])
+	}
+	if r.Filled != nil {
+		all = append(all, &r.Filled.tableCopy)
+	}
 	return all
 }
+
+// nextEnding numbers the next table that the run creates beside the removed rows.
+func (r *runRecord) nextEnding() string { return fmt.Sprintf("_%d", len(r.copies())-len(r.Parts)+1) }
 
 func (s *session) writeRecord(ctx context.Context, holderOID uint32, r runRecord) error {
 	holder, _, err := s.relationByOID(ctx, holderOID)
 	if err != nil {
 		return err
+	}
+	if len(r.Merged) > 0 || r.Filled != nil {
+		r.Format = mergingFormat
 	}
 	text, err := json.Marshal(r)
 	if err != nil {
@@ -112,7 +129,7 @@ func (s *session) findRecords(ctx context.Context, purpose, idPrefix, tableID st
 		if found.TableID != tableID || !strings.HasPrefix(found.id(), idPrefix) {
 			continue
 		}
-		if found.Format > recordFormat || unreadable != nil {
+		if found.Format > mergingFormat || unreadable != nil {
 			return nil, engines.Refused.Errorf("%s: run %s was recorded by a newer onerow. Upgrade this one.", s.name, shortID)
 		}
 		found.holder, _, err = s.relationByOID(ctx, tables[i].OID)

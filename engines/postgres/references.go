@@ -21,6 +21,8 @@ type reference struct {
 	Clears string
 
 	from, to relation
+	// moves means that the action asks for the referencing rows to be moved.
+	moves bool
 	// losers counts the referenced losers, rows the rows that reference them, and unmovable those rows
 	// whose survivor cannot be referenced.
 	losers, rows, unmovable int64
@@ -49,14 +51,25 @@ const referencesSQL = `
 		AND NOT EXISTS (SELECT FROM pg_constraint parent WHERE parent.oid = c.conparentid AND parent.confrelid = ANY ($1))
 	ORDER BY conrelid, conname`
 
-func (p *plan) references(ctx context.Context) ([]*reference, error) {
-	found, err := collect[reference](ctx, p.session, referencesSQL, p.table.oids())
-	var references []*reference
+func (s *session) foreignKeysTo(ctx context.Context, target *table) (references []*reference, _ error) {
+	found, err := collect[reference](ctx, s, referencesSQL, target.oids())
 	for i := 0; err == nil && i < len(found); i++ {
 		ref := &found[i]
-		ref.to = p.table.byOID[ref.To]
-		ref.from, _, err = p.relationByOID(ctx, ref.From)
+		ref.to = target.byOID[ref.To]
+		ref.from, _, err = s.relationByOID(ctx, ref.From)
 		references = append(references, ref)
+	}
+	return references, err
+}
+
+// references returns the table's foreign keys, and the references that the action declares.
+func (p *plan) references(ctx context.Context) ([]*reference, error) {
+	references, err := p.foreignKeysTo(ctx, p.table)
+	for _, ref := range references {
+		ref.moves = p.job.Action.References != "" && p.job.Action.References != engines.RefuseReferences
+	}
+	for i := 0; err == nil && i < len(p.job.Action.AlsoRepoint); i++ {
+		references, err = p.addDeclaredReference(ctx, references, p.job.Action.AlsoRepoint[i])
 	}
 	return references, err
 }
@@ -114,7 +127,7 @@ func (p *plan) checkReferences(ctx context.Context, references []*reference, lis
 		return nil, nil
 	}
 	p.reportStep("looking for references")
-	repoints := p.job.Action.References == engines.RepointReferences
+	repoints := slices.ContainsFunc(references, func(ref *reference) bool { return ref.moves })
 	if repoints || slices.ContainsFunc(references, (*reference).isSelfReference) {
 		const maxInMemory = 20_000_000
 		if limit := min(p.engine.resources.Memory.Limit()/bytesPerPair, maxInMemory); list.count > limit {
@@ -135,9 +148,9 @@ func (p *plan) checkReferences(ctx context.Context, references []*reference, lis
 			return nil, err
 		}
 		if ref.rows > 0 {
-			warnings = append(warnings, ref.warning(repoints))
+			warnings = append(warnings, ref.warning())
 		}
-		if ref.rows > 0 && repoints {
+		if ref.rows > 0 && ref.moves {
 			unpublishable, err := p.checkReplication(ctx, ref.from, publishedUpdate(ref.Columns[0]))
 			if err != nil {
 				return nil, err
@@ -175,9 +188,9 @@ func (p *plan) countReferencingRows(ctx context.Context, ref *reference, list *p
 	})
 }
 
-func (r *reference) warning(repoints bool) engines.Warning {
+func (r *reference) warning() engines.Warning {
 	switch {
-	case !repoints:
+	case !r.moves:
 		return guard(WarnReferences, "%s referenced by %s of %s (%s, ON DELETE %s). Use --references repoint to move those to the rows that stay.",
 			pluralize(r.losers, "row to remove is", "rows to remove are"), rowCount(r.rows), r.from.SQL, r.Name, r.OnDelete)
 	case slices.ContainsFunc(r.Operators, func(operator string) bool { return !strings.HasSuffix(operator, "=)") }):

@@ -5,86 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/onerow/onerow/engines"
 )
-
-// uniqueKey is a unique index of a referencing table.
-type uniqueKey struct {
-	Name   string
-	Values []string
-	Filter string
-	// NullsDistinct is the usual kind, in which a row with a NULL collides with none.
-	NullsDistinct bool
-}
-
-// checkUniqueViolations finds the unique constraints that the moves would break.
-func (p *plan) checkUniqueViolations(ctx context.Context, references []*reference, all pairs) ([]engines.Warning, error) {
-	var warnings []engines.Warning
-	for moving := slices.DeleteFunc(slices.Clone(references), func(r *reference) bool { return r.rows == 0 }); len(moving) > 0; {
-		sameTable := slices.DeleteFunc(slices.Clone(moving), func(r *reference) bool { return r.From != moving[0].From })
-		moving = moving[len(sameTable):]
-		keys, err := p.uniqueKeys(ctx, sameTable)
-		if err != nil {
-			return nil, err
-		}
-		columns, err := p.attributes(ctx, sameTable[0].From)
-		if err != nil {
-			return nil, err
-		}
-		for _, key := range keys {
-			violations, err := p.count(ctx, withPairs+key.violationCountSQL(afterMovesSQL(sameTable, columns)), all.arguments()...)
-			if err != nil {
-				return nil, err
-			}
-			if violations > 0 {
-				warnings = append(warnings, guard(WarnReferences, "Moving the rows of %s would break its unique constraint %s "+
-					"for %d of them. Remove or merge those rows first.", sameTable[0].from.SQL, key.Name, violations))
-			}
-		}
-	}
-	return warnings, nil
-}
-
-// uniqueKeys returns the unique indexes that hold, or depend on, a column that moves.
-func (p *plan) uniqueKeys(ctx context.Context, references []*reference) ([]uniqueKey, error) {
-	return collect[uniqueKey](ctx, p.session, `
-		SELECT quote_ident(relname) AS name, coalesce(pg_get_expr(indpred, indrelid), 'true') AS filter,
-			ARRAY(SELECT pg_get_indexdef(indexrelid, place, false) FROM generate_series(1, indnkeyatts) place) AS values,
-			(to_jsonb(i) -> 'indnullsnotdistinct') IS DISTINCT FROM 'true' AS nulls_distinct
-		FROM pg_index i JOIN pg_class c ON c.oid = indexrelid
-		WHERE indrelid = $1 AND indisunique AND indisready AND EXISTS (
-			SELECT FROM pg_attribute WHERE attrelid = indrelid AND quote_ident(attname) = ANY ($2) AND (attnum = ANY (indkey) OR attnum IN (
-				SELECT refobjsubid FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = indexrelid AND refobjid = indrelid)))
-		ORDER BY 1`, references[0].From, slices.Concat(each(references, func(r *reference) []string { return r.Columns })...))
-}
-
-// afterMovesSQL is a referencing table as it would be once all of its foreign keys have moved.
-func afterMovesSQL(references []*reference, columns []attribute) string {
-	from := references[0].from.onlySQL() + " r"
-	for i, ref := range references {
-		from += fmt.Sprintf(" LEFT JOIN %s m%d ON %s", ref.movesSQL(), i, ref.joinCondition(fmt.Sprintf("m%d", i)))
-	}
-	values := each(columns, func(column attribute) string {
-		var choices []string
-		for i, ref := range references {
-			if at := slices.Index(ref.Columns, column.SQL); at >= 0 {
-				choices = append(choices, fmt.Sprintf("m%d.new_%d::%s", i, at+1, column.TypeName))
-			}
-		}
-		return fmt.Sprintf("coalesce(%s) AS %s", commas(append(choices, "r."+column.SQL)), column.SQL)
-	})
-	return fmt.Sprintf("(SELECT %s FROM %s WHERE %s)", commas(values), from, references[0].notRemovedSQL())
-}
-
-func (k uniqueKey) violationCountSQL(rows string) string {
-	conditions := []string{k.Filter}
-	if k.NullsDistinct {
-		conditions = append(conditions, "num_nulls("+commas(k.Values)+") = 0")
-	}
-	return fmt.Sprintf(`SELECT coalesce(sum(copies - 1), 0)::bigint
-		FROM (SELECT count(*) FROM %s r%s GROUP BY %s HAVING count(*) > 1) repeated(copies)`, rows, whereClause(conditions), commas(k.Values))
-}
 
 // movedRows is the undo record of one foreign key. Its copy has a row for each row that moved: the
 // columns that identify it as they were after the move, and its earlier values.
@@ -110,6 +31,11 @@ func (r *removal) repoint(ctx context.Context, references []*reference) error {
 			err = r.run(ctx, "ANALYZE "+movesOf(i))
 		}
 		if err != nil {
+			return err
+		}
+	}
+	for _, merge := range r.merges {
+		if err := r.removeColliding(ctx, merge); err != nil {
 			return err
 		}
 	}
@@ -144,7 +70,7 @@ func (r *removal) move(ctx context.Context, ref *reference, moves string, argume
 		return 0, err
 	}
 	identityList := "r." + strings.Join(columnList(identity), ", r.")
-	kept, err := r.createCopy(ctx, movedCopy, fmt.Sprintf("_%d", len(r.undo.Moves)+1), ref.from, identity,
+	kept, err := r.createCopy(ctx, movedCopy, r.undo.nextEnding(), ref.from, identity,
 		fmt.Sprintf("SELECT %s, %s FROM %s r WITH NO DATA", identityList, ref.formatColumns(", ", "r.%[2]s AS onerow_old_%[1]d"), ref.from.onlySQL()),
 		ref.from.RowSecurity || ref.to.RowSecurity)
 	if err != nil {
@@ -164,8 +90,7 @@ func (r *removal) identity(ctx context.Context, ref *reference) ([]attribute, er
 	if err != nil {
 		return nil, err
 	}
-	primary, err := r.texts(ctx, `SELECT attname FROM pg_constraint JOIN pg_attribute ON attrelid = conrelid AND attnum = ANY (conkey)
-		WHERE conrelid = $1 AND contype = 'p'`, ref.From)
+	primary, err := r.primaryKey(ctx, ref.From)
 	return slices.DeleteFunc(columns, func(column attribute) bool {
 		return len(primary) > 0 && !slices.Contains(primary, column.Name) && !slices.Contains(ref.Columns, column.SQL)
 	}), err

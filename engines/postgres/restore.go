@@ -60,6 +60,9 @@ func (r *restoration) insert(ctx context.Context, parts []tableCopy, compare boo
 		inserted = append(inserted, fmt.Sprintf("SELECT * FROM part_%d", i))
 		wanted = append(wanted, fmt.Sprintf("SELECT ROW(%s)::text FROM %s", commas(typed), resolved.copy.onlySQL()))
 	}
+	if len(statements) == 0 {
+		return 0, nil
+	}
 	var restored, altered int64
 	err := r.QueryRow(ctx, fmt.Sprintf(`WITH %s, inserted AS (%s)
 		SELECT (SELECT count(*) FROM inserted), (SELECT count(*) FROM ((%s) EXCEPT ALL TABLE inserted) altered)`,

@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/onerow/onerow/engines"
@@ -52,8 +51,8 @@ func (p *plan) scan(ctx context.Context) (engines.ScanResult, error) {
 	counted := stats
 	counted.Add(hashFilter.duplicates)
 	found, err := p.scanResult(ctx, counted)
-	// Delete compares the values and counts again, so a count of 63-bit hashes is good enough to go on with. It is not
-	// good enough to refuse a run, or to make a backup.
+	// Delete compares the values and counts again, so a count of hashes, which may be too high, is good enough to go on
+	// with. It is not good enough to refuse a run, or to make a backup.
 	hashesSuffice := engines.Refusal(p.name, found.Warnings) == nil && !p.job.Action.Backup &&
 		!slices.ContainsFunc(p.keys, func(key expression) bool { return !key.hashable })
 	if err != nil || byValue || hashesSuffice {
@@ -104,6 +103,10 @@ func (p *plan) checkRanking(ctx context.Context, ranked *ranking, references []*
 		return found, err
 	}
 	warnings, err = p.checkSharedIdentities(ctx, ranked, references)
+	if found.Warnings = append(found.Warnings, warnings...); err != nil {
+		return found, err
+	}
+	warnings, err = p.checkFills(ctx, ranked)
 	found.Warnings = append(found.Warnings, warnings...)
 	return found, err
 }
@@ -113,21 +116,27 @@ func (p *plan) samples(ctx context.Context, keys []group) ([]engines.Sample, err
 	if len(keys) == 0 {
 		return nil, nil
 	}
-	type sampled struct{ Texts []*string }
-	texts := each(p.table.attributes, func(a attribute) string { return a.SQL + `::text COLLATE "C"` })
+	var rows [][]*string
 	shown := addresses(slices.Concat(each(keys, func(key group) []address { return key.first })...))
-	rows, err := collect[sampled](ctx, p.session, fmt.Sprintf(`
-		SELECT texts FROM unnest($2::oid[], $1::tid[]) WITH ORDINALITY shown(tableoid, ctid, place)
-			LEFT JOIN (SELECT tableoid, ctid, ARRAY[%s] AS texts FROM %s) stored USING (tableoid, ctid)
-		ORDER BY place`, commas(texts), p.table.root().SQL+atTIDs), inBinary(shown.tids(), shown.tables())...)
-	if err != nil || slices.ContainsFunc(rows, func(row sampled) bool { return row.Texts == nil }) {
+	err := p.readAsText(ctx, shown, func(_ int, values [][]byte) error {
+		rows = append(rows, each(values, func(value []byte) *string {
+			if value == nil {
+				return nil
+			}
+			return new(string(value))
+		}))
+		return nil
+	})
+	if engines.KindOf(err) == engines.Failed {
+		return nil, nil // The rows of a distributed table cannot be addressed.
+	} else if err != nil {
 		return nil, err
 	}
 	samples := make([]engines.Sample, len(keys))
 	for k, key := range keys {
 		samples[k].Copies = key.copies
 		for i, column := range p.table.attributes {
-			values := each(rows[:len(key.first)], func(row sampled) *string { return row.Texts[i] })
+			values := each(rows[:len(key.first)], func(row []*string) *string { return row[i] })
 			samples[k].Columns = append(samples[k].Columns, engines.NewSampleColumn(column.Name, values))
 		}
 		rows = rows[len(key.first):]

@@ -18,6 +18,7 @@ type attribute struct {
 	TypeName string
 	// Virtual columns are Generated whenever they are read.
 	Generated, Virtual bool
+	NotNull            bool
 	// Deterministic means that under the collation, strings are equal only if their bytes are.
 	Deterministic bool
 
@@ -62,7 +63,7 @@ func (v valueType) fixedWidth() bool {
 func (s *session) attributes(ctx context.Context, relationOID uint32) ([]attribute, error) {
 	return collect[attribute](ctx, s, `
 		SELECT attname AS name, quote_ident(attname) AS sql, attnum AS number, atttypid AS type_oid,
-			format_type(atttypid, atttypmod) AS type_name, attgenerated <> '' AS generated, attgenerated = 'v' AS virtual,
+			format_type(atttypid, atttypmod) AS type_name, attgenerated <> '' AS generated, attgenerated = 'v' AS virtual, attnotnull AS not_null,
 			coalesce(collisdeterministic, true) AS deterministic
 		FROM pg_attribute LEFT JOIN pg_collation c ON c.oid = attcollation
 		WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped ORDER BY attnum`, relationOID)
@@ -127,6 +128,7 @@ func columnsOf(attributes []attribute) []datatype.Column {
 	for _, a := range attributes {
 		columns = append(columns, datatype.Column{
 			Name: a.Name, Type: a.TypeName, Kind: a.kind, NoEquality: !a.sortable, Fields: columnsOf(a.fields),
+			Sortable: a.enum != "" || a.kind == datatype.Other && a.sortable,
 		})
 	}
 	return columns

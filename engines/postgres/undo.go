@@ -191,11 +191,21 @@ func (r *restoration) restoreRows(ctx context.Context, kept *runRecord) (restore
 	if err != nil {
 		return 0, err
 	}
+	if kept.Filled != nil {
+		if err := r.restoreNulls(ctx, *kept.Filled); err != nil {
+			return 0, err
+		}
+	}
 	if restored, err = r.insert(ctx, kept.Parts, len(triggers) > 0 && !r.job.Force); err != nil {
 		return 0, r.explainTriggerError(triggers, err)
 	}
 	for _, move := range slices.Backward(kept.Moves) {
 		if err := r.moveBack(ctx, move); err != nil {
+			return 0, err
+		}
+	}
+	for _, merged := range kept.Merged {
+		if _, err := r.insert(ctx, []tableCopy{merged}, false); err != nil {
 			return 0, err
 		}
 	}

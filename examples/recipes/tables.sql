@@ -23,6 +23,17 @@ CREATE TABLE invoices (id int PRIMARY KEY, customer_id int REFERENCES customers 
 INSERT INTO customers VALUES (1, 'DE-100', '2026-01-05'), (2, 'DE-100', '2026-02-11'), (3, 'FR-200', '2026-01-09');
 INSERT INTO invoices VALUES (1, 1), (2, 1), (3, 2), (4, 3);
 
+CREATE TABLE contacts (id int PRIMARY KEY, email text, verified boolean, phone text UNIQUE, city text, updated_at date);
+CREATE TABLE memberships (contact_id int REFERENCES contacts, club text, PRIMARY KEY (contact_id, club));
+CREATE TABLE notes (id int PRIMARY KEY, contact_id int, note text);
+INSERT INTO contacts VALUES
+  (1, 'ada@example.com',  true,  NULL,       NULL,     '2026-01-05'),
+  (2, 'Ada@Example.com ', false, '555-0100', NULL,     '2026-02-11'),
+  (3, 'ada@example.com',  false, NULL,       'Leiden', '2026-03-02'),
+  (4, 'bo@example.com',   false, '555-0101', 'Porto',  '2026-01-09');
+INSERT INTO memberships VALUES (1, 'chess'), (2, 'chess'), (3, 'golf');
+INSERT INTO notes VALUES (1, 2, 'asked for a refund'), (2, 4, 'prefers mail');
+
 -- Ten days of hourly readings. The last six came twice, and so did one of nine days ago.
 CREATE TABLE readings (reading_id int, measured_at timestamptz);
 INSERT INTO readings SELECT n, now() - (n - 0.5) * interval '1 hour' FROM generate_series(1, 240) n;

@@ -19,6 +19,7 @@ func (Backend) Connect(ctx context.Context, settings cli.Settings) (*client.Clie
 	if err != nil {
 		return nil, nil, err
 	}
+	n.isCommand = true
 	var local client.LocalWorkers
 	if settings.Embedded {
 		local, err = n.startWorker(ctx)

@@ -10,6 +10,7 @@ import (
 	sdkworker "go.temporal.io/sdk/worker"
 	"go.uber.org/zap"
 
+	"github.com/onerow/onerow/activities"
 	"github.com/onerow/onerow/client"
 	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/internal/cli"
@@ -27,6 +28,8 @@ type node struct {
 	temporal temporal.Client
 	metrics  *metrics.Metrics
 	closers  []func()
+	// isCommand means that the worker, if there is one, serves only the user's own command.
+	isCommand bool
 }
 
 func (n *node) startWorker(ctx context.Context) (*worker.Worker, error) {
@@ -49,12 +52,17 @@ func (n *node) startWorker(ctx context.Context) (*worker.Worker, error) {
 	}
 	// The SDK caches 10,000 workflows by default, and never drops a table's lock, which ends by termination.
 	sdkworker.SetStickyWorkflowCacheSize(cachedWorkflows)
+	var reports activities.Reports
+	if n.settings.Embedded {
+		reports = activities.Reports{Folder: home.Path("reports"), Anywhere: n.isCommand}
+	}
 	started, err := worker.New(ctx, n.temporal, home, config, worker.Options{
 		MemoryLimit:      n.settings.MemoryLimit,
 		IndexLimit:       n.settings.IndexLimit,
 		SplitRows:        n.settings.SplitRows,
 		HeartbeatTimeout: n.settings.HeartbeatTimeout,
 		DrainTimeout:     n.settings.DrainTimeout,
+		Reports:          reports,
 		Metrics:          n.metrics,
 	})
 	if err == nil {

@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"cmp"
 	"reflect"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/onerow/onerow/client"
 	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/internal/expr"
 )
@@ -20,7 +22,8 @@ type actionFlags struct {
 
 	name, where, nullKeys, references string
 	deleteWhen, rememberDeletes       string
-	undoFor, deleteMode               string
+	undoFor, deleteMode, report       string
+	prefer, fillNulls, alsoRepoint    []string
 	keys, except, latest, earliest    []string
 	backup, keepRemoved               bool
 	maxRemovedFraction                float64
@@ -30,11 +33,12 @@ func addActionFlags(command *cobra.Command) *actionFlags {
 	flags := command.Flags()
 	flags.SortFlags = false
 	f := &actionFlags{flags: flags}
-	flags.StringVarP(&f.file, "file", "f", "", "read the action from this JSON `file` (- for stdin); flags override it")
+	flags.StringVarP(&f.file, "file", "f", "", "read the action from this YAML or JSON `file` (- for stdin); flags override it")
 	flags.StringArrayVar(&f.keys, "keys", nil, "`columns` that make the key, or '*' for the whole row (default: the identifier fields)")
 	flags.StringArrayVar(&f.except, "except", nil, "`columns` that '*' leaves out")
 	flags.StringArrayVar(&f.latest, "latest", nil, "keep the row with the highest values in these `columns`")
 	flags.StringArrayVar(&f.earliest, "earliest", nil, "keep the row with the lowest values in these `columns`")
+	flags.StringArrayVar(&f.prefer, "prefer", nil, "keep the row that wins on these `terms`: values with asc or desc, or conditions")
 	flags.StringVar(&f.where, "where", "", "compare and touch only the rows that meet this `condition`")
 	flags.StringVar(&f.deleteWhen, "delete-when", "", "remove all rows of a key whose winning row meets this `condition`")
 	flags.StringVar(&f.rememberDeletes, "remember-deletes", "", "for this `duration`, also remove a deleted key's older rows that arrive late (default 7d)")
@@ -44,9 +48,12 @@ func addActionFlags(command *cobra.Command) *actionFlags {
 	flags.StringVar(&f.undoFor, "undo-for", "", "keep what the undo needs for this `duration` (default: the table's retention, else 14d, or 7d on Delta)")
 	flags.StringVar(&f.deleteMode, "delete-mode", "", "lakehouse: `mode` of removal, copy-on-write or merge-on-read (default: the table's setting)")
 	flags.Float64Var(&f.maxRemovedFraction, "max-removed-fraction", 1, "refuse to remove more than this `fraction` of the rows")
-	flags.StringVar(&f.references, "references", "", "PostgreSQL: `choice` for rows that point at a removed one: refuse or repoint")
+	flags.StringVar(&f.references, "references", "", "PostgreSQL: `choice` for rows that point at a removed one: refuse, repoint or merge")
+	flags.StringArrayVar(&f.alsoRepoint, "also-repoint", nil, "PostgreSQL: move these `columns` too, as schema.table.column, which have no foreign key")
+	flags.StringArrayVar(&f.fillNulls, "fill-nulls", nil, "PostgreSQL: fill NULLs in these `columns`, or '*', from the removed rows")
+	flags.StringVar(&f.report, "report", "", "list every row of every duplicated key in this .csv or .parquet `file`")
 	flags.StringVar(&f.name, "name", "", "`text` that names the action in results")
-	command.MarkFlagsMutuallyExclusive("latest", "earliest")
+	command.MarkFlagsMutuallyExclusive("latest", "earliest", "prefer")
 	return f
 }
 
@@ -72,7 +79,15 @@ func (a *app) action(f *actionFlags, args []string) (action engines.Action, err 
 	if !reflect.DeepEqual(action, written) {
 		f.source = jsonFile{}
 	}
-	return action, f.source.withLine(action.Validate())
+	return action, cmp.Or(f.source.withLine(action.Validate()), locateReport(&action))
+}
+
+// locateReport makes a report's path relative to the working directory, unless a cluster's worker will write it.
+func locateReport(action *engines.Action) (err error) {
+	if action != nil && action.Report != "" && !client.ClusterIsSet() {
+		action.Report, err = absolute(action.Report)
+	}
+	return err
 }
 
 func (a *app) actionIn(file jsonFile) (engines.Action, error) {
@@ -100,6 +115,14 @@ func (f *actionFlags) apply(action *engines.Action) {
 			action.Survivor = engines.Survivor{Mode: engines.Latest, OrderBy: splitNames(f.latest)}
 		case "earliest":
 			action.Survivor = engines.Survivor{Mode: engines.Earliest, OrderBy: splitNames(f.earliest)}
+		case "prefer":
+			action.Survivor = engines.Survivor{Mode: engines.Prefer, OrderBy: splitNames(f.prefer)}
+		case "fill-nulls":
+			action.FillNulls = splitNames(f.fillNulls)
+		case "also-repoint":
+			action.AlsoRepoint = splitNames(f.alsoRepoint)
+		case "report":
+			action.Report = f.report
 		case "where":
 			action.Where = f.where
 		case "delete-when":

@@ -30,7 +30,11 @@ whether the table was changed. After a crash, the same command resumes its unfin
 	}
 	flags := addActionFlags(command)
 	yes := command.Flags().BoolP("yes", "y", false, "do not ask before removing more than half of the rows")
+	dryRun := command.Flags().Bool("dry-run", false, "show what would be removed and change nothing, as scan does")
 	command.RunE = func(command *cobra.Command, args []string) error {
+		if *dryRun {
+			return a.runScan(command.Context(), flags, args, 0, false)
+		}
 		action, err := a.action(flags, args)
 		if err != nil {
 			return err

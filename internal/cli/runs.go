@@ -76,6 +76,7 @@ func oneRunID(_ *cobra.Command, args []string) error {
 type resultSummary struct {
 	Outcome      workflows.Outcome      `json:"outcome"`
 	RowsRemoved  int64                  `json:"rows_removed"`
+	Keys         []string               `json:"keys"`
 	RowsRestored int64                  `json:"rows_restored"`
 	Steps        []workflows.StepResult `json:"steps"`
 	Warnings     []engines.Warning      `json:"warnings"`
@@ -147,13 +148,24 @@ func shortResult(run client.RunInfo) string {
 	}
 }
 
+// runRecord is a run with the action, or other request, that it was started with.
+type runRecord struct {
+	client.RunInfo
+	Input json.RawMessage `json:"input,omitempty"`
+}
+
 func (a *app) showRun(ctx context.Context, c *client.Client, runID string) error {
-	run, err := c.Run(ctx, runID)
+	found, err := c.Find(ctx, runID)
 	if err != nil {
 		return err
 	}
+	report, err := found.Report(ctx)
+	if err != nil {
+		return err
+	}
+	run := report.RunInfo
 	if a.settings.JSON {
-		printJSON(a.out, run)
+		printJSON(a.out, runRecord{run, report.Input})
 		return nil
 	}
 	facts := [][]cell{
@@ -164,6 +176,10 @@ func (a *app) showRun(ctx context.Context, c *client.Client, runID string) error
 	}
 	if !run.EndedAt.IsZero() {
 		facts = append(facts, []cell{{"Took", faint}, {text: run.EndedAt.Sub(run.StartedAt).Round(time.Millisecond).String()}})
+	}
+	var action engines.Action
+	if run.Workflow == "Deduplicate" && json.Unmarshal(report.Input, &action) == nil {
+		facts = append(facts, ruleFacts(action, summaryOf(run.Result).Keys)...)
 	}
 	a.out.printTable("", facts)
 

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/spf13/cobra"
@@ -24,31 +25,32 @@ What dedup would refuse is reported as a warning.`,
 	check := command.Flags().Bool("check", false, "exit with code 4 if there are duplicates")
 	samples := command.Flags().Int("samples", 0, "show the rows of the `N` worst keys; they are stored in Temporal's history")
 	command.RunE = func(command *cobra.Command, args []string) error {
-		action, err := a.action(flags, args)
-		request := workflows.ScanRequest{Action: action, Samples: *samples}
-		if err == nil {
-			err = request.Validate()
-		}
-		if err != nil {
-			return err
-		}
-		return a.connected(command.Context(), func(c *client.Client) error {
-			result, err := a.scan(command.Context(), c, request)
-			if err != nil {
-				return flags.source.withLineIfAbout(action.Table, err)
-			}
-			if a.settings.JSON {
-				printJSON(a.out, result)
-			} else {
-				printScanResult(a.out, result)
-			}
-			if *check && result.RowsToRemove > 0 {
-				return errDuplicates
-			}
-			return nil
-		})
+		return a.runScan(command.Context(), flags, args, *samples, *check)
 	}
 	return command
+}
+
+func (a *app) runScan(ctx context.Context, flags *actionFlags, args []string, samples int, check bool) error {
+	action, err := a.action(flags, args)
+	request := workflows.ScanRequest{Action: action, Samples: samples}
+	if err = cmp.Or(err, request.Validate()); err != nil {
+		return err
+	}
+	return a.connected(ctx, func(c *client.Client) error {
+		result, err := a.scan(ctx, c, request)
+		if err != nil {
+			return flags.source.withLineIfAbout(action.Table, err)
+		}
+		if a.settings.JSON {
+			printJSON(a.out, result)
+		} else {
+			printScanResult(a.out, result)
+		}
+		if check && result.RowsToRemove > 0 {
+			return errDuplicates
+		}
+		return nil
+	})
 }
 
 func (a *app) scan(ctx context.Context, c *client.Client, request workflows.ScanRequest) (workflows.ScanResult, error) {

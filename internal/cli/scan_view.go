@@ -34,12 +34,15 @@ func printScanResult(s *screen, scan workflows.ScanResult) {
 func scanFacts(scan workflows.ScanResult) (facts [][]cell) {
 	add := func(name, value string, style style) { facts = append(facts, []cell{{name, faint}, {value, style}}) }
 	add("Key", strings.Join(scan.Keys, ", "), "")
-	add("Row to keep", survivorRule(scan), "")
+	add("Row to keep", survivorRule(scan.Survivor, scan.Snapshot != ""), "")
 	if scan.Where != "" {
 		add("Where", scan.Where, "")
 	}
 	if scan.DeleteWhen != "" {
 		add("Delete when", scan.DeleteWhen, "")
+	}
+	if scan.Report != nil {
+		add("Report", fmt.Sprintf("%s (%s)", scan.Report.Path, plural(scan.Report.Rows, "row")), "")
 	}
 	add("Rows", humanize.Comma(scan.Rows), "")
 	if scan.NullKeyRows > 0 {
@@ -68,11 +71,17 @@ func scanFacts(scan workflows.ScanResult) (facts [][]cell) {
 	return facts
 }
 
-func survivorRule(scan workflows.ScanResult) string {
+func survivorRule(survivor engines.Survivor, knowsWriteOrder bool) string {
+	var terms []string
+	for _, term := range survivor.OrderBy {
+		terms = append(terms, strings.TrimSpace(term))
+	}
 	switch {
-	case scan.Survivor.Mode != engines.Any:
-		return fmt.Sprintf("the %s by %s", scan.Survivor.Mode, strings.Join(scan.Survivor.OrderBy, ", "))
-	case scan.Snapshot != "":
+	case survivor.Mode == engines.Prefer:
+		return "prefer " + strings.Join(terms, ", then ")
+	case len(terms) > 0:
+		return fmt.Sprintf("the %s by %s", survivor.Mode, strings.Join(terms, ", "))
+	case knowsWriteOrder:
 		return "any (the one written last)"
 	}
 	return "any"

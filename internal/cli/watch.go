@@ -75,6 +75,7 @@ type display struct {
 var stepNames = map[string]string{
 	"Prepare": "Checking", "DescribeTable": "Checking", "FindRun": "Checking", "AwaitTurn": "Waiting",
 	"Scan": "Scanning", "Gather": "Scanning", "RunStage": "On the workers", "Backup": "Backing up", "VerifyBackup": "Verifying the backup",
+	"WriteReport": "Reporting", "Profile": "Profiling", "Tables": "Running", "ExpandPattern": "Listing tables", "Notify": "Notifying",
 	"Delete": "Removing", "Undo": "Restoring", "Settle": "Cleaning up", "Summarize": "Cleaning up",
 	"PlanOptimize": "Choosing files", "CommitOptimize": "Committing", "Vacuum": "Vacuuming", "ExamineFiles": "Checking", "Workflow": "Running",
 }

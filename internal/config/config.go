@@ -17,6 +17,7 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/internal/settings"
@@ -53,6 +54,8 @@ type Config struct {
 	// Source says where the connections came from, for messages.
 	Source      string
 	Connections map[string]Connection
+	// Reports is the folder or URL under which the worker writes reports, or "".
+	Reports string
 	// AnyName means that every connection name resolves to the only connection.
 	AnyName bool
 	// IsDefault means that there is no config file.
@@ -99,8 +102,12 @@ func Load(path string, kinds map[string]Kind) (Config, error) {
 	} else if err != nil {
 		return Config{}, engines.Invalid.Errorf("The config cannot be read: %w.", err)
 	}
-	connections, err := parseConfig(path, text, kinds)
-	return Config{Source: File(path), Connections: connections}, err
+	parsed, err := parseConfig(path, text, kinds)
+	parsed.Source = File(path)
+	if parsed.Reports != "" && !strings.Contains(parsed.Reports, "://") && !filepath.IsAbs(parsed.Reports) {
+		parsed.Reports = filepath.Join(filepath.Dir(parsed.Source), parsed.Reports)
+	}
+	return parsed, err
 }
 
 // File returns the full path of the file that Load reads, which need not exist.

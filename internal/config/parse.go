@@ -55,35 +55,38 @@ func (p *configParser) document(text []byte) (*yaml.Node, error) {
 	return first.Content[0], nil
 }
 
-func parseConfig(path string, text []byte, kinds map[string]Kind) (map[string]Connection, error) {
+func parseConfig(path string, text []byte, kinds map[string]Kind) (Config, error) {
 	p := &configParser{path: path, kinds: kinds}
 	document, err := p.document(text)
 	if err != nil {
-		return nil, err
+		return Config{}, err
 	} else if document == nil {
-		return nil, engines.Invalid.Errorf(`%s is empty. It needs "connections:", with a name and an engine for each.`, path)
+		return Config{}, engines.Invalid.Errorf(`%s is empty. It needs "connections:", with a name and an engine for each.`, path)
 	}
 	top, err := p.mapping(document, "the config")
-	if err != nil {
-		return nil, err
-	}
 	var listed map[string]yaml.Node
+	others := settings.Flat{}
 	for _, key := range slices.Sorted(maps.Keys(top)) {
-		node := top[key]
-		if !strings.EqualFold(key, "connections") || listed != nil {
-			return nil, p.errorAt(&node, `unknown key %q. The only one at this level is "connections"`, key)
-		}
-		if listed, err = p.mapping(&node, "connections"); err != nil {
-			return nil, err
+		switch node := top[key]; {
+		case err != nil:
+		case strings.EqualFold(key, "reports") && node.Kind == yaml.ScalarNode:
+			err = p.flatten("reports", &node, others, 0)
+		case !strings.EqualFold(key, "connections") || listed != nil:
+			err = p.errorAt(&node, `unknown key %q. Those at this level are "connections" and "reports", a folder`, key)
+		case node.ShortTag() != "!!null":
+			listed, err = p.mapping(&node, "connections")
 		}
 	}
-	connections := map[string]Connection{}
+	if err != nil {
+		return Config{}, err
+	}
+	parsed := Config{Connections: map[string]Connection{}, Reports: others["reports"]}
 	for name, node := range listed {
 		entry, err := p.connection(name, &node)
 		entry.Err = err
-		connections[name] = entry
+		parsed.Connections[name] = entry
 	}
-	return connections, nil
+	return parsed, nil
 }
 
 func (p *configParser) connection(name string, node *yaml.Node) (Connection, error) {

@@ -65,6 +65,9 @@ const (
 	IsNotNull      Op = "IS NOT NULL"
 )
 
+// Matches is true where all of its arguments, which are conditions, are true. Elsewhere it is false, and never NULL.
+const Matches Op = "matches"
+
 // TrimmedCharacters are those that Trim removes.
 const TrimmedCharacters = " \t\r\n"
 
@@ -114,6 +117,8 @@ func (e Expr) String() string {
 		return e.Ref.String()
 	case e.Op == Constant:
 		return e.Value.String()
+	case e.Op == Matches:
+		return strings.Join(Strings(e.Args), " AND ")
 	case e.IsCall():
 		return string(e.Op) + "(" + strings.Join(Strings(e.Args), ", ") + ")"
 	}

@@ -20,6 +20,8 @@ func (e Expr) Type() datatype.Column {
 	switch {
 	case e.Op == Column:
 		return e.Ref.Leaf
+	case e.Op == Matches:
+		return datatype.Column{Name: e.String(), Type: "boolean", Kind: datatype.Boolean}
 	case e.Op == Date:
 		return datatype.Column{Name: e.String(), Type: "date", Kind: datatype.Date}
 	case e.Op == Coalesce && e.IsJSONField(), (e.Op == Coalesce || e.Op == NullIf) && !e.Args[0].isText():

@@ -92,6 +92,9 @@ func (p *filterParser) condition() (Expr, error) {
 		values, err = p.list()
 	default:
 		err = p.expected("a comparison, IN or IS after " + name)
+		if p.peek() == "(" {
+			err = fmt.Errorf("a condition tests a column, and cannot call %s()", name)
+		}
 	}
 	for _, value := range values {
 		parsed.Args = append(parsed.Args, Expr{Op: Constant, Value: &value})

@@ -26,6 +26,10 @@ type Rule struct {
 	Mode          engines.Mode
 	// Order is empty for Any. Each later term breaks the ties of those before it.
 	Order []expr.Expr
+	// LowestWins has an entry for each term of Order.
+	LowestWins []bool
+	// FillNulls names the columns in which a survivor's NULL takes a loser's value. It is empty if the action says "*".
+	FillNulls []string
 	// Filter matches the rows for which every condition is true.
 	Filter []expr.Expr
 	// DeleteWhen matches the delete markers, in the same way. If it is empty, no row is one.
@@ -54,10 +58,10 @@ func Bind(job engines.Job, table engines.Description) (Rule, error) {
 	} else {
 		rule.Keys, keysErr = bindKeys(action.Keys, table)
 	}
-	rule.Order, orderErr = bindOrder(action.Survivor.OrderBy, table.Columns)
+	orderErr = rule.bindOrder(table.Columns, job.Now)
 	rule.Filter, filterErr = bindFilter("where", action.Where, table.Columns, job.Now)
 	rule.DeleteWhen, markerErr = bindFilter("delete_when", action.DeleteWhen, table.Columns, job.Now)
-	if err := cmp.Or(keysErr, orderErr, filterErr, markerErr); err != nil {
+	if err := cmp.Or(keysErr, orderErr, filterErr, markerErr, rule.bindMerging(table)); err != nil {
 		return Rule{}, engines.Invalid.Errorf("%s: %w.", table.Table, err)
 	}
 	return rule, nil
@@ -77,7 +81,7 @@ func (r Rule) HasMarkers() bool { return len(r.DeleteWhen) > 0 }
 // TombstoneID is equal for the rules that share their remembered deletes. It includes the filter, because equal keys
 // under two filters can be different things. It is stored with the table, so its value must never change.
 func (r Rule) TombstoneID() string {
-	text := fmt.Sprintf("%q %q %q %q %q", expr.Strings(r.Keys), r.Mode, expr.Strings(r.Order), expr.Strings(r.Filter), expr.Strings(r.DeleteWhen))
+	text := fmt.Sprintf("%q %q %q %q %q", expr.Strings(r.Keys), r.Mode, r.OrderNames(), expr.Strings(r.Filter), expr.Strings(r.DeleteWhen))
 	return fmt.Sprintf("%.16x", sha256.Sum256([]byte(text)))
 }
 
@@ -133,29 +137,6 @@ func bindWholeRow(except []string, columns []datatype.Column) ([]expr.Expr, erro
 		return nil, errors.New("except leaves no column to compare")
 	}
 	return keys, nil
-}
-
-func bindOrder(names []string, columns []datatype.Column) ([]expr.Expr, error) {
-	orders := func(c datatype.Column) bool { return c.Kind.IsNumber() || c.Kind.IsTime() }
-	var order []expr.Expr
-	for _, name := range names {
-		term, err := bindTerm(name, columns)
-		if err != nil {
-			return nil, fmt.Errorf("order_by: %w", err)
-		}
-		switch result := term.Type(); {
-		case term.IsJSONField() || orders(result) || term.IsCall() && result.Kind == datatype.Text:
-		case result.Kind == datatype.Text:
-			return nil, fmt.Errorf("order_by: %s is text, where '10' sorts before '9'. "+
-				"Write text(%s) to order by its bytes, or use a date, timestamp or numeric column: %s",
-				result, term, expr.ListColumns(name, columnsWhere(columns, orders)))
-		default:
-			return nil, fmt.Errorf("order_by: %s has no order. Use a date, timestamp or numeric column: %s",
-				result, expr.ListColumns(name, columnsWhere(columns, orders)))
-		}
-		order = append(order, term)
-	}
-	return order, nil
 }
 
 func columnsWhere(columns []datatype.Column, keep func(datatype.Column) bool) []datatype.Column {

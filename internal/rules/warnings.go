@@ -6,12 +6,11 @@ import (
 	"strings"
 
 	"github.com/onerow/onerow/engines"
-	"github.com/onerow/onerow/internal/expr"
 )
 
 // NewScanResult returns a scan result with the fields that depend only on the rule and the counts.
 func (r Rule) NewScanResult(stats engines.Stats) engines.ScanResult {
-	return engines.ScanResult{Stats: stats, Keys: r.KeyNames(), OrderBy: expr.Strings(r.Order), Warnings: r.Warnings(stats)}
+	return engines.ScanResult{Stats: stats, Keys: r.KeyNames(), OrderBy: r.OrderNames(), Warnings: r.Warnings(stats)}
 }
 
 // Warnings returns the warnings and guards that hold on every engine. It is never nil.
@@ -41,7 +40,7 @@ func (r Rule) Warnings(stats engines.Stats) []engines.Warning {
 	}
 	if stats.Ties > 0 && !r.Lossless() {
 		add(engines.WarnTies, false, "For %d of the keys, several rows tie on (%s). One of them stays; "+
-			"add an order column to say which.", stats.Ties, strings.Join(expr.Strings(r.Order), ", "))
+			"add an order column to say which.", stats.Ties, strings.Join(r.OrderNames(), ", "))
 	}
 	if stats.UndecidedKeys > 0 && !r.Lossless() {
 		add(engines.WarnUndecidedKeys, false, "For %d of the keys, the table no longer says which row was written last, "+

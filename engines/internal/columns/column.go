@@ -19,6 +19,8 @@ type Column struct {
 
 	Function expr.Op
 	Args     []Column
+	// Conditions are set for expr.Matches. Args then holds their columns.
+	Conditions []Condition `json:",omitempty"`
 }
 
 // IsPlain reports whether the column reads the field unchanged, so that the field's min and max statistics apply
@@ -30,6 +32,8 @@ func (c Column) Type() Type {
 	switch c.Function {
 	case "":
 		return c.Path.Leaf().Type
+	case expr.Matches:
+		return Type{Kind: Bool, Name: "boolean"}
 	case expr.Date:
 		return Type{Kind: Date, Name: "date"}
 	}
@@ -58,7 +62,7 @@ func (c Column) HoldsJSON() bool {
 // HasMixedUnits reports whether a function takes values whose representations cannot stand for each other, such as
 // decimals of two scales.
 func (c Column) HasMixedUnits() bool {
-	return slices.ContainsFunc(c.Args, func(argument Column) bool {
+	return c.Function != expr.Matches && slices.ContainsFunc(c.Args, func(argument Column) bool {
 		return argument.Constant == nil && (argument.HasMixedUnits() || !argument.Type().HasUnitsOf(c.Args[0].Type()))
 	})
 }
@@ -79,6 +83,13 @@ func (s Schema) column(term expr.Expr, field Column) Column {
 		return Column{Constant: &Value{Int: term.Value.Number.Num().Int64()}}
 	case term.Op == expr.Constant:
 		return Column{Constant: &Value{Bytes: []byte(term.Value.Text)}}
+	case term.Op == expr.Matches:
+		matches := Column{Function: term.Op}
+		for i, condition := range term.Args {
+			matches.Conditions = append(matches.Conditions, s.Condition(condition))
+			matches.Args = append(matches.Args, matches.Conditions[i].Column)
+		}
+		return matches
 	case !term.IsJSONField():
 		field = Column{AsText: true}
 	}
@@ -87,6 +98,16 @@ func (s Schema) column(term expr.Expr, field Column) Column {
 		call.Args = append(call.Args, s.column(argument, field))
 	}
 	return call
+}
+
+// Readable returns the top-level columns whose values can be read and compared.
+func (s Schema) Readable() (readable []Column) {
+	for _, field := range s.Fields {
+		if !field.ContainsKind(Opaque) {
+			readable = append(readable, Column{Path: Path{field}})
+		}
+	}
+	return readable
 }
 
 // Batch is some consecutive rows of a file. It is valid until the next one.

@@ -50,6 +50,8 @@ func call(column Column, arguments []ReadFunc) ReadFunc {
 		return mapValues(first, Date, dayOf(column.Args[0].Type()))
 	case expr.Coalesce:
 		return coalesce(arguments, column.Kind())
+	case expr.Matches:
+		return matchesAll(column.Conditions, arguments)
 	default: // expr.AsText: text already sorts by its bytes.
 		return first
 	}
@@ -86,6 +88,30 @@ func coalesce(arguments []ReadFunc, kind Kind) ReadFunc {
 			} else {
 				result.Append(kind, nil)
 			}
+		}
+		return &result, nil
+	}
+}
+
+func matchesAll(conditions []Condition, operands []ReadFunc) ReadFunc {
+	var result Vector
+	var matching []int32
+	return func(rows int) (*Vector, error) {
+		matching, result.Unreadable = matching[:0], result.Unreadable[:0]
+		for row := range int32(rows) {
+			matching = append(matching, row)
+		}
+		for i, read := range operands {
+			operand, err := read(rows)
+			if err != nil {
+				return nil, err
+			}
+			matching, result.Unreadable = conditions[i].Select(operand, matching), append(result.Unreadable, operand.Unreadable...)
+		}
+		result.Ints = Resize(result.Ints, rows)
+		clear(result.Ints)
+		for _, row := range matching {
+			result.Ints[row] = 1
 		}
 		return &result, nil
 	}
@@ -176,7 +202,14 @@ func mapText(read ReadFunc, change textFunc) ReadFunc {
 // changeCase leaves invalid UTF-8 bytes unchanged. bytes.ToLower would replace them all with U+FFFD, and so make
 // different values equal.
 func changeCase(change func(rune) rune) textFunc {
+	var ascii [utf8.RuneSelf]byte
+	for letter := range ascii {
+		ascii[letter] = byte(change(rune(letter)))
+	}
 	return func(to, text []byte) ([]byte, bool, error) {
+		for len(text) > 0 && text[0] < utf8.RuneSelf {
+			to, text = append(to, ascii[text[0]]), text[1:]
+		}
 		for len(text) > 0 {
 			letter, size := utf8.DecodeRune(text)
 			if letter == utf8.RuneError {

@@ -159,6 +159,7 @@ func (s Schema) Describe() []datatype.Column {
 		described[i] = datatype.Column{
 			Name: field.Name, Type: field.Type.Name, Kind: kind,
 			NoEquality: field.ContainsKind(Map) || field.ContainsKind(Opaque), MayHoldJSON: field.Kind == Text,
+			Sortable: field.Kind == Time || field.Kind == Binary,
 		}
 		if field.Kind == Struct {
 			described[i].Fields = Schema{Fields: field.Children}.Describe()

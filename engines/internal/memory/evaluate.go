@@ -3,6 +3,7 @@ package memory
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -15,6 +16,8 @@ func (t Table) evaluate(term expr.Expr, row *Row) value {
 	switch term.Op {
 	case expr.Column:
 		return t.lookUp(*term.Ref, row)
+	case expr.Matches:
+		return parseValue(datatype.Boolean, strconv.FormatBool(t.matches(term.Args, row)))
 	case expr.Constant:
 		return parseValue(term.Value.Kind, term.Value.Text)
 	}

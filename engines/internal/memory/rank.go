@@ -99,11 +99,11 @@ func (t Table) keyOf(rule rules.Rule, row *Row) key {
 
 // compare puts the row that should stay first. NULL and NaN lose in either mode.
 func (t Table) compare(rule rules.Rule, a, b *Row) int {
-	for _, term := range rule.Order {
+	for i, term := range rule.Order {
 		first, second := t.evaluate(term, a), t.evaluate(term, b)
 		var order int
 		switch {
-		case first.hasOrder() && second.hasOrder() && rule.Mode == engines.Latest:
+		case first.hasOrder() && second.hasOrder() && !rule.LowestWins[i]:
 			order = second.compare(first)
 		case first.hasOrder() && second.hasOrder():
 			order = first.compare(second)

@@ -81,6 +81,9 @@ func (t *hashTable) rank(ctx context.Context, bucket int, part pass) error {
 	} else if err != nil {
 		return err
 	}
+	if t.ranker.onGrouped != nil {
+		return cmp.Or(t.listGroups(bucket, part), ctx.Err())
+	}
 	t.reportWinners(bucket)
 	t.flush()
 	return ctx.Err()

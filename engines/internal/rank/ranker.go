@@ -40,6 +40,8 @@ type Ranker struct {
 	uncertainFrom []uint32
 	// only is set by Restrict.
 	only func(Group) bool
+	// onGrouped is set by ListGroups.
+	onGrouped func([]GroupedRow) error
 
 	mu      sync.Mutex
 	writers []*Writer

@@ -43,12 +43,7 @@ func (s *step) samples(ctx context.Context, keys []sampledKey) ([]engines.Sample
 	if len(keys) == 0 {
 		return nil, nil
 	}
-	var shown []columns.Column
-	for _, field := range s.Info.Schema.Fields {
-		if !field.ContainsKind(columns.Opaque) {
-			shown = append(shown, columns.Column{Path: columns.Path{field}})
-		}
-	}
+	shown := s.Info.Schema.Readable()
 	wanted := map[*lake.File][]*sampledRow{}
 	for _, key := range keys {
 		for _, row := range key.rows {

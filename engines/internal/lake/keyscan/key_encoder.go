@@ -222,7 +222,7 @@ func (e *keyEncoder) setOrders(order []*columns.Vector) {
 		return // e.orders holds zeros, unless setSequences fills it.
 	}
 	flip := uint64(1 << 63)
-	if e.rule.Layout.FirstWins {
+	if e.rule.LowestWins[0] {
 		flip = ^flip
 	}
 	values, orders := e.gather(order[0]), e.orders
@@ -253,7 +253,7 @@ func (e *keyEncoder) addWide(keys, order []*columns.Vector) error {
 		if e.rule.Layout.WideOrder {
 			e.order = e.order[:0]
 			for at, values := range order {
-				e.order = columns.AppendOrder(e.order, e.rule.orderColumns[at].Kind(), values, row, e.rule.Layout.FirstWins)
+				e.order = columns.AppendOrder(e.order, e.rule.orderColumns[at].Kind(), values, row, e.rule.LowestWins[at])
 			}
 		}
 		if err := e.writer.AddWideWithTieBreak(marked, key, e.orders[i], e.order, e.sequences[i]); err != nil {

@@ -63,6 +63,9 @@ func NewRule(job engines.Job, info lake.Info) (BoundRule, error) {
 	rule.isTextKey = !bound.WholeRow && !slices.ContainsFunc(rule.keyColumns, isNoText)
 	rule.MatchDigest = lake.Digest(info.ID, lake.AsJSON(rule.keyColumns), lake.AsJSON(bound.NullsDistinct), lake.AsJSON(rule.Conditions), lake.AsJSON(bound.Filter))
 	rule.RankDigest = lake.Digest(rule.MatchDigest, lake.AsJSON(rule.orderColumns), string(bound.Mode))
+	if bound.Mode == engines.Prefer {
+		rule.RankDigest = lake.Digest(rule.RankDigest, lake.AsJSON(bound.Order), lake.AsJSON(bound.LowestWins))
+	}
 	if bound.HasMarkers() {
 		// Whether a key is deleted depends on which of its rows wins.
 		rule.RankDigest = lake.Digest(rule.RankDigest, lake.AsJSON(rule.markerConditions), lake.AsJSON(bound.DeleteWhen), job.Action.TombstoneWindow().String())

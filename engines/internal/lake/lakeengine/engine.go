@@ -34,6 +34,7 @@ type Options struct {
 var _ interface {
 	engines.Engine
 	engines.Distributor
+	engines.Reporter
 	engines.Optimizer
 	engines.Vacuumer
 	engines.Watcher
@@ -92,6 +93,16 @@ func (e *Engine) Scan(ctx context.Context, job engines.Job, attempt engines.Atte
 		return engines.ScanResult{}, err
 	}
 	return dedup.Scan(ctx, step, job)
+}
+
+// WriteReport implements engines.Reporter.
+func (e *Engine) WriteReport(ctx context.Context, job engines.Job, found engines.ScanResult, path string, attempt engines.Attempt) (int64, error) {
+	step, err := e.begin(ctx, job.Run, attempt)
+	if err != nil {
+		return 0, err
+	}
+	rows, err := dedup.WriteReport(ctx, step, job, found.Snapshot, path)
+	return rows, e.explainStaleScan(ctx, job.Table, err)
 }
 
 // RunPart implements engines.Distributor.

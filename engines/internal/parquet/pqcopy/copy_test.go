@@ -165,7 +165,7 @@ same("secret" in pq.read_table("inner", read_dictionary=["kind"])["kind"].chunk(
 	damaged := w.ReadFile("in")
 	start, size := w.Open("in").ChunkRange(w.Open("in").RowGroups()[0], 1)
 	damaged[start+size-20] ^= 1
-	w.WriteFile("damaged", damaged)
-	source := w.Open("damaged")
+	w.WriteFile("tried", damaged)
+	source := w.Open("tried")
 	pqtest.RequireDamaged(t, pqcopy.CopyTo(t.Context(), source, io.Discard, pqcopy.CopyOptions{Rows: pqtest.AllRows(source)}), "a copied page")
 }
