@@ -12,6 +12,7 @@ import (
 	"go.temporal.io/sdk/activity"
 
 	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/internal/budget"
 	"github.com/onerow/onerow/internal/faults"
 	"github.com/onerow/onerow/internal/rules"
 )
@@ -20,6 +21,9 @@ import (
 type Activities struct {
 	Connections Connections
 	Reports     Reports
+	Memory      *budget.Memory
+	// Post sends a document to the webhook connection with this name.
+	Post func(ctx context.Context, connection string, document []byte) error
 }
 
 // Connections are the data stores that a worker can reach.

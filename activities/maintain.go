@@ -62,11 +62,12 @@ func (a *Activities) Vacuum(ctx context.Context, job engines.VacuumJob, checkpoi
 	})
 }
 
-// TableHealth is the state of one table's files. Both Health and Error are empty for a table without files.
+// TableHealth is the state of one table's files. A table without files has an Estimate at most.
 type TableHealth struct {
-	Table  string          `json:"table"`
-	Health *engines.Health `json:"health,omitempty"`
-	Error  string          `json:"error,omitempty"`
+	Table    string            `json:"table"`
+	Health   *engines.Health   `json:"health,omitempty"`
+	Estimate *engines.Estimate `json:"estimate,omitempty"`
+	Error    string            `json:"error,omitempty"`
 }
 
 // MaxHealthPage is the most tables that one call looks at.
@@ -77,9 +78,8 @@ func (a *Activities) CheckHealth(ctx context.Context, tables []engines.TableName
 	return runAttempt(ctx, "", func(ctx context.Context, _ *attempt) ([]TableHealth, error) {
 		checked := make([]TableHealth, len(tables))
 		return checked, parallel.Each(ctx, 4, parallel.Indexes(len(tables)), func(ctx context.Context, i int) error {
-			health, err := a.healthOf(ctx, tables[i])
-			checked[i] = TableHealth{Table: tables[i].String(), Health: health}
-			if err != nil {
+			checked[i].Table = tables[i].String()
+			if err := a.checkHealth(ctx, tables[i], &checked[i]); err != nil {
 				checked[i].Health, checked[i].Error = nil, err.Error()
 			}
 			return ctx.Err()
@@ -87,14 +87,19 @@ func (a *Activities) CheckHealth(ctx context.Context, tables []engines.TableName
 	})
 }
 
-func (a *Activities) healthOf(ctx context.Context, table engines.TableName) (*engines.Health, error) {
+func (a *Activities) checkHealth(ctx context.Context, table engines.TableName, into *TableHealth) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	engine, err := a.Connections.Engine(ctx, table.Connection)
-	optimizer, hasFiles := engine.(engines.Optimizer)
-	if err != nil || !hasFiles {
-		return nil, err
+	if err != nil {
+		return err
 	}
-	health, err := optimizer.Health(ctx, table)
-	return &health, err
+	if optimizer, hasFiles := engine.(engines.Optimizer); hasFiles {
+		health, err := optimizer.Health(ctx, table)
+		into.Health = &health
+		return err
+	}
+	described, err := engine.Describe(ctx, table)
+	into.Estimate = described.Estimate
+	return err
 }

@@ -46,6 +46,9 @@ type Note struct {
 	// Step is the pipeline's current step, counted from 1, and Steps is the total.
 	Step  int `json:"step,omitempty"`
 	Steps int `json:"steps,omitempty"`
+	// TablesDone and Tables count the tables of a step with a pattern.
+	TablesDone int `json:"tables_done,omitempty"`
+	Tables     int `json:"tables,omitempty"`
 	// Follow is set by the Follow workflow.
 	Follow *FollowStatus `json:"follow,omitempty"`
 }

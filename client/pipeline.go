@@ -2,16 +2,14 @@ package client
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
-	failures "go.temporal.io/sdk/temporal"
-
 	"github.com/onerow/onerow/activities"
+	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/workflows"
 )
 
-// Pipeline runs the steps in order, and stops at the first that fails. Even on an error, it returns what each
+// Pipeline runs the steps in order. Even on an error, it returns what each
 // step did. If ctx ends first, the run goes on.
 func (c *Client) Pipeline(ctx context.Context, request workflows.PipelineRequest) (workflows.PipelineResult, error) {
 	run, err := c.StartPipeline(ctx, request)
@@ -40,14 +38,7 @@ func (r *Run[T]) StoppedPipeline(ctx context.Context) (result workflows.Pipeline
 	if info := state.GetWorkflowExecutionInfo(); err != nil || info.GetCloseTime() == nil || info.GetType().GetName() != "Pipeline" {
 		return result
 	}
-	// Each call to Details fails only where no step had begun.
-	err = r.client.temporal.GetWorkflow(ctx, r.workflowID, r.temporalRunID).Get(ctx, nil)
-	if failed, ok := errors.AsType[*failures.ApplicationError](err); ok {
-		_ = failed.Details(&result)
-	} else if cancelled, ok := errors.AsType[*failures.CanceledError](err); ok {
-		_ = cancelled.Details(new(string), &result)
-	}
-	return result
+	return workflows.StoppedResult(r.client.temporal.GetWorkflow(ctx, r.workflowID, r.temporalRunID).Get(ctx, nil))
 }
 
 // pipelineProgress is the progress of the step that a pipeline has reached.
@@ -66,6 +57,9 @@ func (c *Client) pipelineProgress(ctx context.Context, pipeline *runState, note 
 		if idle(state) > noWorkerAfter {
 			progress.Notice = fmt.Sprintf("waiting for a worker on task queue %q", queue)
 		}
+	}
+	if note.Tables > 0 {
+		progress.Step, progress.Progress = "Tables", engines.Progress{Done: int64(note.TablesDone), Total: int64(note.Tables), Unit: "tables"}
 	}
 	progress.PipelineStep, progress.PipelineSteps = note.Step, note.Steps
 	return progress

@@ -74,12 +74,16 @@ func (s Schedule) Table() string {
 
 // CreateSchedule makes a schedule under a name that no other has.
 func (c *Client) CreateSchedule(ctx context.Context, schedule Schedule) (ScheduleInfo, error) {
+	return c.createSchedule(ctx, schedule, map[string]any{originKey: c.origin()})
+}
+
+func (c *Client) createSchedule(ctx context.Context, schedule Schedule, memo map[string]any) (ScheduleInfo, error) {
 	spec, action, err := c.definition(schedule)
 	if err != nil {
 		return ScheduleInfo{}, err
 	}
 	_, err = c.temporal.ScheduleClient().Create(ctx, temporal.ScheduleOptions{
-		ID: c.scheduleID(schedule.Name), Spec: spec, Action: action, Memo: map[string]any{originKey: c.origin()},
+		ID: c.scheduleID(schedule.Name), Spec: spec, Action: action, Memo: memo,
 		Overlap: enumspb.SCHEDULE_OVERLAP_POLICY_SKIP, CatchupWindow: CatchUpWindow,
 	})
 	if errors.Is(err, failures.ErrScheduleAlreadyRunning) {

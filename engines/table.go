@@ -81,6 +81,18 @@ type Description struct {
 	Columns []datatype.Column `json:"columns"`
 	// Identifier holds the fields that the table declares as its key, nested ones as a.b.
 	Identifier []string `json:"identifier,omitempty"`
+	// PrimaryKey is enforced by the database, so it is never the key of duplicates.
+	PrimaryKey []string `json:"primary_key,omitempty"`
+	// Partitioning has an entry for each partition field, such as day(loaded_at).
+	Partitioning []string `json:"partitioning,omitempty"`
+	// Estimate is set where the table has no Health, once the database has statistics for it.
+	Estimate *Estimate `json:"estimate,omitempty"`
+}
+
+// Estimate is a table's size according to its database's statistics.
+type Estimate struct {
+	Rows  int64 `json:"rows"`
+	Bytes int64 `json:"bytes"`
 }
 
 // Is returns a Refused error unless the table has the given ID, which is the one that the run began with.

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/onerow/onerow/client"
 	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/engines/kafka"
 	"github.com/onerow/onerow/internal/connections"
@@ -25,7 +26,7 @@ var update = flag.Bool("update", false, "write the schemas anew")
 
 func TestSchemasAreThoseOfTheGoTypes(t *testing.T) {
 	for name, schema := range map[string]*jsonschema.Schema{
-		"action": jsonFile[engines.Action](t), "pipeline": pipeline(t), "config": config(t),
+		"action": jsonFile[engines.Action](t), "pipeline": pipeline(t), "jobs": jsonFile[client.Jobs](t), "config": config(t),
 	} {
 		schema.Schema, schema.Title = "https://json-schema.org/draft/2020-12/schema", "onerow "+name
 		made, err := json.MarshalIndent(schema, "", "  ")
@@ -42,13 +43,23 @@ func TestSchemasAreThoseOfTheGoTypes(t *testing.T) {
 
 // descriptions are what an editor shows for each field.
 var descriptions = map[string]string{
-	"table":                "connection/namespace/table, such as dwh/sales/orders.",
+	"table":                "connection/namespace/table, such as dwh/sales/orders. In a step it may be a pattern, with * and **.",
 	"name":                 "A name for results and lists.",
 	"keys":                 `Columns, fields (a.b), functions of them such as lower() and coalesce(), or "*" for the whole row. By default the table's identifier fields.`,
 	"except":               `Columns that the key "*" leaves out.`,
 	"survivor":             "Which of a key's rows stays.",
-	"mode":                 "any, or the row with the highest or the lowest order_by.",
-	"order_by":             "Date, timestamp or numeric columns, or text(column). Each later one breaks ties.",
+	"mode":                 "any, the row with the highest or the lowest order_by, or prefer.",
+	"order_by":             "Columns that have an order, or text(column). With prefer, values with asc or desc, and conditions. Each later one breaks ties.",
+	"also_repoint":         "PostgreSQL: columns, as schema.table.column, that reference the primary key without a foreign key.",
+	"fill_nulls":           `PostgreSQL: columns, or "*", in which a survivor's NULL takes a removed row's value.`,
+	"report":               "A .csv or .parquet file that lists every row of every duplicated key.",
+	"scan":                 "An action whose duplicates are only counted.",
+	"check":                "Take duplicates for an error.",
+	"on_error":             "Whether to stop or to continue after a step or a table has failed.",
+	"notify":               "A webhook connection that is told how each run ended.",
+	"jobs":                 "A schedule for each name.",
+	"cron":                 "A crontab's five fields, a word such as @daily, or @every and a duration.",
+	"tz":                   "A time zone, such as Europe/Berlin. By default UTC.",
 	"delete_when":          "Conditions, such as op = 'd'. A key whose winning row meets them loses all of its rows.",
 	"remember_deletes":     "How long a late, older row of a deleted key is removed too. By default 7d.",
 	"backup":               "First copy the table to <table>_backup_<run id>.",
@@ -63,7 +74,7 @@ var descriptions = map[string]string{
 	"max_removed_fraction": "A run that would remove more than this share of the rows is refused.",
 	"where":                "Conditions joined by AND, such as loaded_at >= now() - 3d.",
 	"references":           "PostgreSQL: what to do about rows that reference a removed row.",
-	"steps":                "Run in turn, until one fails.",
+	"steps":                "Run in turn.",
 	"deduplicate":          "An action.",
 	"optimize":             "Compact a lakehouse table's small files.",
 	"target_size":          "How large to make the files, such as 512MB.",
@@ -92,9 +103,10 @@ func choice[T ~string](values ...T) *jsonschema.Schema {
 var byType = &jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{
 	reflect.TypeFor[engines.Names]():      {Types: []string{"string", "array"}, Items: &jsonschema.Schema{Type: "string"}},
 	reflect.TypeFor[engines.Size]():       {Types: []string{"string", "integer"}},
-	reflect.TypeFor[engines.Mode]():       choice(engines.Any, engines.Latest, engines.Earliest),
+	reflect.TypeFor[engines.Mode]():       choice(engines.Any, engines.Latest, engines.Earliest, engines.Prefer),
+	reflect.TypeFor[workflows.OnError]():  choice(workflows.StopOnError, workflows.ContinueOnError),
 	reflect.TypeFor[engines.NullKeys]():   choice(engines.NullsEqual, engines.NullsDistinct),
-	reflect.TypeFor[engines.References](): choice(engines.RefuseReferences, engines.RepointReferences),
+	reflect.TypeFor[engines.References](): choice(engines.RefuseReferences, engines.RepointReferences, engines.MergeReferences),
 	reflect.TypeFor[engines.DeleteMode](): choice(engines.CopyOnWrite, engines.MergeOnRead),
 	reflect.TypeFor[json.RawMessage]():    {},
 	// A config may give these as nested keys or as one text.
@@ -120,8 +132,10 @@ func describe(t *testing.T, schema *jsonschema.Schema) {
 		}
 		describe(t, field)
 	}
-	if schema.Items != nil {
-		describe(t, schema.Items)
+	for _, inner := range []*jsonschema.Schema{schema.Items, schema.AdditionalProperties} {
+		if inner != nil {
+			describe(t, inner)
+		}
 	}
 }
 
@@ -150,6 +164,6 @@ func config(t *testing.T) *jsonschema.Schema {
 		Type: "object", Required: []string{"connections"}, AdditionalProperties: &jsonschema.Schema{Not: &jsonschema.Schema{}},
 		Properties: map[string]*jsonschema.Schema{"connections": {
 			Type: "object", Description: "Each connection's name is the first part of its tables' names.", AdditionalProperties: connection,
-		}},
+		}, "reports": {Type: "string", Description: "The folder or URL under which a worker may write reports."}},
 	}
 }

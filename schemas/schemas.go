@@ -5,7 +5,7 @@ package schemas
 import "embed"
 
 // Names are the kinds of file that have a schema.
-var Names = []string{"action", "pipeline", "config"}
+var Names = []string{"action", "pipeline", "jobs", "config"}
 
 //go:embed *.schema.json
 var files embed.FS

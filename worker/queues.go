@@ -79,7 +79,7 @@ func (w *Worker) startPolling(taskQueue string, served *queue) error {
 	workflows.Register(main, w.options.HeartbeatTimeout)
 	options.DisableWorkflowWorker, options.MaxConcurrentActivityExecutionSize = true, maxConcurrentParts
 	for _, poller := range []worker.Worker{main, worker.New(w.temporal, workflows.PartsQueue(taskQueue), options)} {
-		poller.RegisterActivity(&activities.Activities{Connections: w.connections, Reports: w.options.Reports})
+		poller.RegisterActivity(&activities.Activities{Connections: w.connections, Reports: w.options.Reports, Memory: w.connections.Resources.Memory, Post: w.connections.Post})
 		if err := poller.Start(); err != nil {
 			w.stopPolling(served)
 			return fmt.Errorf("the worker did not start on task queue %q: %w", taskQueue, err)

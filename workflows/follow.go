@@ -198,10 +198,10 @@ func (f *follower) maintain(ctx workflow.Context) error {
 
 func runChild[T any](ctx workflow.Context, f *follower, step Step) (result T, err error) {
 	f.children++
-	_, encoded, err := f.runStep(ctx, step, f.children)
-	if err == nil {
+	ran := runStep(ctx, step, f.childID(ctx, f.children))
+	if err = ran.err; err == nil {
 		//workflowcheck:ignore Decoding is deterministic, although it uses caches.
-		err = json.Unmarshal(encoded, &result)
+		err = json.Unmarshal(ran.result, &result)
 	}
 	return result, err
 }

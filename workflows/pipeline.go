@@ -15,8 +15,8 @@ import (
 	"github.com/onerow/onerow/engines"
 )
 
-// Pipeline runs its steps in order, each as a child workflow with its own run id, and stops at the first that
-// fails. The failure's details then hold the PipelineResult so far.
+// Pipeline runs its steps in order, each as a child workflow with its own run id. It stops at the first that fails, unless
+// it is told to continue. If any has failed, so does the pipeline, and the failure's details hold the PipelineResult.
 func Pipeline(ctx workflow.Context, request PipelineRequest) (PipelineResult, error) {
 	r, err := newRun(ctx)
 	if err == nil {
@@ -27,33 +27,47 @@ func Pipeline(ctx workflow.Context, request PipelineRequest) (PipelineResult, er
 	if err != nil {
 		return PipelineResult{}, abortError(ctx, err)
 	}
-
 	report := newPipelineReport(r.id, request)
-	for i, step := range request.Steps {
+	for i := 0; i < len(request.Steps) && !report.hasStopped(); i++ {
 		if ctx.Err() != nil {
-			return PipelineResult{}, report.stoppedAt(i, ctx.Err())
+			report.addStep(i, stepRun{err: ctx.Err()})
+			break
 		}
-		r.note.Step, r.note.Steps = i+1, len(request.Steps)
+		r.note.Step, r.note.Steps, r.note.TablesDone, r.note.Tables = i+1, len(request.Steps), 0, 0
 		r.publish(ctx)
-		runID, result, err := r.runStep(ctx, step, i+1)
-		report.Steps[i].RunID = runID
-		if err != nil {
-			return PipelineResult{}, report.stoppedAt(i, err)
+		childID := r.childID(ctx, i+1)
+		if step := request.Steps[i]; engines.IsPattern(step.Table()) {
+			r.runPattern(ctx, report, i, childID)
+		} else {
+			report.addStep(i, runStep(ctx, step, childID))
 		}
-		report.completed(i, result)
 	}
-	return report.finished(), nil
+	report.finish()
+	if request.Notify != "" {
+		notify(ctx, report)
+	}
+	return report.outcome()
 }
 
-// runStep returns no run id for a workflow of the user's, since "onerow runs" does not know those.
-func (r *run) runStep(ctx workflow.Context, step Step, number int) (runID string, result json.RawMessage, err error) {
-	child := step.child()
-	options := workflow.ChildWorkflowOptions{
-		WorkflowID: fmt.Sprintf("%s-%s-step-%d", workflow.GetInfo(ctx).WorkflowExecution.ID, r.id, number),
-		// A step that is terminated can neither clean up nor report what it changed.
-		WaitForCancellation: true,
-		ParentClosePolicy:   enumspb.PARENT_CLOSE_POLICY_REQUEST_CANCEL,
-	}
+func (r *run) childID(ctx workflow.Context, step int) string {
+	return fmt.Sprintf("%s-%s-step-%d", workflow.GetInfo(ctx).WorkflowExecution.ID, r.id, step)
+}
+
+// stepRun is how one child workflow ended.
+type stepRun struct {
+	// runID is empty for a scan and for a workflow of the user's, since "onerow runs" does not know those.
+	runID  string
+	result json.RawMessage
+	err    error
+}
+
+// childOptions waits for a cancelled child, since one that is terminated can neither clean up nor report what it changed.
+func childOptions(id string) workflow.ChildWorkflowOptions {
+	return workflow.ChildWorkflowOptions{WorkflowID: id, WaitForCancellation: true, ParentClosePolicy: enumspb.PARENT_CLOSE_POLICY_REQUEST_CANCEL}
+}
+
+func runStep(ctx workflow.Context, step Step, childID string) (ran stepRun) {
+	child, options := step.child(), childOptions(childID)
 	if own := step.Workflow; own != nil {
 		options.TaskQueue = own.TaskQueue
 		options.WorkflowExecutionTimeout, _ = engines.ParseDuration(cmp.Or(own.Timeout, "0s")) // It was validated.
@@ -62,18 +76,19 @@ func (r *run) runStep(ctx workflow.Context, step Step, number int) (runID string
 	}
 	started := workflow.ExecuteChildWorkflow(workflow.WithChildOptions(ctx, options), child.workflow, child.input...)
 	var execution workflow.Execution
-	if started.GetChildWorkflowExecution().Get(ctx, &execution) == nil && step.Workflow == nil {
-		runID = activities.RunID(execution.RunID)
+	if started.GetChildWorkflowExecution().Get(ctx, &execution) == nil && step.Workflow == nil && step.Scan == nil {
+		ran.runID = activities.RunID(execution.RunID)
 	}
 	// The user's workflow may return what is not JSON, and has succeeded all the same.
 	var returned converter.RawValue
 	if err := started.Get(ctx, &returned); err != nil {
-		return runID, nil, stepFailure(step, err)
+		ran.err = stepFailure(step, err)
+		return ran
 	}
 	if data := returned.Payload().GetData(); json.Valid(data) {
-		result = data
+		ran.result = data
 	}
-	return runID, result, nil
+	return ran
 }
 
 func stepFailure(step Step, err error) error {

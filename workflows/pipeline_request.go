@@ -5,8 +5,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/internal/choice"
 	"github.com/onerow/onerow/internal/strictjson"
 )
 
@@ -15,13 +17,51 @@ const MaxSteps = 100
 
 // PipelineRequest lists steps to run in order. docs/schedules.md describes each field.
 type PipelineRequest struct {
-	Name  string `json:"name,omitempty"`
-	Steps []Step `json:"steps"`
+	Name    string  `json:"name,omitempty"`
+	OnError OnError `json:"on_error,omitempty"`
+	// Notify names a webhook connection, which is told how each run ended.
+	Notify string `json:"notify,omitempty" blank:"refuse"`
+	Steps  []Step `json:"steps"`
+}
+
+// OnError says what a pipeline does after a step or a table has failed. The default is StopOnError.
+type OnError string
+
+// The choices of OnError.
+const (
+	StopOnError     OnError = "stop"
+	ContinueOnError OnError = "continue"
+)
+
+// UnmarshalText takes the choice in any letter case.
+func (o *OnError) UnmarshalText(text []byte) error {
+	*o = OnError(strings.ToLower(strings.TrimSpace(string(text))))
+	return nil
+}
+
+// ScanStep counts duplicates, and changes nothing.
+type ScanStep struct {
+	engines.Action
+	// Check makes duplicates an error.
+	Check bool `json:"check,omitempty"`
+}
+
+// UnmarshalJSON takes the place of the action's own, which knows nothing of check.
+func (s *ScanStep) UnmarshalJSON(data []byte) error {
+	type action engines.Action
+	var flat struct {
+		action
+		Check bool `json:"check"`
+	}
+	err := strictjson.Unmarshal(data, &flat)
+	*s = ScanStep{Action: engines.Action(flat.action), Check: flat.Check}
+	return err
 }
 
 // Step is one step of a pipeline, and has exactly one of its fields.
 type Step struct {
 	Deduplicate *engines.Action   `json:"deduplicate,omitempty"`
+	Scan        *ScanStep         `json:"scan,omitempty"`
 	Optimize    *engines.Optimize `json:"optimize,omitempty"`
 	Vacuum      *engines.Vacuum   `json:"vacuum,omitempty"`
 	Workflow    *OwnWorkflow      `json:"workflow,omitempty"`
@@ -63,6 +103,9 @@ func (p PipelineRequest) Validate() error {
 	case len(p.Steps) > MaxSteps:
 		return engines.Invalid.Errorf("The pipeline has %d steps, and may have %d. Split it.", len(p.Steps), MaxSteps)
 	}
+	if err := choice.Check("on_error", p.OnError, StopOnError, ContinueOnError); err != nil {
+		return engines.Invalid.Errorf("%w.", err)
+	}
 	for i, step := range p.Steps {
 		if err := step.validate(); err != nil {
 			return &StepError{Index: i, Err: err}
@@ -77,9 +120,9 @@ func (p PipelineRequest) Title() string { return cmp.Or(p.Name, "Pipeline") }
 // Table is the table that all of the steps work on, or "" if they work on several or none.
 func (p PipelineRequest) Table() (only string) {
 	for _, step := range p.Steps {
-		table := step.child().table
+		table := step.Table()
 		only = cmp.Or(only, table)
-		if table != "" && table != only {
+		if table != "" && table != only || engines.IsPattern(table) {
 			return ""
 		}
 	}
@@ -87,11 +130,44 @@ func (p PipelineRequest) Table() (only string) {
 }
 
 func (s Step) validate() error {
-	given := []bool{s.Deduplicate != nil, s.Optimize != nil, s.Vacuum != nil, s.Workflow != nil}
+	given := []bool{s.Deduplicate != nil, s.Scan != nil, s.Optimize != nil, s.Vacuum != nil, s.Workflow != nil}
 	if len(slices.DeleteFunc(given, func(is bool) bool { return !is })) != 1 {
-		return engines.Invalid.Errorf("a step has exactly one of deduplicate, optimize, vacuum and workflow. Put each in a { } of its own.")
+		return engines.Invalid.Errorf("a step has exactly one of deduplicate, scan, optimize, vacuum and workflow. Put each in a { } of its own.")
+	}
+	if action := s.Action(); action != nil && action.Report != "" && engines.IsPattern(action.Table) {
+		return engines.Invalid.Errorf("report is one file, and a pattern matches many tables. Leave it out, or name one table.")
 	}
 	return s.child().validationErr
+}
+
+// Action returns the action of a deduplicate or a scan, and nil for any other step.
+func (s Step) Action() *engines.Action {
+	if s.Scan != nil {
+		return &s.Scan.Action
+	}
+	return s.Deduplicate
+}
+
+// Table returns the step's table or pattern. A workflow of the user's has none.
+func (s Step) Table() string { return s.child().table }
+
+// On returns a copy of the step for another table.
+func (s Step) On(table string) Step {
+	switch {
+	case s.Deduplicate != nil:
+		s.Deduplicate = new(*s.Deduplicate)
+		s.Deduplicate.Table = table
+	case s.Scan != nil:
+		s.Scan = new(*s.Scan)
+		s.Scan.Table = table
+	case s.Optimize != nil:
+		s.Optimize = new(*s.Optimize)
+		s.Optimize.Table = table
+	case s.Vacuum != nil:
+		s.Vacuum = new(*s.Vacuum)
+		s.Vacuum.Table = table
+	}
+	return s
 }
 
 func (w OwnWorkflow) validate() error {
@@ -120,6 +196,8 @@ func (s Step) child() child {
 	switch {
 	case s.Deduplicate != nil:
 		return child{"Deduplicate", s.Deduplicate.Table, []any{s.Deduplicate}, s.Deduplicate.Validate()}
+	case s.Scan != nil:
+		return child{"Scan", s.Scan.Table, []any{s.Scan.Action}, s.Scan.Validate()}
 	case s.Optimize != nil:
 		return child{"Optimize", s.Optimize.Table, []any{s.Optimize}, s.Optimize.Validate()}
 	case s.Vacuum != nil:

@@ -1,12 +1,12 @@
 package workflows
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"strings"
+	"slices"
 
+	commonpb "go.temporal.io/api/common/v1"
+	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/onerow/onerow/engines"
@@ -17,7 +17,9 @@ type PipelineResult struct {
 	RunID string       `json:"run_id"`
 	Name  string       `json:"name"`
 	Steps []StepResult `json:"steps"`
-	// Warnings are those of all the steps.
+	// Tables has a line for each table, in the order in which they were first met.
+	Tables []TableResult `json:"tables"`
+	// Warnings are those of all the steps that name one table.
 	Warnings []engines.Warning `json:"warnings"`
 	Summary  string            `json:"summary"`
 }
@@ -32,7 +34,24 @@ type StepResult struct {
 	// Result is the workflow's own. It is left out if that is not JSON, or is too large.
 	Result json.RawMessage `json:"result,omitempty"`
 	Error  string          `json:"error,omitempty"`
+	// Counts is set for a step with a pattern, and counts its tables by their status.
+	Counts map[StepStatus]int `json:"counts,omitempty"`
 }
+
+// TableResult is what a pipeline's steps did to one table.
+type TableResult struct {
+	Table string `json:"table"`
+	// Status is the worst that any step had there.
+	Status      StepStatus `json:"status"`
+	RowsRemoved int64      `json:"rows_removed,omitempty"`
+	// DuplicateRows is what a scan would remove.
+	DuplicateRows int64    `json:"duplicate_rows,omitempty"`
+	RunIDs        []string `json:"run_ids,omitempty"`
+	// Note holds the errors, and why steps were skipped.
+	Note string `json:"note,omitempty"`
+}
+
+func (t TableResult) hasProblem() bool { return t.Status.IsProblem() }
 
 // StepStatus is how a step ended.
 type StepStatus string
@@ -44,94 +63,45 @@ const (
 	StepCancelled StepStatus = "cancelled"
 	StepFailed    StepStatus = "failed"
 	StepNotRun    StepStatus = "not_run"
+	// StepSkipped is a table that a pattern matches, and to which the step does not apply.
+	StepSkipped StepStatus = "skipped"
+	// StepDuplicates is a scan with check that found some.
+	StepDuplicates StepStatus = "duplicates"
 )
+
+// bySeverity lists the statuses from the best to the worst.
+var bySeverity = []StepStatus{StepSkipped, StepCompleted, StepNotRun, StepDuplicates, StepCancelled, StepRefused, StepFailed}
+
+func (s StepStatus) severity() int { return slices.Index(bySeverity, s) }
+
+func worseOf(a, b StepStatus) StepStatus { return bySeverity[max(a.severity(), b.severity())] }
+
+// IsProblem reports whether a step with this status makes its pipeline fail.
+func (s StepStatus) IsProblem() bool { return s.severity() >= StepDuplicates.severity() }
+
+// Status returns the worst status of any step.
+func (r PipelineResult) Status() StepStatus {
+	worst := StepCompleted
+	for _, step := range r.Steps {
+		worst = worseOf(worst, step.Status)
+	}
+	return worst
+}
+
+// StoppedResult returns the result in the error of a pipeline that failed or was cancelled. It has no steps if none
+// had begun.
+func StoppedResult(err error) (result PipelineResult) {
+	var details *commonpb.Payloads
+	if failed, ok := errors.AsType[*temporal.ApplicationError](err); ok {
+		details = temporal.GetDefaultFailureConverter().ErrorToFailure(failed).GetApplicationFailureInfo().GetDetails()
+	} else if cancelled, ok := errors.AsType[*temporal.CanceledError](err); ok {
+		details = temporal.GetDefaultFailureConverter().ErrorToFailure(cancelled).GetCanceledFailureInfo().GetDetails()
+	}
+	if payloads := details.GetPayloads(); len(payloads) > 0 {
+		_ = converter.GetDefaultDataConverter().FromPayload(payloads[len(payloads)-1], &result) // Other details leave it empty.
+	}
+	return result
+}
 
 // WarnResultLeftOut is the code of the warning that a step's result did not fit in its pipeline's.
 const WarnResultLeftOut = "result_left_out"
-
-// These keep a pipeline's result inside the 2 MB that Temporal allows.
-const (
-	maxResultsSize = 1 << 20
-	maxErrorLength = 4000
-)
-
-// pipelineReport builds a PipelineResult.
-type pipelineReport struct {
-	PipelineResult
-
-	request      PipelineRequest
-	summaryLines []string
-	resultsSize  int
-}
-
-func newPipelineReport(runID string, request PipelineRequest) *pipelineReport {
-	report := &pipelineReport{request: request, PipelineResult: PipelineResult{RunID: runID, Name: request.Title(), Warnings: []engines.Warning{}}}
-	for _, step := range request.Steps {
-		child := step.child()
-		report.Steps = append(report.Steps, StepResult{Workflow: child.workflow, Table: child.table, Status: StepNotRun})
-	}
-	return report
-}
-
-func (r *pipelineReport) completed(index int, result json.RawMessage) {
-	var reported struct {
-		Summary  string            `json:"summary"`
-		Warnings []engines.Warning `json:"warnings"`
-	}
-	if r.request.Steps[index].Workflow == nil {
-		//workflowcheck:ignore Decoding is deterministic, although it uses caches.
-		_ = json.Unmarshal(result, &reported) // Each of onerow's own results has both.
-	}
-	r.Steps[index].Status = StepCompleted
-	if r.resultsSize+len(result) <= maxResultsSize {
-		r.Steps[index].Result, r.resultsSize = result, r.resultsSize+len(result)
-	} else {
-		reported.Warnings = append(reported.Warnings, engines.Warning{Code: WarnResultLeftOut,
-			Message: "Its result is too large to be repeated here. Its own workflow has it."})
-	}
-	for _, warning := range reported.Warnings {
-		warning.Message = fmt.Sprintf("Step %d: %s", index+1, warning.Message)
-		r.Warnings = append(r.Warnings, warning)
-	}
-	r.addSummaryLine(index, cmp.Or(reported.Summary, fmt.Sprintf("Workflow %s completed.", r.Steps[index].Workflow)))
-}
-
-func (r *pipelineReport) addSummaryLine(index int, text string) {
-	number := fmt.Sprintf("%d. ", index+1)
-	r.summaryLines = append(r.summaryLines, number+strings.ReplaceAll(text, "\n", "\n"+strings.Repeat(" ", len(number))))
-}
-
-func (r *pipelineReport) finished() PipelineResult {
-	r.Summary = strings.Join(r.summaryLines, "\n")
-	return r.PipelineResult
-}
-
-// stoppedAt returns the error with which the pipeline ends. Refused, Invalid and a cancellation all promise
-// that nothing was changed, so they are used only if the pipeline stopped at its first step and that step is
-// not a user-defined workflow.
-func (r *pipelineReport) stoppedAt(index int, cause error) error {
-	step, kind := &r.Steps[index], cmp.Or(engines.KindOf(cause), engines.Failed)
-	step.Status, step.Error = StepFailed, sentence(fmt.Errorf("%.*s", maxErrorLength, cause.Error()))
-	if cancelled, ok := errors.AsType[*temporal.CanceledError](cause); ok {
-		var state string
-		if r.request.Steps[index].Workflow == nil {
-			_ = cancelled.Details(&state) // It has none if it was cancelled before it began.
-		}
-		step.Status, step.Error = StepCancelled, strings.TrimSpace("It was cancelled. "+state)
-	} else if kind == engines.Refused {
-		step.Status = StepRefused
-	}
-	r.addSummaryLine(index, fmt.Sprintf("%s: %s", step.Workflow, step.Error))
-	r.summaryLines = append(r.summaryLines, fmt.Sprintf("The pipeline stopped at step %d of %d.", index+1, len(r.Steps)))
-	result := r.finished()
-
-	untouched := index == 0 && r.request.Steps[0].Workflow == nil
-	if untouched && step.Status == StepCancelled {
-		return temporal.NewCanceledError(unchanged, result)
-	}
-	if !untouched && kind != engines.Undecided {
-		kind = engines.Failed
-	}
-	return temporal.NewApplicationErrorWithOptions(result.Summary, string(kind),
-		temporal.ApplicationErrorOptions{NonRetryable: true, Details: []any{result}})
-}

@@ -54,3 +54,21 @@ func DescribeTable(ctx workflow.Context, request TableRequest) (engines.Descript
 	table, err := call[engines.Description](ctx, fewAttempts, steps.DescribeTable, name)
 	return table, readFailure(ctx, err)
 }
+
+// MatchTables returns the tables that a pattern matches.
+func MatchTables(ctx workflow.Context, request TableRequest) ([]activities.Matches, error) {
+	if _, err := engines.ParseTableName(request.Table); err != nil {
+		return nil, readFailure(ctx, err)
+	}
+	matches, err := call[[]activities.Matches](ctx, fewAttempts, steps.ExpandPattern, request.Table)
+	return matches, readFailure(ctx, err)
+}
+
+// Profile proposes a table's key. It writes nothing.
+func Profile(ctx workflow.Context, request TableRequest) (profile engines.Profile, err error) {
+	run := engines.Run{RunID: activities.RunID(workflow.GetInfo(ctx).OriginalRunID)}
+	if run.Table, err = engines.ParseTableName(request.Table); err == nil {
+		profile, err = call[engines.Profile](ctx, fewAttempts, steps.Profile, run)
+	}
+	return profile, readFailure(ctx, err)
+}

@@ -34,6 +34,7 @@ func newTable(c *catalog, name engines.TableName, state *deltalog.State) (*table
 	location := state.Log.Location
 	result := &table{catalog: c, name: name, state: state, schema: schema, info: lake.Info{
 		Format: "delta", Capabilities: Capabilities, Schema: schema.Schema, Current: formatVersion(state.Version),
+		Partitioning: state.Metadata.PartitionColumns,
 		// The location is part of the ID because a copy of the folder, a common way to make a staging table, has
 		// the same UUID.
 		ID:    state.Metadata.ID + " in " + location,

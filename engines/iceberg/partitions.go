@@ -139,3 +139,17 @@ func (s *snapshot) PartitionMayContain(file *lake.File, field columns.Field, val
 	})
 	return mayHold
 }
+
+func describePartitioning(spec iceberg.PartitionSpec, schema *iceberg.Schema) (fields []string) {
+	for i := range spec.NumFields() {
+		field := spec.Field(i)
+		switch column, _ := schema.FindColumnName(field.SourceID()); field.Transform.(type) {
+		case iceberg.VoidTransform:
+		case iceberg.IdentityTransform:
+			fields = append(fields, column)
+		default:
+			fields = append(fields, fmt.Sprintf("%s(%s)", field.Transform, column))
+		}
+	}
+	return fields
+}

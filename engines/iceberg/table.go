@@ -77,6 +77,7 @@ func newLoadedTable(c *connection, name engines.TableName, loaded catalogEntry, 
 			result.info.Identifier = append(result.info.Identifier, column)
 		}
 	}
+	result.info.Partitioning = describePartitioning(metadata.PartitionSpec(), schema)
 
 	var err error
 	if result.info.Schema, err = convertSchema(schema, metadata.NameMapping()); err != nil {

@@ -150,6 +150,25 @@ func (e *Engine) Describe(ctx context.Context, name engines.TableName) (engines.
 		if err != nil {
 			return engines.Description{}, err
 		}
-		return table.Description, nil
+		return s.addDetails(ctx, table)
 	})
+}
+
+// addDetails adds what a run does not need to know.
+func (s *session) addDetails(ctx context.Context, table *table) (_ engines.Description, err error) {
+	described := table.Description
+	if described.PrimaryKey, err = s.primaryKey(ctx, table.root().OID); err != nil {
+		return described, err
+	}
+	var rows *int64
+	var bytes int64
+	// reltuples is -1 until the first ANALYZE. relpages needs no lock, unlike the file's true size.
+	err = s.QueryRow(ctx, `
+		SELECT array_remove(ARRAY[pg_get_partkeydef($1)], NULL), sum(reltuples) FILTER (WHERE reltuples >= 0)::bigint,
+			coalesce(sum(relpages), 0) * current_setting('block_size')::bigint
+		FROM pg_class WHERE oid = ANY ($2) AND relkind = 'r'`, table.root().OID, table.oids()).Scan(&described.Partitioning, &rows, &bytes)
+	if rows != nil {
+		described.Estimate = &engines.Estimate{Rows: *rows, Bytes: bytes}
+	}
+	return described, err
 }

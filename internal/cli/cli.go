@@ -144,7 +144,8 @@ with nothing changed, 4 --check found duplicates.`,
 		},
 	}
 	a.addSettingsFlags(root.PersistentFlags())
-	root.AddCommand(a.demoCommand(), a.tablesCommand(), a.scanCommand(), a.dedupCommand(), a.followCommand(), a.followsCommand(),
+	root.AddCommand(a.demoCommand(), a.initCommand(), a.tablesCommand(), a.describeCommand(), a.profileCommand(), a.applyCommand())
+	root.AddCommand(a.scanCommand(), a.dedupCommand(), a.followCommand(), a.followsCommand(),
 		a.runsCommand(), a.undoCommand(), a.optimizeCommand(), a.vacuumCommand(), a.streamCommand(), a.streamsCommand(), a.workerCommand())
 	root.AddCommand(a.serveCommand(), a.pipelineCommand(), a.scheduleCommand(), a.doctorCommand(), a.schemaCommand(), a.versionCommand())
 	root.SetVersionTemplate("{{.Version}}\n")

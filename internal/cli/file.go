@@ -6,6 +6,8 @@ import (
 	"errors"
 	"io"
 	"os"
+	"path/filepath"
+	"reflect"
 	"strconv"
 	"strings"
 
@@ -13,21 +15,62 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/onerow/onerow/client"
 	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/internal/strictjson"
+	"github.com/onerow/onerow/internal/yamljson"
 	"github.com/onerow/onerow/workflows"
 )
 
 // maxFileSize keeps an action, which every step carries, far below Temporal's limit on payloads.
 const maxFileSize = 128 << 10
 
-// jsonFile is the text of an action or a pipeline. The zero value stands for no file.
+// maxJobsFileSize is for a file of many pipelines.
+const maxJobsFileSize = 2 << 20
+
+// jsonFile is an action, a pipeline or a jobs file, as JSON with the file's own line breaks. The zero value stands for no file.
 type jsonFile struct {
 	path string
 	text []byte
 }
 
+// anyRequest has the fields of an action and of a pipeline, for a file that may hold either.
+type anyRequest struct {
+	engines.Action
+	Notify string           `json:"notify"`
+	Steps  []workflows.Step `json:"steps"`
+}
+
+// readJSONFile reads an action or a pipeline, in YAML or JSON.
 func readJSONFile(path string, stdin io.Reader) (jsonFile, error) {
+	return readFile[anyRequest](path, stdin, maxFileSize)
+}
+
+func readFile[T any](path string, stdin io.Reader, maxSize int) (jsonFile, error) {
+	file, err := readText(path, stdin, maxSize)
+	if err != nil {
+		return file, err
+	}
+	extension := strings.ToLower(filepath.Ext(path))
+	if extension == ".json" || extension != ".yaml" && extension != ".yml" && strings.ContainsAny(string(bytes.TrimSpace(file.text)[:1]), "{[") {
+		file.text, err = yamljson.FromJSON(file.text)
+	} else {
+		file.text, err = yamljson.FromYAML(file.text, reflect.TypeFor[T]())
+	}
+	switch mistake, isMistake := errors.AsType[*yamljson.LineError](err); {
+	case isMistake && mistake.Line > 0:
+		return file, engines.Invalid.Errorf("%s, line %d: %w.", file.path, mistake.Line, err)
+	case err != nil:
+		return file, engines.Invalid.Errorf("%s: %w.", file.path, err)
+	case len(file.text) == 0:
+		return file, engines.Invalid.Errorf("%s holds only comments.", file.path)
+	case len(file.text) > 2*maxSize:
+		return file, engines.Invalid.Errorf("%s is larger than %s once its variables and aliases are replaced.", file.path, engines.Size(2*maxSize))
+	}
+	return file, nil
+}
+
+func readText(path string, stdin io.Reader, maxSize int) (jsonFile, error) {
 	source := stdin
 	if path == "-" {
 		path = "stdin"
@@ -39,15 +82,15 @@ func readJSONFile(path string, stdin io.Reader) (jsonFile, error) {
 		defer file.Close()
 		source = file
 	}
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(source, unicode.BOMOverride(encoding.UTF8Validator)), maxFileSize+1))
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(source, unicode.BOMOverride(encoding.UTF8Validator)), int64(maxSize)+1))
 	file := jsonFile{path: path, text: text}
 	switch {
 	case errors.Is(err, encoding.ErrInvalidUTF8):
 		return file, file.errorAt(len(text), "the text is not UTF-8. Save the file as UTF-8.")
 	case err != nil:
 		return file, engines.Invalid.Errorf("The file cannot be read: %w.", err)
-	case len(text) > maxFileSize:
-		return file, engines.Invalid.Errorf("%s is larger than the 128 KiB that an action or a pipeline may have.", path)
+	case len(text) > maxSize:
+		return file, engines.Invalid.Errorf("%s is larger than the %s that such a file may have.", path, engines.Size(maxSize))
 	case len(bytes.TrimSpace(text)) == 0:
 		return file, engines.Invalid.Errorf(`%s is empty. An action looks like {"table": "dwh/sales/orders", "keys": ["order_id"]}, `+
 			`and a pipeline like {"steps": [{"deduplicate": ACTION}]}.`, path)
@@ -83,10 +126,15 @@ func (f jsonFile) withLine(err error) error {
 	if f.path == "" || engines.KindOf(err) != engines.Invalid {
 		return err
 	}
-	if step, ok := errors.AsType[*workflows.StepError](err); ok {
-		return f.errorAt(strictjson.Locate(f.text, step.Err.Error(), "steps", strconv.Itoa(step.Index)), err.Error())
+	var path []string
+	cause := err
+	if job, ok := errors.AsType[*client.JobError](err); ok {
+		path, cause = []string{"jobs", job.Job}, job.Err
 	}
-	return f.errorAt(strictjson.Locate(f.text, err.Error()), err.Error())
+	if step, ok := errors.AsType[*workflows.StepError](err); ok {
+		path, cause = append(path, "steps", strconv.Itoa(step.Index)), step.Err
+	}
+	return f.errorAt(strictjson.Locate(f.text, cause.Error(), path...), err.Error())
 }
 
 // withLineIfAbout is withLine for a run's error, which may be about the config instead. It applies only if the

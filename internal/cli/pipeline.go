@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/spf13/cobra"
@@ -13,9 +14,10 @@ import (
 func (a *app) pipelineCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "pipeline -f pipeline.json",
-		Short: "Run several steps in order, stopping at the first that fails",
-		Long: `Run a file's steps in order: deduplicate, optimize, vacuum, or a Temporal workflow of your own.
+		Short: "Run several steps in order, on one table or many",
+		Long: `Run a file's steps in order: deduplicate, scan, optimize, vacuum, or a Temporal workflow of your own.
 Each is a run of its own, and stays done if a later one fails. It asks no questions.
+A table may be a pattern, such as dwh/sales/* or dwh/**. With "on_error": "continue", a failure stops nothing.
 
   {"steps": [
     {"deduplicate": {"table": "dwh/sales/orders", "keys": ["order_id"]}},
@@ -25,7 +27,7 @@ Each is a run of its own, and stays done if a later one fails. It asks no questi
 		Example: `  onerow pipeline -f nightly.json --json`,
 		Args:    cobra.NoArgs,
 	}
-	path := command.Flags().StringP("file", "f", "", "read the pipeline from this JSON `file` (- for stdin)")
+	path := command.Flags().StringP("file", "f", "", "read the pipeline from this YAML or JSON `file` (- for stdin)")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		if *path == "" {
 			return engines.Invalid.Errorf("Name the pipeline's file with -f. onerow pipeline --help shows one.")
@@ -38,6 +40,11 @@ Each is a run of its own, and stays done if a later one fails. It asks no questi
 		if err != nil {
 			return err
 		}
+		for _, step := range request.Steps {
+			if err := locateReport(step.Action()); err != nil {
+				return err
+			}
+		}
 		return a.connected(command.Context(), func(c *client.Client) error { return a.runPipeline(command.Context(), c, request) })
 	}
 	return command
@@ -48,23 +55,40 @@ func (a *app) pipeline(file jsonFile) (workflows.PipelineRequest, error) {
 	if err != nil {
 		return request, err
 	}
-	for i, step := range request.Steps {
-		var table *string
-		switch {
-		case step.Deduplicate != nil:
-			table = &step.Deduplicate.Table
-		case step.Optimize != nil:
-			table = &step.Optimize.Table
-		case step.Vacuum != nil:
-			table = &step.Vacuum.Table
-		default:
-			continue
+	return request, file.withLine(cmp.Or(a.nameTables(request.Steps), request.Validate()))
+}
+
+// nameTables gives each step its table's full name.
+func (a *app) nameTables(steps []workflows.Step) error {
+	for i, step := range steps {
+		table, err := a.tableName(step.Table())
+		if err != nil {
+			return &workflows.StepError{Index: i, Err: err}
 		}
-		if *table, err = a.tableName(*table); err != nil {
-			return request, file.withLine(&workflows.StepError{Index: i, Err: err})
-		}
+		steps[i] = step.On(table)
 	}
-	return request, file.withLine(request.Validate())
+	return nil
+}
+
+// pipelineFailure shows a failed pipeline's steps to a script, which then needs them most. A pipeline whose only
+// problem is a check exits as scan --check does.
+func (a *app) pipelineFailure(stopped workflows.PipelineResult, err error) error {
+	if len(stopped.Steps) == 0 {
+		return err
+	}
+	if a.settings.JSON {
+		printJSON(a.out, struct {
+			workflows.PipelineResult
+			Error failure `json:"error"`
+		}{stopped, describeFailure(err, true)})
+	}
+	if stopped.Status() != workflows.StepDuplicates {
+		return err
+	}
+	if !a.settings.JSON {
+		printResult(a, stopped, stopped.Summary, stopped.Warnings)
+	}
+	return errDuplicates
 }
 
 func (a *app) runPipeline(ctx context.Context, c *client.Client, request workflows.PipelineRequest) error {
@@ -75,11 +99,8 @@ func (a *app) runPipeline(ctx context.Context, c *client.Client, request workflo
 	})
 	if err == nil {
 		printResult(a, result, result.Summary, result.Warnings)
-	} else if run != nil && a.settings.JSON {
-		// A caller needs to know which steps were done most of all when one failed.
-		if stopped := run.StoppedPipeline(context.WithoutCancel(ctx)); len(stopped.Steps) > 0 {
-			printJSON(a.out, stopped)
-		}
+	} else if run != nil {
+		return a.pipelineFailure(run.StoppedPipeline(context.WithoutCancel(ctx)), err)
 	}
 	return err
 }

@@ -21,20 +21,24 @@ func (a *app) runsCommand() *cobra.Command {
 		Use:   "runs [RUN_ID]",
 		Short: "List the runs that change tables, or show one",
 		Example: `  onerow runs
+  onerow runs --table dwh/sales/orders --status failed,refused
   onerow runs a1b2c3d4 --json
   onerow runs resume a1b2c3d4`,
 		Args: cobra.MaximumNArgs(1),
 	}
 	limit := command.Flags().Int("limit", 20, "list at most `N` runs")
+	table := command.Flags().String("table", "", "list only the runs on this `table`, or on those that a pattern matches")
+	statuses := command.Flags().StringSlice("status", nil, "list only the runs with these `statuses`, such as failed,refused")
 	command.RunE = func(command *cobra.Command, args []string) error {
-		if *limit < 1 {
-			return engines.Invalid.Errorf("--limit must be at least 1.")
+		query, err := a.runQuery(*limit, *table, *statuses)
+		if err != nil {
+			return err
 		}
 		return a.connected(command.Context(), func(c *client.Client) error {
 			if len(args) == 1 {
 				return a.showRun(command.Context(), c, args[0])
 			}
-			return a.listRuns(command.Context(), c, *limit)
+			return a.listRuns(command.Context(), c, query)
 		})
 	}
 	command.AddCommand(&cobra.Command{
@@ -106,13 +110,32 @@ func (a *app) finishRun(ctx context.Context, runID string,
 	})
 }
 
-func (a *app) listRuns(ctx context.Context, c *client.Client, limit int) error {
-	runs, err := c.Runs(ctx, limit)
-	switch {
+func (a *app) runQuery(limit int, table string, statuses []string) (query client.RunQuery, err error) {
+	if query.Limit = limit; limit < 1 {
+		return query, engines.Invalid.Errorf("--limit must be at least 1.")
+	}
+	for _, typed := range statuses {
+		status := client.Status(strings.ToLower(strings.TrimSpace(typed)))
+		if query.Statuses = append(query.Statuses, status); !status.IsValid() {
+			return query, engines.Invalid.Errorf("--status is %q, and takes running, interrupted, completed, refused, cancelled or failed.", typed)
+		}
+	}
+	if table, err = a.tableName(table); table != "" {
+		pattern := engines.CompilePattern(table)
+		query.Match = func(run client.RunInfo) bool { return pattern.MatchString(run.Table) }
+	}
+	return query, err
+}
+
+func (a *app) listRuns(ctx context.Context, c *client.Client, query client.RunQuery) error {
+	page, err := c.SearchRuns(ctx, query)
+	switch runs := page.Runs; {
 	case err != nil:
 		return err
 	case a.settings.JSON:
 		printJSON(a.out, runs)
+	case len(runs) == 0 && (query.Match != nil || len(query.Statuses) > 0):
+		a.err.printf("No run matches.\n")
 	case len(runs) == 0:
 		a.err.printf("There are no runs yet. Try: onerow demo\n")
 	default:

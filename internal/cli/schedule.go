@@ -77,7 +77,7 @@ func addScheduleFlags(command *cobra.Command) *scheduleFlags {
 	f := &scheduleFlags{}
 	command.Flags().StringVar(&f.cron, "cron", "", "when to fire: a crontab `expression` such as '0 4 * * *', or @daily, or '@every 15m'")
 	command.Flags().StringVar(&f.zone, "tz", "", "time `zone` of the expression, such as Europe/Berlin (default UTC)")
-	command.Flags().StringVarP(&f.file, "file", "f", "", "JSON `file` with an action or a pipeline (- for stdin); it is read now, not at each run")
+	command.Flags().StringVarP(&f.file, "file", "f", "", "YAML or JSON `file` with an action or a pipeline (- for stdin); it is read now, not at each run")
 	return f
 }
 
@@ -172,11 +172,15 @@ func (a *app) saveSchedule(ctx context.Context, c *client.Client, schedule clien
 }
 
 func (a *app) triggerSchedule(ctx context.Context, c *client.Client, name string) error {
-	result, err := watch(ctx, a, false, func(ctx context.Context) (*client.Run[json.RawMessage], error) {
-		return c.TriggerSchedule(ctx, name)
+	var run *client.Run[json.RawMessage]
+	result, err := watch(ctx, a, false, func(ctx context.Context) (_ *client.Run[json.RawMessage], err error) {
+		run, err = c.TriggerSchedule(ctx, name)
+		return run, err
 	})
 	if err == nil {
 		printResult(a, result, summaryOf(result).Summary, summaryOf(result).Warnings)
+	} else if run != nil {
+		return a.pipelineFailure(run.StoppedPipeline(context.WithoutCancel(ctx)), err)
 	}
 	return err
 }

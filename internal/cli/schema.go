@@ -8,7 +8,7 @@ import (
 
 func (a *app) schemaCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:       "schema action | pipeline | config",
+		Use:       "schema action | pipeline | jobs | config",
 		Short:     "Print a file's JSON Schema, for an editor or a linter",
 		Example:   `  onerow schema action > action.schema.json`,
 		Args:      cobra.MatchAll(cobra.ExactArgs(1), cobra.OnlyValidArgs),

@@ -2,9 +2,11 @@ package cli
 
 import (
 	"cmp"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/onerow/onerow/engines"
@@ -26,6 +28,8 @@ func (a *app) tableName(typed string) (string, error) {
 	switch {
 	case typed == "":
 		return "", nil
+	case a.settings.URL == "" && plainFilesError(typed) != nil:
+		return "", plainFilesError(typed)
 	case location.MatchString(typed) || a.settings.URL == "" && !strings.Contains(typed, "/") && isDeltaFolder(typed):
 		return a.tableAt(typed)
 	case a.settings.URL == "":
@@ -41,6 +45,36 @@ func (a *app) tableName(typed string) (string, error) {
 		return config.URLConnection + "/" + typed, nil
 	}
 	return typed, nil
+}
+
+// plainFilesError explains why a file, or a folder of Parquet files, is no table. It is nil for anything else.
+func plainFilesError(path string) error {
+	info, err := os.Stat(path)
+	// A table's name can also be a relative path, as when the working directory holds the warehouse.
+	if err != nil || isDeltaFolder(path) || info.IsDir() && !location.MatchString(path) && strings.Contains(strings.Trim(path, "/"), "/") {
+		return nil
+	}
+	const why = "onerow changes a table in one commit that can be undone, and plain files have no commits."
+	switch extension := strings.ToLower(filepath.Ext(path)); {
+	case !info.IsDir() && (extension == ".jsonl" || extension == ".ndjson"):
+		return engines.Invalid.Errorf("%s is a file of events, and no table. Use: onerow stream %[1]s --key FIELD", path)
+	case !info.IsDir():
+		return engines.Invalid.Errorf("%s is a file, and no table. %s Load it into PostgreSQL, or into a Delta table with Python: "+
+			`deltalake.write_deltalake("table", pyarrow.csv.read_csv(FILE)), or pyarrow.parquet.read_table for Parquet.`, path, why)
+	case location.MatchString(path) && holdsParquet(path):
+		return engines.Invalid.Errorf("%s holds plain Parquet files, and no Delta or Iceberg table. %s Make it one, without copying any, "+
+			"with Python's deltalake.convert_to_deltalake(FOLDER) or Spark's CONVERT TO DELTA.", path, why)
+	}
+	return nil
+}
+
+// holdsParquet looks in a folder, and in the first of its partition folders.
+func holdsParquet(folder string) bool {
+	entries, _ := os.ReadDir(folder)
+	if at := slices.IndexFunc(entries, func(entry fs.DirEntry) bool { return entry.IsDir() && strings.Contains(entry.Name(), "=") }); at >= 0 {
+		return holdsParquet(filepath.Join(folder, entries[at].Name()))
+	}
+	return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return strings.HasSuffix(entry.Name(), ".parquet") })
 }
 
 func isDeltaFolder(path string) bool {
@@ -60,7 +94,7 @@ func (a *app) tableAt(typed string) (string, error) {
 	parent, name := whole[:max(cut, 1)], whole[cut+1:]
 	local := !strings.Contains(whole, "://")
 	switch {
-	case local && !isDeltaFolder(whole):
+	case local && !isDeltaFolder(whole) && !engines.IsPattern(name):
 		return "", engines.Invalid.Errorf("%s is not a Delta table: it has no _delta_log. An Iceberg table is reached through its catalog.", typed)
 	case strings.HasSuffix(parent, ":/"):
 		return "", engines.Invalid.Errorf("%s is a whole bucket. Name a table's folder in it.", typed)

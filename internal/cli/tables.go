@@ -17,11 +17,10 @@ import (
 type listedTable struct {
 	Table  string `json:"table"`
 	Engine string `json:"engine"`
-	// Health is set for a table made of files, and Error if that could not be read.
-	Health *engines.Health `json:"health,omitempty"`
-	Error  string          `json:"error,omitempty"`
-
-	hasFiles bool
+	// Health is set for a table made of files, and Estimate for any other. Error says why neither could be read.
+	Health   *engines.Health   `json:"health,omitempty"`
+	Estimate *engines.Estimate `json:"estimate,omitempty"`
+	Error    string            `json:"error,omitempty"`
 }
 
 func (a *app) tablesCommand() *cobra.Command {
@@ -55,16 +54,13 @@ func (a *app) tablesCommand() *cobra.Command {
 }
 
 func addHealth(ctx context.Context, c *client.Client, tables []listedTable) error {
-	var names []string
-	var asked []*listedTable
+	names := make([]string, len(tables))
 	for i, table := range tables {
-		if table.hasFiles {
-			names, asked = append(names, table.Table), append(asked, &tables[i])
-		}
+		names[i] = table.Table
 	}
 	checked, err := c.Health(ctx, names)
 	for i, each := range checked {
-		asked[i].Health, asked[i].Error = each.Health, each.Error
+		tables[i].Health, tables[i].Estimate, tables[i].Error = each.Health, each.Estimate, each.Error
 	}
 	return err
 }
@@ -92,7 +88,7 @@ func listTables(ctx context.Context, c *client.Client, only []string) ([]listedT
 	tables := []listedTable{}
 	for i, connection := range connections {
 		for _, name := range names[i] {
-			tables = append(tables, listedTable{Table: name, Engine: connection.Engine, hasFiles: connection.Capabilities.DataFiles})
+			tables = append(tables, listedTable{Table: name, Engine: connection.Engine})
 		}
 	}
 	return tables, errors.Join(failures...)
@@ -107,10 +103,12 @@ func (a *app) printTables(tables []listedTable) {
 	default:
 		rows := [][]cell{heading("TABLE", "ENGINE")}
 		for _, table := range tables {
-			if table.Health != nil {
+			if table.Estimate != nil && len(rows[0]) == 2 {
+				rows[0] = heading("TABLE", "ENGINE", "ROWS", "SIZE")
+			} else if table.Health != nil {
 				rows[0] = heading("TABLE", "ENGINE", "ROWS", "SIZE", "FILES", "SMALL", "DELETED ROWS", "TO RUN")
 			}
-			rows = append(rows, append([]cell{{text: table.Table}, {text: table.Engine}}, healthCells(table.Health)...))
+			rows = append(rows, append([]cell{{text: table.Table}, {text: table.Engine}}, sizeCells(table.Health, table.Estimate)...))
 		}
 		a.out.printTable("", rows)
 		for _, table := range tables {
@@ -121,8 +119,10 @@ func (a *app) printTables(tables []listedTable) {
 	}
 }
 
-func healthCells(health *engines.Health) []cell {
-	if health == nil {
+func sizeCells(health *engines.Health, estimate *engines.Estimate) []cell {
+	if estimate != nil {
+		return []cell{{text: "~" + humanize.Comma(estimate.Rows)}, {text: "~" + engines.Size(estimate.Bytes).String()}}
+	} else if health == nil {
 		return nil
 	}
 	return []cell{

@@ -27,7 +27,7 @@ func watch[T any](ctx context.Context, a *app, ask bool, start func(context.Cont
 	if err != nil {
 		return result, err
 	}
-	display := &display{screen: a.err, began: time.Now(), said: map[string]bool{}}
+	display := newDisplay(a.err)
 	defer display.close()
 	if run.Resumed {
 		display.say(fmt.Sprintf("Resuming run %s, which had not finished.", run.ID))
@@ -69,6 +69,10 @@ type display struct {
 	said  map[string]bool
 	// drawn means that the cursor's line holds the bar.
 	drawn, asking, closed bool
+}
+
+func newDisplay(screen *screen) *display {
+	return &display{screen: screen, began: time.Now(), said: map[string]bool{}}
 }
 
 // stepNames are what the steps are called in the bar.

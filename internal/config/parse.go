@@ -7,9 +7,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"os"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -18,6 +16,7 @@ import (
 	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/internal/nearest"
 	"github.com/onerow/onerow/internal/settings"
+	"github.com/onerow/onerow/internal/variables"
 )
 
 // YAML aliases can expand a small file without limit, so a connection's settings are bounded.
@@ -181,7 +180,7 @@ func (p *configParser) flatten(path string, node *yaml.Node, into map[string]str
 			into[path] = node.Value
 			return nil
 		}
-		value, err := expand(node.Value)
+		value, err := variables.Expand(node.Value)
 		into[path] = value
 		if err != nil {
 			return p.errorAt(node, "%v", err)
@@ -231,20 +230,4 @@ func (p *configParser) mapping(node *yaml.Node, what string) (map[string]yaml.No
 
 func (p *configParser) errorAt(node *yaml.Node, format string, args ...any) error {
 	return engines.Invalid.Errorf("%s, line %d: %s.", p.path, node.Line, fmt.Sprintf(format, args...))
-}
-
-var variable = regexp.MustCompile(`\$\{\w+\}`)
-
-// expand works on one parsed value, so nothing that a variable holds can be taken for YAML.
-// It leaves a bare $ alone, since passwords have them.
-func expand(value string) (expanded string, err error) {
-	expanded = variable.ReplaceAllStringFunc(value, func(reference string) string {
-		name := reference[len("${") : len(reference)-len("}")]
-		text, set := os.LookupEnv(name)
-		if !set {
-			err = fmt.Errorf("the environment variable %s is not set", name)
-		}
-		return text
-	})
-	return expanded, err
 }

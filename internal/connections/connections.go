@@ -97,6 +97,8 @@ func (s *Set) openTables(ctx context.Context, name string) (engines.Engine, erro
 		return nil, err
 	case entry.HomeFolder != "":
 		return openLakehouse(ctx, s.home, entry, s.Resources)
+	case s.isWebhook(name):
+		return nil, engines.Invalid.Errorf("Connection %s is a webhook, which has no tables. Name it in a pipeline's notify.", name)
 	case s.HasTopics(name):
 		return nil, engines.Invalid.Errorf("Connection %s is Kafka, which has topics and no tables. Use onerow stream --from %[1]s/TOPIC.", name)
 	}
@@ -107,6 +109,8 @@ func (s *Set) openTables(ctx context.Context, name string) (engines.Engine, erro
 func (s *Set) Checker(ctx context.Context, name string) (engines.Checker, error) {
 	if s.HasTopics(name) {
 		return s.Cluster(name)
+	} else if s.isWebhook(name) {
+		return s.webhook(name)
 	}
 	engine, err := s.Engine(ctx, name)
 	if err != nil {

@@ -17,7 +17,7 @@ type kind struct {
 	config.Kind
 	capabilities engines.Capabilities
 
-	// Exactly one of openTables and openTopics is set.
+	// At most one of openTables and openTopics is set.
 	openTables func(context.Context, config.Connection, engines.Resources) (engines.Engine, error)
 	openTopics func(config.Connection) (*kafka.Cluster, error)
 	// openUpsert is set if a stream can write to the connection's tables.
@@ -43,6 +43,10 @@ var kinds = map[string]kind{
 			return openPostgres(ctx, entry, resources)
 		},
 		openUpsert: openPostgres,
+	},
+	"webhook": {
+		Kind:         config.Kind{Settings: reflect.TypeFor[webhookSettings](), Needs: `"url:", such as ${SLACK_WEBHOOK_URL}`, Check: checkWebhook},
+		capabilities: engines.Capabilities{Webhook: true},
 	},
 	"kafka": {
 		Kind:         config.Kind{Settings: reflect.TypeFor[kafka.Config](), Needs: `"brokers:", such as ["localhost:9092"]`, Check: checkKafka},

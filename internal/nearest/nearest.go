@@ -16,12 +16,18 @@ const (
 	maxComparedLength = 256
 )
 
-// Name returns the known name closest to the typed one, or "" if there are none.
-func Name(typed string, known []string) string {
-	if len(known) == 0 {
-		return ""
+// Suggestion is a sentence about an unknown name. It offers a known one only if that is a slip of the finger away, or
+// starts with what was typed. The nearest of a few names could mean something else altogether.
+func Suggestion(typed, prefix string, known []string) string {
+	typed = strings.ToLower(typed[:min(len(typed), maxComparedLength)])
+	for _, name := range byDistance(typed, known) {
+		distance := levenshtein.ComputeDistance(typed, name)
+		isSwap := distance == 2 && slices.Equal(slices.Sorted(slices.Values([]byte(typed))), slices.Sorted(slices.Values([]byte(name))))
+		if distance <= max(len(name)/4, 1) || isSwap || len(typed) > 3 && strings.HasPrefix(name, typed) {
+			return fmt.Sprintf("Did you mean %q?", prefix+name)
+		}
 	}
-	return byDistance(typed, known)[0]
+	return "The known ones are " + strings.Join(known, ", ")
 }
 
 // List quotes the known names for a message, closest first, leaving out the tail of a long list.

@@ -101,7 +101,7 @@ func Decode[T any](flat Flat) (decoded T, err error) {
 		names = append(names, key.Path)
 	}
 	if unknown := slices.Sorted(maps.Keys(unused)); len(unknown) > 0 {
-		return decoded, fmt.Errorf("unknown key %q. Did you mean %q?", unknown[0], nearest.Name(unknown[0], names))
+		return decoded, fmt.Errorf("unknown key %q. %s", unknown[0], nearest.Suggestion(unknown[0], "", names))
 	}
 	return decoded, nil
 }

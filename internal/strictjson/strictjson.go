@@ -44,6 +44,8 @@ func check(given value, target reflect.Type, path string) error {
 	switch {
 	case given.isObject() && target.Kind() == reflect.Struct:
 		return checkFields(given, target, path)
+	case given.isObject() && target.Kind() == reflect.Map && target.Elem().Kind() == reflect.Struct:
+		return checkEntries(given, target.Elem(), path)
 	case given.isList() && target.Kind() == reflect.Slice && target.Elem().Kind() == reflect.Struct:
 		for i, item := range given.members() {
 			if err := check(item, target.Elem(), fmt.Sprintf("%s[%d]", path, i)); err != nil {
@@ -82,7 +84,7 @@ func checkFields(object value, target reflect.Type, path string) error {
 		case written == SchemaField:
 			continue
 		case !known:
-			return &FieldError{written, member.at, fmt.Sprintf("unknown field %q. Did you mean %q?", written, path+nearest.Name(name, names))}
+			return &FieldError{written, member.at, fmt.Sprintf("unknown field %q. %s", written, nearest.Suggestion(name, path, names))}
 		case seen[name]:
 			return &FieldError{written, member.at, fmt.Sprintf("the field %q is given twice. Keep one", written)}
 		case field.Tag.Get("blank") == "refuse" && isBlankText(member):
@@ -92,6 +94,36 @@ func checkFields(object value, target reflect.Type, path string) error {
 		if err := check(member, field.Type, path+name); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+func checkEntries(object value, target reflect.Type, path string) error {
+	seen := map[string]bool{}
+	for _, member := range object.members() {
+		if seen[member.name] {
+			return &FieldError{path + "." + member.name, member.at, fmt.Sprintf("%q is given twice in %s. Keep one", member.name, path)}
+		}
+		seen[member.name] = true
+		if err := check(member, target, path+"."+member.name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// MemberType returns the type of an object's field or a list's item, or nil if it is not known.
+func MemberType(parent reflect.Type, name string) reflect.Type {
+	for parent != nil && parent.Kind() == reflect.Pointer {
+		parent = parent.Elem()
+	}
+	switch {
+	case parent == nil:
+	case parent.Kind() == reflect.Struct:
+		_, fields := fieldsOf(parent)
+		return fields[strings.ToLower(name)].Type
+	case parent.Kind() == reflect.Map || parent.Kind() == reflect.Slice && parent.Elem().Kind() != reflect.Uint8:
+		return parent.Elem()
 	}
 	return nil
 }

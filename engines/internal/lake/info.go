@@ -16,6 +16,8 @@ type Info struct {
 	ID           string
 	Schema       columns.Schema
 	Identifier   []string
+	// Partitioning is as in engines.Description.
+	Partitioning []string
 	// Current is the id of the current snapshot, or "" for a table that was never written to.
 	Current string
 

@@ -32,6 +32,6 @@ func WithResources(info Info, resources engines.Resources) Info {
 func Describe(name engines.TableName, info Info) engines.Description {
 	return engines.Description{
 		Table: name.String(), Engine: info.Format, Capabilities: info.Capabilities, ID: info.ID,
-		Columns: info.Schema.Describe(), Identifier: info.Identifier,
+		Columns: info.Schema.Describe(), Identifier: info.Identifier, Partitioning: info.Partitioning,
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/onerow/onerow/engines/internal/lake/compact"
 	"github.com/onerow/onerow/engines/internal/lake/dedup"
 	"github.com/onerow/onerow/engines/internal/lake/doctor"
+	"github.com/onerow/onerow/engines/internal/lake/keyscan"
 	"github.com/onerow/onerow/engines/internal/lake/tombstones"
 	"github.com/onerow/onerow/engines/internal/lake/undo"
 	"github.com/onerow/onerow/engines/internal/lake/vacuum"
@@ -35,6 +36,7 @@ var _ interface {
 	engines.Engine
 	engines.Distributor
 	engines.Reporter
+	engines.RowHasher
 	engines.Optimizer
 	engines.Vacuumer
 	engines.Watcher
@@ -103,6 +105,15 @@ func (e *Engine) WriteReport(ctx context.Context, job engines.Job, found engines
 	}
 	rows, err := dedup.WriteReport(ctx, step, job, found.Snapshot, path)
 	return rows, e.explainStaleScan(ctx, job.Table, err)
+}
+
+// HashRows implements engines.RowHasher.
+func (e *Engine) HashRows(ctx context.Context, run engines.Run, attempt engines.Attempt, visit func([][]uint64)) error {
+	step, err := e.begin(ctx, run, attempt)
+	if err != nil {
+		return err
+	}
+	return keyscan.HashRows(ctx, step, visit)
 }
 
 // RunPart implements engines.Distributor.
