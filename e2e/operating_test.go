@@ -48,7 +48,9 @@ func TestWorkerServesMetricsAndProbesAndLogsEachRunsID(t *testing.T) {
 	require.EventuallyWithT(t, func(c *assert.CollectT) {
 		metrics := statusAndBody(t, "http://"+address+"/metrics")
 		for _, want := range []string{
-			`onerow_runs_total{status="completed",workflow="Deduplicate"} 1`, `onerow_runs_total{status="refused",workflow="Deduplicate"} 1`,
+			`onerow_runs_total{status="completed",table="` + table.String() + `",workflow="Deduplicate"} 1`,
+			`onerow_runs_total{status="refused",table="` + table.String() + `",workflow="Deduplicate"} 1`,
+			`onerow_last_failure_timestamp_seconds{table="` + table.String(), `onerow_duplicate_rows{table="` + table.String() + `"} 0`,
 			`onerow_rows_removed_total{table="` + table.String() + `"} 3`, `onerow_rows_scanned_total{table="` + table.String() + `"} 7`,
 			`onerow_run_duration_seconds_count{workflow="Deduplicate"} 2`, "temporal_activity_execution_latency_seconds_bucket{", "temporal_request_total{",
 		} {

@@ -18,13 +18,16 @@ type TableName struct {
 
 // Only these two escapes are read, so that a name such as "100%" can be typed as it is.
 var (
-	escapeSegment   = strings.NewReplacer("/", url.PathEscape("/"), "%2F", "%252F", "%25", "%2525")
-	unescapeSegment = strings.NewReplacer("%2F", "/", "%25", "%")
+	escapeSegment   = strings.NewReplacer("/", url.PathEscape("/"), "*", "%2A", "%2A", "%252A", "%2F", "%252F", "%25", "%2525")
+	unescapeSegment = strings.NewReplacer("%2A", "*", "%2F", "/", "%25", "%")
 )
 
 // ParseTableName parses a name such as dwh/sales/orders. It accepts a name without a namespace; the engine
 // decides whether that is valid.
 func ParseTableName(text string) (TableName, error) {
+	if text == "**" { // The pattern for every table.
+		text = "**/*"
+	}
 	segments := strings.Split(text, "/")
 	if len(segments) < 2 || slices.Contains(segments, "") {
 		return TableName{}, Invalid.Errorf(

@@ -89,7 +89,7 @@ func TestInputFromAnotherSDKIsChecked(t *testing.T) {
 		{"Deduplicate", `{}`, `names no table`},
 		{"Scan", `{"table": "dwh/sales/orders", "keys": ["id"], "sample": 1}`, `Did you mean "samples"?`},
 		{"Scan", `{"table": "dwh/sales/orders", "keys": ["id"], "samples": 5000}`, `from 0 to 50`},
-		{"Undo", `{"run": "a1b2c3d4"}`, `Did you mean "run_id"?`},
+		{"Undo", `{"run": "a1b2c3d4"}`, `The known ones are run_id`},
 		{"Undo", `{"run_id": "last"}`, `is not a run id`},
 	} {
 		run, err := s.server.Client.ExecuteWorkflow(t.Context(), temporal.StartWorkflowOptions{TaskQueue: s.queue},

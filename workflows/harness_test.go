@@ -14,6 +14,7 @@ import (
 	"github.com/onerow/onerow/client"
 	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/engines/datatype"
+	"github.com/onerow/onerow/internal/budget"
 	"github.com/onerow/onerow/workflows"
 	"github.com/onerow/onerow/workflows/workflowtest"
 )
@@ -46,6 +47,9 @@ type script struct {
 	snapshot string
 	looks    int
 	health   engines.Health
+	posted   []string
+	// refused is a table that cannot be scanned.
+	refused string
 }
 
 func (s *script) step(ctx context.Context, name string, attempt engines.Attempt) error {
@@ -69,7 +73,7 @@ func (s *script) count(name string) int {
 }
 
 func (s *script) List() []activities.Connection {
-	return []activities.Connection{{Name: "dwh", Engine: "iceberg"}}
+	return []activities.Connection{{Name: "dwh", Engine: "iceberg", Capabilities: engines.Capabilities{DataFiles: true}}}
 }
 
 func (s *script) Engine(context.Context, string) (engines.Engine, error) { return s, nil }
@@ -95,7 +99,22 @@ func (s *script) Describe(ctx context.Context, table engines.TableName) (engines
 		Capabilities: engines.Capabilities{DataFiles: true}}, s.step(ctx, "describe", nil)
 }
 
-func (s *script) Scan(ctx context.Context, _ engines.Job, attempt engines.Attempt) (engines.ScanResult, error) {
+func (s *script) post(ctx context.Context, _ string, document []byte) error {
+	s.mutex.Lock()
+	s.posted = append(s.posted, string(document))
+	s.mutex.Unlock()
+	return s.step(ctx, "post", nil)
+}
+
+func (s *script) HashRows(ctx context.Context, _ engines.Run, attempt engines.Attempt, visit func([][]uint64)) error {
+	visit([][]uint64{{1, 2, 3}})
+	return s.step(ctx, "hash", attempt)
+}
+
+func (s *script) Scan(ctx context.Context, job engines.Job, attempt engines.Attempt) (engines.ScanResult, error) {
+	if job.Table.Name == s.refused {
+		return engines.ScanResult{}, engines.Refused.Errorf("It is <!channel>.")
+	}
 	return s.found, s.step(ctx, "scan", attempt)
 }
 
@@ -165,7 +184,7 @@ func newStage(t *testing.T) *stage {
 	for _, queue := range []string{s.queue, workflows.PartsQueue(s.queue)} {
 		started := worker.New(s.server.Client, queue, worker.Options{DeadlockDetectionTimeout: time.Minute, BuildID: "test"})
 		workflows.Register(started, time.Minute)
-		started.RegisterActivity(&activities.Activities{Connections: s.script, Reports: activities.Reports{Folder: "/reports"}})
+		started.RegisterActivity(&activities.Activities{Connections: s.script, Reports: activities.Reports{Folder: "/reports"}, Memory: budget.NewMemory(1 << 30), Post: s.post})
 		started.RegisterActivity(&activities.Streams{Run: s.runStream})
 		require.NoError(t, started.Start())
 		t.Cleanup(started.Stop)
