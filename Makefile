@@ -15,7 +15,7 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 # The tags drop the parts of Temporal's server and of Google's client that onerow never calls.
 BUILD_FLAGS ?= -trimpath -buildvcs=auto -ldflags=-s -tags=release,disable_grpc_modules
 
-.PHONY: build dist tools test lint chaos bench
+.PHONY: build dist wheel tools test lint chaos bench
 
 build:
 	go build -buildvcs=auto -o bin/onerow ./cmd/onerow
@@ -23,6 +23,10 @@ build:
 # Archives and their checksums, in dist/. The first build for each platform takes minutes.
 dist:
 	BUILD_FLAGS='$(BUILD_FLAGS)' scripts/dist.sh $(PLATFORMS)
+
+# A Python wheel for this machine, in dist/. GOOS and GOARCH choose another.
+wheel:
+	BUILD_FLAGS='$(BUILD_FLAGS)' scripts/wheel.sh
 
 # Installs what it can of PostgreSQL, Spark, Trino, Temporal's CLI and the rest.
 tools:

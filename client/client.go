@@ -110,7 +110,7 @@ func (c *Client) StartScan(ctx context.Context, request workflows.ScanRequest) (
 	if err := request.Validate(); err != nil {
 		return nil, err
 	}
-	return startRead[workflows.ScanResult](ctx, c, "Scan", request)
+	return startReadOf[workflows.ScanResult](ctx, c, "Scan", request.Table, request)
 }
 
 // Undo puts back the rows that a run removed. If ctx ends first, the undo goes on.
@@ -167,7 +167,13 @@ func wait[T any](ctx context.Context) func(*Run[T], error) (T, error) {
 const readTimeout = 7 * engines.Day
 
 func startRead[T, In any](ctx context.Context, c *Client, workflow string, input In) (*Run[T], error) {
+	return startReadOf[T](ctx, c, workflow, "", input)
+}
+
+// startReadOf notes the table, by which LastCounts finds the result.
+func startReadOf[T, In any](ctx context.Context, c *Client, workflow, table string, input In) (*Run[T], error) {
 	return start[T](ctx, c, workflow, input, temporal.StartWorkflowOptions{
+		Memo:                     activities.Note{Table: table}.Memo(),
 		ID:                       readPrefix + strings.ToLower(workflow) + "-" + rand.Text(),
 		TaskQueue:                c.readQueue,
 		WorkflowExecutionTimeout: readTimeout,

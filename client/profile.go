@@ -25,7 +25,7 @@ func (c *Client) MatchTables(ctx context.Context, pattern string) ([]activities.
 
 // StartProfile starts to look for one table's key.
 func (c *Client) StartProfile(ctx context.Context, table string) (*Run[engines.Profile], error) {
-	return startRead[engines.Profile](ctx, c, "Profile", workflows.TableRequest{Table: table})
+	return startReadOf[engines.Profile](ctx, c, "Profile", table, workflows.TableRequest{Table: table})
 }
 
 // Profile proposes the key of a table, or of each that a pattern matches. Under a pattern, a table that cannot be read

@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -27,6 +28,9 @@ type StreamInfo struct {
 	Name      string    `json:"name"`
 	Status    Status    `json:"status"`
 	StartedAt time.Time `json:"started_at"`
+	From      string    `json:"from,omitempty"`
+	To        string    `json:"to,omitempty"`
+	Keys      []string  `json:"keys,omitempty"`
 	// Instances is how many are on a worker now.
 	Instances int `json:"instances"`
 	streams.Stats
@@ -134,6 +138,13 @@ func (c *Client) streamRun(state *runState) *Run[workflows.StreamResult] {
 func (c *Client) streamInfo(ctx context.Context, state *runState) (StreamInfo, error) {
 	run, execution := c.streamRun(state), state.GetWorkflowExecutionInfo()
 	info := StreamInfo{Name: strings.TrimPrefix(run.workflowID, c.streamPrefix()), StartedAt: execution.GetStartTime().AsTime()}
+	if events := c.temporal.GetWorkflowHistory(ctx, run.workflowID, run.temporalRunID, false, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); events.HasNext() {
+		// Without its input, which another client may have malformed, a stream still has a status.
+		var action streams.Action
+		first, _ := events.Next()
+		_ = json.Unmarshal(firstPayload(first.GetWorkflowExecutionStartedEventAttributes().GetInput()), &action)
+		info.From, info.To, info.Keys = action.From, action.To, action.Keys
+	}
 	switch execution.GetStatus() {
 	case enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING:
 		info.Status = Running

@@ -126,7 +126,7 @@ func (b *browser) choose(label, option string) *browser {
 	return b
 }
 
-// shot saves the page narrow and dark, and wide and light, if -screenshots names a folder.
+// shot saves the page narrow and wide, in dark and in light, if -screenshots names a folder.
 func (b *browser) shot(name string) *browser {
 	b.t.Helper()
 	if *screenshots == "" {
@@ -135,12 +135,12 @@ func (b *browser) shot(name string) *browser {
 	for _, look := range []struct {
 		scheme string
 		width  int64
-	}{{"dark", 420}, {"light", 1400}} {
+	}{{"dark", 420}, {"light", 420}, {"dark", 1400}, {"light", 1400}} {
 		b.do(chromedp.EmulateViewport(look.width, 1000))
 		evaluate[string](b, `document.documentElement.style.colorScheme = "`+look.scheme+`"`)
 		image, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
 		require.NoError(b.t, err)
-		require.NoError(b.t, os.WriteFile(filepath.Join(*screenshots, name+"-"+look.scheme+".png"), image, 0o600))
+		require.NoError(b.t, os.WriteFile(filepath.Join(*screenshots, fmt.Sprintf("%s-%s-%d.png", name, look.scheme, look.width)), image, 0o600))
 	}
 	return b
 }

@@ -5,6 +5,7 @@ import (
 	"net"
 	"testing"
 
+	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -55,16 +56,15 @@ func TestConsoleListsThousandsOfTablesBesideConnectionsThatAreDown(t *testing.T)
 	b.enter("Search tables", "orders").lacks("events_")
 }
 
-func TestConsoleChartsAStream(t *testing.T) {
+func TestConsoleStartsAndChartsAStream(t *testing.T) {
 	t.Parallel()
 	bus := newBus(t, "")
-	serving := bus.startServer(nil, "--temporal-listen", "0")
-	b := serving.browse().click("Streams").sees("No streams")
-
+	b := bus.startServer(nil).browse().click("Streams").sees("No streams")
 	bus.send()
-	bus.env = append(bus.env, "TEMPORAL_ADDRESS="+serving.TemporalAddress)
-	bus.run(bus.command("--detach")...).exits(0)
-	b.sees(bus.in+"-stream Running", "Ingested 105 Processed 40 Dropped 65", "Events per second")
+	b.click("New stream").enter("Source", "bsu/"+bus.in).enter("Destination", "bus/"+bus.out).press(kb.Enter).sees("Fill in “Key”")
+	b.enter("Key", "event_id").enter("Time field", "timestamp").enter("Length of time", "5s").enter("Name", "clicks")
+	b.press(kb.Enter).sees(`no connection "bsu"`).shot("new-stream").enter("Source", "bus/"+bus.in).press(kb.Enter)
+	b.sees("clicks Running", "Source bus/"+bus.in, "Destination bus/"+bus.out, "Key event_id", "Ingested 105 Processed 40 Dropped 65", "Events per second").shot("streams")
 	b.click("Stop", "Stop").sees("Stopped", "Processed 40")
 	bus.requireEachEventOnce()
 }

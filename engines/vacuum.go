@@ -69,6 +69,8 @@ type Cleanup struct {
 	Retained         time.Duration `json:"retained"`
 	// Files lists a dry run's files, the largest first, as far as MaxListedBytes of paths allow.
 	Files []ListedFile `json:"files,omitempty"`
+	// LogFilesDeleted counts the files of a Delta log that are past its retention. They are not among the others.
+	LogFilesDeleted int `json:"log_files_deleted,omitempty"`
 	// TagsRemoved counts the Iceberg tags, left by the first release, that are removed.
 	TagsRemoved int `json:"tags_removed,omitempty"`
 	// TablesDropped names the PostgreSQL tables of removed rows whose undo has ended.

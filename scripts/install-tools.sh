@@ -24,10 +24,11 @@ programs=(golangci-lint=2.12 temporalio-cli docker-compose seaweedfs)
 case ${1:-test} in
 test)
   conda bin "${programs[@]}"
-  conda iceberg python=3.13 pyiceberg=0.11 packaging pyarrow sqlalchemy psycopg2 boto3 python-duckdb
+  conda iceberg python=3.13 pyiceberg=0.11 packaging pyarrow sqlalchemy psycopg2 boto3 python-duckdb thrift
   conda delta python=3.12 deltalake=1.5 pyarrow
   conda glue python=3.13 moto=5.1
   pypi tpch tpchgen-cli==4.0.0
+  pypi airflow apache-airflow-core==3.4.1
   azurite 3.35.0
   system chromium
   "$scripts/postgres.sh"

@@ -20,6 +20,7 @@ type VacuumResult struct {
 	FilesDeleted     int64   `json:"files_deleted"`
 	BytesDeleted     int64   `json:"bytes_deleted"`
 	SnapshotsExpired int     `json:"snapshots_expired"`
+	LogFilesDeleted  int     `json:"log_files_deleted,omitempty"`
 	RetainedSeconds  int64   `json:"retained_seconds"`
 	// Files lists a dry run's files, the largest first. Of very many it has only the first few thousand.
 	Files []engines.ListedFile `json:"files,omitempty"`
@@ -79,7 +80,8 @@ func (r *maintenance) vacuumResult(cleanup engines.Cleanup, dryRun bool) VacuumR
 		RunID: r.id, Table: r.target.Table.String(), Outcome: Vacuumed, DryRun: dryRun,
 		FilesDeleted: cleanup.FilesDeleted, BytesDeleted: cleanup.BytesDeleted, SnapshotsExpired: cleanup.SnapshotsExpired,
 		RetainedSeconds: int64(cleanup.Retained.Seconds()), Files: cleanup.Files, Warnings: append([]engines.Warning{}, cleanup.Warnings...),
-		TablesDropped: cleanup.TablesDropped, Kept: cleanup.Kept, Summary: vacuumSummary(r.target.Table.Name, cleanup, dryRun),
+		TablesDropped: cleanup.TablesDropped, Kept: cleanup.Kept, LogFilesDeleted: cleanup.LogFilesDeleted,
+		Summary: vacuumSummary(r.target.Table.Name, cleanup, dryRun),
 	}
 	if dryRun {
 		result.Outcome, result.AsOf, result.Plan = Previewed, cleanup.AsOf, cleanup.Plan
@@ -91,7 +93,7 @@ func (r *maintenance) vacuumResult(cleanup engines.Cleanup, dryRun bool) VacuumR
 }
 
 func deletesNothing(cleanup engines.Cleanup) bool {
-	return cleanup.FilesDeleted == 0 && cleanup.SnapshotsExpired == 0 && len(cleanup.TablesDropped) == 0 && cleanup.TagsRemoved == 0
+	return cleanup.FilesDeleted == 0 && cleanup.SnapshotsExpired == 0 && len(cleanup.TablesDropped) == 0 && cleanup.TagsRemoved+cleanup.LogFilesDeleted == 0
 }
 
 func vacuumSummary(table string, cleanup engines.Cleanup, dryRun bool) string {
@@ -115,6 +117,9 @@ func vacuumSummary(table string, cleanup engines.Cleanup, dryRun bool) string {
 	lines := []string{first + "."}
 	if cleanup.TagsRemoved > 0 {
 		lines = append(lines, fmt.Sprintf("%s %s that an earlier release of onerow left.", removed, count(int64(cleanup.TagsRemoved), "tag")))
+	}
+	if cleanup.LogFilesDeleted > 0 {
+		lines = append(lines, fmt.Sprintf("%s %s from the log, which are past its retention.", removed, count(int64(cleanup.LogFilesDeleted), "file")))
 	}
 	for _, left := range cleanup.Kept {
 		what := count(left.Files, "file")

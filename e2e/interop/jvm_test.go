@@ -45,7 +45,7 @@ type jvm struct {
 }
 
 func stopJVMs() {
-	for _, server := range []*jvm{sparkServer, trinoServer, oldIceberg} {
+	for _, server := range []*jvm{sparkServer, trinoServer, oldIceberg, hiveServer} {
 		if server.stop != nil {
 			server.stop()
 		}

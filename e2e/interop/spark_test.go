@@ -41,6 +41,9 @@ func sparkSettings(t *testing.T, folder string) []string {
 		"sql.catalog.spark_catalog=org.apache.spark.sql.delta.catalog.DeltaCatalog",
 		catalog + "=org.apache.iceberg.spark.SparkCatalog", catalog + ".type=jdbc", catalog + ".jdbc.schema-version=V1",
 		catalog + ".uri=" + jdbcURI(t), catalog + ".warehouse=file://" + warehouse(), catalog + ".cache-enabled=false",
+		"sql.catalog.hive=org.apache.iceberg.spark.SparkCatalog", "sql.catalog.hive.uri=" + hiveURI(t), "sql.catalog.hive.cache-enabled=false",
+		"sql.catalog.hadoop=org.apache.iceberg.spark.SparkCatalog", "sql.catalog.hadoop.type=hadoop", "sql.catalog.hadoop.cache-enabled=false",
+		"sql.catalog.hadoop.warehouse=" + hadoopWarehouse(),
 
 		// Dates before 1582 are stored as they are.
 		"sql.parquet.datetimeRebaseModeInWrite=CORRECTED", "sql.parquet.int96RebaseModeInWrite=CORRECTED",

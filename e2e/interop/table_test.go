@@ -75,6 +75,8 @@ func (tb *table) checkStatistics() {
 	root, faults := filepath.Join(warehouse(), namespace), icebergtest.StatisticsFaults
 	if tb.format.isDelta {
 		root, faults = deltaRoot(), deltatest.StatisticsFaults
+	} else if strings.HasPrefix(tb.sqlName(), "hadoop.") {
+		root = filepath.Join(hadoopWarehouse(), "default")
 	}
 	folders, err := filepath.Glob(filepath.Join(root, tb.name+"*"))
 	require.NoError(tb.t, err)

@@ -3,9 +3,8 @@ package delta
 import (
 	"context"
 	"errors"
-	"io/fs"
+	"path"
 	"slices"
-	"strings"
 	"sync"
 	"syscall"
 	"weak"
@@ -13,78 +12,62 @@ import (
 	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/engines/delta/internal/deltalog"
 	"github.com/onerow/onerow/engines/internal/lake"
+	"github.com/onerow/onerow/engines/internal/lake/folders"
 	"github.com/onerow/onerow/engines/internal/storage"
-	"github.com/onerow/onerow/internal/parallel"
 )
 
-const (
-	// maxListDepth is how many levels below the root Tables searches. A deeper table can still be loaded by name.
-	maxListDepth       = 5
-	requestConcurrency = 16
-)
+const requestConcurrency = 16
 
 // catalog implements lake.Catalog.
 type catalog struct {
-	*root
+	*folders.Root
 	connection string
+	stores     *storage.Opener
 	// states caches each location's latest state through a weak pointer, so that the steps of a run do not each
 	// replay the log.
 	states sync.Map
 }
 
-func (c *catalog) Close() error { return c.close() }
+// OpenCatalog returns the tables under config.Root.
+func OpenCatalog(config Config, resources engines.Resources) (lake.Catalog, error) {
+	if config.Root == "" {
+		return nil, engines.Invalid.Errorf(`The root is empty. Set "root:" to the folder that holds the tables.`)
+	}
+	stores := storage.NewOpener(resources.Memory)
+	root, err := folders.Open(config.Root, stores, config.Storage, config.AllowS3Writes)
+	if err != nil {
+		return nil, err
+	} else if storage.IsLocal(root.Location) {
+		root.Store = localStore{}
+	}
+	return &catalog{Root: root, connection: config.Name, stores: stores}, nil
+}
 
-func (c *catalog) Tables(ctx context.Context) (tables []engines.TableName, err error) {
-	folders, err := c.store.Folders(ctx, c.location+"/")
-	for level := 1; err == nil && len(folders) > 0 && level <= maxListDepth; level++ {
-		isTable, below := make([]bool, len(folders)), make([][]string, len(folders))
-		err = parallel.Each(ctx, requestConcurrency, parallel.Indexes(len(folders)), func(ctx context.Context, i int) (err error) {
-			if isTable[i], below[i], err = c.inspectFolder(ctx, folders[i]); errors.Is(err, fs.ErrPermission) {
-				return nil // Such as lost+found.
-			}
-			return err
-		})
-		for i, folder := range folders {
-			if isTable[i] {
-				tables = append(tables, c.nameOf(folder))
-			}
-		}
-		folders = slices.Concat(below...)
+// localStore also removes a run's deletion vector folder once it is empty.
+type localStore struct{ storage.Local }
+
+func (s localStore) Remove(ctx context.Context, file string) error {
+	err := s.Local.Remove(ctx, file)
+	if folder := path.Dir(file); isVectorFolder(folder) {
+		_ = s.Local.Remove(ctx, folder) // This fails, harmlessly, if the folder is not empty.
+	}
+	return err
+}
+
+func (c *catalog) Close() error { return c.stores.Close() }
+
+func (c *catalog) Tables(ctx context.Context) (tables []engines.TableName, _ error) {
+	paths, err := c.Root.Tables(ctx, deltalog.Folder)
+	for _, segments := range paths {
+		last := len(segments) - 1
+		tables = append(tables, engines.TableName{Connection: c.connection, Namespace: segments[:last:last], Name: segments[last]})
 	}
 	return tables, err
 }
 
-// inspectFolder reports whether a folder is a table, and otherwise returns its subfolders. It does not descend
-// into a table, or into what looks like a Hive-style partition of plain Parquet files.
-func (c *catalog) inspectFolder(ctx context.Context, folder string) (isTable bool, below []string, err error) {
-	name, log := storage.Base(folder), storage.Join(folder, deltalog.Folder)
-	if strings.HasPrefix(name, ".") {
-		return false, nil, nil
-	}
-	logs, err := c.store.Folders(ctx, log)
-	isTable = slices.Contains(logs, log)
-	if err != nil || isTable || strings.Contains(name, "=") {
-		return isTable, nil, err
-	}
-	below, err = c.store.Folders(ctx, folder+"/")
-	return false, below, err
-}
-
-func (c *catalog) nameOf(folder string) engines.TableName {
-	segments := strings.Split(strings.TrimPrefix(folder, c.location+"/"), "/")
-	last := len(segments) - 1
-	return engines.TableName{Connection: c.connection, Namespace: segments[:last:last], Name: segments[last]}
-}
-
-// logOf returns a table's log. It rejects a name that would escape the root.
 func (c *catalog) logOf(name engines.TableName) (deltalog.Log, error) {
-	segments := slices.Concat(name.Namespace, []string{name.Name})
-	for _, segment := range segments {
-		if strings.Trim(segment, ".") == "" || strings.ContainsAny(segment, "/\\\x00") {
-			return deltalog.Log{}, lake.ErrNoTable
-		}
-	}
-	return deltalog.Log{Store: c.store, Location: storage.Join(c.location, segments...)}, nil
+	folder, err := c.Folder(slices.Concat(name.Namespace, []string{name.Name}))
+	return deltalog.Log{Store: c.Store, Location: folder}, err
 }
 
 func (c *catalog) Load(ctx context.Context, name engines.TableName) (lake.Table, error) {

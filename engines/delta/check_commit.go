@@ -4,5 +4,5 @@ import "context"
 
 // CheckCommit implements lake.CommitChecker.
 func (t *table) CheckCommit(ctx context.Context) (string, error) {
-	return "Conditional writes work, so no commit overwrites another.", t.catalog.probeConditionalWrites(ctx, t.info.Location)
+	return "Conditional writes work, so no commit overwrites another.", t.catalog.ProbeConditionalWrites(ctx, t.info.Location)
 }

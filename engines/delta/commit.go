@@ -126,5 +126,5 @@ func (t *table) sender(ctx context.Context, commit deltalog.Transaction) (lake.S
 			return fmt.Errorf("%w: %w", lake.ErrNotSent, err)
 		}
 		return err
-	}, t.catalog.checkConditionalWrites(ctx, t.info.Location)
+	}, t.catalog.CheckConditionalWrites(ctx, t.info.Location)
 }

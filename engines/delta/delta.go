@@ -27,9 +27,9 @@ type Config struct {
 
 // Open returns an engine for the tables under config.Root.
 func Open(_ context.Context, config Config, resources engines.Resources) (engines.Engine, error) {
-	opened, err := openRoot(config, resources.Memory)
+	opened, err := OpenCatalog(config, resources)
 	if err != nil {
 		return nil, err
 	}
-	return lakeengine.New(&catalog{root: opened, connection: config.Name}, resources, config.Options), nil
+	return lakeengine.New(opened, resources, config.Options), nil
 }

@@ -10,7 +10,7 @@ import (
 
 // setGuards records which operations the table's features and properties forbid, and why.
 func (t *table) setGuards(badRetention error) {
-	t.info.Guards, t.info.OptimizeGuards = slices.Clone(t.catalog.guards), slices.Clone(t.catalog.guards)
+	t.info.Guards, t.info.OptimizeGuards = slices.Clone(t.catalog.Guards), slices.Clone(t.catalog.Guards)
 	removing, optimizing, vacuuming := &t.info.Guards, &t.info.OptimizeGuards, &t.info.VacuumGuards
 	forbid := func(code, message string, operations ...*[]engines.Warning) {
 		for _, guards := range operations {
@@ -30,15 +30,9 @@ func (t *table) setGuards(badRetention error) {
 		forbid("delete_mode", "The table has deletion vectors off, and merge-on-read needs them. "+
 			"Leave out --delete-mode, or set delta.enableDeletionVectors to true first.", &t.info.DeletesGuards)
 	}
-	if t.state.RowTrackingEnabled() {
-		forbid("row_tracking", "The table has rowTracking on, and rewriting its files would give rows new ids. "+
-			"Set delta.enableDeletionVectors to true, and leave out --delete-mode.", &t.info.RewriteGuards)
-		forbid("row_tracking", "The table has rowTracking on, and rewriting its files would give rows new ids. "+
-			"Optimize it with an engine that keeps them, such as Spark.", optimizing)
-	}
-	if t.state.Clustered() {
-		forbid("clustering", "The table has liquid clustering, which packing its files would undo. "+
-			"Optimize it with the engine that clusters it.", optimizing)
+	if _, _, canKeepIDs := t.state.RowTrackingColumns(); t.state.RowTrackingEnabled() && !canKeepIDs {
+		forbid("row_tracking", "The table has rowTracking on, but names no columns in which a rewritten file could keep its row ids. "+
+			"Set delta.enableRowTracking to true again with Spark, which names them.", &t.info.RewriteGuards, optimizing)
 	}
 }
 

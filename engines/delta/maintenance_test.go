@@ -58,12 +58,53 @@ func TestAnAppendOnlyTableIsOptimizedAndVacuumed(t *testing.T) {
 	require.Len(t, f.vacuumCandidates("", 8*engines.Day), 2)
 }
 
-func TestOptimizeLeavesClusteringAlone(t *testing.T) {
+func TestOptimizeClustersByTheTablesColumnsAndLeavesWhatAnotherEngineClustered(t *testing.T) {
 	f := byHand(t, `
 define(path, fields, features([], ["domainMetadata", "clustering"]))
 domain = {"domain": "delta.clustering", "configuration": '{"clusteringColumns":[["key"]]}', "removed": False}
-commit(path, [new_file(path, orders), new_file(path, orders), {"domainMetadata": domain}])`)
-	f.requireRefusal(f.tryOptimize, "clustering")
+commit(path, [new_file(path, orders, clusteringProvider="liquid"), new_file(path, orders), new_file(path, orders), {"domainMetadata": domain}])`)
+	require.NoError(t, f.tryOptimize())
+	require.NoError(t, f.tryOptimize())
+	f.python(`
+theirs, ours = live_files(commits(path))
+assert len(commits(path)) == 3 and theirs["clusteringProvider"] == "liquid" and "clusteringProvider" not in ours
+assert "".join(pq.read_table(f"{path}/{ours['path']}")["key"].to_pylist()) == "aaaaaabbbbcc"`)
+}
+
+func TestVacuumCleansTheLogUpToACheckpointThatEveryUndoCanStartFrom(t *testing.T) {
+	f := byHand(t, `
+define(path, fields, features([], []), logRetentionDuration="interval 10 days")
+for version in range(1, 6):
+    commit(path, [new_file(path, orders)])
+    if version in (2, 4):
+        DeltaTable(path).create_checkpoint()`)
+	action := latestOrder
+	action.UndoFor = "60d"
+	driver := f.deduplicate(action)
+	f.python(`DeltaTable(path).create_checkpoint()`)
+	vacuum := func(later time.Duration, request engines.Vacuum, oldest string) {
+		t.Helper()
+		request.Table = f.name.String()
+		_, err := enginetest.Vacuum(t.Context(), f.engine, request, later)
+		require.NoError(t, err)
+		f.python(`assert int(min(name for name in os.listdir(path + "/_delta_log") if name[0] == "0")[:20]) == ` + oldest)
+	}
+	vacuum(9*engines.Day, engines.Vacuum{}, "0")
+	vacuum(11*engines.Day, engines.Vacuum{Retain: "12d"}, "0")
+	vacuum(11*engines.Day, engines.Vacuum{DryRun: true}, "0")
+
+	checkpoint := f.store.Path(f.name, "_delta_log", "00000000000000000004.checkpoint.parquet")
+	whole, err := os.ReadFile(checkpoint)
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(checkpoint, whole[:100], 0o600))
+	_, err = enginetest.Vacuum(t.Context(), f.engine, engines.Vacuum{Table: f.name.String()}, 11*engines.Day)
+	require.ErrorContains(t, err, "4.checkpoint.parquet is damaged")
+	require.NoError(t, os.WriteFile(checkpoint, whole, 0o600))
+
+	vacuum(11*engines.Day, engines.Vacuum{}, "4")
+	f.undo(driver)
+	vacuum(61*engines.Day, engines.Vacuum{}, "6")
+	require.Len(t, f.store.Rows(t, f.name), 30)
 }
 
 func TestVacuumGoesByWhenAFileWasRemoved(t *testing.T) {

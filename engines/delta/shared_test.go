@@ -16,8 +16,8 @@ import (
 
 // sharedTables says what is special about the tables that Spark and Databricks wrote.
 var sharedTables = map[string]struct {
-	// refused and notOptimized name the feature that stops everything, or only an optimize.
-	refused, notOptimized string
+	// refused names the feature that stops everything.
+	refused string
 	// readOnly tables have a feature that delta-rs cannot write.
 	readOnly bool
 }{
@@ -25,7 +25,7 @@ var sharedTables = map[string]struct {
 	"data-reader-timestamp_ntz-name-mode": {readOnly: true},
 	"table-with-columnmapping-mode-name":  {readOnly: true},
 	"table-with-icebegCompatV2Enabled":    {refused: "icebergCompatV2"},
-	"table_with_liquid_clustering":        {readOnly: true, notOptimized: "rowTracking"},
+	"table_with_liquid_clustering":        {readOnly: true},
 	"type-widening":                       {readOnly: true},
 	"v2-checkpoint-json":                  {readOnly: true},
 }
@@ -79,10 +79,10 @@ func TestTablesThatOthersWrote(t *testing.T) {
 			}
 			doubled := f.store.Version(t, f.name)
 			rows := f.checkRunAndUndo(doubled)
-			if special.notOptimized != "" {
-				f.requireRefusal(f.tryOptimize, special.notOptimized)
-			} else {
-				require.NoError(t, f.tryOptimize())
+			require.NoError(t, f.tryOptimize())
+			if folder.Name() == "table_with_liquid_clustering" {
+				f.python(`[file] = live_files(commits(path))
+assert pq.read_table(f"{path}/{file['path']}")["id"].to_pylist() == sorted([*range(10)] * 2)`)
 			}
 			require.NoError(t, f.tryVacuum())
 			if !special.readOnly {

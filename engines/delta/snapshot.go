@@ -60,7 +60,13 @@ func (s *snapshot) index(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	isClustered := len(s.schema.ClusterBy(s.state)) > 0
+	idColumn, versionColumn, tracksRows := s.state.RowTrackingColumns()
 	for _, file := range ordered {
+		var inherited []columns.Inherited
+		if tracksRows && file.BaseRowID != nil && file.RowCommitVersion != nil {
+			inherited = []columns.Inherited{{ID: -1, Name: idColumn, First: *file.BaseRowID, Step: 1}, {ID: -1, Name: versionColumn, First: *file.RowCommitVersion}}
+		}
 		partition, err := s.partitionOf(file.PartitionValues)
 		if err != nil {
 			return engines.Refused.Errorf("%s cannot be read: %w. Rewrite it with the engine that wrote it.", file.Location, err)
@@ -68,6 +74,7 @@ func (s *snapshot) index(ctx context.Context) error {
 		s.files = append(s.files, &lake.File{
 			Path: file.Location, Size: file.Size, Deletes: file.DeletionVector.UniqueID(), Partition: partition,
 			Written: file.Written, Unordered: file.Unordered, Earliest: file.Earliest,
+			Inherited: inherited, IsClustered: isClustered && file.ClusteringProvider != "",
 		})
 		s.filesByPath[file.Location] = file.File
 	}

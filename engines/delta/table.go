@@ -38,9 +38,9 @@ func newTable(c *catalog, name engines.TableName, state *deltalog.State) (*table
 		// The location is part of the ID because a copy of the folder, a common way to make a staging table, has
 		// the same UUID.
 		ID:    state.Metadata.ID + " in " + location,
-		Store: c.store, Location: location, DataFolder: location, MetadataFolder: storage.Join(location, changeFolder),
+		Store: c.Store, Location: location, DataFolder: location, MetadataFolder: storage.Join(location, changeFolder),
 		CopyOnWrite: !state.DeletionVectorsEnabled(), DeletesPrefix: deltalog.VectorFolder,
-		TargetSize: state.TargetSize(), Codec: strings.ToLower(state.Property("delta.parquet.compression.codec")),
+		ClusterBy: schema.ClusterBy(state), TargetSize: state.TargetSize(), Codec: strings.ToLower(state.Property("delta.parquet.compression.codec")),
 	}}
 	if state.ChangeDataFeedEnabled() {
 		result.info.ChangeFeedLabel = &columns.Label{Name: "_change_type", Value: "delete"}
@@ -81,7 +81,7 @@ var needOf = map[deltalog.Need]lake.Need{
 }
 
 func (t *table) Needs(ctx context.Context, horizon lake.ExpiryPolicy) (lake.Needs, error) {
-	sorted, err := t.state.Needs(ctx, horizon.Cutoff, func(until time.Time) bool { return !horizon.ReleaseUndo && until.After(horizon.Now) })
+	sorted, err := t.state.Needs(ctx, horizon.Cutoff, keepsUndo(horizon))
 	if err != nil {
 		return lake.Needs{}, err
 	}
@@ -93,6 +93,15 @@ func (t *table) Needs(ctx context.Context, horizon lake.ExpiryPolicy) (lake.Need
 		}
 	}
 	return needs, nil
+}
+
+func keepsUndo(horizon lake.ExpiryPolicy) func(until time.Time) bool {
+	return func(until time.Time) bool { return !horizon.ReleaseUndo && until.After(horizon.Now) }
+}
+
+// ExpiredLog implements lake.LogCleaner.
+func (t *table) ExpiredLog(ctx context.Context, horizon lake.ExpiryPolicy) ([]storage.Object, error) {
+	return t.state.ExpiredLog(ctx, horizon.Now, horizon.Cutoff, keepsUndo(horizon))
 }
 
 // HasHistoryBefore checks whether the last file removed before the cutoff still exists, because vacuum leaves no record

@@ -13,11 +13,12 @@ import (
 
 	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/engines/internal/lake"
+	"github.com/onerow/onerow/engines/internal/lake/folders"
 	"github.com/onerow/onerow/engines/internal/storage"
 	"github.com/onerow/onerow/internal/budget"
 )
 
-// catalog is the interface to one type of Iceberg catalog: SQL, Glue or REST.
+// catalog is the interface to one type of Iceberg catalog: REST, or one that stores pointers.
 type catalog interface {
 	list(ctx context.Context) ([]table.Identifier, error)
 	// load returns lake.ErrNoTable for a table that does not exist.
@@ -44,6 +45,8 @@ type connection struct {
 	name    string
 	catalog catalog
 	stores  *storage.Opener
+	// root is set if the tables are folders, with no catalog server.
+	root *folders.Root
 	// resources is set by Open. It limits the memory and scratch space used to read delete files.
 	resources engines.Resources
 }
@@ -53,6 +56,8 @@ func openCatalog(ctx context.Context, config Config, memory *budget.Memory) (_ *
 	kind := cmp.Or(strings.ToLower(settings["type"]), "sql")
 	if settings["type"] == "" && strings.HasPrefix(settings["uri"], "http") {
 		kind = "rest"
+	} else if settings["type"] == "" && strings.HasPrefix(settings["uri"], "thrift") {
+		kind = "hive"
 	}
 	if settings["uri"] == "" && (kind == "sql" || kind == "rest") {
 		return nil, engines.Invalid.Errorf("Connection %q has no catalog.uri. Give it one, such as "+
@@ -68,10 +73,19 @@ func openCatalog(ctx context.Context, config Config, memory *budget.Memory) (_ *
 		pointerBased.pointerStore, err = openSQLPointerStore(ctx, config.Name, settings)
 	case "glue":
 		pointerBased.pointerStore, err = openGluePointerStore(ctx, config.Name, settings, opened.stores)
+	case "hive":
+		pointerBased.pointerStore, err = openHivePointerStore(config.Name, settings)
+	case "hadoop":
+		if settings["warehouse"] == "" {
+			return nil, engines.Invalid.Errorf("Connection %q has no catalog.warehouse, the folder or URL that holds its tables.", config.Name)
+		}
+		opened.root, err = folders.Open(settings["warehouse"], opened.stores, settings, config.AllowS3Writes)
+		pointerBased.hadoop = &hadoopPointerStore{opened.root}
+		pointerBased.pointerStore = pointerBased.hadoop
 	case "rest":
 		opened.catalog, err = openRESTCatalog(ctx, config.Name, settings, opened.stores)
 	default:
-		err = engines.Invalid.Errorf("Connection %q has catalog.type %q, which must be sql, rest or glue.", config.Name, kind)
+		err = engines.Invalid.Errorf("Connection %q has catalog.type %q, which must be sql, rest, glue, hive or hadoop.", config.Name, kind)
 	}
 	return opened, err
 }
@@ -104,7 +118,7 @@ func (c *connection) Load(ctx context.Context, name engines.TableName) (lake.Tab
 }
 
 func (c *connection) load(ctx context.Context, name engines.TableName) (*loadedTable, error) {
-	if len(name.Namespace) == 0 {
+	if len(name.Namespace) == 0 && c.root == nil {
 		return nil, lake.ErrNoTable
 	}
 	entry, err := c.catalog.load(ctx, identifierOf(name))
@@ -115,5 +129,11 @@ func (c *connection) load(ctx context.Context, name engines.TableName) (*loadedT
 	if err != nil {
 		return nil, err
 	}
-	return newLoadedTable(c, name, entry, defaults)
+	loaded, err := newLoadedTable(c, name, entry, defaults)
+	if err == nil && c.root != nil {
+		for _, guards := range []*[]engines.Warning{&loaded.info.Guards, &loaded.info.OptimizeGuards, &loaded.info.VacuumGuards} {
+			*guards = append(*guards, c.root.Guards...)
+		}
+	}
+	return loaded, err
 }

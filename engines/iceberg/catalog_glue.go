@@ -22,13 +22,6 @@ import (
 	"github.com/onerow/onerow/engines/internal/storage"
 )
 
-// The Glue table parameters that mark a table as Iceberg and locate its metadata file.
-const (
-	glueTableType        = "table_type"
-	glueMetadata         = "metadata_location"
-	gluePreviousMetadata = "previous_metadata_location"
-)
-
 // gluePointerStore is the AWS Glue Data Catalog. Each Glue database is a single-level namespace.
 type gluePointerStore struct {
 	connection string
@@ -82,10 +75,6 @@ func (g *gluePointerStore) classifyError(err error) error {
 	return wrapCatalogError(g.connection, err)
 }
 
-func isIceberg(stored types.Table) bool {
-	return strings.EqualFold(stored.Parameters[glueTableType], "iceberg") && stored.Parameters[glueMetadata] != ""
-}
-
 func (g *gluePointerStore) list(ctx context.Context) (tables []table.Identifier, _ error) {
 	for databases := glue.NewGetDatabasesPaginator(g.client, &glue.GetDatabasesInput{CatalogId: g.catalogID}); databases.HasMorePages(); {
 		page, err := databases.NextPage(ctx)
@@ -110,7 +99,7 @@ func (g *gluePointerStore) listDatabase(ctx context.Context, database string) (t
 			return nil, err
 		}
 		for _, stored := range page.TableList {
-			if isIceberg(stored) {
+			if isIceberg(stored.Parameters) {
 				tables = append(tables, table.Identifier{database, aws.ToString(stored.Name)})
 			}
 		}
@@ -127,11 +116,11 @@ func (g *gluePointerStore) find(ctx context.Context, id table.Identifier) (metad
 		return metadataPointer{}, g.classifyError(err)
 	}
 	stored := orZero(reply.Table)
-	if !isIceberg(stored) {
+	if !isIceberg(stored.Parameters) {
 		return metadataPointer{}, engines.Invalid.Errorf("%s/%s/%s is in Glue, but is not an Iceberg table. Name a Delta Lake table "+
 			"through a connection whose root holds its folder.", g.connection, id[0], id[1])
 	}
-	return metadataPointer{path: stored.Parameters[glueMetadata], swap: func(ctx context.Context, from, to catalogEntry) error {
+	return metadataPointer{path: stored.Parameters[metadataParameter], swap: func(ctx context.Context, from, to catalogEntry) error {
 		return g.swap(ctx, id, stored, from, to)
 	}}, nil
 }
@@ -141,7 +130,7 @@ func (g *gluePointerStore) insert(ctx context.Context, id table.Identifier, firs
 		return engines.Invalid.Errorf("Glue has one level of namespaces, so a table is %s/DATABASE/TABLE.", g.connection)
 	}
 	_, err := g.client.CreateTable(ctx, &glue.CreateTableInput{CatalogId: g.catalogID, DatabaseName: &id[0], TableInput: &types.TableInput{
-		Name: &id[1], TableType: new("EXTERNAL_TABLE"), Parameters: map[string]string{glueTableType: "ICEBERG", glueMetadata: first.path},
+		Name: &id[1], TableType: new("EXTERNAL_TABLE"), Parameters: map[string]string{tableTypeParameter: "ICEBERG", metadataParameter: first.path},
 		StorageDescriptor: &types.StorageDescriptor{Location: new(first.metadata.Location()), Columns: glueColumns(first.metadata)},
 	}})
 	if glueCode(err) == "AlreadyExistsException" {
@@ -157,7 +146,7 @@ func (g *gluePointerStore) swap(ctx context.Context, id table.Identifier, stored
 			"overwrite another. Use its Iceberg REST endpoint.", g.connection)
 	}
 	parameters, descriptor := maps.Clone(stored.Parameters), orZero(stored.StorageDescriptor)
-	parameters[glueMetadata], parameters[gluePreviousMetadata] = to.path, from.path
+	parameters[metadataParameter], parameters[previousMetadataParameter] = to.path, from.path
 	if from.metadata.CurrentSchema().ID != to.metadata.CurrentSchema().ID {
 		descriptor.Columns = glueColumns(to.metadata)
 	}

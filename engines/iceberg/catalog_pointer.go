@@ -28,6 +28,17 @@ type pointerStore interface {
 	close() error
 }
 
+// The parameters by which Glue and a Hive Metastore mark a table as Iceberg, and locate its metadata file.
+const (
+	tableTypeParameter        = "table_type"
+	metadataParameter         = "metadata_location"
+	previousMetadataParameter = "previous_metadata_location"
+)
+
+func isIceberg(parameters map[string]string) bool {
+	return strings.EqualFold(parameters[tableTypeParameter], "iceberg") && parameters[metadataParameter] != ""
+}
+
 type metadataPointer struct {
 	path string
 	// swap is a compare-and-swap: it fails if the pointer has changed since find read it. It returns the same
@@ -42,6 +53,8 @@ type pointerCatalog struct {
 	pointerStore
 	stores   *storage.Opener
 	settings storage.Settings
+	// hadoop is the pointerStore, if that is a Hadoop catalog.
+	hadoop *hadoopPointerStore
 }
 
 func (c *pointerCatalog) load(ctx context.Context, id table.Identifier) (catalogEntry, error) {
@@ -63,26 +76,28 @@ func (c *pointerCatalog) read(ctx context.Context, path string) (entry catalogEn
 	if entry.metadata, err = table.ParseMetadataBytes(entry.rawJSON); err != nil {
 		return entry, engines.Failed.Codef(engines.CodeDamagedFile, "%s is damaged, or is not table metadata that onerow can read: %v.", path, err)
 	}
+	if c.hadoop != nil {
+		return entry, c.hadoop.checkLocation(entry)
+	}
 	entry.store, err = c.stores.At(entry.metadata.Location(), c.settings, nil)
 	return entry, err
 }
 
 // writeMetadata writes a metadata file whose version number is one more than the previous file's, as other writers
-// do.
-func writeMetadata(ctx context.Context, store storage.Store, metadata table.Metadata, previous catalogEntry) (path string, err error) {
+// do. In a Hadoop catalog it only encodes the file, since writing it is the commit.
+func (c *pointerCatalog) writeMetadata(ctx context.Context, next *catalogEntry, previous catalogEntry) (err error) {
 	version, isNumbered := metadataVersion(previous.path)
 	if isNumbered {
 		version++
 	}
-	encoded, err := json.Marshal(metadata)
-	if err == nil && previous.rawJSON != nil {
-		encoded, err = preserveSchemas(encoded, previous.rawJSON)
+	if next.rawJSON, err = json.Marshal(next.metadata); err == nil && previous.rawJSON != nil {
+		next.rawJSON, err = preserveSchemas(next.rawJSON, previous.rawJSON)
 	}
-	if err != nil {
-		return "", err
+	if err != nil || c.hadoop != nil {
+		return err
 	}
-	path = storage.Join(metadataFolder(metadata), fmt.Sprintf("%05d-%s.metadata.json", version, uuid.New()))
-	return path, storage.CreateFrom(ctx, store, path, encoded)
+	next.path = storage.Join(metadataFolder(next.metadata), fmt.Sprintf("%05d-%s.metadata.json", version, uuid.New()))
+	return storage.CreateFrom(ctx, next.store, next.path, next.rawJSON)
 }
 
 // metadataVersion returns the number that starts the name of a table metadata file.
@@ -100,7 +115,7 @@ func (c *pointerCatalog) create(ctx context.Context, id table.Identifier, schema
 	if first.store, err = c.stores.At(location, c.settings, nil); err != nil {
 		return err
 	}
-	if first.path, err = writeMetadata(ctx, first.store, first.metadata, catalogEntry{}); err != nil {
+	if err = c.writeMetadata(ctx, &first, catalogEntry{}); err != nil {
 		return err
 	}
 	return c.insert(ctx, id, first)
@@ -125,7 +140,7 @@ func (c *pointerCatalog) commit(ctx context.Context, id table.Identifier, requir
 	}
 	next := catalogEntry{store: current.store}
 	if next.metadata, err = table.UpdateTableMetadata(current.metadata, updates, current.path); err == nil {
-		next.path, err = writeMetadata(ctx, next.store, next.metadata, current)
+		err = c.writeMetadata(ctx, &next, current)
 	}
 	if err != nil {
 		return fmt.Errorf("%w: %w", lake.ErrNotSent, err)

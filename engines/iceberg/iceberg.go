@@ -8,6 +8,7 @@ import (
 	"context"
 
 	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/engines/internal/lake"
 	"github.com/onerow/onerow/engines/internal/lake/lakeengine"
 )
 
@@ -21,15 +22,26 @@ type Config struct {
 	// Catalog holds the Iceberg catalog properties, with nested keys joined by dots. It is a map because the set
 	// of keys is open: a REST catalog adds its own, and some keys contain an account name.
 	Catalog map[string]string `json:"catalog" jsonschema:"The keys of a catalog as in .pyiceberg.yaml, or the name of a catalog in that file."`
+	// AllowS3Writes is as in delta.Config, for a Hadoop catalog.
+	AllowS3Writes bool `json:"allow_s3_writes,omitempty" jsonschema:"With a hadoop catalog: every other writer on S3 commits with a conditional write."`
 	lakeengine.Options
 }
 
 // Open connects to the catalog.
 func Open(ctx context.Context, config Config, resources engines.Resources) (engines.Engine, error) {
+	opened, err := OpenCatalog(ctx, config, resources)
+	if err != nil {
+		return nil, err
+	}
+	return lakeengine.New(opened, resources, config.Options), nil
+}
+
+// OpenCatalog returns the catalog's tables.
+func OpenCatalog(ctx context.Context, config Config, resources engines.Resources) (lake.Catalog, error) {
 	opened, err := openCatalog(ctx, config, resources.Memory)
 	if err != nil {
 		return nil, err
 	}
 	opened.resources = resources
-	return lakeengine.New(opened, resources, config.Options), nil
+	return opened, nil
 }

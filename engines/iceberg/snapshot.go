@@ -152,7 +152,6 @@ func (s *snapshot) checkReadable(stored iceberg.DataFile) error {
 
 func (s *snapshot) setLineage(file *lake.File, entry iceberg.ManifestEntry) {
 	if first := entry.DataFile().FirstRowID(); first != nil {
-		file.Lineage = []int{rowIDField, lastUpdatedField}
 		file.Inherited = []columns.Inherited{
 			{ID: rowIDField, Name: "_row_id", First: *first, Step: 1},
 			{ID: lastUpdatedField, Name: "_last_updated_sequence_number", First: entry.SequenceNum()},

@@ -30,6 +30,8 @@ type node struct {
 	closers  []func()
 	// isCommand means that the worker, if there is one, serves only the user's own command.
 	isCommand bool
+	// lacksConfig means that the worker reaches nothing but the lakehouse in its own home.
+	lacksConfig bool
 }
 
 func (n *node) startWorker(ctx context.Context) (*worker.Worker, error) {
@@ -50,6 +52,7 @@ func (n *node) startWorker(ctx context.Context) (*worker.Worker, error) {
 	if err != nil {
 		return nil, err
 	}
+	n.lacksConfig = config.IsDefault && len(config.Connections) == 1 && config.Connections[config.Names()[0]].HomeFolder != ""
 	// The SDK caches 10,000 workflows by default, and never drops a table's lock, which ends by termination.
 	sdkworker.SetStickyWorkflowCacheSize(cachedWorkflows)
 	var reports activities.Reports

@@ -33,11 +33,16 @@ func (Backend) Serve(ctx context.Context, settings cli.Settings, frontend cli.Fr
 	if settings.Embedded {
 		local = started
 	}
-	// The other serve may have another config, and the steps of one run must all have the same.
-	if settings.Embedded && started.Served(settings.TaskQueue) {
+	// The steps of one run must all have the same config.
+	switch {
+	case settings.Embedded && started.Served(settings.TaskQueue):
 		n.log.Warn("Another onerow serve on this home has the task queue, and keeps it", zap.String("task_queue", settings.TaskQueue))
-	} else if err := started.Serve(settings.TaskQueue); err != nil {
-		return err
+	case !settings.Embedded && n.lacksConfig:
+		n.log.Info("There is no config, so the cluster's workers do all the work", zap.String("task_queue", settings.TaskQueue))
+	default:
+		if err := started.Serve(settings.TaskQueue); err != nil {
+			return err
+		}
 	}
 
 	connected := n.newClient(local)

@@ -17,9 +17,11 @@ import (
 // screen is stdout or stderr. Whatever came from a table, a user or an error goes through
 // printable or oneLine before it gets here.
 type screen struct {
-	file     *os.File
-	terminal bool
-	coloured bool
+	// progressAsJSON is for a program that shows the progress itself.
+	progressAsJSON bool
+	file           *os.File
+	terminal       bool
+	coloured       bool
 	// used is set once anything has been written.
 	used bool
 	// failure is the first error in writing.

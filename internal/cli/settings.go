@@ -19,9 +19,10 @@ func (a *app) addSettingsFlags(flags *pflag.FlagSet) {
 	s := &a.settings
 	s.HeartbeatTimeout = workflows.DefaultHeartbeatTimeout
 	flags.BoolVar(&s.JSON, "json", false, "print the result, and any logs, as JSON")
+	flags.BoolVar(&a.err.progressAsJSON, "json-progress", false, "print each change in a run's progress to stderr, as a line of JSON")
 	flags.StringVar(&s.Config, "config", "", "`file` with the connections (default $ONEROW_CONFIG, else ./onerow.yaml)")
-	flags.StringVar(&s.URL, "url", "", "`URL` of a PostgreSQL database, or a folder of Delta tables, to use instead of a config")
-	flags.BoolVar(&s.AllowS3Writes, "allow-s3-writes", false, "with Delta tables named by an S3 URL: every other writer uses conditional writes")
+	flags.StringVar(&s.URL, "url", "", "`URL` of a PostgreSQL database, or a folder of tables, to use instead of a config")
+	flags.BoolVar(&s.AllowS3Writes, "allow-s3-writes", false, "with tables named by an S3 URL: every other writer uses conditional writes")
 	flags.StringVar(&s.TaskQueue, "task-queue", cmp.Or(os.Getenv("ONEROW_TASK_QUEUE"), workflows.TaskQueue), "`name` of the cluster's task queue")
 	flags.Var((*sizeFlag)(&s.MemoryLimit), "memory-limit", "memory to use before spilling to disk, such as 2GB (default half of it)")
 	flags.Var((*sizeFlag)(&s.IndexLimit), "index-limit", "disk space for the indexes that make repeated runs fast (default 10GiB)")

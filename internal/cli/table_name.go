@@ -19,18 +19,18 @@ var location = regexp.MustCompile(`^(\.{1,2}([/\\]|$)|[/\\]|[a-zA-Z]:[/\\]|(?i:f
 // sqlName matches table or schema.table. A part in double quotes may hold dots and slashes.
 var sqlName = regexp.MustCompile(`^(?:((?:"[^"]*")+|[^"./][^./]*)\.)?((?:"[^"]*")+|[^/]+)$`)
 
-// URLIsFolder reports whether URL is the folder of some Delta tables, and not a PostgreSQL database.
+// URLIsFolder reports whether URL is the folder of some tables, and not a PostgreSQL database.
 func (s Settings) URLIsFolder() bool { return location.MatchString(s.URL) }
 
 // tableName reads a table as it was typed: its full name, its name in SQL when --url has said
-// where it is, or the folder or URL of a Delta table, whose parent then stands in for --url.
+// where it is, or the folder or URL of a table, whose parent then stands in for --url.
 func (a *app) tableName(typed string) (string, error) {
 	switch {
 	case typed == "":
 		return "", nil
 	case a.settings.URL == "" && plainFilesError(typed) != nil:
 		return "", plainFilesError(typed)
-	case location.MatchString(typed) || a.settings.URL == "" && !strings.Contains(typed, "/") && isDeltaFolder(typed):
+	case location.MatchString(typed) || a.settings.URL == "" && !strings.Contains(typed, "/") && isTableFolder(typed):
 		return a.tableAt(typed)
 	case a.settings.URL == "":
 		return typed, nil
@@ -51,7 +51,7 @@ func (a *app) tableName(typed string) (string, error) {
 func plainFilesError(path string) error {
 	info, err := os.Stat(path)
 	// A table's name can also be a relative path, as when the working directory holds the warehouse.
-	if err != nil || isDeltaFolder(path) || info.IsDir() && !location.MatchString(path) && strings.Contains(strings.Trim(path, "/"), "/") {
+	if err != nil || isTableFolder(path) || info.IsDir() && !location.MatchString(path) && strings.Contains(strings.Trim(path, "/"), "/") {
 		return nil
 	}
 	const why = "onerow changes a table in one commit that can be undone, and plain files have no commits."
@@ -77,8 +77,10 @@ func holdsParquet(folder string) bool {
 	return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return strings.HasSuffix(entry.Name(), ".parquet") })
 }
 
-func isDeltaFolder(path string) bool {
-	_, err := os.Stat(filepath.Join(path, "_delta_log"))
+func isTableFolder(path string) bool { return exists(path, "_delta_log") || exists(path, "metadata") }
+
+func exists(path ...string) bool {
+	_, err := os.Stat(filepath.Join(path...))
 	return err == nil
 }
 
@@ -94,15 +96,18 @@ func (a *app) tableAt(typed string) (string, error) {
 	parent, name := whole[:max(cut, 1)], whole[cut+1:]
 	local := !strings.Contains(whole, "://")
 	switch {
-	case local && !isDeltaFolder(whole) && !engines.IsPattern(name):
-		return "", engines.Invalid.Errorf("%s is not a Delta table: it has no _delta_log. An Iceberg table is reached through its catalog.", typed)
+	case local && !isTableFolder(whole) && !engines.IsPattern(name):
+		return "", engines.Invalid.Errorf("%s is not a Delta or Iceberg table: it has no _delta_log, and no metadata folder.", typed)
 	case strings.HasSuffix(parent, ":/"):
 		return "", engines.Invalid.Errorf("%s is a whole bucket. Name a table's folder in it.", typed)
 	case a.settings.Config != "" || a.settings.URL != "" && a.settings.URL != parent:
 		return "", engines.Invalid.Errorf("%s takes the place of --config and --url, and tables named so must be in one folder. "+
 			"For more, put their connections in a config.", typed)
 	}
-	a.settings.URL = parent
+	// That connection answers to any name.
+	if a.settings.URL = parent; local && exists(whole, "metadata") && !exists(whole, "_delta_log") {
+		return engines.TableName{Connection: "iceberg", Name: name}.String(), nil
+	}
 	return engines.TableName{Connection: config.FolderConnection, Name: name}.String(), nil
 }
 

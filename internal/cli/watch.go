@@ -3,6 +3,7 @@ package cli
 import (
 	"bufio"
 	"context"
+	"encoding/json"
 	"fmt"
 	"os/signal"
 	"strings"
@@ -67,6 +68,7 @@ type display struct {
 
 	mutex sync.Mutex
 	said  map[string]bool
+	last  client.Progress
 	// drawn means that the cursor's line holds the bar.
 	drawn, asking, closed bool
 }
@@ -92,7 +94,12 @@ func (d *display) show(progress client.Progress) {
 	}
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
-	if d.screen.coloured && progress.Step != "" && !d.asking && !d.closed {
+	if d.screen.progressAsJSON {
+		if line, _ := json.Marshal(map[string]client.Progress{"progress": progress}); progress != d.last && !d.closed { // It is plain data.
+			d.last = progress
+			d.screen.printf("%s\n", line)
+		}
+	} else if d.screen.coloured && progress.Step != "" && !d.asking && !d.closed {
 		d.screen.printf("\r%s\x1b[K", truncate(progressLine(progress, time.Since(d.began)), d.screen.columns()-1))
 		d.drawn = true
 	}

@@ -35,7 +35,7 @@ const (
 	LocalConnection = "dwh"
 	// URLConnection is the name under which the database of --url is listed.
 	URLConnection = "postgres"
-	// FolderConnection is the connection name for Delta tables that are named by their folder.
+	// FolderConnection is the connection name for tables that are named by their folder.
 	FolderConnection = "delta"
 )
 
@@ -67,6 +67,8 @@ type Connection struct {
 	Name, Engine string
 	// HomeFolder is set for a lakehouse that needs no settings, and names its folder in the home.
 	HomeFolder string
+	// AnyFormat means that a Delta connection also has the Iceberg tables under its root.
+	AnyFormat bool
 	// Err is the entry's validation error. It is reported when the connection is used, so that the others
 	// still work.
 	Err error
@@ -146,10 +148,10 @@ func ForURL(url string) Config {
 	return single(URLSource, Connection{Name: URLConnection, Engine: "postgres", settings: settings.Flat{"url": url}})
 }
 
-// ForFolder is ForURL for the Delta tables in a folder, or under an object store's URL.
+// ForFolder is ForURL for the tables in a folder, or under an object store's URL.
 func ForFolder(root string, allowS3Writes bool) Config {
 	flat := settings.Flat{"root": root, "allow_s3_writes": strconv.FormatBool(allowS3Writes)}
-	return single(root, Connection{Name: FolderConnection, Engine: "delta", settings: flat})
+	return single(root, Connection{Name: FolderConnection, Engine: "delta", AnyFormat: true, settings: flat})
 }
 
 func single(source string, only Connection) Config {

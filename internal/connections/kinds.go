@@ -6,6 +6,7 @@ import (
 
 	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/engines/delta"
+	"github.com/onerow/onerow/engines/folder"
 	"github.com/onerow/onerow/engines/iceberg"
 	"github.com/onerow/onerow/engines/kafka"
 	"github.com/onerow/onerow/engines/postgres"
@@ -89,6 +90,9 @@ func openDelta(ctx context.Context, entry config.Connection, resources engines.R
 		return nil, err
 	}
 	settings.Name = entry.Name
+	if entry.AnyFormat {
+		return folder.Open(ctx, settings.Config, resources)
+	}
 	return delta.Open(ctx, settings.Config, resources)
 }
 

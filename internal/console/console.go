@@ -86,13 +86,17 @@ func (c *Console) Handler() http.Handler {
 		"GET /api/setup": reply(c.getSetup),
 		"POST /api/demo": replyTo(locked(c, c.makeDemo)),
 
-		"GET /api/tables":          c.listTables,
-		"GET /api/table":           reply(c.describeTable),
-		"GET /api/table/schedules": reply(c.schedulesOfTable),
-		"POST /api/health":         replyTo(c.health),
-		"POST /api/check":          reply(c.checkAction),
-		"POST /api/scan":           preview(c.client.StartScan),
-		"POST /api/vacuum/preview": preview(c.startVacuumPreview),
+		"GET /api/tables":           c.listTables,
+		"GET /api/table":            reply(c.describeTable),
+		"GET /api/table/schedules":  reply(c.schedulesOfTable),
+		"POST /api/health":          replyTo(c.health),
+		"POST /api/check":           reply(c.checkAction),
+		"POST /api/scan":            preview(c.client.StartScan),
+		"POST /api/profile":         preview(c.startProfile),
+		"POST /api/report":          preview(c.startReport),
+		"POST /api/report/download": c.downloadReport,
+		"GET /api/duplicates":       reply(c.lastCounts),
+		"POST /api/vacuum/preview":  preview(c.startVacuumPreview),
 
 		"POST /api/deduplicate":      replyTo(c.deduplicate),
 		"POST /api/optimize":         replyTo(c.optimize),
@@ -119,6 +123,11 @@ func (c *Console) Handler() http.Handler {
 		"GET /api/schedules/{name}/runs":     reply(c.unfinishedOfSchedule),
 		"DELETE /api/schedules/{name}":       replyTo(locked(c, c.deleteSchedule)),
 
+		"GET /api/follows":         reply(c.listFollows),
+		"POST /api/follows/resume": replyTo(c.resumeFollow),
+		"POST /api/follows/stop":   replyTo(c.stopFollow),
+
+		"POST /api/streams":             replyTo(c.startStream),
 		"GET /api/streams":              reply(c.listStreams),
 		"POST /api/streams/{name}/stop": byName(c.client.StopStream),
 	} {

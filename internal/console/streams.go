@@ -4,10 +4,15 @@ import (
 	"context"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
+	"github.com/onerow/onerow/activities"
 	"github.com/onerow/onerow/client"
+	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/engines/streams"
+	"github.com/onerow/onerow/workflows"
 )
 
 const (
@@ -84,4 +89,29 @@ func (c *Console) listStreams(r *http.Request) ([]chartedStream, error) {
 		charted[i] = chartedStream{StreamInfo: stream, Samples: c.streams.of(stream.Name)}
 	}
 	return charted, err
+}
+
+// startStream checks the connections first, while the user still has the form open.
+func (c *Console) startStream(r *http.Request, action streams.Action) (nothing, error) {
+	if err := workflows.ValidateStream(action); err != nil {
+		return nothing{}, err
+	}
+	connections, err := c.connections(r)
+	if err != nil {
+		return nothing{}, err
+	}
+	for i, route := range []string{action.From, action.To, action.DeadLetter} {
+		name, _, _ := strings.Cut(route, "/")
+		at := slices.IndexFunc(connections, func(each activities.Connection) bool { return each.Name == name })
+		if route != "" && at < 0 {
+			return nothing{}, engines.Invalid.Errorf("There is no connection %q in the config.", name)
+		} else if i == 0 && at >= 0 && !connections[at].Capabilities.Topics {
+			return nothing{}, engines.Invalid.Errorf("The source must be a topic, and %q is not a Kafka connection.", name)
+		}
+	}
+	run, err := c.client.StartStream(context.WithoutCancel(r.Context()), action)
+	if err == nil && run.Resumed {
+		err = engines.Refused.Errorf("A stream named %s is already running. Stop it first, or give this one another name.", action.StreamName())
+	}
+	return nothing{}, err
 }

@@ -1,12 +1,15 @@
 package console
 
 import (
+	"context"
 	"net/http"
 	"slices"
 	"sync"
 
 	"github.com/onerow/onerow/activities"
+	"github.com/onerow/onerow/client"
 	"github.com/onerow/onerow/engines"
+	"github.com/onerow/onerow/workflows"
 )
 
 // listing is a line of the list of tables. The first has the connections, and each later one the
@@ -78,4 +81,12 @@ func (c *Console) connections(r *http.Request) ([]activities.Connection, error) 
 
 func (c *Console) health(r *http.Request, tables []string) ([]activities.TableHealth, error) {
 	return c.client.Health(r.Context(), tables)
+}
+
+func (c *Console) lastCounts(r *http.Request) (map[string]client.DuplicateCount, error) {
+	return c.client.LastCounts(r.Context())
+}
+
+func (c *Console) startProfile(ctx context.Context, request workflows.TableRequest) (*client.Run[engines.Profile], error) {
+	return c.client.StartProfile(ctx, request.Table)
 }

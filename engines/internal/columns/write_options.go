@@ -5,6 +5,7 @@ type Label struct{ Name, Value string }
 
 // Inherited is an integer column that reads as First + Step × position where a file has no value.
 type Inherited struct {
+	// ID is negative for a column that is known only by its name.
 	ID          int
 	Name        string
 	First, Step int64

@@ -61,6 +61,9 @@ func (s *Sorter) Add(key, value []byte) error {
 	var prefix [8]byte
 	copy(prefix[:], key)
 	start := len(s.data)
+	if needed := start + headerBytes + len(key) + len(value); needed > cap(s.data) {
+		s.data = append(make([]byte, 0, max(needed, min(4*needed, s.maxBytes+needed-start))), s.data...) // append would copy far more often.
+	}
 	s.data = binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint32(s.data, uint32(len(key))), uint32(len(value)))
 	s.data = append(append(s.data, key...), value...)
 	s.entries = append(s.entries, entry{binary.BigEndian.Uint64(prefix[:]), start, len(s.data)})
@@ -119,9 +122,9 @@ func (s *Sorter) Sorted() (*Reader, error) {
 		return nil, err
 	}
 	s.data, s.entries = nil, nil
-	reader := new(Reader)
+	reader, buffer := new(Reader), min(max(s.maxBytes/len(s.runEnds), 4<<10), readBuffer)
 	for i, end := range s.runEnds[1:] {
-		next := &run{in: bufio.NewReaderSize(io.NewSectionReader(s.file, s.runEnds[i], end-s.runEnds[i]), readBuffer), number: i}
+		next := &run{in: bufio.NewReaderSize(io.NewSectionReader(s.file, s.runEnds[i], end-s.runEnds[i]), buffer), number: i}
 		if err := next.advance(); err == nil {
 			heap.Push(&reader.runs, next)
 		} else if !errors.Is(err, io.EOF) {

@@ -17,6 +17,7 @@ type Reader struct {
 	entries []entry
 	runs    runHeap
 	started bool
+	value   []byte
 }
 
 // Next returns the next record, which is valid until the next call. After the last one, the error is io.EOF.
@@ -38,14 +39,26 @@ func (r *Reader) Next() (key, value []byte, err error) {
 	if r.started = true; len(r.runs) == 0 {
 		return nil, nil, io.EOF
 	}
-	return r.runs[0].key, r.runs[0].value, nil
+	first := r.runs[0]
+	r.value = slices.Grow(r.value[:0], first.valueBytes)[:first.valueBytes]
+	_, err = io.ReadFull(first.in, r.value)
+	return first.key, r.value, unexpectedIfEOF(err)
 }
 
-// run is a sorted part of the scratch file, and its current record.
+func unexpectedIfEOF(err error) error {
+	if errors.Is(err, io.EOF) {
+		return io.ErrUnexpectedEOF
+	}
+	return err
+}
+
+// run is a sorted part of the scratch file, and the key of its current record. The value, which may be large, is read only
+// when its turn comes.
 type run struct {
-	in                 *bufio.Reader
-	number             int
-	record, key, value []byte
+	in         *bufio.Reader
+	number     int
+	key        []byte
+	valueBytes int
 }
 
 func (r *run) advance() error {
@@ -53,13 +66,11 @@ func (r *run) advance() error {
 	if err != nil {
 		return err
 	}
-	size := headerBytes + int(binary.LittleEndian.Uint32(header)) + int(binary.LittleEndian.Uint32(header[4:]))
-	r.record = slices.Grow(r.record[:0], size)[:size]
-	if _, err := io.ReadFull(r.in, r.record); err != nil {
-		return err
-	}
-	r.key, r.value = split(r.record)
-	return nil
+	keyBytes := int(binary.LittleEndian.Uint32(header))
+	r.key, r.valueBytes = slices.Grow(r.key[:0], keyBytes)[:keyBytes], int(binary.LittleEndian.Uint32(header[4:]))
+	_, _ = r.in.Discard(headerBytes) // They are buffered.
+	_, err = io.ReadFull(r.in, r.key)
+	return unexpectedIfEOF(err)
 }
 
 // runHeap implements heap.Interface.

@@ -58,4 +58,6 @@ type Info struct {
 	ZstdLevel int
 	// SortOrder is the table's declared order for the rows within each file.
 	SortOrder []columns.SortField
+	// ClusterBy holds the ids of the fields by which the table asks to be clustered.
+	ClusterBy []int
 }

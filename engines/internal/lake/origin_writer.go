@@ -7,53 +7,49 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 )
 
-// originWriter records the origins of the rows of one new file. Its zero value is ready.
-type originWriter struct {
+// originTable numbers origins.
+type originTable struct {
 	origins []Origin
 	indexOf map[Origin]uint32
-	// indexMaps maps each reader's origin indexes to this writer's, plus one. Zero means not mapped yet.
-	indexMaps map[*OriginReader][]uint32
-	block     []RowOrigin
-	frames    []byte
 }
 
-// add appends the origins of consecutive rows of another file.
-func (w *originWriter) add(from *OriginReader, first, rows int64) (err error) {
-	if w.indexMaps == nil {
-		w.indexOf, w.indexMaps = map[Origin]uint32{}, map[*OriginReader][]uint32{}
+// translate renumbers the rows' origins from another list's indexes to this table's. known caches each index, plus one.
+func (t *originTable) translate(rows []RowOrigin, from []Origin, known []uint32) {
+	if t.indexOf == nil {
+		t.indexOf = map[Origin]uint32{}
 	}
-	translated := w.indexMaps[from]
-	if translated == nil {
-		translated = make([]uint32, len(from.Origins))
-		w.indexMaps[from] = translated
-	}
-	for rows > 0 {
-		start := len(w.block)
-		count := min(rows, int64(rowsPerBlock-start))
-		if w.block, err = from.AppendRows(w.block, first, count); err != nil {
-			return err
-		}
-		for i, row := range w.block[start:] {
-			if translated[row>>32] == 0 {
-				translated[row>>32] = 1 + w.index(from.Origins[row>>32])
+	for i, row := range rows {
+		if known[row>>32] == 0 {
+			origin := from[row>>32]
+			if t.indexOf[origin] == 0 {
+				t.origins = append(t.origins, origin)
+				t.indexOf[origin] = uint32(len(t.origins))
 			}
-			w.block[start+i] = WithOriginIndex(row, translated[row>>32]-1)
+			known[row>>32] = t.indexOf[origin]
 		}
-		if len(w.block) == rowsPerBlock {
+		rows[i] = WithOriginIndex(row, known[row>>32]-1)
+	}
+}
+
+// originWriter records the origins of the rows of one new file. Its zero value is ready.
+type originWriter struct {
+	originTable
+
+	known  []uint32
+	block  []RowOrigin
+	frames []byte
+}
+
+// add appends rows whose indexes are those of a list, which may only grow from call to call.
+func (w *originWriter) add(rows []RowOrigin, from []Origin) {
+	w.known = append(w.known, make([]uint32, len(from)-len(w.known))...)
+	for len(rows) > 0 {
+		start, count := len(w.block), min(len(rows), rowsPerBlock-len(w.block))
+		w.block, rows = append(w.block, rows[:count]...), rows[count:]
+		if w.translate(w.block[start:], from, w.known); len(w.block) == rowsPerBlock {
 			w.endBlock()
 		}
-		first, rows = first+count, rows-count
 	}
-	return nil
-}
-
-func (w *originWriter) index(of Origin) uint32 {
-	index, known := w.indexOf[of]
-	if !known {
-		index = uint32(len(w.origins))
-		w.indexOf[of], w.origins = index, append(w.origins, of)
-	}
-	return index
 }
 
 func (w *originWriter) endBlock() {
@@ -96,9 +92,14 @@ func encodeRuns(rows []RowOrigin, origins int) []byte {
 // originsOfRows returns the attachment for a copy of some of a file's rows.
 func originsOfRows(from *OriginReader, rows *roaring.Bitmap) ([]byte, error) {
 	var writer originWriter
+	var some []RowOrigin
 	for first, end := range rows.Ranges() {
-		if err := writer.add(from, int64(first), int64(end)-int64(first)); err != nil {
-			return nil, err
+		for at := int64(first); at < int64(end); at += rowsPerBlock {
+			var err error
+			if some, err = from.AppendRows(some[:0], at, min(int64(end)-at, rowsPerBlock)); err != nil {
+				return nil, err
+			}
+			writer.add(some, from.Origins)
 		}
 	}
 	return writer.finish(), nil
@@ -106,35 +107,28 @@ func originsOfRows(from *OriginReader, rows *roaring.Bitmap) ([]byte, error) {
 
 // OriginTracker implements pqcopy.Tracker. It records the origin of each row that a merge of files writes.
 type OriginTracker struct {
+	all    originTable
+	input  *OriginReader
+	known  []uint32
 	writer originWriter
-	Inputs []TrackedInput
-	err    error
 }
 
-// TrackedInput is one input file of a merge. The caller sets it when it opens the file, and the tracker releases
-// Reader once the file's last row has been written.
-type TrackedInput struct {
-	Reader    *OriginReader
-	Unwritten int64
+// Open is called as each input is opened.
+func (t *OriginTracker) Open(input *OriginReader) {
+	t.input, t.known = input, make([]uint32, len(input.Origins))
 }
 
-// Add records that consecutive rows of the input with this index were written to the current output file.
-func (t *OriginTracker) Add(index int, first, rows int64) {
-	input := &t.Inputs[index]
-	if t.err == nil {
-		t.err = t.writer.add(input.Reader, first, rows)
+// Origins appends the origins of consecutive rows of the current input.
+func (t *OriginTracker) Origins(to []RowOrigin, first, rows int64) ([]RowOrigin, error) {
+	all, err := t.input.AppendRows(to, first, rows)
+	if err == nil {
+		t.all.translate(all[len(to):], t.input.Origins, t.known)
 	}
-	input.Unwritten -= rows
-	if input.Unwritten == 0 {
-		delete(t.writer.indexMaps, input.Reader)
-		input.Reader = nil
-	}
+	return all, err
 }
+
+// Add records the rows that were written next to the current output file.
+func (t *OriginTracker) Add(rows []RowOrigin) { t.writer.add(rows, t.all.origins) }
 
 // Finish returns the attachment for the current output file, and resets the tracker for the next one.
-func (t *OriginTracker) Finish() ([]byte, error) {
-	for reader := range t.writer.indexMaps {
-		clear(reader.decoded)
-	}
-	return t.writer.finish(), t.err
-}
+func (t *OriginTracker) Finish() ([]byte, error) { return t.writer.finish(), nil }

@@ -56,8 +56,6 @@ type OriginReader struct {
 	// blocks is empty if the file itself is the origin of all its rows.
 	blocks  [][]byte
 	decoded map[int64][]RowOrigin
-	// RandomAccess caches every decoded block, for a caller that does not read the rows in order.
-	RandomAccess bool
 }
 
 // ReadOrigins returns a reader of the origins of a file's rows. It reads from source only if the file records
@@ -131,9 +129,7 @@ func (r *OriginReader) block(number int64) []RowOrigin {
 	if block, known := r.decoded[number]; known || number >= int64(len(r.blocks)) {
 		return block
 	}
-	if !r.RandomAccess {
-		clear(r.decoded)
-	}
+	clear(r.decoded)
 	if runs, err := decompressor().DecodeAll(r.blocks[number], nil); err == nil {
 		r.decoded[number] = decodeRuns(runs, len(r.Origins))
 	}

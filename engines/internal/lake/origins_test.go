@@ -29,40 +29,46 @@ func readAll(t *testing.T, reader *OriginReader, rows int) (placed []placedRow) 
 
 func parsed(t *testing.T, stored []byte) *OriginReader {
 	t.Helper()
-	reader := &OriginReader{path: "file.parquet", RandomAccess: true}
+	reader := &OriginReader{path: "file.parquet"}
 	require.NoError(t, reader.parse(stored))
 	return reader
 }
 
 func TestOriginsSurviveRepeatedRewrites(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 0))
-	var writer originWriter
+	var tracker OriginTracker
 	var want []placedRow
 	for i := range 3 {
 		plain := &OriginReader{Origins: []Origin{{Written: int64(i), Name: fmt.Sprint("part-", i)}}}
-		require.NoError(t, writer.add(plain, math.MaxUint32-50_000, 50_000))
+		tracker.Open(plain)
+		rows, err := tracker.Origins(nil, math.MaxUint32-50_000, 50_000)
+		require.NoError(t, err)
+		tracker.Add(rows)
 		for position := range uint32(50_000) {
 			want = append(want, placedRow{plain.Origins[0], math.MaxUint32 - 50_000 + position})
 		}
 	}
-	stored := writer.finish()
+	stored := tracker.writer.finish()
 	require.Less(t, len(stored), 300, "rows that stay in order cost next to nothing")
 	packed := parsed(t, stored)
 	require.Equal(t, want, readAll(t, packed, len(want)))
 
 	var shuffled []placedRow
+	tracker.Open(packed)
+	rows, err := tracker.Origins(nil, 0, int64(len(want)))
+	require.NoError(t, err)
 	for _, row := range random.Perm(len(want)) {
-		require.NoError(t, writer.add(packed, int64(row), 1))
+		tracker.Add(rows[row : row+1])
 		shuffled = append(shuffled, want[row])
 	}
-	stored = writer.finish()
+	stored = tracker.writer.finish()
 	require.Less(t, len(stored), 4*len(want))
 	require.Equal(t, shuffled, readAll(t, parsed(t, stored), len(want)))
 }
 
 func TestDamagedOriginsAreRefused(t *testing.T) {
 	var writer originWriter
-	require.NoError(t, writer.add(&OriginReader{Origins: []Origin{{Name: "a"}}}, 0, 10))
+	writer.add([]RowOrigin{0, 1, 2, 3, 4, 5, 6, 7, 8, 9}, []Origin{{Name: "a"}})
 	stored := writer.finish()
 	for length := 1; length < len(stored); length++ {
 		err := (&OriginReader{path: "file.parquet"}).parse(stored[:length])

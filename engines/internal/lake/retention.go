@@ -1,6 +1,11 @@
 package lake
 
-import "time"
+import (
+	"context"
+	"time"
+
+	"github.com/onerow/onerow/engines/internal/storage"
+)
 
 // ExpiryPolicy says which snapshots of a table may be expired. The zero value expires none.
 type ExpiryPolicy struct {
@@ -42,4 +47,10 @@ type Needs struct {
 	// commit. Expired counts those snapshots, and Untagged counts the onerow tags that the commit removes.
 	Expire            Send
 	Expired, Untagged int
+}
+
+// LogCleaner is a table whose log has a retention of its own.
+type LogCleaner interface {
+	// ExpiredLog returns the files to delete, in the order in which that must be done.
+	ExpiredLog(ctx context.Context, horizon ExpiryPolicy) ([]storage.Object, error)
 }

@@ -41,11 +41,11 @@ type File struct {
 	// Deletes is "" if no deletes apply to the file, and changes whenever those that do change.
 	Deletes   string
 	Partition *Partition
-	// Inherited and Lineage are set if the table tracks row lineage. A rewritten file stores the Inherited values
-	// explicitly, so that its rows keep their identity. Rows that are restored as new rows are written without the
-	// Lineage fields.
+	// Inherited is set if the table tracks row lineage. A rewritten file stores these values explicitly, so that its rows
+	// keep their identity. Rows that are restored as new rows are written without them.
 	Inherited []columns.Inherited
-	Lineage   []int
+	// IsClustered means that another engine has clustered the file, and that optimize leaves it to that engine.
+	IsClustered bool
 }
 
 // ID identifies the file within a snapshot. It is the path, unless the table lists that path more than once.

@@ -5,6 +5,7 @@ import { takeToken } from "./lib/api.js";
 import { fill, h } from "./lib/dom.js";
 import { leaveList, returnToPlace } from "./lib/places.js";
 import { actionsPage } from "./pages/actions.js";
+import { followsPage } from "./pages/follows.js";
 import { runPage } from "./pages/run.js";
 import { runsPage } from "./pages/runs.js";
 import { schedulesPage } from "./pages/schedules.js";
@@ -23,6 +24,7 @@ const sections = {
   runs: { title: "Runs", list: runsPage, one: runPage },
   schedules: { title: "Schedules", list: schedulesPage },
   tables: { title: "Tables", list: tablesPage, one: tablePage },
+  follows: { title: "Follows", list: followsPage },
   streams: { title: "Streams", list: streamsPage },
 };
 

@@ -39,7 +39,7 @@ func FuzzCommit(f *testing.F) {
 			return
 		}
 		_, _ = state.Retention()
-		_, _ = state.TargetSize(), state.Clustered()
+		_, _ = state.TargetSize(), state.RowTrackingEnabled()
 		for _, file := range state.files {
 			_, _ = schema.PartitionValues(file.PartitionValues)
 			_, _ = state.Log.VectorFile(file.DeletionVector)

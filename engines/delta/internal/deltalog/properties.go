@@ -50,8 +50,17 @@ func (s *State) RowTrackingEnabled() bool {
 	return s.Protocol.HasFeature("rowTracking") && s.isOn("delta.enableRowTracking")
 }
 
-// Clustered reports whether the table has liquid clustering.
-func (s *State) Clustered() bool { return len(s.clusteringColumns()) > 0 }
+// RowTrackingColumns returns the names under which a rewritten file stores each row's id and commit version. ok is false
+// unless row tracking is on, and the table names both.
+func (s *State) RowTrackingColumns() (id, version string, ok bool) {
+	id, version = s.Property("delta.rowTracking.materializedRowIdColumnName"), s.Property("delta.rowTracking.materializedRowCommitVersionColumnName")
+	return id, version, s.RowTrackingEnabled() && id != "" && version != ""
+}
+
+// LogRetention is how long a commit stays in the log.
+func (s *State) LogRetention() (time.Duration, error) {
+	return s.interval("delta.logRetentionDuration", 30*engines.Day)
+}
 
 var sizePattern = regexp.MustCompile(`^(\d{1,12}) *([kmg]?)b?$`)
 
@@ -80,7 +89,7 @@ func (s *State) Retention() (time.Duration, error) {
 	if err != nil {
 		return 0, err
 	}
-	log, err := s.interval("delta.logRetentionDuration", 30*engines.Day)
+	log, err := s.LogRetention()
 	if err != nil {
 		return 0, err
 	}

@@ -61,6 +61,16 @@ func (s *State) clusteringColumns() (paths [][]string) {
 	return paths
 }
 
+// ClusterBy returns the ids of the table's clustering columns.
+func (s *Schema) ClusterBy(state *State) (ids []int) {
+	for _, path := range state.clusteringColumns() {
+		if at := slices.IndexFunc(s.leaves, func(leaf Column) bool { return slices.EqualFunc(leaf.Physical, path, strings.EqualFold) }); at >= 0 {
+			ids = append(ids, s.leaves[at].ID)
+		}
+	}
+	return ids
+}
+
 func isUnder(path []string, tops [][]string) bool {
 	return slices.ContainsFunc(tops, func(top []string) bool {
 		return len(top) <= len(path) && slices.EqualFunc(top, path[:len(top)], strings.EqualFold)

@@ -2,6 +2,7 @@ package compact
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strings"
 
@@ -23,21 +24,21 @@ type layout struct {
 }
 
 func tableLayout(info lake.Info) layout {
-	return layout{TargetSize: cmp.Or(info.TargetSize, defaultTargetSize)}
+	return layout{TargetSize: cmp.Or(info.TargetSize, defaultTargetSize), ZOrder: info.ClusterBy}
 }
 
 func (l layout) reorders() bool { return l.ReadOrder || len(l.ZOrder) > 0 }
 
-// groupSize is how many bytes of files go into one merge.
+// groupSize is how many bytes of files go into one merge. A sort covers its whole partition.
 func (l layout) groupSize(info lake.Info) int64 {
 	if l.reorders() || len(info.SortOrder) > 0 {
-		return l.TargetSize * filesSortedTogether
+		return math.MaxInt64
 	}
 	return l.TargetSize
 }
 
 // sizeTag and orderTag go into a compacted file's name to record the layout that it was written for, so that a
-// second run skips it. The size alone is not enough: a sort that ran out of memory, or the end of a group, leaves
+// second run skips it. The size alone is not enough: the end of a group leaves
 // a small file that another run could not improve.
 func (l layout) sizeTag() string { return "-s" + lake.Digest(lake.AsJSON(l.TargetSize))[:6] }
 
@@ -59,7 +60,7 @@ func (l layout) needsRewriting(file *lake.File) bool {
 // filesToCompact returns the files of one partition that should be merged.
 func (l layout) filesToCompact(partition []*lake.File) []*lake.File {
 	chosen := slices.DeleteFunc(slices.Clone(partition), func(file *lake.File) bool {
-		return !l.isSmall(file) && !l.needsRewriting(file)
+		return file.IsClustered && !l.RewriteAll || !l.isSmall(file) && !l.needsRewriting(file)
 	})
 	if !slices.ContainsFunc(chosen, func(file *lake.File) bool {
 		return l.needsRewriting(file) || len(chosen) > 1 && !strings.Contains(storage.Base(file.ID()), l.sizeTag())
@@ -99,6 +100,9 @@ func layoutFor(job engines.OptimizeJob, info lake.Info) (wanted layout, filter [
 	if len(zorder) > 0 && len(info.SortOrder) > 0 {
 		return wanted, filter, engines.Refused.Errorf("%s declares a sort order, which a Z-order would break. "+
 			"Leave out --zorder, or drop the table's sort order.", job.Table)
+	}
+	if len(zorder) > 0 && len(info.ClusterBy) > 0 {
+		return wanted, filter, engines.Refused.Errorf("%s has liquid clustering, and optimize clusters it by its own columns. Leave out --zorder.", job.Table)
 	}
 	wanted = tableLayout(info)
 	wanted.TargetSize = cmp.Or(int64(job.Optimize.TargetSize), wanted.TargetSize)

@@ -170,19 +170,17 @@ func (c *compactor) reserveMemory() (forRows int64, release func()) {
 
 func (c *compactor) merge(ctx context.Context, set *compatibleFiles) (*mergeResult, error) {
 	merged := &mergeResult{SchemaDigest: schemaDigest(c.Info), Inputs: make([]*inputFile, len(set.files))}
-	var unwritten int64
-	orders := c.layout.orders(c.Info)
-	inputs, tracker := make([]pqcopy.Input, len(set.files)), &lake.OriginTracker{Inputs: make([]lake.TrackedInput, len(set.files))}
+	inputs, tracker := make([]pqcopy.Input, len(set.files)), new(lake.OriginTracker)
 	for i, file := range set.files {
-		inputs[i] = pqcopy.Input{Inherited: file.Inherited, Open: func(ctx context.Context) (pqread.Source, *roaring.Bitmap, error) {
-			defer c.progress.Add(1)
+		inputs[i] = pqcopy.Input{Rows: file.Rows, Inherited: file.Inherited, Open: func(ctx context.Context) (pqread.Source, *roaring.Bitmap, error) {
+			if merged.Inputs[i] == nil {
+				defer c.progress.Add(1)
+			}
 			deleted, err := c.snapshot.Deleted(ctx, file)
 			if err != nil {
 				return pqread.Source{}, nil, err
 			}
 			merged.Inputs[i] = &inputFile{Path: file.Path, Listing: file.Listing, Deletes: file.Deletes, Rows: file.Rows, Deleted: deleted}
-			live := lake.LiveRows(file, deleted)
-			unwritten += int64(live.GetCardinality())
 			source, err := lake.OpenFile(ctx, c.Info, file)
 			if err != nil {
 				return pqread.Source{}, nil, err
@@ -191,16 +189,16 @@ func (c *compactor) merge(ctx context.Context, set *compatibleFiles) (*mergeResu
 			if err != nil {
 				return pqread.Source{}, nil, errors.Join(err, source.Close())
 			}
-			origins.RandomAccess = len(orders) > 0
-			tracker.Inputs[i] = lake.TrackedInput{Reader: origins, Unwritten: int64(live.GetCardinality())}
-			return source, live, nil
+			tracker.Open(origins)
+			return source, lake.LiveRows(file, deleted), nil
 		}}
 	}
 	memory, release := c.reserveMemory()
 	defer release()
 	packing := pqcopy.PackOptions{
-		FileBytes: c.layout.TargetSize, MemoryBytes: memory, Codec: c.Info.Codec, Orders: orders, OptimizeForReads: c.layout.ReadOrder,
-		ZstdLevel: c.Info.ZstdLevel, Cores: runtime.GOMAXPROCS(0) / int(c.concurrency), Tracker: tracker,
+		FileBytes: c.layout.TargetSize, MemoryBytes: memory, Codec: c.Info.Codec, Orders: c.layout.orders(c.Info), OptimizeForReads: c.layout.ReadOrder,
+		ScratchDir: c.Resources.ScratchDir,
+		ZstdLevel:  c.Info.ZstdLevel, Cores: runtime.GOMAXPROCS(0) / int(c.concurrency), Tracker: tracker,
 	}
 	if size := totalSize(set.files); size < 2*packing.FileBytes {
 		// One slightly oversized file is better than a full file and a tiny one.
@@ -211,6 +209,7 @@ func (c *compactor) merge(ctx context.Context, set *compatibleFiles) (*mergeResu
 		return nil, err
 	}
 	defer merger.Close()
+	var unwritten int64
 	for {
 		if more, err := merger.More(ctx); err != nil {
 			return nil, err
@@ -222,6 +221,9 @@ func (c *compactor) merge(ctx context.Context, set *compatibleFiles) (*mergeResu
 			return nil, err
 		}
 		merged.Outputs, unwritten = append(merged.Outputs, &outputFile{Summary: output}), unwritten-output.Rows
+	}
+	for _, input := range merged.Inputs {
+		unwritten += input.Rows - int64(input.Deleted.GetCardinality())
 	}
 	if unwritten != 0 {
 		return nil, engines.Failed.Errorf("%s: the compacted files are %d rows short, and were not committed.", c.Run.Table, unwritten)

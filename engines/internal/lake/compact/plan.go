@@ -16,8 +16,6 @@ const (
 	// bytesPerPart is roughly how much one part reads, which limits the work that a crash can waste.
 	bytesPerPart = 2 << 30
 	filesPerPart = 5000
-	// filesSortedTogether is how many files of the target size a sort spans, if memory allows.
-	filesSortedTogether = 8
 )
 
 // compactionPlan lists the groups of files to merge. The files of a group are in one partition, in write order.

@@ -143,7 +143,7 @@ func (u *undo) restore(ctx context.Context) (*lake.OwnCommit, lake.Table, error)
 		defer progress.Add(1)
 		file := u.removed[i].file
 		added, err := lake.CopyRows(ctx, info, file, info, lake.RewriteName(prefix, i, file),
-			pqcopy.CopyOptions{Rows: u.removed[i].positions, OmitFieldIDs: file.Lineage})
+			pqcopy.CopyOptions{Rows: u.removed[i].positions, Omit: file.Inherited})
 		c.Change.Edits[i] = lake.Edit{Source: file.ID(), Added: added}
 		return err
 	}

@@ -80,16 +80,35 @@ func Run(ctx context.Context, step *lake.Step, job engines.VacuumJob) (engines.C
 		return engines.Cleanup{}, err
 	}
 
+	var log []storage.Object
+	if cleaner, hasLog := step.Table.(lake.LogCleaner); hasLog {
+		if log, err = cleaner.ExpiredLog(ctx, v.horizon); err != nil {
+			return engines.Cleanup{}, fmt.Errorf("%s: no file was deleted: %w", job.Table, err)
+		}
+	}
 	cleanup := v.summarize(info)
-	cleanup.Retained = retain
+	cleanup.Retained, cleanup.LogFilesDeleted = retain, len(log)
 	if job.Vacuum.DryRun {
 		return cleanup, nil
 	}
-	progress := lake.NewProgressMeter(v.Attempt, "deleting files", cleanup.FilesDeleted, "files")
-	return cleanup, parallel.ForIO(ctx, slices.Collect(maps.Keys(v.toDelete.Files)), func(ctx context.Context, path string) error {
+	return cleanup, v.delete(ctx, log)
+}
+
+// delete removes the log last, since a retry reads in it which files were once committed.
+func (v *vacuum) delete(ctx context.Context, log []storage.Object) error {
+	progress := lake.NewProgressMeter(v.Attempt, "deleting files", int64(len(v.toDelete.Files)+len(log)), "files")
+	remove := func(ctx context.Context, path string) error {
 		defer progress.Add(1)
-		return info.Store.Remove(ctx, path)
-	})
+		return v.Info.Store.Remove(ctx, path)
+	}
+	err := parallel.ForIO(ctx, slices.Collect(maps.Keys(v.toDelete.Files)), remove)
+	if err == nil && len(log) > 0 {
+		err = v.Attempt.Save(ctx, "deleting")
+	}
+	for i := 0; err == nil && i < len(log); i++ {
+		err = remove(ctx, log[i].Path)
+	}
+	return err
 }
 
 func refuseIfNotAllowed(table engines.TableName, verb string, err error) error {

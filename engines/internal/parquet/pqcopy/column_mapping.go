@@ -157,7 +157,7 @@ func constantMapping(kind columns.Kind, value *columns.Value) columnMapping {
 
 func (s sourceFile) inheritedMapping(column columns.Inherited) (columnMapping, error) {
 	mapping := columnMapping{column: noColumn, levels: []int16{1, 1}, inherited: &column}
-	stored, _ := pqread.Source{File: s.File}.Child(s.Root, columns.Field{ID: column.ID, Aliases: []string{column.Name}})
+	stored := s.findInherited(column)
 	if stored == nil {
 		return mapping, nil
 	}
@@ -166,4 +166,10 @@ func (s sourceFile) inheritedMapping(column columns.Inherited) (columnMapping, e
 		return columnMapping{}, pqfile.MarkDamaged(fmt.Errorf("its column %s is not a 64-bit integer", column.Name))
 	}
 	return mapping, nil
+}
+
+// findInherited returns nil if the file does not store the column.
+func (s sourceFile) findInherited(column columns.Inherited) *pqfile.Node {
+	stored, _ := pqread.Source{File: s.File, Schema: columns.Schema{ByName: column.ID < 0}}.Child(s.Root, columns.Field{ID: column.ID, Aliases: []string{column.Name}})
+	return stored
 }

@@ -28,8 +28,8 @@ type CopyOptions struct {
 	Rows *roaring.Bitmap
 	// Inherited columns are written explicitly, because a row's new position would imply a different value.
 	Inherited []columns.Inherited
-	// OmitFieldIDs holds the field ids of columns to omit.
-	OmitFieldIDs []int
+	// Omit lists inherited columns to leave out, so that the rows are new ones.
+	Omit []columns.Inherited
 	// Label is a constant column to add. It replaces any column of the same name.
 	Label *columns.Label
 	// KeyValueMetadata are added to the copy's key-value metadata.
@@ -91,16 +91,16 @@ func CopyTo(ctx context.Context, from pqread.Source, out io.Writer, what CopyOpt
 // extraColumnFilter returns a function that says whether to copy a column that is not in the table's schema,
 // such as a dropped one.
 func (s sourceFile) extraColumnFilter(what CopyOptions) func(*pqfile.Node) bool {
-	left := slices.Clone(what.OmitFieldIDs)
-	for _, inherited := range what.Inherited {
-		left = append(left, inherited.ID)
+	var left []*pqfile.Node
+	for _, inherited := range slices.Concat(what.Omit, what.Inherited) {
+		left = append(left, s.findInherited(inherited))
 	}
 	// The copy will have field ids, so no reader would apply the name mapping to it. A column without an id
 	// would be unreachable.
 	needsID := !s.Schema.ByName && slices.ContainsFunc(s.Schema.Fields, func(field columns.Field) bool { return len(field.Aliases) > 0 })
 	return func(stored *pqfile.Node) bool {
 		isLabel := what.Label != nil && stored == s.Root.ChildByName[what.Label.Name]
-		return !slices.Contains(left, int(stored.FieldID())) && !isLabel && (stored.FieldID() >= 0 || !needsID)
+		return !slices.Contains(left, stored) && !isLabel && (stored.FieldID() >= 0 || !needsID)
 	}
 }
 

@@ -1,21 +1,52 @@
 package pqcopy
 
 import (
-	"bytes"
-	"cmp"
-	"encoding/binary"
 	"math"
 	"slices"
 
 	"github.com/onerow/onerow/engines/internal/columns"
 )
 
-// Order sorts the rows that a Packer has buffered.
+// Order gives each row a sort key. The keys are compared as bytes, and none is a prefix of another.
 type Order interface {
-	// workingBytes is about how much memory it takes to sort the rows.
+	// workingBytes is about how much memory it takes to make the rows' keys, and to hold them.
 	workingBytes(from bufferedRows) int64
-	// sort reorders the row indexes. It is stable.
-	sort(indexes []int32, from bufferedRows) error
+	// fit adapts the order to a sample that stands for this many rows. The result keeps no reference to the sample.
+	fit(sample bufferedRows, rows int64) (keyMaker, error)
+}
+
+// keyMaker prepares to make the keys of some rows.
+type keyMaker func(from bufferedRows) (appendKey func(key []byte, row int) []byte, err error)
+
+// fitAll returns the orders' key makers, starting with the one that takes precedence.
+func fitAll(orders []Order, sample bufferedRows, rows int64) (makers []keyMaker, _ error) {
+	for _, order := range slices.Backward(orders) {
+		maker, err := order.fit(sample, rows)
+		if err != nil {
+			return nil, err
+		}
+		makers = append(makers, maker)
+	}
+	return makers, nil
+}
+
+// keysOf returns each row's whole key.
+func keysOf(from bufferedRows, makers []keyMaker) (_ *columns.Vector, err error) {
+	parts, keys := make([]func([]byte, int) []byte, len(makers)), new(columns.Vector)
+	for i, maker := range makers {
+		if parts[i], err = maker(from); err != nil {
+			return nil, err
+		}
+	}
+	for row := range from.count {
+		for _, appendKey := range parts {
+			keys.Data = appendKey(keys.Data, row)
+		}
+		if keys.EndValue(); row == 0 {
+			keys.Data = slices.Grow(keys.Data, min(len(keys.Data), 64)*from.count) // Most keys have one length.
+		}
+	}
+	return keys, nil
 }
 
 // bufferedRows gives an Order access to the values that it sorts by.
@@ -71,69 +102,25 @@ func Sorted(fields []columns.SortField) Order { return sorted(fields) }
 type sorted []columns.SortField
 
 func (s sorted) workingBytes(from bufferedRows) int64 {
-	bytes := int64(from.count) * (8 + sortEntrySize)
+	var bytes int64
 	for _, field := range s {
 		bytes += 2 * from.bytesOf(field.Path.Leaf(), math.MaxInt)
 	}
 	return bytes
 }
 
-// keys returns a sort key for each row. The keys are compared as bytes.
-func (s sorted) keys(from bufferedRows) (*columns.Vector, error) {
-	fields := slices.DeleteFunc(slices.Clone(s), func(field columns.SortField) bool { return from.byID[field.Path.Leaf().ID] == nil })
-	values := make([]*columns.Vector, len(fields))
-	for i, field := range fields {
-		var err error
-		if values[i], err = from.all(field.Path.Leaf(), math.MaxInt); err != nil {
-			return nil, err
+func (s sorted) fit(sample bufferedRows, _ int64) (keyMaker, error) {
+	fields := slices.DeleteFunc(slices.Clone(s), func(field columns.SortField) bool { return sample.byID[field.Path.Leaf().ID] == nil })
+	return func(from bufferedRows) (_ func([]byte, int) []byte, err error) {
+		values := make([]*columns.Vector, len(fields))
+		for i := 0; err == nil && i < len(fields); i++ {
+			values[i], err = from.all(fields[i].Path.Leaf(), math.MaxInt)
 		}
-	}
-	keys := new(columns.Vector)
-	for row := range from.count {
-		for i, field := range fields {
-			keys.Data = field.AppendKey(keys.Data, values[i], row)
-		}
-		keys.EndValue()
-	}
-	return keys, nil
-}
-
-func (s sorted) sort(indexes []int32, from bufferedRows) error {
-	keys, err := s.keys(from)
-	if err != nil {
-		return err
-	}
-	sortBy(indexes, func(row int32) uint64 {
-		var prefix [8]byte
-		copy(prefix[:], keys.Bytes(int(row)))
-		return binary.BigEndian.Uint64(prefix[:])
-	}, func(a, b int32) int { return bytes.Compare(keys.Bytes(int(a)), keys.Bytes(int(b))) })
-	return nil
-}
-
-// sortEntry is one row in a sort. Its key decides most comparisons without touching other memory.
-type sortEntry struct {
-	key                uint64
-	row, originalIndex int32
-}
-
-const sortEntrySize = 16
-
-// sortBy sorts the rows stably by key, and then by tie if that is not nil.
-func sortBy(rows []int32, key func(row int32) uint64, tie func(a, b int32) int) {
-	all := make([]sortEntry, len(rows))
-	for i, row := range rows {
-		all[i] = sortEntry{key(row), row, int32(i)}
-	}
-	slices.SortFunc(all, func(a, b sortEntry) int {
-		if a.key != b.key {
-			return cmp.Compare(a.key, b.key)
-		} else if tie != nil {
-			return cmp.Or(tie(a.row, b.row), int(a.originalIndex-b.originalIndex))
-		}
-		return int(a.originalIndex - b.originalIndex)
-	})
-	for i, each := range all {
-		rows[i] = each.row
-	}
+		return func(key []byte, row int) []byte {
+			for i, field := range fields {
+				key = field.AppendKey(key, values[i], row)
+			}
+			return key
+		}, err
+	}, nil
 }

@@ -1,6 +1,8 @@
 package pqcopy
 
 import (
+	"cmp"
+	"encoding/binary"
 	"maps"
 	"math"
 	"slices"
@@ -21,84 +23,95 @@ func ReadOrder(table columns.Schema) Order { return readOrder(table.Primitives()
 
 type readOrder []columns.Path
 
-// codedColumn is a dictionary-encoded column. Codes are assigned in order of first appearance, and NULL is 0.
-type codedColumn struct {
-	kind  columns.Kind
-	ints  map[int64]uint16
-	texts map[string]uint16
-	codes []uint16
+// dictionary ranks the distinct values of a sample. NULL has the rank 0.
+type dictionary struct {
+	field columns.Field
+	ints  ranks[int64]
+	texts ranks[string]
 }
 
-// codeColumn returns nil for a column with more than the given number of distinct values.
-func codeColumn(from bufferedRows, field columns.Field, limit int) (*codedColumn, error) {
-	column := &codedColumn{kind: field.Kind, ints: map[int64]uint16{}, texts: map[string]uint16{}}
+type ranks[T cmp.Ordered] struct {
+	byValue map[T]uint16
+	values  []T
+}
+
+func (r *ranks[T]) number() {
+	r.values = slices.Sorted(maps.Keys(r.byValue))
+	for i, value := range r.values {
+		r.byValue[value] = uint16(i + 1)
+	}
+}
+
+// nearest gives a value that the sample lacked the rank of its neighbour.
+func (r *ranks[T]) nearest(value T) uint16 {
+	at, _ := slices.BinarySearch(r.values, value)
+	return uint16(at + 1)
+}
+
+// newDictionary returns nil for a column that has more distinct values than the limit, or in which all rows are equal.
+func newDictionary(from bufferedRows, field columns.Field, limit int) (*dictionary, error) {
+	d, hasNull := &dictionary{field, ranks[int64]{byValue: map[int64]uint16{}}, ranks[string]{byValue: map[string]uint16{}}}, false
 	err := from.each(field, clusterPrefixBytes, func(_ int, values *columns.Vector) bool {
-		for row := 0; row < values.Len() && column.distinct() <= limit; row++ {
-			column.codes = append(column.codes, column.code(values, row))
+		for row := 0; row < values.Len() && d.distinct() <= limit; row++ {
+			switch {
+			case values.IsNull(row):
+				hasNull = true
+			case field.Kind.IsInt():
+				d.ints.byValue[values.Ints[row]] = 1
+			case d.texts.byValue[string(values.Bytes(row))] == 0:
+				d.texts.byValue[string(values.Bytes(row))] = 1
+			}
 		}
-		return column.distinct() <= limit
+		return d.distinct() <= limit
 	})
-	if err != nil || column.distinct() > limit {
+	if err != nil || d.distinct() > limit || d.distinct()+int(columns.BoolAsInt(hasNull)) < 2 {
 		return nil, err
 	}
-	return column, nil
+	d.ints.number()
+	d.texts.number()
+	return d, nil
 }
 
-func (c *codedColumn) distinct() int { return len(c.ints) + len(c.texts) }
+func (d *dictionary) distinct() int { return len(d.ints.byValue) + len(d.texts.byValue) }
 
-func (c *codedColumn) code(vector *columns.Vector, row int) (code uint16) {
-	switch next := uint16(c.distinct() + 1); {
-	case vector.IsNull(row):
-	case c.kind.IsInt():
-		if code = c.ints[vector.Ints[row]]; code == 0 {
-			code, c.ints[vector.Ints[row]] = next, next
+func (d *dictionary) rank(values *columns.Vector, row int) (rank uint16) {
+	switch {
+	case values.IsNull(row):
+	case d.field.Kind.IsInt():
+		if rank = d.ints.byValue[values.Ints[row]]; rank == 0 {
+			rank = d.ints.nearest(values.Ints[row])
 		}
 	default:
-		if code = c.texts[string(vector.Bytes(row))]; code == 0 {
-			code, c.texts[string(vector.Bytes(row))] = next, next
+		if rank = d.texts.byValue[string(values.Bytes(row))]; rank == 0 {
+			rank = d.texts.nearest(string(values.Bytes(row)))
 		}
 	}
-	return code
-}
-
-// ranks returns each code's position in value order. Sorting by rank instead of by code also keeps each page's
-// min and max close together.
-func (c *codedColumn) ranks() []int {
-	ranks, next := make([]int, c.distinct()+1), 1
-	for _, value := range slices.Sorted(maps.Keys(c.ints)) {
-		ranks[c.ints[value]], next = next, next+1
-	}
-	for _, value := range slices.Sorted(maps.Keys(c.texts)) {
-		ranks[c.texts[value]], next = next, next+1
-	}
-	return ranks
+	return rank
 }
 
 func (o readOrder) workingBytes(from bufferedRows) int64 {
-	return int64(from.count) * int64(2*min(len(o), maxSortColumns+1)+4)
+	return int64(from.count) * int64(4*min(len(o), maxSortColumns))
 }
 
-// chooseColumns returns the columns that are worth sorting by, lowest cardinality first. It encodes one column
-// at a time.
-func (o readOrder) chooseColumns(from bufferedRows) (by []*codedColumn, err error) {
-	limit := min(from.count/2, maxDistinct)
+// chooseColumns returns the columns that are worth sorting by, lowest cardinality first.
+func (o readOrder) chooseColumns(sample bufferedRows, rows int64) (by []*dictionary, err error) {
+	limit := min(sample.count/2, maxDistinct)
 	for _, path := range o {
-		if from.byID[path.Leaf().ID] == nil {
+		if sample.byID[path.Leaf().ID] == nil {
 			continue
 		}
-		column, err := codeColumn(from, path.Leaf(), limit)
+		column, err := newDictionary(sample, path.Leaf(), limit)
 		if err != nil {
 			return nil, err
-		}
-		if column == nil || slices.Min(column.codes) == slices.Max(column.codes) {
+		} else if column == nil {
 			continue
 		}
 		by = append(by, column)
-		slices.SortStableFunc(by, func(a, b *codedColumn) int { return a.distinct() - b.distinct() })
+		slices.SortStableFunc(by, func(a, b *dictionary) int { return a.distinct() - b.distinct() })
 		// Once there are as many combinations as rows, a further column would only shuffle them.
 		useful := 0
-		for combinations := 1; useful < min(len(by), maxSortColumns) && combinations*by[useful].distinct() <= from.count/2; useful++ {
-			combinations *= by[useful].distinct()
+		for combinations := int64(1); useful < min(len(by), maxSortColumns) && combinations*int64(by[useful].distinct()) <= rows/2; useful++ {
+			combinations *= int64(by[useful].distinct())
 		}
 		if useful < len(by) {
 			limit = by[useful].distinct() - 1 // A column with as many values would come after this one.
@@ -108,27 +121,19 @@ func (o readOrder) chooseColumns(from bufferedRows) (by []*codedColumn, err erro
 	return by, nil
 }
 
-func (o readOrder) sort(rows []int32, from bufferedRows) error {
-	by, err := o.chooseColumns(from)
-	if err != nil {
-		return err
-	}
-	spare := make([]int32, len(rows))
-	for _, column := range slices.Backward(by) {
-		ranks := column.ranks()
-		starts := make([]int, len(ranks)+1)
-		for _, row := range rows {
-			starts[ranks[column.codes[row]]+1]++
+func (o readOrder) fit(sample bufferedRows, rows int64) (keyMaker, error) {
+	by, err := o.chooseColumns(sample, rows)
+	return func(from bufferedRows) (_ func([]byte, int) []byte, err error) {
+		width := 2 * len(by)
+		keys := make([]byte, width*from.count)
+		for i := 0; err == nil && i < len(by); i++ {
+			err = from.each(by[i].field, clusterPrefixBytes, func(first int, values *columns.Vector) bool {
+				for row := range values.Len() {
+					binary.BigEndian.PutUint16(keys[(first+row)*width+2*i:], by[i].rank(values, row))
+				}
+				return true
+			})
 		}
-		for rank := range ranks {
-			starts[rank+1] += starts[rank]
-		}
-		for _, row := range rows {
-			start := &starts[ranks[column.codes[row]]]
-			spare[*start] = row
-			*start++
-		}
-		copy(rows, spare)
-	}
-	return nil
+		return func(key []byte, row int) []byte { return append(key, keys[row*width:][:width]...) }, err
+	}, err
 }

@@ -1,6 +1,8 @@
 package pqcopy
 
 import (
+	"bytes"
+	"encoding/binary"
 	"math/rand/v2"
 	"slices"
 
@@ -19,42 +21,48 @@ func ZOrder(by []columns.Column) Order { return zOrder(by) }
 type zOrder []columns.Column
 
 func (z zOrder) workingBytes(from bufferedRows) int64 {
-	bytes := int64(from.count) * sortEntrySize
+	bytes := int64(from.count) * 8
 	for _, column := range z {
 		bytes += from.bytesOf(column.Path.Leaf(), clusterPrefixBytes)
 	}
 	return bytes
 }
 
-func (z zOrder) sort(rows []int32, from bufferedRows) error {
-	var values []*columns.Vector
+func (z zOrder) fit(sample bufferedRows, _ int64) (keyMaker, error) {
+	var fields []columns.Field
 	var quantiles [][]columns.Value
 	for _, column := range z {
-		if from.byID[column.Path.Leaf().ID] == nil {
-			continue
+		if field := column.Path.Leaf(); sample.byID[field.ID] != nil {
+			all, err := sample.all(field, clusterPrefixBytes)
+			if err != nil {
+				return nil, err
+			}
+			fields, quantiles = append(fields, field), append(quantiles, sampleOf(all))
 		}
-		all, err := from.all(column.Path.Leaf(), clusterPrefixBytes)
-		if err != nil {
-			return err
-		}
-		values, quantiles = append(values, all), append(quantiles, sampleOf(all))
 	}
-	ranks := make([]int, len(quantiles))
-	sortBy(rows, func(row int32) (key uint64) {
-		for i := range quantiles {
-			ranks[i] = 0
-			if !values[i].IsNull(int(row)) {
-				ranks[i] = middleRank(quantiles[i], values[i].Value(int(row)))
-			}
+	return func(from bufferedRows) (_ func([]byte, int) []byte, err error) {
+		values, ranks := make([]*columns.Vector, len(fields)), make([]int, len(fields))
+		for i := 0; err == nil && i < len(fields); i++ {
+			values[i], err = from.all(fields[i], clusterPrefixBytes)
 		}
-		for bit, used := zSamples/2, len(ranks); bit > 0 && used <= 64; bit, used = bit/2, used+len(ranks) {
-			for _, rank := range ranks {
-				key = key<<1 | uint64(columns.BoolAsInt(rank&bit != 0))
+		return func(key []byte, row int) []byte {
+			for i := range ranks {
+				if ranks[i] = 0; !values[i].IsNull(row) {
+					ranks[i] = middleRank(quantiles[i], values[i].Value(row))
+				}
 			}
+			return binary.BigEndian.AppendUint64(key, interleave(ranks))
+		}, err
+	}, nil
+}
+
+func interleave(ranks []int) (bits uint64) {
+	for bit, used := zSamples/2, len(ranks); bit > 0 && used <= 64; bit, used = bit/2, used+len(ranks) {
+		for _, rank := range ranks {
+			bits = bits<<1 | uint64(columns.BoolAsInt(rank&bit != 0))
 		}
-		return key
-	}, nil)
-	return nil
+	}
+	return bits
 }
 
 func sampleOf(values *columns.Vector) []columns.Value {
@@ -62,6 +70,7 @@ func sampleOf(values *columns.Vector) []columns.Value {
 	sample := make([]columns.Value, zSamples-1)
 	for i := range sample {
 		sample[i] = values.Value(random.IntN(values.Len()))
+		sample[i].Bytes = bytes.Clone(sample[i].Bytes)
 	}
 	slices.SortFunc(sample, columns.Value.Compare)
 	return sample

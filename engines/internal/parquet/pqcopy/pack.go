@@ -22,7 +22,7 @@ const (
 	// maxBufferedRows keeps a row's index within 32 bits.
 	maxBufferedRows = 1 << 30
 	// sortingBytesPerRow estimates the memory that an Order will need for a row that is not buffered yet.
-	sortingBytesPerRow = 48
+	sortingBytesPerRow = 64
 	memoryPerCore      = 64 << 20
 	// footerBytesPerChunk is about what the footer's entry for a column chunk takes in memory.
 	footerBytesPerChunk = 1 << 10
@@ -32,14 +32,14 @@ const (
 type PackOptions struct {
 	// FileBytes is the size at which a file is ended.
 	FileBytes int64
-	// MemoryBytes limits the rows that are buffered at once. Only rows in the same buffer are sorted together,
-	// so a sorted file ends when the buffer does.
+	// MemoryBytes limits the rows that are buffered at once. A sort of more rows than that spills to ScratchDir.
 	MemoryBytes int64
+	ScratchDir  string
 	// Codec is "snappy", "gzip", "brotli" or "uncompressed". Anything else means zstd.
 	Codec string
 	// ZstdLevel is as in pqwrite.Writer.
 	ZstdLevel int
-	// Orders are applied one after another. Each is a stable sort, so the last takes precedence.
+	// Orders sort all rows, stably. The last takes precedence, and earlier ones break its ties.
 	Orders []Order
 	// OptimizeForReads asks for larger dictionaries and row groups, and for page indexes.
 	OptimizeForReads bool
@@ -51,8 +51,10 @@ type PackOptions struct {
 
 // Tracker is told which input rows went into each output file.
 type Tracker interface {
-	// Add is called for each run of consecutive rows of an input, in the order in which they are written.
-	Add(input int, first, rows int64)
+	// Origins appends a number that identifies each of some consecutive rows of the input that was opened last.
+	Origins(to []uint64, first, rows int64) ([]uint64, error)
+	// Add is called with those numbers in the order in which their rows are written.
+	Add(origins []uint64)
 	// Finish is called as each file ends, and returns its attachment.
 	Finish() ([]byte, error)
 }
@@ -69,6 +71,8 @@ type Packer struct {
 	inputs  []Input
 	reading *openInput
 	opened  int
+	// spilled is nil unless a sort has outgrown the buffers.
+	spilled *spilledSort
 
 	// buffers has one entry for each physical column.
 	buffers []*columnBuffer
@@ -76,7 +80,7 @@ type Packer struct {
 	complete bufferedRows
 	limits   pqfile.Limits
 	// origins has an entry for each buffered row, if there is a Tracker.
-	origins []origin
+	origins []uint64
 	// unwritten holds the indexes of the buffered rows that are not written yet, in output order.
 	unwritten []int32
 	// storedBytes is the size of the buffered rows in their input files. rowBytes estimates one row's size in
@@ -84,9 +88,6 @@ type Packer struct {
 	storedBytes int64
 	rowBytes    float64
 }
-
-// origin is a row's input and its position there.
-type origin struct{ input, position uint32 }
 
 const originSize = 8
 
@@ -129,8 +130,11 @@ func (p *Packer) indexFields(parent *shapeNode, buffers []*columnBuffer) {
 	}
 }
 
-// Close closes the input that is being read.
+// Close closes the input that is being read, and removes what was spilled.
 func (p *Packer) Close() {
+	if p.spilled != nil {
+		p.spilled.sorter.Close()
+	}
 	if p.reading != nil {
 		p.reading.close()
 		p.reading = nil
@@ -142,29 +146,48 @@ func (p *Packer) More(ctx context.Context) (bool, error) {
 	if len(p.unwritten) > 0 {
 		return true, nil
 	}
+	err := p.fill(ctx)
+	if err == nil && len(p.Orders) > 0 && p.hasInput() {
+		if err = p.sortOnDisk(ctx); err == nil {
+			err = p.fill(ctx)
+		}
+	}
+	if err != nil || p.complete.count == 0 {
+		return false, err
+	}
+	p.unwritten, p.rowBytes = make([]int32, p.complete.count), max(float64(p.storedBytes), 1)/float64(p.complete.count)
+	for row := range p.unwritten {
+		p.unwritten[row] = int32(row)
+	}
+	if len(p.Orders) == 0 || p.spilled != nil {
+		return true, nil
+	}
+	makers, err := fitAll(p.Orders, p.complete, int64(p.complete.count))
+	if err != nil {
+		return false, err
+	}
+	keys, err := keysOf(p.complete, makers)
+	if err == nil {
+		sortByKeys(p.unwritten, keys)
+	}
+	return true, err
+}
+
+func (p *Packer) hasInput() bool { return p.reading != nil || p.opened < len(p.inputs) }
+
+// fill replaces the buffered rows with the next ones.
+func (p *Packer) fill(ctx context.Context) (err error) {
 	for _, column := range p.buffers {
 		column.discard(p.complete.count)
 	}
 	p.complete.count, p.storedBytes, p.origins = 0, 0, p.origins[:0]
-	for !p.isFull() && (p.reading != nil || len(p.inputs) > 0) {
-		if err := p.bufferMore(ctx); err != nil {
-			return false, err
-		}
+	if p.spilled != nil {
+		return p.fillFromDisk()
 	}
-	if p.complete.count == 0 {
-		return false, nil
+	for err == nil && !p.isFull() && p.hasInput() {
+		err = p.bufferMore(ctx)
 	}
-	p.unwritten = make([]int32, p.complete.count)
-	for row := range p.unwritten {
-		p.unwritten[row] = int32(row)
-	}
-	for _, order := range p.Orders {
-		if err := order.sort(p.unwritten, p.complete); err != nil {
-			return false, err
-		}
-	}
-	p.rowBytes = max(float64(p.storedBytes), 1) / float64(p.complete.count)
-	return true, nil
+	return err
 }
 
 func (p *Packer) rowGroupLimits() (bytes int64, rows int) {
@@ -186,7 +209,7 @@ func (p *Packer) FreeBytes() int64 {
 		freeBytes -= column.bytes()
 	}
 	for _, order := range p.Orders {
-		freeBytes -= order.workingBytes(p.complete)
+		freeBytes -= order.workingBytes(p.complete) + sortBytesPerRow*int64(p.complete.count/len(p.Orders))
 	}
 	return freeBytes
 }
@@ -206,9 +229,8 @@ func (p *Packer) isFull() bool {
 // bufferMore buffers more rows, or moves on to the next input.
 func (p *Packer) bufferMore(ctx context.Context) (err error) {
 	if p.reading == nil {
-		input := p.inputs[0]
-		p.inputs, p.opened = p.inputs[1:], p.opened+1
-		return p.openInput(ctx, input)
+		p.opened++
+		return p.openInput(ctx, p.inputs[p.opened-1])
 	}
 	from, freeBytes := p.reading, max(p.FreeBytes(), p.minFreeBytes())
 	defer from.AnnotateError(&err)
@@ -222,8 +244,15 @@ func (p *Packer) bufferMore(ctx context.Context) (err error) {
 	}
 	p.complete.count += int(rows)
 	p.storedBytes += int64(float64(from.group.storedBytes) * float64(rows) / float64(from.group.Rows))
-	for ; p.Tracker != nil && rows > 0; rows-- {
-		p.origins = append(p.origins, origin{uint32(p.opened - 1), from.positions.Next()})
+	for p.Tracker != nil && rows > 0 {
+		first, run := int64(from.positions.Next()), int64(1)
+		for ; run < rows && int64(from.positions.PeekNext()) == first+run; run++ {
+			from.positions.Next()
+		}
+		if p.origins, err = p.Tracker.Origins(p.origins, first, run); err != nil {
+			return err
+		}
+		rows -= run
 	}
 	if from.group.taken == from.group.count {
 		from.closeGroup()
@@ -246,7 +275,7 @@ func (p *Packer) WriteFile(ctx context.Context, out io.Writer) (rows int64, err 
 		}
 		rows += int64(written)
 		isFooterFull := int64(writer.RowGroups*len(p.buffers))*footerBytesPerChunk >= max(p.MemoryBytes/2, 16<<20)
-		if writer.BytesWritten() >= p.FileBytes*9/10 || isFooterFull && len(p.unwritten) == 0 || len(p.Orders) > 0 && len(p.unwritten) == 0 {
+		if writer.BytesWritten() >= p.FileBytes*9/10 || isFooterFull && len(p.unwritten) == 0 {
 			break
 		}
 		if more, err = p.More(ctx); err != nil {
@@ -263,13 +292,14 @@ func (p *Packer) WriteFile(ctx context.Context, out io.Writer) (rows int64, err 
 
 // track reports the origins of these buffered rows to the Tracker.
 func (p *Packer) track(rows []int32) {
+	var origins []uint64
 	for p.Tracker != nil && len(rows) > 0 {
-		first, run := p.origins[rows[0]], 1
-		for run < len(rows) && p.origins[rows[run]] == (origin{first.input, first.position + uint32(run)}) {
-			run++
+		some := rows[:min(len(rows), levelsPerBatch)]
+		origins, rows = origins[:0], rows[len(some):]
+		for _, row := range some {
+			origins = append(origins, p.origins[row])
 		}
-		p.Tracker.Add(int(first.input), int64(first.position), int64(run))
-		rows = rows[run:]
+		p.Tracker.Add(origins)
 	}
 }
 

@@ -14,8 +14,10 @@ import (
 	"github.com/onerow/onerow/internal/parallel"
 )
 
-// Input is a file to pack. Open returns it with the positions of the rows to take.
+// Input is a file to pack. Open returns it with the positions of the rows to take, and may be called more than once.
 type Input struct {
+	// Rows is how many rows the file has.
+	Rows      int64
 	Open      func(context.Context) (pqread.Source, *roaring.Bitmap, error)
 	Inherited []columns.Inherited
 }
@@ -26,7 +28,7 @@ type openInput struct {
 	mappings []columnMapping
 	rows     *roaring.Bitmap
 	// positions yields those of the rows that are not yet taken.
-	positions roaring.IntIterable
+	positions roaring.IntPeekable
 	groups    []pqfile.RowGroup
 	group     *openGroup
 }

@@ -2,7 +2,9 @@ package pqcopy_test
 
 import (
 	"bytes"
+	"fmt"
 	"io"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -39,13 +41,13 @@ pq.write_table(pa.table({"id": range(40000), "text": texts, "tags": tags}), "in"
 	rows := pqtest.AllRows(source)
 	rows.RemoveRange(100, 200)
 	const memory = 256 << 10
-	packer := w.NewPacker(source, rows, pqcopy.PackOptions{FileBytes: 1 << 30, MemoryBytes: memory, Orders: []pqcopy.Order{pqcopy.Sorted(nil)}})
+	packer := w.NewPacker(source, rows, pqcopy.PackOptions{FileBytes: 1000, MemoryBytes: memory})
 	var files []byte
 	for count := 0; ; count++ {
 		more, err := packer.More(t.Context())
 		require.NoError(t, err)
 		if !more {
-			require.Less(t, count, 250, "about 24 MB were held, so most parts must be nearly full")
+			require.Greater(t, count, 50, "about 24 MB were held")
 			break
 		}
 		require.Greater(t, packer.FreeBytes(), int64(-memory/4))
@@ -99,4 +101,28 @@ got = read("packed-0").to_pylist()
 	packing.Orders = []pqcopy.Order{pqcopy.ZOrder([]columns.Column{{Path: w.Schema.FindID(2)}, {Path: w.Schema.FindID(7)}})}
 	w.Pack(packing, "old", "new")
 	w.Python(check + `assert got == sorted(rows, key=five)`)
+}
+
+func TestASortLargerThanMemoryCoversAllRows(t *testing.T) {
+	w := pqtest.NewWorkbench(t, pqtest.MappedField(1, "id", columns.Int), pqtest.MappedField(2, "kind", columns.Text), pqtest.MappedField(3, "y", columns.Int),
+		pqtest.MappedField(4, "tags", columns.List, pqtest.MappedField(5, "element", columns.Text)))
+	// Later files have other values, which an order that is fitted to the first rows alone would lump together.
+	w.Python(`
+for i in range(3):
+    ids = range(8000 * i, 8000 * i + 8000)
+    pq.write_table(pa.table({"id": ids, "kind": [f"a long and common prefix {n % (3 + i)}" if n % 11 else None for n in ids],
+        "y": [n * 7919 % 24000 for n in ids], "tags": [[str(n), None, ""][: n % 4] if n % 5 else None for n in ids]}), str(i))`)
+	column := func(id int) columns.Path { return w.Schema.FindID(id) }
+	for check, order := range map[string]pqcopy.Order{
+		`assert got.equals(rows.sort_by([("kind", "ascending"), ("y", "descending")], null_placement="at_start"))`: pqcopy.Sorted(
+			[]columns.SortField{{Path: column(2)}, {Path: column(3), Descending: true}}),
+		`assert got.equals(rows.sort_by("kind", null_placement="at_start"))`: pqcopy.ReadOrder(w.Schema),
+		`assert max(got["id"][:5000].to_pylist() + got["y"][:5000].to_pylist()) < 14000 and got.sort_by("id").equals(rows)`: pqcopy.ZOrder(
+			[]columns.Column{{Path: column(1)}, {Path: column(3)}}),
+	} {
+		for _, memory := range []int64{400 << 10, 1 << 30} {
+			outputs := w.Pack(pqcopy.PackOptions{FileBytes: 100 << 10, MemoryBytes: memory, ScratchDir: t.TempDir(), Orders: []pqcopy.Order{order}}, "0", "1", "2")
+			w.Python(fmt.Sprintf("rows, got = (pa.concat_tables(map(read, names.split())) for names in ('0 1 2', %q))\n%s", strings.Join(outputs, " "), check))
+		}
+	}
 }

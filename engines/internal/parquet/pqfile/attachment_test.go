@@ -57,18 +57,17 @@ func TestADamagedAttachmentOrMetadataEntryIsRefusedByName(t *testing.T) {
 	}
 }
 
-// idTracker attaches the ids that the rows must have, where an id is 1000 × input + position.
-type idTracker struct {
-	ids  []int64
-	runs int
+// idTracker attaches the rows' positions in their inputs.
+type idTracker struct{ ids []uint64 }
+
+func (r *idTracker) Origins(to []uint64, first, rows int64) ([]uint64, error) {
+	for row := range rows {
+		to = append(to, uint64(first+row))
+	}
+	return to, nil
 }
 
-func (r *idTracker) Add(input int, first, rows int64) {
-	r.runs++
-	for row := range rows {
-		r.ids = append(r.ids, 1000*int64(input)+first+row)
-	}
-}
+func (r *idTracker) Add(origins []uint64) { r.ids = append(r.ids, origins...) }
 
 func (r *idTracker) Finish() ([]byte, error) {
 	defer func() { r.ids = nil }()
@@ -88,15 +87,11 @@ for i in range(3):
 		tracker := new(idTracker)
 		packing.Tracker = tracker
 		outputs := w.Pack(packing, "0", "1", "2")
-		if name == "one file" {
-			require.Equal(t, 3, tracker.runs)
-		} else {
-			require.Greater(t, len(outputs), 1, name)
-		}
+		require.Equal(t, name == "small files", len(outputs) > 1, name)
 		for _, output := range outputs {
 			attachment, err := w.Open(output).Attachment(t.Context())
 			require.NoError(t, err)
-			w.Python(fmt.Sprintf(`assert str(read(%q)["id"].to_pylist()).replace(",", "") == %q`, output, attachment))
+			w.Python(fmt.Sprintf(`assert str([id %% 1000 for id in read(%q)["id"].to_pylist()]).replace(",", "") == %q`, output, attachment))
 		}
 	}
 }

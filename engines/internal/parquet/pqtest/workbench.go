@@ -133,7 +133,7 @@ func (w *Workbench) Pack(packing pqcopy.PackOptions, names ...string) (outputs [
 	require.NotNil(w.t, shape, "the files cannot be merged")
 	var inputs []pqcopy.Input
 	for _, name := range names {
-		inputs = append(inputs, pqcopy.Input{Open: func(context.Context) (pqread.Source, *roaring.Bitmap, error) {
+		inputs = append(inputs, pqcopy.Input{Rows: w.Open(name).Rows(), Open: func(context.Context) (pqread.Source, *roaring.Bitmap, error) {
 			source := w.Open(name)
 			return source, AllRows(source), nil
 		}})

@@ -99,16 +99,16 @@ export class Draft {
   }
 
   /**
-   * Moves to another table. Only the key, the order and the guards that were lifted for the old table's rows
+   * Moves to another table. Only the key, the order, the merging and the guards that were lifted for the old table's rows
    * are cleared. A filter stays even if it does not fit, since without it a run would reach more rows.
    * @param {string} table
    */
   async chooseTable(table) {
-    const { keys, except, survivor, null_keys, references, ...kept } = this.action;
+    const { keys, except, survivor, null_keys, references, fill_nulls, also_repoint, ...kept } = this.action;
     if (table === kept.table) return;
     const [before, after] = [ruleWords(this.action), ruleWords(kept)];
     this.cleared = Object.keys(before).filter((label) => before[label] !== after[label]).map((label) => `${label} (${before[label]})`);
-    for (const box of ["key", "except", "order"]) delete this.typed[box];
+    for (const box of ["key", "except", "order", "fill"]) delete this.typed[box];
     this.action = { ...kept, table, name: !kept.name || kept.name === defaultName(kept.table) ? defaultName(table) : kept.name };
     const described = await this.describe();
     if (described?.identifier && !this.action.keys && !this.unread) this.update({ keys: described.identifier });

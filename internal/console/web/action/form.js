@@ -7,7 +7,9 @@ import { inConsoleWords } from "../lib/messages.js";
 import { field, hint, select, textInput } from "../ui/fields.js";
 import { notice } from "../ui/states.js";
 import { keyPicker } from "./key-picker.js";
+import { mergingOptions } from "./merging.js";
 import { deleteModes, nullChoices, referenceChoices } from "./rule.js";
+import { suggestions } from "./suggestions.js";
 import { survivorPicker } from "./survivor.js";
 import { tablePicker } from "./table-picker.js";
 
@@ -17,7 +19,8 @@ import { tablePicker } from "./table-picker.js";
 /** @param {Draft} draft @param {AbortSignal} signal */
 export function actionForm(draft, signal) {
   const name = draft.bind(textInput("name", "Deduplicate - table", (text) => draft.update({ name: text || undefined })), () => draft.action.name);
-  return h("div.body.form", tablePicker(draft, signal), field("Name", name), keyPicker(draft), survivorPicker(draft), moreOptions(draft), validationErrors(draft, signal));
+  return h("div.body.form", tablePicker(draft, signal), field("Name", name), keyPicker(draft), suggestions(draft, signal),
+    survivorPicker(draft), moreOptions(draft), mergingOptions(draft), validationErrors(draft, signal));
 }
 
 /** @param {Draft} draft */

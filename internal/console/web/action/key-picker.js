@@ -2,7 +2,7 @@ import { h } from "../lib/dom.js";
 import { hint, segmented } from "../ui/fields.js";
 import { notice } from "../ui/states.js";
 import { termList } from "./term-list.js";
-import { canBeKey, formatTerm, isText, parseTerm, termsOf } from "./terms.js";
+import { canBeKey, formatTerm, funcsFor, parseTerm, termsOf } from "./terms.js";
 
 /** @import {Action} from "../lib/types.js" */
 /** @import {Draft} from "./draft.js" */
@@ -42,7 +42,8 @@ function identifierFields({ table }) {
 const keyColumns = (draft) => termList({
   id: "key", placeholder: "Add a key column", chosen: draft.keys, known: termsOf(draft.table?.columns ?? []), intoJSON: true,
   allows: canBeKey, typed: draft.typedIn("key"),
-  funcs: (term) => (isText(term) ? ["lower", "upper", "trim"] : []),
+  funcs: funcsFor,
+  help: ["You can also type ", h("code", "coalesce(a, b)"), ", ", h("code", "nullif(a, '')"), " or ", h("code", "replace(a, '-', '')"), "."],
   onChange: (keys) => draft.update({ keys }),
 });
 

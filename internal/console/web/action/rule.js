@@ -10,14 +10,14 @@ import { count, keyRule, percentage, survivorRule, title } from "../lib/format.j
 /** @type {Record<string, string>} */
 export const nullChoices = { "": "Stop if it matters", equal: "They match each other", distinct: "Keep all such rows" };
 /** @type {Record<string, string>} */
-export const referenceChoices = { "": "Stop the run", repoint: "Repoint them to the row that stays" };
+export const referenceChoices = { "": "Stop the run", repoint: "Repoint them to the row that stays", merge: "Repoint them, and merge those that collide" };
 /** @type {Record<string, string>} */
 export const deleteModes = { "": "As the table says", "copy-on-write": "Copy-on-write", "merge-on-read": "Merge-on-read" };
 
 /** Every field but the name. One that has no words here yet is shown as JSON. @param {Action} action @returns {Words} */
 export function ruleWords(action) {
   const { name, table, keys, except, survivor, where, max_removed_fraction, null_keys, references, backup, keep_removed, undo_for, delete_mode,
-    delete_when, remember_deletes, ...others } = action;
+    delete_when, remember_deletes, fill_nulls, also_repoint, report, ...others } = action;
   return {
     "Table": table,
     "Key": keyRule(action),
@@ -28,6 +28,9 @@ export function ruleWords(action) {
     "Remove at most": max_removed_fraction === undefined ? undefined : `${percentage(max_removed_fraction)}%`,
     "NULL or empty keys": null_keys && nullChoices[null_keys],
     "References": references && referenceChoices[references],
+    "Also repoint": also_repoint?.join(", "),
+    "Fill NULLs in": fill_nulls?.join(", "),
+    "Report": report,
     "Backup": backup ? "before each run" : undefined,
     "Removed rows": keep_removed === undefined ? undefined : keep_removed ? "kept until you drop them" : "not kept",
     "Keep the undo for": undo_for,

@@ -84,7 +84,9 @@ function guard({ code, message }, scan, action, resolve) {
   } else if (code === "max_removed_fraction") {
     const allowed = Math.ceil((100 * scan.rows_to_remove) / scan.rows);
     choices[`Allow up to ${allowed}%`] = { max_removed_fraction: allowed / 100 };
-  } else if (code === "references" && action.references !== "repoint") {
+  } else if (code === "references" && message.includes("--references merge")) {
+    choices["Merge the rows that collide"] = { references: "merge" };
+  } else if (code === "references" && !action.references?.match(/repoint|merge/)) {
     choices["Repoint them to the rows that stay"] = { references: "repoint" };
   } else if (message.includes("--keep-removed=false") && !action.backup) {
     choices["Do not keep the removed rows"] = { keep_removed: false, undo_for: undefined };

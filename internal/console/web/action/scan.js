@@ -1,12 +1,14 @@
 // Runs scans, and makes sure that the result shown always belongs to the current rule.
 
-import { preview } from "../lib/api.js";
+import { download, preview } from "../lib/api.js";
 import { fill, h, patch } from "../lib/dom.js";
+import { splitTable } from "../lib/format.js";
+import { attempt } from "../ui/dialog.js";
 import { icon } from "../ui/icons.js";
 import { empty, failure, progressBar } from "../ui/states.js";
 import { scanCard, undoChoices } from "./scan-card.js";
 
-/** @import {ScanResult} from "../lib/types.js" */
+/** @import {Action, ScanResult} from "../lib/types.js" */
 /** @import {Draft} from "./draft.js" */
 
 /** @param {Draft} draft @param {AbortSignal} signal */
@@ -35,11 +37,11 @@ export function scanner(draft, signal) {
     fill(output, h("div.placeholder.scanning", h("strong", "Scanning…"), bar, h("button.button.small", { onclick: discard }, "Stop")));
     const scanned = draft.action;
     /** @type {Promise<ScanResult>} */
-    const asked = preview("scan", { ...scanned, samples }, wanted, (progress) => patch(bar, progressBar(progress)));
+    const asked = preview("scan", { ...scanned, report: undefined, samples }, wanted, (progress) => patch(bar, progressBar(progress)));
     const [answer] = await Promise.allSettled([asked]);
     if (wanted.aborted) return;
     if (answer.status === "rejected") return fill(output, failure("The scan failed", answer.reason, () => scan(samples)));
-    showCard = () => fill(output, scanCard(answer.value, scanned, draft, scan));
+    showCard = () => fill(output, scanCard(answer.value, scanned, draft, scan), answer.value.rows_to_remove > 0 && reportOffer(scanned, wanted));
     showCard();
   }
 
@@ -52,4 +54,20 @@ export function scanner(draft, signal) {
   draft.watchOnly(() => undoChoices(draft.action), () => showCard?.());
 
   return h("div.group", h("div.toggle", h("div", h("span.label", "Find the duplicates"), why), button), output);
+}
+
+/** @param {Action} action @param {AbortSignal} signal */
+function reportOffer(action, signal) {
+  async function save() {
+    try {
+      /** @type {{report: object}} */
+      const { report } = await preview("report", action, signal, () => {});
+      await download("report/download", report, `${splitTable(action.table).name}-duplicates.csv`, signal);
+    } catch (cause) {
+      if (!signal.aborted) throw cause;
+    }
+  }
+
+  return h("div.toggle", h("p.hint", "The report lists every row of every duplicated key, and which stays. It takes another scan."),
+    h("button.button.small", { id: "report", onclick: attempt("The report was not downloaded", save) }, icon("download"), "Download the report"));
 }

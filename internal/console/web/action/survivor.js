@@ -1,11 +1,11 @@
 import { h } from "../lib/dom.js";
 import { hint, segmented } from "../ui/fields.js";
 import { termList } from "./term-list.js";
-import { canOrder, isJSONField, isText, termsOf } from "./terms.js";
+import { canOrder, computed, isJSONField, isText, termsOf } from "./terms.js";
 
 /** @import {Draft} from "./draft.js" */
 
-const modes = { any: "Any", latest: "Most recent", earliest: "Oldest" };
+const modes = { any: "Any", latest: "Most recent", earliest: "Oldest", prefer: "Preferred" };
 
 /** @param {Draft} draft */
 export function survivorPicker(draft) {
@@ -13,8 +13,9 @@ export function survivorPicker(draft) {
 
   /** @param {string} mode */
   function choose(mode) {
+    const { mode: before, order_by } = draft.action.survivor ?? {};
     if (mode === "any") draft.type("order", undefined);
-    draft.update({ survivor: mode === "any" ? undefined : { ...draft.action.survivor, mode } });
+    draft.update({ survivor: mode === "any" ? undefined : { mode, order_by: order_by && reworded(order_by, before, mode) } });
   }
 
   function render() {
@@ -24,7 +25,25 @@ export function survivorPicker(draft) {
         segmented("keep", "Row to keep", modes, mode, choose)),
       mode === "any"
         ? hint(draft.can.data_files ? "The row that was written last stays, as after an upsert." : "One of each key's rows stays, whichever it is.")
-        : orderColumns(mode, order_by ?? []));
+        : mode === "prefer" ? preferences(order_by ?? []) : orderColumns(mode, order_by ?? []));
+  }
+
+  /** @param {string[]} chosen */
+  function preferences(chosen) {
+    const known = termsOf(draft.table?.columns ?? []).flatMap((term) => {
+      const endings = term.column?.kind === "boolean" ? [""] : canOrder(term) ? [" desc", " asc", " IS NOT NULL"] : [" IS NOT NULL"];
+      return endings.map((ending) => ({ ...term, path: term.path + ending }));
+    });
+    return [
+      termList({
+        id: "order", placeholder: "Add a preference", chosen, known, allows: () => true, typed: draft.typedIn("order"),
+        parse: (text) => known.find(({ path }) => path === text) ?? { path: text.trim(), funcs: [], column: /[=<>]|\S\s+\S+\s*\S/.test(text) ? computed : undefined },
+        help: ["You can also type a condition, such as ", h("code", "source = 'crm'"), "."],
+        lead: (index) => (index ? "then" : "first"),
+        onChange: (order_by) => draft.update({ survivor: { mode: "prefer", order_by } }),
+      }),
+      hint("A row that is true or matches wins. With desc the highest value wins, and with asc the lowest."),
+    ];
   }
 
   /** @param {string} mode @param {string[]} chosen */
@@ -49,4 +68,11 @@ export function survivorPicker(draft) {
   }
 
   return draft.view(() => [draft.action.survivor, offerText], render);
+}
+
+/** Only preferences have directions and conditions. @param {string[]} terms @param {string|undefined} from @param {string} to The modes. */
+function reworded(terms, from, to) {
+  const direction = /\s+(asc|desc)$/i;
+  if (to === "prefer") return terms.map((term) => `${term} ${from === "earliest" ? "asc" : "desc"}`);
+  return from === "prefer" ? terms.filter((term) => direction.test(term)).map((term) => term.replace(direction, "")) : terms;
 }

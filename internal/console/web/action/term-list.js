@@ -3,6 +3,7 @@ import { combobox } from "../ui/combobox.js";
 import { icon } from "../ui/icons.js";
 import { formatTerm, holdsJSON, parseTerm, toggled } from "./terms.js";
 
+/** @import {Child} from "../lib/dom.js" */
 /** @import {Typed} from "../ui/combobox.js" */
 /** @import {Term} from "./terms.js" */
 
@@ -11,6 +12,8 @@ const meanings = {
   lower: "Compare in lower case",
   upper: "Compare in upper case",
   trim: "Ignore spaces at both ends",
+  digits: "Compare only the digits",
+  date: "Compare only the day, in UTC",
   text: "Order by the bytes of the text, not as a number",
 };
 
@@ -26,15 +29,19 @@ const meanings = {
  * @param {(term: Term) => string[]} [list.funcs] The functions that can be put around a term.
  * @param {(index: number) => string} [list.lead] The words before each.
  * @param {boolean} [list.intoJSON] Whether to say that a field in JSON can be typed.
+ * @param {Child} [list.help] What else can be typed.
+ * @param {(text: string) => Term} [list.parse]
  * @param {Typed} list.typed
  * @param {(chosen: string[]) => void} list.onChange
  */
-export function termList({ id, placeholder, chosen, known, offered = known, allows, funcs = () => [], lead, intoJSON, typed, onChange }) {
-  const terms = chosen.map((text) => parseTerm(text, known));
+export function termList({
+  id, placeholder, chosen, known, offered = known, allows, funcs = () => [], lead, intoJSON, help, parse = (text) => parseTerm(text, known), typed, onChange,
+}) {
+  const terms = chosen.map((text) => parse(text));
 
   /** @param {string} query */
   function search(query) {
-    const asked = parseTerm(query, known);
+    const asked = parse(query);
     const listed = offered.filter(({ path }) => path !== asked.path && path.toLowerCase().includes(query.trim().toLowerCase()));
     const exact = asked.funcs.length ? asked : offered.find(({ path }) => path === asked.path) ?? asked;
     return [exact, ...listed].filter((term) => term.column && allows(term) && !terms.some(({ path }) => path === term.path));
@@ -47,6 +54,7 @@ export function termList({ id, placeholder, chosen, known, offered = known, allo
     choose: (term) => onChange([...chosen, formatTerm(term)]),
     footer: (found) => [
       found === 0 && h("p", "No column fits."),
+      help && h("p", help),
       holder && h("p", "For a field in JSON, type its path: ", h("code", `${holder.column?.kind === "json" ? holder.path : "column"}.field`)),
     ],
   });

@@ -9,10 +9,13 @@
  * @property {Column} [column] Left out if the table has no such thing.
  */
 
-const orderedKinds = ["integer", "float", "decimal", "date", "timestamp", "timestamptz"];
+const orderedKinds = ["integer", "float", "decimal", "date", "timestamp", "timestamptz", "boolean", "uuid"];
 
 /** @type {Column} */
 const jsonField = { name: "", type: "JSON field", kind: "json-field" };
+
+/** A term that only the server can check. @type {Column} */
+export const computed = { name: "", type: "computed", kind: "computed" };
 
 /** The columns, each followed by its nested fields. @param {Column[]} columns @returns {Term[]} */
 export function termsOf(columns, prefix = "") {
@@ -24,11 +27,12 @@ export function termsOf(columns, prefix = "") {
 export function parseTerm(text, known) {
   const named = known.find(({ path }) => path === text) ?? known.find(({ path }) => path.toLowerCase() === text.trim().toLowerCase());
   if (named) return named;
-  const [, func, argument] = /^\s*(lower|upper|trim|text)\s*\((.*)\)\s*$/is.exec(text) ?? [];
+  const [, func, argument] = /^\s*(lower|upper|trim|digits|date|text)\s*\((.*)\)\s*$/is.exec(text) ?? [];
   if (func) {
     const inner = parseTerm(argument.trim(), known);
     return { ...inner, funcs: [func.toLowerCase(), ...inner.funcs] };
   }
+  if (/^\s*(coalesce|nullif|replace)\s*\(.*\)\s*$/is.test(text)) return { path: text.trim(), funcs: [], column: computed };
   const inJSON = !text.endsWith(".") && known.some((term) => holdsJSON(term) && text.startsWith(`${term.path}.`));
   return { path: text, funcs: [], column: inJSON ? jsonField : undefined };
 }
@@ -46,11 +50,18 @@ export const isJSONField = ({ column }) => column === jsonField;
 export const isText = (term) => term.column?.kind === "text" || isJSONField(term);
 
 /** @param {Term} term */
-export const canBeKey = (term) => !term.column?.no_equality && !term.funcs.includes("text") && (!term.funcs.length || isText(term));
+export const canBeKey = (term) => !term.column?.no_equality && !term.funcs.includes("text") && term.funcs.every((func) => funcsFor(term).includes(func));
+
+/** The functions that can be put around a term. @param {Term} term */
+export function funcsFor(term) {
+  const textual = isText(term) || term.column === computed ? ["lower", "upper", "trim", "digits"] : [];
+  return term.column?.kind.startsWith("timestamp") || term.column === computed ? [...textual, "date"] : textual;
+}
 
 /** @param {Term} term */
 export const canOrder = (term) =>
-  term.funcs.length ? term.funcs.join() === "text" && isText(term) : isJSONField(term) || orderedKinds.includes(term.column?.kind ?? "");
+  term.funcs.length ? (term.funcs.join() === "text" ? isText(term) : canBeKey(term))
+    : isJSONField(term) || term.column === computed || Boolean(term.column?.sortable) || orderedKinds.includes(term.column?.kind ?? "");
 
 /** Puts a function around a term, or takes it away. @param {Term} term @param {string} func @returns {Term} */
 export function toggled(term, func) {

@@ -86,6 +86,13 @@ export async function preview(path, body, signal, onProgress) {
   throw new Failure(gone);
 }
 
+/** Saves a reply as a file. @param {string} path @param {object} body @param {string} name @param {AbortSignal} signal */
+export async function download(path, body, name, signal) {
+  const href = URL.createObjectURL(await (await request("POST", path, JSON.stringify(body), signal)).blob());
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
 /** Starts a run, and goes to its page. @param {string} path @param {object} [body] */
 export async function startRun(path, body) {
   /** @type {{run_id: string}} */

@@ -74,7 +74,7 @@ export const engineName = (engine) => ({ iceberg: "Iceberg", delta: "Delta Lake"
 
 /** Cuts connection/namespace/table into the table's own name and the rest. @param {string} table */
 export function splitTable(table) {
-  const segments = table.split("/").map((segment) => segment.replace(/%2F|%25/g, decodeURIComponent));
+  const segments = table.split("/").map((segment) => segment.replace(/%2F|%2A|%25/g, decodeURIComponent));
   return { name: segments.pop() ?? "", dataset: segments.join(" / ") };
 }
 
@@ -92,7 +92,7 @@ export function keyRule({ keys, except }) {
 
 /** Which row an action keeps. @param {Action} action */
 export function survivorRule({ survivor }) {
-  const which = { latest: "the most recent", earliest: "the oldest" }[survivor?.mode ?? ""];
+  const which = { latest: "the most recent", earliest: "the oldest", prefer: "the best" }[survivor?.mode ?? ""];
   return which ? `${which} by ${survivor?.order_by?.join(", then ")}` : "any one";
 }
 

@@ -5,15 +5,22 @@ const offers = /(?<=\.) [A-Z][^.\n]* --(?:null-keys|references|max-removed-fract
 
 /** @type {Record<string, string>} */
 const controls = {
+  "--also-repoint": "Also repoint",
   "--backup": "Back up the table first",
+  "--dead-letter": "Dead letters",
   "--delete-mode": "How rows are deleted",
+  "--delete-when": "Delete a key when",
   "--earliest": "Oldest",
   "--except": "Leave a column out",
+  "--fill-nulls": "Fill NULLs from the removed rows",
   "--keep-removed": "Keep until I drop them",
   "--keep-removed=false": "Removed rows: Do not keep",
+  "--key": "Key",
   "--keys": "Key",
   "--latest": "Most recent",
+  "--prefer": "Preferred",
   "--release-undo": "Give up the undo of earlier runs",
+  "--remember-deletes": "Remember deletes for",
   "--retain": "Retention",
   "--rewrite-all": "Rewrite every file",
   "--tz": "Time zone",

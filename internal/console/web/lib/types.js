@@ -24,6 +24,9 @@
  * @property {string} [delete_mode]
  * @property {string} [delete_when]
  * @property {string} [remember_deletes]
+ * @property {string[]} [fill_nulls]
+ * @property {string[]} [also_repoint]
+ * @property {string} [report]
  */
 
 /** @typedef {{id: string, action: Action, version: string, schedule?: ScheduleInfo, error?: string}} SavedAction */
@@ -32,14 +35,17 @@
 /** @typedef {{code: string, message: string, refuses?: boolean}} Warning */
 /** @typedef {{step?: string, doing: string, done?: number, total?: number, unit?: string, notice?: string, question?: string}} Progress */
 
-/** @typedef {{name: string, type: string, kind: string, no_equality?: boolean, may_hold_json?: boolean, fields?: Column[]}} Column */
+/** @typedef {{name: string, type: string, kind: string, no_equality?: boolean, sortable?: boolean, may_hold_json?: boolean, fields?: Column[]}} Column */
 /**
- * @typedef {{topics?: boolean, data_files?: boolean, keeps_removed_rows?: boolean, foreign_keys?: boolean,
+ * @typedef {{topics?: boolean, data_files?: boolean, keeps_removed_rows?: boolean, foreign_keys?: boolean, updates_rows?: boolean,
  *   state_name?: string, retention_days?: number}} Capabilities
  */
 /** @typedef {{table: string, engine: string, capabilities: Capabilities, columns: Column[], identifier?: string[], read_only?: boolean}} Description */
 /** @typedef {{rows: number, files: number, bytes: number, small_files: number, deleted_rows: number, file_sizes: number[], advice: string}} Health */
-/** @typedef {{table: string, health?: Health, error?: string}} TableHealth */
+/** @typedef {{table: string, health?: Health, estimate?: {rows: number, bytes: number}, error?: string}} TableHealth */
+/** @typedef {{rows: number, keys?: string[], at: string}} DuplicateCount */
+/** @typedef {{keys: string[], except: string[], order_by: string[], null_keys?: string, rows_to_remove: number, why: string}} Candidate */
+/** @typedef {{summary: string, candidates: Candidate[]}} Profile */
 
 /** @typedef {{copies: number, columns: {name: string, values: (string|null)[], differs: boolean}[]}} Sample */
 
@@ -144,6 +150,9 @@
  * @property {string} name
  * @property {string} status
  * @property {string} started_at
+ * @property {string} [from]
+ * @property {string} [to]
+ * @property {string[]} [keys]
  * @property {number} instances
  * @property {number} ingested
  * @property {number} processed
@@ -154,6 +163,21 @@
  * @property {string} [notice]
  * @property {string} [error]
  * @property {{at: string, ingested: number, processed: number}[]} [samples]
+ */
+
+/**
+ * @typedef {object} FollowInfo
+ * @property {string} name
+ * @property {string} table
+ * @property {string} status
+ * @property {number} lag_seconds
+ * @property {number} runs
+ * @property {number} rows_removed
+ * @property {number} keys_deleted
+ * @property {string} [last_run_id]
+ * @property {string} [paused]
+ * @property {string} [failing]
+ * @property {string} [notice]
  */
 
 export {};

@@ -1,11 +1,14 @@
 import { get, send } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { count, number } from "../lib/format.js";
+import { inConsoleWords } from "../lib/messages.js";
 import { timeChart } from "../ui/charts.js";
 import { attempt, confirmed } from "../ui/dialog.js";
 import { hint } from "../ui/fields.js";
-import { pageHeader, statusBadge, tiles, when } from "../ui/parts.js";
+import { icon } from "../ui/icons.js";
+import { facts, pageHeader, statusBadge, tiles, when } from "../ui/parts.js";
 import { empty, live, notice } from "../ui/states.js";
+import { openStreamDialog } from "./stream-dialog.js";
 
 /** @import {StreamInfo, Visit} from "../lib/types.js" */
 
@@ -17,10 +20,10 @@ export function streamsPage({ signal }) {
     load: () => get("streams", signal),
     render: (streams) => (streams.length
       ? streams.map((stream) => streamPanel(stream, () => list.refresh()))
-      : h("section.panel", empty("streams", "No streams", ["A stream shows here once it is started with ", h("code", "--detach"), ":"],
-        h("pre", "onerow stream --from bus/clicks --to bus/clicks-clean \\\n  --key event_id --ttl 5m --detach")))),
+      : h("section.panel", empty("streams", "No streams", "A stream copies a Kafka topic without its duplicate events, until you stop it."))),
   });
-  return h("div.page", pageHeader("Streams", "Events that came in, against those that passed. The gap is what was dropped or invalid."), list.element);
+  return h("div.page", pageHeader("Streams", "Events that came in, against those that passed. The gap is what was dropped or invalid.",
+    h("button.button.primary", { id: "new-stream", onclick: () => openStreamDialog(list.refresh) }, icon("plus"), "New stream")), list.element);
 }
 
 /** @param {StreamInfo} stream @param {() => void} refresh */
@@ -39,8 +42,9 @@ function streamPanel(stream, refresh) {
       h("div.buttons", h("small.muted", running && `${count(stream.instances, "instance")} · `, "started ", when(stream.started_at)),
         running && h("button.button.small", { onclick: attempt("The stream was not stopped", stop) }, "Stop"))),
     h("div.body",
-      error && notice("danger", null, error),
+      error && notice("danger", null, inConsoleWords(error)),
       stream.notice && notice("warning", null, stream.notice),
+      facts({ Source: stream.from, Destination: stream.to, Key: stream.keys?.join(", ") }),
       !error && tiles({
         "Ingested": number(stream.ingested), "Processed": number(stream.processed), "Dropped": number(stream.dropped),
         "Late": number(stream.late), "Invalid": number(stream.invalid), ...(running && { Lag: number(stream.lag) }),

@@ -8,7 +8,7 @@ import { icon } from "../ui/icons.js";
 import { backTo, badge, engineBadge, pageHeader, panel, tiles } from "../ui/parts.js";
 import { failure, live } from "../ui/states.js";
 import { openMaintenance } from "./maintenance.js";
-import { healthBadge } from "./tables.js";
+import { healthBadge } from "./table-health.js";
 
 /** @import {Description, Health, TableHealth, Visit} from "../lib/types.js" */
 

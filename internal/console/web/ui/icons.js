@@ -8,6 +8,8 @@ const paths = {
   runs: "M3 12h4l3-7 4 14 3-7h4",
   schedules: `${circle}M12 7.5V12l3 2`,
   tables: "M6 4h12a2 2 0 0 1 2 2v12a2 2 0 0 1-2 2H6a2 2 0 0 1-2-2V6a2 2 0 0 1 2-2zM4 10h16M10 10v10",
+  follows: "M4 12a8 8 0 0 1 14-5.3L20 9M20 4v5h-5M20 12a8 8 0 0 1-14 5.3L4 15M4 20v-5h5",
+  download: "M12 4v11M7 11l5 5 5-5M5 20h14",
   streams: "M3 8c3-3 6 3 9 0s6 3 9 0M3 16c3-3 6 3 9 0s6 3 9 0",
   search: "M11 4a7 7 0 1 0 0 14 7 7 0 0 0 0-14zM16 16l4.5 4.5",
   plus: "M12 5v14M5 12h14",

@@ -25,7 +25,7 @@ export const badge = (text, tone) => h("span.badge", { class: tone }, text);
 export const engineBadge = (engine) => h("span.badge.engine", { class: engine }, engineName(engine));
 
 /** @type {Record<string, string>} */
-const statusTones = { running: "info", completed: "good", interrupted: "warning", refused: "warning", failed: "danger" };
+const statusTones = { running: "info", completed: "good", interrupted: "warning", paused: "warning", refused: "warning", failed: "danger" };
 
 /** @param {string} status */
 export const statusBadge = (status) => h("span.badge.status", { class: statusTones[status] }, capitalized(status));
