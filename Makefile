@@ -54,6 +54,7 @@ bench: build tools
 	@scripts/install-tools.sh bench
 	go run ./bench/lake
 	go run ./bench/maintain
+	go run ./bench/features
 	go run ./bench/limits
 	go run ./bench/soak
 	go run ./bench/postgres

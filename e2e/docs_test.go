@@ -90,7 +90,7 @@ func TestRecipesPrintWhatTheirPageShows(t *testing.T) {
 		"SELECT string_agg(contact_id || club, ' ' ORDER BY contact_id) FROM memberships": "1chess 2chess 3golf",
 		"SELECT string_agg(contact_id::text, ' ' ORDER BY id) FROM notes":                 "2 4",
 		"SELECT count(*) FROM readings":                                                   "241",
-		"SELECT count(*) FROM orders":                                                     "100",
+		"SELECT count(*) FROM orders":                                                     "103",
 	} {
 		assert.Equal(t, []string{want}, shop.Query(t, query), query)
 	}

@@ -44,6 +44,8 @@ type Traits struct {
 	Lakehouse bool
 	// Identifiers means that a table can declare identifier fields.
 	Identifiers bool
+	// PlainNames means that the catalog allows only letters, digits and underscores in a table's name.
+	PlainNames bool
 	// StateDir is that of the engine's resources, if it keeps any state.
 	StateDir string
 }

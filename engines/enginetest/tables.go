@@ -44,7 +44,9 @@ func testNoDuplicates(t *testing.T, store Store) {
 
 func testOddNames(t *testing.T, store Store) {
 	name := newName()
-	name.Namespace, name.Name = []string{"Suite's é"}, `Order "Items".é;-- %s $1 `+name.Name
+	if !store.Traits().PlainNames {
+		name.Namespace, name.Name = []string{"Suite's é"}, `Order "Items".é;-- %s $1 `+name.Name
+	}
 	layout := Layout{Columns: []Column{{"id", Int}, {`Key "é";--`, Text}, {"a.b c", Int}, {"select", Int}, {`it's 100%d \`, Text}}}
 	f := newNamedFixture(t, store, name, layout, Rows("1|a|1|1|x", "2|a|2|1|x", "3|b|1|1|x", "4|a|3|2|x"))
 

@@ -45,7 +45,7 @@ func Start(ctx context.Context, onerow, connections string) (_ *Rig, err error) 
 		return nil, err
 	}
 	config := filepath.Join(rig.Home, "onerow.yaml")
-	if err := os.WriteFile(config, []byte("connections: {"+connections+"}\n"), 0o600); err != nil {
+	if err := os.WriteFile(config, []byte("connections: {"+connections+"}\nreports: reports\n"), 0o600); err != nil {
 		return nil, err
 	}
 	ports, err := testbed.FreePorts(ctx, 1)
@@ -72,7 +72,12 @@ func (r *Rig) Close() {
 
 // Worker starts "onerow worker", and waits until it has served a command.
 func (r *Rig) Worker(ctx context.Context, flags ...string) (*Process, error) {
-	worker, err := r.spawn(ctx, r.Onerow, append([]string{"worker"}, flags...)...)
+	return r.Serve(ctx, r.Onerow, append([]string{"worker"}, flags...)...)
+}
+
+// Serve is Worker for any command that has a worker in it.
+func (r *Rig) Serve(ctx context.Context, program string, arguments ...string) (*Process, error) {
+	worker, err := r.spawn(ctx, program, arguments...)
 	if err != nil {
 		return nil, err
 	}

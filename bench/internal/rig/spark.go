@@ -27,17 +27,22 @@ func (p PeerResult) Took() time.Duration { return time.Duration(p.Seconds * floa
 
 // Spark runs a job of spark.py on an Iceberg table of the files. batch is a Parquet file of updates, or "".
 func (r *Rig) Spark(ctx context.Context, job, keys, batch string, files []string) (result PeerResult, _ error) {
-	python, pythonErr := testbed.FindTool("spark", "python")
-	java, javaErr := testbed.FindTool("trino", "java")
-	if err := errors.Join(pythonErr, javaErr); err != nil {
-		return result, err
-	}
-	jars := filepath.Join(python, "..", "..", "..", "spark-formats", "jars")
-	command := []string{"JAVA_HOME=" + filepath.Join(java, "..", ".."), "SPARK_LOCAL_IP=127.0.0.1", "AWS_EC2_METADATA_DISABLED=true",
-		"PYSPARK_PYTHON=" + python, python, "-c", sparkScript, job, jars, keys, batch}
-	output, _, err := r.Run(ctx, "env", append(command, files...)...)
+	output, err := r.RunSpark(ctx, sparkScript, append([]string{job, keys, batch}, files...)...)
 	if err == nil {
 		err = json.Unmarshal(output, &result)
 	}
 	return result, err
+}
+
+// RunSpark runs a PySpark script, whose first argument is the folder of the table formats' jars.
+func (r *Rig) RunSpark(ctx context.Context, script string, arguments ...string) ([]byte, error) {
+	python, pythonErr := testbed.FindTool("spark", "python")
+	java, javaErr := testbed.FindTool("trino", "java")
+	if err := errors.Join(pythonErr, javaErr); err != nil {
+		return nil, err
+	}
+	command := []string{"JAVA_HOME=" + filepath.Join(java, "..", ".."), "SPARK_LOCAL_IP=127.0.0.1", "AWS_EC2_METADATA_DISABLED=true",
+		"PYSPARK_PYTHON=" + python, python, "-c", script, filepath.Join(python, "..", "..", "..", "spark-formats", "jars")}
+	output, _, err := r.Run(ctx, "env", append(command, arguments...)...)
+	return output, err
 }

@@ -18,7 +18,7 @@ STATEMENTS = {
     "optimize": "CALL lake.system.rewrite_data_files('bench.t')",
 }
 
-job, jars, keys, batch, *files = sys.argv[1:]
+jars, job, keys, batch, *files = sys.argv[1:]
 with tempfile.TemporaryDirectory(dir=os.path.dirname(os.path.dirname(files[0]))) as scratch:
     os.mkdir(f"{scratch}/files")
     for number, path in enumerate(files):

@@ -121,7 +121,7 @@ func (s *Store) Connection() string {
 
 // Traits implements enginetest.Store.
 func (s *Store) Traits() enginetest.Traits {
-	return enginetest.Traits{Lakehouse: true, Identifiers: true, StateDir: s.state}
+	return enginetest.Traits{Lakehouse: true, Identifiers: true, PlainNames: s.options.Catalog["type"] == "hive", StateDir: s.state}
 }
 
 // Create implements enginetest.Store.

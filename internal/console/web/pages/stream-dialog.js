@@ -8,7 +8,7 @@ export function openStreamDialog(onStarted) {
   const [from, to] = [textInput("from", "bus/clicks"), textInput("to", "bus/clicks-clean")];
   const [keys, time] = [textInput("keys", "event_id"), textInput("time", "The record's timestamp")];
   const [within, length] = [select("within", { ttl: "Within a time of each other", window: "In the same fixed window" }, "ttl", () => {}), textInput("length", "5m")];
-  const [deadLetter, name] = [textInput("dead-letter", "An invalid event stops the stream"), textInput("stream-name", "From the source and destination")];
+  const [deadLetter, name] = [textInput("dead-letter", "Optional"), textInput("stream-name", "Optional")];
   /** @param {HTMLInputElement} input */
   const typed = (input) => input.value.trim() || undefined;
 
@@ -29,7 +29,7 @@ export function openStreamDialog(onStarted) {
       h("div.pair", field("Source", from, hint("connection/topic")), field("Destination", to, hint("A topic, or connection/schema/table"))),
       h("div.pair", field("Key", keys, hint("Fields of the event, with commas")), field("Time field", time)),
       h("div.pair", field("Events are duplicates", within), field("Length of time", length)),
-      h("div.pair", field("Dead letters", deadLetter, hint("A topic for invalid events")), field("Name", name))),
+      h("div.pair", field("Dead letters", deadLetter, hint("A topic for invalid events. Without it, one stops the stream.")), field("Name", name))),
     h("footer", h("button.button", { onclick: () => dialog.close() }, "Cancel"),
       h("button.button.primary", { "data-default": true, onclick: attempt("The stream did not start", start) }, "Start")));
   from.focus();
