@@ -195,7 +195,7 @@ func (c *Client) checkPipeline(ctx context.Context, pipeline workflows.PipelineR
 		}
 		return nil
 	})
-	return cmp.Or(append(failures, err)...)
+	return cmp.Or(cmp.Or(failures...), err)
 }
 
 func (c *Client) checkStep(ctx context.Context, step workflows.Step) error {

@@ -122,7 +122,8 @@ func (b *bench) measure(ctx context.Context, through string, cells []string) err
 	defer server.Stop()
 	var dedupID string
 	for i, each := range features {
-		began, runID := time.Now(), ""
+		var runID string
+		began := time.Now()
 		switch {
 		case through != "console":
 			runID, err = b.command(ctx, through == "cluster", strings.ReplaceAll(each.command, "$RUN", dedupID))

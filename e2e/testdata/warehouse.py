@@ -60,7 +60,9 @@ def batch_loaded_twice(share):
 
 
 def versions(share, **changes):
-    return lambda rows: [row | {name: change(row) for name, change in changes.items()} for row in rng.choices(rows, k=int(len(rows) * share))]
+    return lambda rows: [
+        row | {name: change(row) for name, change in changes.items()} for row in rng.choices(rows, k=int(len(rows) * share))
+    ]
 
 
 def later(column):
@@ -71,7 +73,9 @@ def table(name, key, rows, duplicate=None, surrogate=None, load_time=None):
     """A load fills in the surrogate and the load time, so that even copies differ in them."""
     extra = duplicate(rows) if duplicate else []
     rows = [
-        ({surrogate: n + 1} if surrogate else {}) | row | ({load_time: START + timedelta(hours=n // 500 + 99 * (n >= len(rows)))} if load_time else {})
+        ({surrogate: n + 1} if surrogate else {})
+        | row
+        | ({load_time: START + timedelta(hours=n // 500 + 99 * (n >= len(rows)))} if load_time else {})
         for n, row in enumerate(rows + extra)
     ]
     data, file = pa.Table.from_pylist(rows), name.replace("/", ".")
@@ -96,7 +100,12 @@ def people(n):
 
 def readings(sensors, hours):
     return [
-        {"sensor": f"s-{s}", "measured_at": START + timedelta(hours=h), "celsius": round(rng.gauss(20, 4), 1), "volts": round(rng.gauss(3, 0.2), 2)}
+        {
+            "sensor": f"s-{s}",
+            "measured_at": START + timedelta(hours=h),
+            "celsius": round(rng.gauss(20, 4), 1),
+            "volts": round(rng.gauss(3, 0.2), 2),
+        }
         for s in range(sensors)
         for h in range(hours)
     ]
@@ -130,7 +139,9 @@ def quotes(days):
 
 
 def events(n):
-    return [{"event_id": guid(), "kind": rng.choice(["view", "cart", "buy"]), "user_id": rng.randrange(700), "at": moment()} for _ in range(n)]
+    return [
+        {"event_id": guid(), "kind": rng.choice(["view", "cart", "buy"]), "user_id": rng.randrange(700), "at": moment()} for _ in range(n)
+    ]
 
 
 def payments(n):
@@ -151,7 +162,12 @@ table("shop/public/payments", "payment_id", payments(5000))
 table("shop/public/survey", "", [{"age": rng.randint(18, 80), "score": rng.randint(1, 5), "city": rng.choice(CITIES)} for _ in range(3000)])
 
 table("dwh/tpch/lineitem", "l_orderkey l_linenumber", tpch("lineitem"), batch_loaded_twice(0.02))
-table("dwh/tpch/orders", "o_orderkey", tpch("orders"), versions(0.05, o_orderstatus=lambda _: "F", o_totalprice=lambda row: row["o_totalprice"] + 1))
+table(
+    "dwh/tpch/orders",
+    "o_orderkey",
+    tpch("orders"),
+    versions(0.05, o_orderstatus=lambda _: "F", o_totalprice=lambda row: row["o_totalprice"] + 1),
+)
 table("dwh/tpch/customer", "c_custkey", tpch("customer"), copies(0.1), load_time="_ingested")
 table("dwh/tpch/partsupp", "ps_partkey ps_suppkey", tpch("partsupp"), versions(0.04, ps_availqty=lambda _: rng.randrange(9999)))
 table("dwh/tpch/part", "p_partkey", tpch("part"))
@@ -166,7 +182,12 @@ table("dwh/raw/payments", "payment_id", payments(6000), copies(0.01))
 table("dwh/raw/invoice_lines", "invoice_no line_no", lines(2000))
 table("dwh/raw/subscribers", "email", people(2000), copies(0.3))
 accounts = [{"id": i, "op": "c", "owner": word(), "balance": money(9000), "lsn": i} for i in range(1500)]
-table("dwh/cdc/accounts", "id", accounts, versions(3, op=lambda _: "u", balance=lambda _: money(9000), lsn=lambda _: rng.randrange(10**4, 10**9)))
+table(
+    "dwh/cdc/accounts",
+    "id",
+    accounts,
+    versions(3, op=lambda _: "u", balance=lambda _: money(9000), lsn=lambda _: rng.randrange(10**4, 10**9)),
+)
 history = [
     {"customer_id": i, "name": name, "city": rng.choice(CITIES), "valid_from": date(2020 + v, 1, 1) + timedelta(days=rng.randrange(300))}
     for i, name in enumerate(word() for _ in range(2000))
@@ -178,7 +199,9 @@ table("lake/tpch/lineitem", "l_orderkey l_linenumber", tpch("lineitem"))
 table("lake/tpch/orders", "o_orderkey", tpch("orders"), copies(0.001))
 table("lake/tpch/part", "p_partkey", tpch("part"), versions(0.1, p_retailprice=lambda row: row["p_retailprice"] * 2))
 table("lake/tpch/partsupp", "ps_partkey ps_suppkey", tpch("partsupp"), copies(0.05), surrogate="row_id")
-table("lake/tpch/customer", "c_custkey", tpch("customer"), versions(0.2, c_acctbal=lambda row: row["c_acctbal"] + 5), load_time="batch_time")
+table(
+    "lake/tpch/customer", "c_custkey", tpch("customer"), versions(0.2, c_acctbal=lambda row: row["c_acctbal"] + 5), load_time="batch_time"
+)
 table("lake/air/weather", "origin time_hour", weather())
 table("lake/air/weather_revised", "origin time_hour", weather(), versions(0.03, temp=lambda _: money(90)), load_time="loaded_at")
 table("lake/iot/readings", "sensor measured_at", readings(50, 100))

@@ -49,11 +49,12 @@ func (h *hivePointerStore) find(ctx context.Context, id table.Identifier) (metad
 		return metadataPointer{}, lake.ErrNoTable
 	}
 	stored, err := h.client.GetTable(ctx, id[0], id[1])
-	if errors.Is(err, metastore.ErrNoTable) {
+	switch {
+	case errors.Is(err, metastore.ErrNoTable):
 		return metadataPointer{}, lake.ErrNoTable
-	} else if err != nil {
+	case err != nil:
 		return metadataPointer{}, wrapCatalogError(h.connection, err)
-	} else if !isIceberg(stored.Parameters()) {
+	case !isIceberg(stored.Parameters()):
 		return metadataPointer{}, engines.Invalid.Errorf("%s/%s/%s is in the metastore, but is not an Iceberg table. Name a Delta Lake table "+
 			"through a connection whose root holds its folder.", h.connection, id[0], id[1])
 	}

@@ -31,7 +31,9 @@ __all__ = [
 ]
 
 
-def scan(table: Table, *, progress: OnProgress = None, cancel: Cancellation | None = None, **options: Unpack[types.ScanOptions]) -> ScanResult:
+def scan(
+    table: Table, *, progress: OnProgress = None, cancel: Cancellation | None = None, **options: Unpack[types.ScanOptions]
+) -> ScanResult:
     """Count what `dedup` would remove, and change nothing."""
     return run(ScanResult, "scan", table, options, progress, cancel)
 

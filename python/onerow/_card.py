@@ -33,4 +33,5 @@ def _table(rows: Iterable[list[str]]) -> str:
     def cell(tag: str, text: str) -> str:
         return f'<{tag} style="text-align:left">{escape(text)}</{tag}>'
 
-    return "<table>" + "".join(f"<tr>{cell('th', name)}{''.join(cell('td', value) for value in values)}</tr>" for name, *values in rows) + "</table>"
+    lines = (cell("th", name) + "".join(cell("td", value) for value in values) for name, *values in rows)
+    return "<table>" + "".join(f"<tr>{line}</tr>" for line in lines) + "</table>"

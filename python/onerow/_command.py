@@ -8,7 +8,6 @@ import logging
 import os
 import signal
 import subprocess
-import sys
 import tempfile
 import typing
 from collections.abc import Callable, Mapping
@@ -44,7 +43,7 @@ class Cancellation:
 
     def _signal(self) -> None:
         if self._process is not None:
-            self._process.send_signal(signal.CTRL_BREAK_EVENT if sys.platform == "win32" else signal.SIGTERM)
+            self._process.send_signal(getattr(signal, "CTRL_BREAK_EVENT", signal.SIGTERM))
 
 
 @functools.cache

@@ -63,7 +63,7 @@ def locate(table: Table) -> tuple[str, dict[str, str], dict[str, str]]:
 def _storage_variables(options: Mapping[str, str]) -> dict[str, str]:
     for key in options:
         if not key.upper().startswith(("AWS_", "AZURE_STORAGE_", "GOOGLE_APPLICATION_")):
-            raise Invalid(f"The storage option {key} cannot be passed on. Spell it as the cloud's variable, or use a connection in a config.")
+            raise Invalid(f"The storage option {key} cannot be passed on. Spell it as the cloud's variable, or use a config.")
     return {key.upper(): value for key, value in options.items()}
 
 

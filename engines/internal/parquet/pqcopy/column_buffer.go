@@ -1,6 +1,9 @@
 package pqcopy
 
 import (
+	"encoding/binary"
+	"slices"
+
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/schema"
 
@@ -129,26 +132,60 @@ const levelsPerBatch = 4096
 // writeRows writes these rows, in this order.
 func (b *columnBuffer) writeRows(to *pqwrite.ChunkWriter, rows []int32) error {
 	var batch pqfile.PlainBatch
-	maxRun := int(min(levelsPerBatch, pqwrite.PageBytes/4/(b.longest+1)+1))
+	var spans [][2]int
 	for len(rows) > 0 {
-		run := 1
-		for len(b.starts) == 0 && run < min(len(rows), maxRun) && rows[run] == rows[0]+int32(run) {
-			run++
+		batch = pqfile.PlainBatch{Values: batch.Values[:0], DefLevels: batch.DefLevels[:0], RepLevels: batch.RepLevels[:0]}
+		some := rows[:min(int64(len(rows)), levelsPerBatch, pqwrite.PageBytes/4/(b.longest+1)+1)]
+		switch first := int(some[0]); {
+		case b.column.MaxRepetitionLevel() > 0:
+			some = some[:b.gatherRepeated(&batch, some)]
+		case int(some[len(some)-1]) == first+len(some)-1 && slices.IsSorted(some):
+			batch.Values, batch.DefLevels = b.appendValues(batch.Values, first, first+len(some)), append(batch.DefLevels, b.defLevels[first:][:len(some)]...)
+		default:
+			spans = b.gather(&batch, some, spans[:0])
 		}
-		first, _ := b.levelsOf(int(rows[0]))
-		_, end := b.levelsOf(int(rows[run-1]))
-		batch.Values, batch.DefLevels = b.appendValues(batch.Values, first, end), append(batch.DefLevels, b.defLevels[first:end]...)
-		if b.column.MaxRepetitionLevel() > 0 {
-			batch.RepLevels = append(batch.RepLevels, b.repLevels[first:end]...)
+		if err := to.Write(batch); err != nil {
+			return err
 		}
-		if rows = rows[run:]; len(batch.DefLevels) >= levelsPerBatch || len(batch.Values) >= pqwrite.PageBytes/4 || len(rows) == 0 {
-			if err := to.Write(batch); err != nil {
-				return err
-			}
-			batch = pqfile.PlainBatch{Values: batch.Values[:0], DefLevels: batch.DefLevels[:0], RepLevels: batch.RepLevels[:0]}
-		}
+		rows = rows[len(some):]
 	}
 	return nil
+}
+
+// gatherRepeated adds rows until the batch is full, and returns how many.
+func (b *columnBuffer) gatherRepeated(batch *pqfile.PlainBatch, rows []int32) (added int) {
+	for ; added < len(rows) && len(batch.DefLevels) < levelsPerBatch && len(batch.Values) < pqwrite.PageBytes/4; added++ {
+		first, end := b.levelsOf(int(rows[added]))
+		batch.Values = b.appendValues(batch.Values, first, end)
+		batch.DefLevels, batch.RepLevels = append(batch.DefLevels, b.defLevels[first:end]...), append(batch.RepLevels, b.repLevels[first:end]...)
+	}
+	return added
+}
+
+// gather adds scattered rows. Nearly every read misses the cache, and in short loops the processor overlaps those misses.
+// spans is scratch space, which it returns.
+func (b *columnBuffer) gather(batch *pqfile.PlainBatch, rows []int32, spans [][2]int) [][2]int {
+	for _, row := range rows {
+		batch.DefLevels = append(batch.DefLevels, b.defLevels[row])
+	}
+	present, values := b.column.MaxDefinitionLevel(), batch.Values
+	for i, row := range rows {
+		if batch.DefLevels[i] == present {
+			spans = append(spans, [2]int{b.offset(int(row)), b.offset(int(row) + 1)})
+		}
+	}
+	for _, span := range spans {
+		switch value := b.values[span[0]:span[1]]; b.width {
+		case 4:
+			values = binary.LittleEndian.AppendUint32(values, binary.LittleEndian.Uint32(value))
+		case 8:
+			values = binary.LittleEndian.AppendUint64(values, binary.LittleEndian.Uint64(value))
+		default:
+			values = append(values, value...)
+		}
+	}
+	batch.Values = values
+	return spans
 }
 
 // read fills a vector with rows from first, stopping at end or earlier. The column must not be repeated. Text and binary

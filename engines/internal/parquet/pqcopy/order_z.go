@@ -79,10 +79,24 @@ func sampleOf(values *columns.Vector) []columns.Value {
 // middleRank puts a value that many rows share in the middle of its range, so that a column with
 // two values splits at the first bit.
 func middleRank(quantiles []columns.Value, value columns.Value) int {
-	first, found := slices.BinarySearchFunc(quantiles, value, columns.Value.Compare)
-	if !found {
+	first := countBelow(quantiles, value, 0)
+	if first == len(quantiles) || quantiles[first].Compare(value) > 0 {
 		return first
 	}
-	equal, _ := slices.BinarySearchFunc(quantiles[first:], value, func(mark, value columns.Value) int { return 2*mark.Compare(value) - 1 })
-	return first + equal/2
+	return (first + countBelow(quantiles, value, 1)) / 2
+}
+
+// countBelow counts the quantiles that compare to the value as less than limit. Unlike slices.BinarySearchFunc, it makes no
+// call for most comparisons.
+func countBelow(quantiles []columns.Value, value columns.Value, limit int) int {
+	low, high := 0, len(quantiles)
+	for low < high {
+		middle := (low + high) / 2
+		if mark := &quantiles[middle]; mark.Int < value.Int || mark.Int == value.Int && bytes.Compare(mark.Bytes, value.Bytes) < limit {
+			low = middle + 1
+		} else {
+			high = middle
+		}
+	}
+	return low
 }

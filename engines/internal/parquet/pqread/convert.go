@@ -80,7 +80,10 @@ func toDecimal(fromInts bool, moreDigits int32) Conversion {
 			} else {
 				unscaled = columns.DecimalFromBytes(vector.Bytes(i))
 			}
-			spare.Data = columns.AppendDecimal(spare.Data, unscaled.IncreaseScaleBy(moreDigits))
+			if moreDigits > 0 { // This allocates, even to multiply by one.
+				unscaled = unscaled.IncreaseScaleBy(moreDigits)
+			}
+			spare.Data = columns.AppendDecimal(spare.Data, unscaled)
 			spare.EndValue()
 		}
 		*vector, spare = spare, *vector
