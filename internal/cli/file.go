@@ -93,7 +93,7 @@ func readText(path string, stdin io.Reader, maxSize int) (jsonFile, error) {
 		return file, engines.Invalid.Errorf("%s is larger than the %s that such a file may have.", path, engines.Size(maxSize))
 	case len(bytes.TrimSpace(text)) == 0:
 		return file, engines.Invalid.Errorf(`%s is empty. An action looks like {"table": "dwh/sales/orders", "keys": ["order_id"]}, `+
-			`and a pipeline like {"steps": [{"deduplicate": ACTION}]}.`, path)
+			`and a pipeline like {"steps": [{"deduplicate": ACTION}]}. onerow apply --help shows a jobs file.`, path)
 	}
 	return file, nil
 }

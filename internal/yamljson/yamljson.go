@@ -79,7 +79,7 @@ func FromYAML(text []byte, target reflect.Type) ([]byte, error) {
 	case err != nil && !errors.Is(err, io.EOF):
 		parts := append(yamlError.FindStringSubmatch(err.Error()), "", "", err.Error())
 		line, _ := strconv.Atoi(parts[1])
-		return nil, &LineError{line, "not valid YAML: " + parts[2] + ". Quote a value that starts with * or @, or has ${ inside { } or [ ]"}
+		return nil, &LineError{line, "not valid YAML: " + parts[2] + ". Indent with spaces, not tabs. Quote a value that starts with * or @, or has ${ inside { } or [ ]"}
 	case len(first.Content) == 0:
 		return nil, nil
 	case len(second.Content) > 0 && second.Content[0].ShortTag() != "!!null":
