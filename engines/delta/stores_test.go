@@ -36,7 +36,7 @@ func (s objectStore) orders(t *testing.T, url string) *fixture {
 
 func (s objectStore) check(t *testing.T) {
 	t.Run("conformance", func(t *testing.T) {
-		enginetest.Run(t, deltatest.NewStore(t, deltatest.Options{Storage: s.at(s.url)}))
+		enginetest.RunOnStorage(t, deltatest.NewStore(t, deltatest.Options{Storage: s.at(s.url)}))
 	})
 	t.Run("vectors, checkpoints, odd partitions and maintenance", s.testEveryCommand)
 	t.Run("two writers race for one version", s.testConflict)

@@ -17,6 +17,12 @@ func Run(t *testing.T, store Store) {
 	for _, example := range slices.Concat(equalityExamples, survivorExamples, preferenceExamples, derivedExamples, filterExamples) {
 		t.Run(example.name, func(t *testing.T) { example.check(t, store) })
 	}
+	RunOnStorage(t, store)
+}
+
+// RunOnStorage leaves out the examples of keys, orders and filters. It is for another catalog or object store of an engine
+// that passes Run, since their results do not depend on those.
+func RunOnStorage(t *testing.T, store Store) {
 	for _, test := range slices.Concat(tableTests, guardTests, crashTests, writerTests, undoTests, changeLogTests, mergeTests) {
 		t.Run(test.name, func(t *testing.T) { test.run(t, store) })
 	}

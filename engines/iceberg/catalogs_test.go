@@ -62,7 +62,7 @@ func TestCatalogInPostgreSQL(t *testing.T) {
 		f.requirePyIcebergIDs("2 3 4")
 	})
 	t.Run("conformance", func(t *testing.T) {
-		enginetest.Run(t, icebergtest.NewStore(t, icebergtest.Options{Catalog: inPostgreSQL(t, server.NewStore(t))}))
+		enginetest.RunOnStorage(t, icebergtest.NewStore(t, icebergtest.Options{Catalog: inPostgreSQL(t, server.NewStore(t))}))
 	})
 }
 

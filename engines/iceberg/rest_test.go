@@ -75,7 +75,7 @@ func TestRESTCatalogOnS3(t *testing.T) {
 	t.Run("all but vacuum work on a store that does not list or delete", lake.testWithheldCalls)
 	t.Run("every command works", func(t *testing.T) { checkEveryCommand(t, lake.settings) })
 	t.Run("conformance", func(t *testing.T) {
-		enginetest.Run(t, icebergtest.NewStore(t, icebergtest.Options{Catalog: lake.settings}))
+		enginetest.RunOnStorage(t, icebergtest.NewStore(t, icebergtest.Options{Catalog: lake.settings}))
 	})
 }
 

@@ -68,7 +68,8 @@ func TestInvalidEventStopsTheStreamBeforeItsOffset(t *testing.T) {
 			require.ErrorContains(t, err, r.in+", partition 1, offset 2: it is not a JSON object")
 			require.NotContains(t, err.Error(), "secret")
 			require.Equal(t, engines.Invalid, engines.KindOf(err))
-			require.EqualValues(t, 2, r.Committed(r.action.Name, r.in, 1))
+			// A transaction's offsets reach the group a moment after its commit has returned.
+			require.Eventually(t, func() bool { return r.Committed(r.action.Name, r.in, 1) == 2 }, time.Minute, 20*time.Millisecond)
 			require.ElementsMatch(t, []string{event("a", 1), event("b", 1)}, r.Read(r.out))
 		}
 
