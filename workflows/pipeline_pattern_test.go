@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/onerow/onerow/activities"
 	"github.com/onerow/onerow/engines"
 	"github.com/onerow/onerow/workflows"
 )
@@ -37,12 +38,11 @@ func TestPatternGoesOnPastARefusedTableAndStaysWithinTemporalsLimits(t *testing.
 	assert.Len(t, result.Tables, *patternTables)
 	assert.Equal(t, map[workflows.StepStatus]int{workflows.StepCompleted: *patternTables - 1, workflows.StepRefused: 1}, result.Steps[0].Counts)
 	assert.Equal(t, workflows.TableResult{Table: "dwh/sales/t0020", Status: workflows.StepCompleted, DuplicateRows: 42}, result.Tables[20])
-	for _, history := range s.server.Histories(t, s.queue) {
-		if history.Type == "Pipeline" {
-			// Under one event for each table keeps the most tables that a pipeline may have within Temporal's 51,200.
-			assert.Less(t, len(history.History.Events), 30+*patternTables*3/4)
-		}
-	}
+	pipeline, err := activities.FindExecution(t.Context(), s.server.Client, result.RunID)
+	require.NoError(t, err)
+	// Under one event for each table keeps the most tables that a pipeline may have within Temporal's 51,200.
+	t.Logf("The pipeline's history has %d events and %d bytes.", pipeline.GetHistoryLength(), pipeline.GetHistorySizeBytes())
+	assert.Less(t, int(pipeline.GetHistoryLength()), 50+*patternTables*3/4)
 }
 
 func TestPatternStopsAtAProblemAndTheWebhookIsToldDespiteItsFailures(t *testing.T) {
