@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/onerow/onerow/engines/delta/deltatest"
+	"github.com/onerow/onerow/engines/iceberg/icebergtest"
 )
 
 func TestDeltaTableIsNamedByItsFolderOrURL(t *testing.T) {
@@ -52,4 +54,24 @@ func TestCatalogsOfPyIcebergAreConnectionsAndTheirTablesComplete(t *testing.T) {
 	assert.Equal(t, []string{name}, offered("dedup", "prod/"))
 	assert.Equal(t, []string{"id,version"}, offered("dedup", name, "--keys", "id,v"))
 	table.requireDeduplicated(resultOf(s.run("dedup", name, "--keys", "id", "--latest", "version", "--json")))
+}
+
+func TestIcebergTableWithNoCatalogIsNamedByItsFolder(t *testing.T) {
+	t.Parallel()
+	store := icebergtest.NewStore(t, icebergtest.Options{})
+	s, table := newSite(t, nil), newSite(t, store).orders()
+	folder := store.Folder(t, table.name)
+	s.run("scan", folder, "--keys", "id").exits(3, "that a catalog keeps")
+
+	files, err := filepath.Glob(filepath.Join(folder, "metadata", "*.metadata.json"))
+	require.NoError(t, err)
+	for i, file := range files {
+		require.NoError(t, os.Rename(file, filepath.Join(folder, "metadata", fmt.Sprintf("v%d.metadata.json", i+1))))
+	}
+	result := resultOf(s.run("dedup", folder, "--keys", "id", "--latest", "version", "--json"))
+	require.Equal(t, "iceberg/orders", result.Table)
+	read := fmt.Sprintf("from pyiceberg.table import StaticTable\nresult = StaticTable.from_metadata(%q).scan().to_arrow().num_rows", folder)
+	require.Equal(t, 4, icebergtest.Python[int](t, store, table.name.Sibling("none"), read))
+	s.run("undo", result.RunID, "--url", filepath.Dir(folder)).exits(0)
+	require.Equal(t, 7, icebergtest.Python[int](t, store, table.name.Sibling("none"), read))
 }
