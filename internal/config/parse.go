@@ -1,11 +1,9 @@
 package config
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"reflect"
 	"slices"
@@ -17,6 +15,7 @@ import (
 	"github.com/onerow/onerow/internal/nearest"
 	"github.com/onerow/onerow/internal/settings"
 	"github.com/onerow/onerow/internal/variables"
+	"github.com/onerow/onerow/internal/yamljson"
 )
 
 // YAML aliases can expand a small file without limit, so a connection's settings are bounded.
@@ -37,21 +36,13 @@ type configParser struct {
 
 // document returns nil for a file that holds nothing.
 func (p *configParser) document(text []byte) (*yaml.Node, error) {
-	var first, second yaml.Node
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	err := decoder.Decode(&first)
-	if err == nil {
-		err = decoder.Decode(&second)
-	}
-	switch {
-	case err != nil && !errors.Is(err, io.EOF):
+	content, secondAt, err := yamljson.Parse(text)
+	if err != nil {
 		return nil, engines.Invalid.Errorf("%s is not valid YAML: %s.", p.path, strings.TrimPrefix(err.Error(), "yaml: "))
-	case len(first.Content) == 0:
-		return nil, nil
-	case len(second.Content) > 0 && second.Content[0].ShortTag() != "!!null":
-		return nil, p.errorAt(&second, "a second document begins. Put all connections in one")
+	} else if secondAt > 0 {
+		return nil, p.errorAt(&yaml.Node{Line: secondAt}, "a second document begins. Put all connections in one")
 	}
-	return first.Content[0], nil
+	return content, nil
 }
 
 func parseConfig(path string, text []byte, kinds map[string]Kind) (Config, error) {

@@ -66,9 +66,9 @@ func appendString(to []byte, value string) []byte {
 	return append(to, bytes.TrimSpace(quoted.Bytes())...)
 }
 
-// FromYAML converts a document that will be decoded into the target type. Where that has a string, an unquoted number or
-// truth value is text, as in "undo_for: 0".
-func FromYAML(text []byte, target reflect.Type) ([]byte, error) {
+// Parse returns the first document's content, or nil if the text holds nothing. secondAt is the line at which another
+// document begins, or 0.
+func Parse(text []byte) (content *yaml.Node, secondAt int, _ error) {
 	var first, second yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	err := decoder.Decode(&first)
@@ -77,16 +77,31 @@ func FromYAML(text []byte, target reflect.Type) ([]byte, error) {
 	}
 	switch {
 	case err != nil && !errors.Is(err, io.EOF):
+		return nil, 0, err
+	case len(first.Content) == 0:
+		return nil, 0, nil
+	case len(second.Content) > 0 && second.Content[0].ShortTag() != "!!null":
+		return first.Content[0], second.Line, nil
+	}
+	return first.Content[0], 0, nil
+}
+
+// FromYAML converts a document that will be decoded into the target type. Where that has a string, an unquoted number or
+// truth value is text, as in "undo_for: 0".
+func FromYAML(text []byte, target reflect.Type) ([]byte, error) {
+	content, secondAt, err := Parse(text)
+	switch {
+	case err != nil:
 		parts := append(yamlError.FindStringSubmatch(err.Error()), "", "", err.Error())
 		line, _ := strconv.Atoi(parts[1])
 		return nil, &LineError{line, "not valid YAML: " + parts[2] + ". Indent with spaces, not tabs. Quote a value that starts with * or @, or has ${ inside { } or [ ]"}
-	case len(first.Content) == 0:
+	case content == nil:
 		return nil, nil
-	case len(second.Content) > 0 && second.Content[0].ShortTag() != "!!null":
-		return nil, &LineError{second.Line, "a second document begins. Put everything in one"}
+	case secondAt > 0:
+		return nil, &LineError{secondAt, "a second document begins. Put everything in one"}
 	}
 	c := &converter{line: 1}
-	err = c.convert(first.Content[0], target, 0)
+	err = c.convert(content, target, 0)
 	return c.out, err
 }
 

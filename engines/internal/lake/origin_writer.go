@@ -131,4 +131,4 @@ func (t *OriginTracker) Origins(to []RowOrigin, first, rows int64) ([]RowOrigin,
 func (t *OriginTracker) Add(rows []RowOrigin) { t.writer.add(rows, t.all.origins) }
 
 // Finish returns the attachment for the current output file, and resets the tracker for the next one.
-func (t *OriginTracker) Finish() ([]byte, error) { return t.writer.finish(), nil }
+func (t *OriginTracker) Finish() []byte { return t.writer.finish() }

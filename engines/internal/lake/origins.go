@@ -54,8 +54,10 @@ type OriginReader struct {
 	path    string
 	Origins []Origin
 	// blocks is empty if the file itself is the origin of all its rows.
-	blocks  [][]byte
-	decoded map[int64][]RowOrigin
+	blocks [][]byte
+	// decoded is the block with this number, or nil.
+	decoded       []RowOrigin
+	decodedNumber int64
 }
 
 // ReadOrigins returns a reader of the origins of a file's rows. It reads from source only if the file records
@@ -100,7 +102,7 @@ func (r *OriginReader) parse(stored []byte) error {
 	if len(frames) < 2 {
 		return engines.Damaged(r.path, errBadOrigins)
 	}
-	r.Origins, r.blocks, r.decoded = nil, frames[1:], map[int64][]RowOrigin{}
+	r.Origins, r.blocks = nil, frames[1:]
 	if list, err := decompressor().DecodeAll(frames[0], nil); err != nil || json.Unmarshal(list, &r.Origins) != nil {
 		return engines.Damaged(r.path, errBadOrigins)
 	}
@@ -126,14 +128,16 @@ func (r *OriginReader) AppendRows(to []RowOrigin, first, rows int64) ([]RowOrigi
 
 // block returns the decoded block, or nil if it is missing or damaged.
 func (r *OriginReader) block(number int64) []RowOrigin {
-	if block, known := r.decoded[number]; known || number >= int64(len(r.blocks)) {
-		return block
+	if number >= int64(len(r.blocks)) {
+		return nil
 	}
-	clear(r.decoded)
-	if runs, err := decompressor().DecodeAll(r.blocks[number], nil); err == nil {
-		r.decoded[number] = decodeRuns(runs, len(r.Origins))
+	if r.decoded == nil || r.decodedNumber != number {
+		r.decoded, r.decodedNumber = nil, number
+		if runs, err := decompressor().DecodeAll(r.blocks[number], nil); err == nil {
+			r.decoded = decodeRuns(runs, len(r.Origins))
+		}
 	}
-	return r.decoded[number]
+	return r.decoded
 }
 
 // decodeRuns returns nil if the input is not valid output of encodeRuns.

@@ -68,7 +68,7 @@ func (s *State) checkpointBefore(ctx context.Context, version int64, isWindowOpe
 		return 0, err
 	}
 	err = s.Log.Each(ctx, listed.contiguousFrom(s.Version), version, func(commit Commit) {
-		if until := commit.info().Get("onerowKeptUntil"); until.Exists() && isWindowOpen(time.UnixMilli(until.Int())) {
+		if until, hasWindow := commit.undoWindow(); hasWindow && isWindowOpen(until) {
 			version = min(version, commit.Version-1)
 		}
 	})

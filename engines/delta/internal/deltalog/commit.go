@@ -175,6 +175,12 @@ func (s *State) IsTxnExpired(commit Commit) bool {
 
 func (c Commit) key() string { return c.info().Get("onerowKey").String() }
 
+// undoWindow returns when the commit's Transaction.Keep ends, if it had one.
+func (c Commit) undoWindow() (until time.Time, hasWindow bool) {
+	keptUntil := c.info().Get("onerowKeptUntil")
+	return time.UnixMilli(keptUntil.Int()), keptUntil.Exists()
+}
+
 // Record returns the Transaction.Record that was stored with the commit.
 func (c Commit) Record() string { return c.info().Get("onerowRecord").String() }
 

@@ -71,9 +71,8 @@ func (s *State) Needs(ctx context.Context, cutoff time.Time, isWindowOpen func(u
 
 func (n *Needs) apply(commit Commit) {
 	info := commit.info()
-	keptUntil := info.Get("onerowKeptUntil")
-	until := time.UnixMilli(keptUntil.Int())
-	hasOpenWindow := keptUntil.Exists() && n.isWindowOpen(until)
+	until, hasWindow := commit.undoWindow()
+	hasOpenWindow := hasWindow && n.isWindowOpen(until)
 	if hasOpenWindow {
 		if until.After(n.UndoUntil) {
 			n.UndoUntil = until

@@ -56,7 +56,7 @@ type Tracker interface {
 	// Add is called with those numbers in the order in which their rows are written.
 	Add(origins []uint64)
 	// Finish is called as each file ends, and returns its attachment.
-	Finish() ([]byte, error)
+	Finish() []byte
 }
 
 // Packer merges files of one shape into few. Values pass through as they are stored,
@@ -283,9 +283,7 @@ func (p *Packer) WriteFile(ctx context.Context, out io.Writer) (rows int64, err 
 		}
 	}
 	if p.Tracker != nil {
-		if writer.Attachment, err = p.Tracker.Finish(); err != nil {
-			return 0, err
-		}
+		writer.Attachment = p.Tracker.Finish()
 	}
 	return rows, writer.Close()
 }

@@ -69,9 +69,9 @@ func (r *idTracker) Origins(to []uint64, first, rows int64) ([]uint64, error) {
 
 func (r *idTracker) Add(origins []uint64) { r.ids = append(r.ids, origins...) }
 
-func (r *idTracker) Finish() ([]byte, error) {
+func (r *idTracker) Finish() []byte {
 	defer func() { r.ids = nil }()
-	return fmt.Append(nil, r.ids), nil
+	return fmt.Append(nil, r.ids)
 }
 
 func TestATrackerLearnsWhereEachPackedRowCameFrom(t *testing.T) {
